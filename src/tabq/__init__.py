@@ -1,0 +1,33 @@
+"""tabq: Q-learning that you can check."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tabq.errors import TabqError
+
+if TYPE_CHECKING:
+    from tabq.learning.agent import Agent as Agent
+    from tabq.problems.grid import Grid as Grid
+    from tabq.problems.mdp import MDP as MDP
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `tabq --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "Agent": "tabq.learning.agent",
+    "Grid": "tabq.problems.grid",
+    "MDP": "tabq.problems.mdp",
+}
+
+__all__ = ["TabqError"]
+__all__.extend(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tabq' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,42 @@
+"""Names for the array types in use, and the check that a large array will fit."""
+
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from tabq.errors import TabqError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+# A run holds about this much for each (state, action) pair: Q, visits, Q* and working copies.
+BYTES_PER_PAIR = 48
+
+
+def require_memory(n_bytes: int, what: str, advice: str = "") -> None:
+    """Refuse, before anything is allocated, what this machine cannot hold."""
+    available = psutil.virtual_memory().available
+    if n_bytes > available:
+        raise TabqError(
+            f"{what} needs {byte_size(n_bytes)}, and this machine has "
+            f"{byte_size(available)} free. {advice}".strip()
+        )
+
+
+def require_table(n_states: int, n_actions: int, advice: str = "") -> None:
+    what = f"A table for {big_number(n_states)} states and {big_number(n_actions)} actions"
+    require_memory(n_states * n_actions * BYTES_PER_PAIR, what, advice)
+
+
+def big_number(count: int) -> str:
+    return f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}".replace("+", "")
+
+
+def byte_size(n_bytes: int) -> str:
+    if 10**9 <= n_bytes < 10**15:
+        return f"{n_bytes / 1e9:,.1f} GB ({n_bytes:,} bytes)"
+    return f"{big_number(n_bytes)} bytes"

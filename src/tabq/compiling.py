@@ -1,0 +1,100 @@
+"""How tabq uses Numba: three decorators, and a disk cache that is safe to trust."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload_method, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Python allocates and kernels only compute, so they skip reference counting (_nrt), which would
+# take most of their time.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_compile_time = threading.local()
+_method_names: set[str] = set()
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk, frees the GIL and cannot allocate."""
+    # Numba notices edits to a function's own file only. Naming the cache after all the kernel
+    # sources keeps an edited helper, or an upgrade, from running old code.
+    function.__qualname__ += "_" + _kernel_sources_digest()
+    options = _OPTIONS | {"nogil": True}
+    try:
+        dispatcher = numba.njit(cache=True, **options)(function)
+        lock: Any = FileLock(Path(dispatcher.stats.cache_path, f"{function.__name__}.lock"))
+    except RuntimeError:  # nowhere to write a cache
+        dispatcher, lock = numba.njit(**options)(function), nullcontext()
+    compile_or_load = dispatcher.compile
+
+    def compile_alone(signature: Any) -> Any:
+        began = time.perf_counter()
+        try:
+            # Two processes that add to one cache index at once can swap each other's entries.
+            with global_compiler_lock, lock:
+                return compile_or_load(signature)
+        except OSError:  # a full disk: go on without saving
+            dispatcher._cache.disable()
+            return compile_or_load(signature)
+        finally:
+            _compile_time.seconds = _seconds_compiling() + time.perf_counter() - began
+
+    dispatcher.compile = compile_alone
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Let compiled code call this helper. From Python it runs as written."""
+    return cast(Function, register_jitable(**_HELPER_OPTIONS)(function))
+
+
+def inlined_method(method: Function) -> Function:
+    """Let compiled code call this method of a NamedTuple.
+
+    The call is resolved when compiling, so a loop pays only for the classes that it is given.
+    Methods that share a name must share their parameters' names.
+    """
+    name = method.__name__
+
+    @wraps(method)
+    def of_own_class(self: Any, *args: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    if name not in _method_names:
+        _method_names.add(name)
+        tuples = numba.types.BaseNamedTuple
+        overload_method(tuples, name, jit_options=_HELPER_OPTIONS, strict=False)(of_own_class)
+    return method
+
+
+@inlined
+def unsigned(index: Any) -> int:
+    """The same index, in a form that spares Numba from allowing for negative ones."""
+    return int(np.int64(np.uint32(index)))
+
+
+def work_clock() -> float:
+    """Seconds on a wall clock that stands still while this thread compiles."""
+    return time.perf_counter() - _seconds_compiling()
+
+
+def _seconds_compiling() -> float:
+    return getattr(_compile_time, "seconds", 0.0)
+
+
+@cache
+def _kernel_sources_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    kernels = b"".join(source for source in sources if b"tabq.compiling" in source)
+    return hashlib.sha256(kernels).hexdigest()[:12]

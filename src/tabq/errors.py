@@ -1,0 +1,61 @@
+"""The one error that users see, and the checks that raise it."""
+
+import math
+from collections.abc import Iterable
+from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
+from typing import Any
+
+
+class TabqError(ValueError):
+    """Bad input. The message names the cause and the place, and needs no traceback."""
+
+
+def number(name: str, given: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """`given` as a finite float from `low` to `high` inclusive."""
+    try:
+        value = float(given)
+    except (TypeError, ValueError, OverflowError):
+        raise TabqError(f"{name} must be a number, not {given!r}.") from None
+    if not math.isfinite(value):
+        raise TabqError(f"{name} must be a finite number, not {given}.")
+    if not low <= value <= high:
+        span = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise TabqError(f"{name} must be {span}, not {given}.")
+    return value
+
+
+def whole_number(name: str, given: Any, low: int = 0, high: int = 2**62) -> int:
+    """`given` as an int from `low` to `high` inclusive. `1e7` and `10_000_000` are accepted."""
+    try:
+        value = Decimal(str(given))
+    except InvalidOperation:
+        value = Decimal("NaN")
+    if not value.is_finite() or value != value.to_integral_value():
+        raise TabqError(f"{name} must be a whole number, such as 1000 or 1e6, not {given!r}.")
+    if not low <= value <= high:
+        span = f"at least {low:,}" if value < low else f"at most {high:,}"
+        raise TabqError(f"{name} must be {span}, not {given}.")
+    return int(value)
+
+
+def one_of(name: str, given: Any, choices: Iterable[str]) -> str:
+    """The choice that `given` names, in any letter case, with `_` standing for `-`."""
+    by_spelling = {_spelling(choice): choice for choice in choices}
+    if _spelling(given) in by_spelling:
+        return by_spelling[_spelling(given)]
+    known = list(by_spelling.values())
+    raise TabqError(
+        f"Unknown {name} {given!r}.{suggestion(str(given), known)} Choose from: {', '.join(known)}."
+    )
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """ " Did you mean ...?" when a known name is close to `given`, else nothing."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = get_close_matches(given.lower(), by_lower_case, n=1, cutoff=0.7)
+    return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+def _spelling(name: Any) -> str:
+    return str(name).strip().lower().replace("_", "-")

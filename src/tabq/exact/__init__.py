@@ -1,0 +1,1 @@
+"""The truth: solving a model, evaluating a policy, grading a table."""

@@ -1,0 +1,71 @@
+"""The Bellman backup, and the error bound that one backup proves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats
+from tabq.compiling import compiled, inlined
+from tabq.problems.mdp import MDP
+
+ROUNDING = 2.0**-52
+
+
+class Model(NamedTuple):
+    """An MDP as the solvers read it: Q[pair] = reward[pair] + sum of weight * V[next_state]."""
+
+    offsets: Any  # unsigned, like next_state, which spares Numba from allowing for negatives
+    next_state: Any
+    weight: Floats  # gamma * probability, or 0 where the episode ends
+    reward: Floats  # (states, actions); -inf for an action that may not be taken
+
+
+def model_of(mdp: MDP, gamma: float) -> Model:
+    weight = gamma * mdp.probability
+    weight[mdp.terminated] = 0
+    reward = np.where(mdp.allowed, mdp.expected_reward, -np.inf)
+    return Model(mdp.offsets.view(np.uint64), mdp.next_state.view(np.uint32), weight, reward)
+
+
+def only(model: Model, usable: Bools) -> Model:
+    return model._replace(reward=np.where(usable, model.reward, -np.inf))
+
+
+@inlined
+def backup(model: Model, values: Floats, state: int, action: int) -> float:
+    pair = np.uint64(state * model.reward.shape[1] + action)
+    total = 0.0
+    for outcome in range(model.offsets[pair], model.offsets[pair + np.uint64(1)]):
+        total += model.weight[outcome] * values[model.next_state[outcome]]
+    return float(model.reward[state, action] + total)
+
+
+def action_values(model: Model, values: Floats) -> Floats:
+    """Q from finite values."""
+    q = np.empty(model.reward.shape)
+    _back_up_all(model, values, q)
+    return q
+
+
+def rounding_error(mdp: MDP, values: Floats) -> float:
+    """The most that floating point can be out by in one backup."""
+    terms = int(np.diff(mdp.offsets).max()) + 2
+    return float(terms * ROUNDING * (np.abs(values).max() + np.abs(mdp.expected_reward).max()))
+
+
+def enclosure(mdp: MDP, change: Floats, gamma: float) -> tuple[float, float]:
+    """How far V*, and the greedy policy's value, can lie from a backup that moved by `change`.
+
+    These are MacQueen's bounds (1966). An ended episode is one more state, which never changes.
+    """
+    low, high = float(change.min()), float(change.max())
+    if mdp.terminated.any():
+        low, high = min(low, 0.0), max(high, 0.0)
+    return low * gamma / (1 - gamma), high * gamma / (1 - gamma)
+
+
+@compiled
+def _back_up_all(model: Model, values: Floats, q: Floats) -> None:
+    for state in range(q.shape[0]):
+        for action in range(q.shape[1]):
+            q[state, action] = backup(model, values, state, action)

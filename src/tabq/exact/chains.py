@@ -1,0 +1,165 @@
+"""The Markov chain that a policy makes of an MDP, and what it earns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.compiling import compiled
+from tabq.problems.mdp import MDP
+
+SMALL = 1000  # up to this many states, dense elimination is both quickest and most accurate
+BALANCED = 1e-9  # a loop's gains and losses cancel when their sum is this small a share of them
+
+
+class Chain(NamedTuple):
+    """State i moves to `target[offsets[i]:offsets[i + 1]]`, or else the episode ends."""
+
+    offsets: Ints
+    target: Ints
+    probability: Floats
+    ending: Floats  # each state's chance of ending the episode
+    reward: Floats  # each state's expected reward
+
+
+def chain_of(mdp: MDP, policy: Ints | Floats, states: Ints, reward: Floats) -> Chain:
+    """The chain on `states`, which the policy must not leave, paying `reward[state, action]`.
+
+    `policy` is an action for each state (-1 to stop), or each action's probability.
+    """
+    if policy.ndim == 1:
+        row = np.flatnonzero(policy[states] >= 0)
+        pairs = states[row] * mdp.n_actions + policy[states[row]].astype(np.int64)
+        weights = np.ones(len(row))
+    else:
+        row, action = np.nonzero(policy[states])
+        pairs, weights = states[row] * mdp.n_actions + action, policy[states[row], action]
+    n, size = len(states), (mdp.offsets[pairs + 1] - mdp.offsets[pairs]).sum()
+    place = np.empty(mdp.n_states, dtype=np.int32)
+    place[states] = np.arange(n)
+    offsets, ending = np.zeros(n + 1, np.int64), np.ones(n)
+    ending[row] = 0
+    target, probability = np.empty(size, np.int32), np.empty(size)
+    rewards = np.bincount(row, weights * reward.ravel()[pairs], n).astype(float)
+    chain = Chain(offsets, target, probability, ending, rewards)
+    model = (mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated)
+    _gather(chain, np.ascontiguousarray(row), pairs, weights, place, *model)
+    np.maximum.accumulate(offsets, out=offsets)
+    return Chain(offsets, target[: offsets[-1]], probability[: offsets[-1]], ending, rewards)
+
+
+def chain_values(chain: Chain, gamma: float) -> Floats:
+    """Each state's expected discounted return.
+
+    At gamma 1 it is -inf or inf where the chain loses or gains for ever, and NaN where it is
+    undefined: the chain may do either, or it loops with gains and losses that cancel.
+    """
+    n = len(chain.reward)
+    if n > SMALL:
+        from tabq.exact.large_chains import large_chain_values
+
+        return large_chain_values(chain, gamma)
+    values = chain.reward.copy()
+    leaving = 1 - gamma + gamma * chain.ending
+    _eliminate(chain, gamma, np.zeros((n, n)), leaving, values, np.abs(values))
+    return values
+
+
+def return_within(chain: Chain, start: Floats, limit: int) -> float:
+    """The expected sum of the first `limit` rewards."""
+    n = len(start)
+    if n <= SMALL and limit > 100_000:
+        # The extra state holds a constant 1, so that powers of the matrix add up the rewards.
+        step = np.zeros((n + 1, n + 1))
+        source = np.repeat(np.arange(n), np.diff(chain.offsets))
+        np.add.at(step, (source, chain.target), chain.probability)
+        step[:n, n], step[n, n] = chain.reward, 1
+        return float(start @ np.linalg.matrix_power(step, limit)[:n, n])
+    total, where = 0.0, start.copy()
+    per_call = max(1, 10_000_000 // (n + len(chain.target)))  # short enough for Ctrl-C
+    for done in range(0, limit, per_call):
+        total += _move_forward(chain, where, np.zeros(n), min(per_call, limit - done))
+        if not where.any():
+            break
+    return total
+
+
+@compiled
+def _gather(
+    chain: Chain,
+    row: Ints,
+    pairs: Ints,
+    weights: Floats,
+    place: Ints,
+    offsets: Ints,
+    next_state: Ints,
+    probability: Floats,
+    terminated: Ints,
+) -> None:
+    filled = 0
+    for index in range(len(pairs)):
+        for outcome in range(offsets[pairs[index]], offsets[pairs[index] + 1]):
+            chance = weights[index] * probability[outcome]
+            if terminated[outcome]:
+                chain.ending[row[index]] += chance
+            else:
+                chain.target[filled] = place[next_state[outcome]]
+                chain.probability[filled] = chance
+                filled += 1
+        chain.offsets[row[index] + 1] = filled
+
+
+@compiled
+def _eliminate(
+    chain: Chain, gamma: float, moves: Floats, leaving: Floats, values: Floats, turnover: Floats
+) -> None:
+    """Gaussian elimination with no subtraction (Grassmann, Taksar and Heyman, 1985).
+
+    The last state is folded into those that lead to it, and so on down. One that then leads only
+    to itself is on a loop with no way out, and its reward is that of one trip round.
+    """
+    n = len(values)
+    for state in range(n):
+        for edge in range(chain.offsets[state], chain.offsets[state + 1]):
+            moves[state, chain.target[edge]] += gamma * chain.probability[edge]
+    for last in range(n - 1, -1, -1):
+        away, first = leaving[last], last
+        for other in range(last - 1, -1, -1):
+            if moves[last, other] > 0:
+                away += moves[last, other]
+                first = other
+        if away == 0:
+            away = leaving[last] = 1.0
+            if turnover[last] > 0:
+                cancels = abs(values[last]) <= BALANCED * turnover[last]
+                values[last] = np.nan if cancels else values[last] * np.inf
+        moves[last, last] = away
+        for state in range(last):
+            if moves[state, last] > 0:
+                share = moves[state, last] / away
+                values[state] += share * values[last]
+                turnover[state] += share * turnover[last]
+                leaving[state] += share * leaving[last]
+                into, source = moves[state, first:last], moves[last, first:last]
+                for other in range(len(into)):
+                    into[other] += share * source[other]
+    for state in range(n):
+        for other in range(state):
+            if moves[state, other] > 0:
+                values[state] += moves[state, other] * values[other]
+        values[state] /= moves[state, state]
+
+
+@compiled
+def _move_forward(chain: Chain, where: Floats, after: Floats, steps: int) -> float:
+    """Advance the distribution `where`, and return the reward collected on the way."""
+    total = 0.0
+    for _ in range(steps):
+        for state in range(len(where)):
+            if where[state] > 1e-40:
+                total += where[state] * chain.reward[state]
+                for edge in range(chain.offsets[state], chain.offsets[state + 1]):
+                    after[chain.target[edge]] += where[state] * chain.probability[edge]
+        for state in range(len(where)):
+            where[state], after[state] = after[state], 0.0
+    return total

@@ -1,0 +1,119 @@
+"""What a given policy is worth, exactly."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.compiling import compiled
+from tabq.errors import TabqError
+from tabq.exact.chains import Chain, chain_of, chain_values, return_within
+from tabq.problems.mdp import MDP
+from tabq.problems.outcomes import SUM_TOLERANCE, reached_from
+
+Policy = Ints | Floats  # an action for each state, or a row of probabilities for each state
+
+
+class Walk(NamedTuple):
+    """A policy's chain, on just the states that it reaches from the start."""
+
+    states: Ints
+    chain: Chain
+    start: Floats
+
+    def value(self, gamma: float) -> float:
+        return mean_over(self.start, chain_values(self.chain, gamma))
+
+    def episode_return(self, time_limit: int | None) -> float:
+        if time_limit is None:
+            return self.value(1.0)
+        return return_within(self.chain, self.start, time_limit)
+
+
+def walk(mdp: MDP, policy: Policy) -> Walk:
+    states = np.flatnonzero(states_reached(mdp, policy))
+    return Walk(states, chain_of(mdp, policy, states, mdp.expected_reward), mdp.start[states])
+
+
+def states_reached(mdp: MDP, policy: Policy) -> Bools:
+    if policy.ndim == 2:
+        taken = np.repeat(policy.ravel() > 0, np.diff(mdp.offsets)) & ~mdp.terminated
+        return reached_from(mdp.start > 0, mdp.offsets[:: mdp.n_actions], mdp.next_state, taken)
+    reached, stack = mdp.start > 0, np.empty(mdp.n_states, np.int64)
+    _follow(policy, mdp.n_actions, mdp.offsets, mdp.next_state, mdp.terminated, reached, stack)
+    return reached
+
+
+def policy_values(mdp: MDP, policy: Policy, gamma: float) -> Floats:
+    """Every state's value. See `chain_values` for the values that are not finite."""
+    return chain_values(chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward), gamma)
+
+
+def mean_over(distribution: Floats, values: Floats) -> float:
+    """The expected value, in which an infinity with no chance counts for nothing."""
+    possible = distribution > 0
+    with np.errstate(invalid="ignore"):
+        return float(distribution[possible] @ values[possible])
+
+
+def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:
+    """Each action's probability when `policy` is overruled at random with chance `epsilon`."""
+    chances = epsilon * mdp.allowed / np.maximum(1, mdp.allowed.sum(axis=1, keepdims=True))
+    acting = np.flatnonzero(policy >= 0)
+    chances[acting, policy[acting]] += 1 - epsilon
+    return np.asarray(chances)
+
+
+def checked_policy(mdp: MDP, given: ArrayLike) -> Policy:
+    """A user's policy, checked against what the MDP allows."""
+    try:
+        policy = np.array(given, dtype=float)
+    except (TypeError, ValueError):
+        raise TabqError("A policy must be an array of numbers.") from None
+    acting = np.any(mdp.allowed, axis=1)
+    if policy.shape == mdp.allowed.shape:
+        policy[~acting] = 0
+        good = (np.abs(policy.sum(axis=1) - 1) <= SUM_TOLERANCE) & (policy.min(axis=1) >= 0)
+        good &= ((policy == 0) | mdp.allowed).all(axis=1)
+        fault = "its probabilities must add up to 1 over the allowed actions"
+    elif policy.shape == (mdp.n_states,):
+        good = ((policy[:, None] == np.arange(mdp.n_actions)) & mdp.allowed).any(axis=1)
+        fault = "that is not the index of an allowed action"
+    else:
+        raise TabqError(
+            f"A policy for {mdp.name} has shape ({mdp.n_states},) or {mdp.allowed.shape}, "
+            f"not {policy.shape}."
+        )
+    for state in np.flatnonzero(acting & ~good)[:1]:
+        raise TabqError(f"In state {mdp.states[state]!r} the policy has {policy[state]}: {fault}.")
+    if policy.ndim == 1:
+        return np.where(acting, policy, -1).astype(np.int64)
+    policy[acting] /= policy[acting].sum(axis=1, keepdims=True)
+    return policy
+
+
+@compiled
+def _follow(
+    policy: Ints,
+    n_actions: int,
+    offsets: Ints,
+    next_state: Ints,
+    terminated: Bools,
+    reached: Bools,
+    stack: Ints,
+) -> None:
+    waiting = 0
+    for state in range(len(reached)):
+        stack[waiting] = state
+        waiting += reached[state]
+    while waiting:
+        waiting -= 1
+        state = stack[waiting]
+        if policy[state] >= 0:
+            pair = state * n_actions + policy[state]
+            for outcome in range(offsets[pair], offsets[pair + 1]):
+                if not (terminated[outcome] or reached[next_state[outcome]]):
+                    reached[next_state[outcome]] = True
+                    stack[waiting] = next_state[outcome]
+                    waiting += 1

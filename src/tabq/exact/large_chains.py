@@ -1,0 +1,76 @@
+"""The values of a chain that is too large for dense elimination."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import bicgstab, splu
+
+from tabq.arrays import Bools, Floats
+from tabq.exact.chains import BALANCED, Chain
+from tabq.problems.outcomes import reached_from
+
+
+def large_chain_values(chain: Chain, gamma: float) -> Floats:
+    n = len(chain.reward)
+    moves = sparse.csr_array((chain.probability, chain.target, chain.offsets), (n, n), copy=True)
+    moves.sum_duplicates()
+    if gamma < 1:
+        return _solve(gamma * moves, chain.reward)
+
+    n_classes, label = connected_components(moves, connection="strong")
+    source, target = moves.nonzero()
+    has_exit = np.zeros(n_classes, dtype=bool)
+    has_exit[label[source[label[source] != label[target]]]] = True
+    has_exit[label[chain.ending > 0]] = True
+    trapped = ~has_exit[label]
+
+    values = np.zeros(n)
+    trip = _trip_rewards(moves, chain.reward, label, trapped)
+    backward = moves.T.tocsr()
+    edges = (backward.indptr.astype(np.int64), backward.indices.astype(np.int32))
+    for loops, worth in ((trip < 0, -np.inf), (trip > 0, np.inf), (np.isnan(trip), np.nan)):
+        leads_there = reached_from(loops, *edges, np.ones(backward.nnz, dtype=bool))
+        with np.errstate(invalid="ignore"):
+            values[leads_there] += worth
+    passing = np.flatnonzero((values == 0) & ~trapped)
+    values[passing] = _solve(moves[passing][:, passing], chain.reward[passing])
+    return values
+
+
+def _trip_rewards(moves: Any, reward: Floats, label: Any, trapped: Bools) -> Floats:
+    """For each trapped state, a number with the sign of one trip's reward; NaN if it cancels."""
+    gains, losses = (np.bincount(label, (sign * reward > 0) & trapped) > 0 for sign in (1, -1))
+    trip = gains * 1.0 - losses
+    mixed = np.flatnonzero((gains & losses)[label])
+    if len(mixed):
+        classes, homes = np.unique(label[mixed], return_index=True)
+        away_from_home = np.ones(len(mixed))
+        away_from_home[homes] = 0
+        until_home = moves[mixed][:, mixed] @ sparse.diags_array(away_from_home)
+        net, turnover = (_solve(until_home, r[mixed])[homes] for r in (reward, np.abs(reward)))
+        trip[classes] = np.where(np.abs(net) <= BALANCED * turnover, np.nan, net)
+    return np.asarray(trip[label])
+
+
+def _solve(moves: Any, reward: Floats) -> Floats:
+    """values = reward + moves @ values"""
+    if not reward.any():
+        return np.zeros(len(reward))
+    system = sparse.eye_array(len(reward), format="csr") - moves
+    scale = np.abs(reward).max()
+    # Iteration is quick on a well-mixed chain, whose factors would not fit in memory. Factoring
+    # is quick on a chain laid out in space, where iteration crawls.
+    values = np.zeros(len(reward))
+    for _ in range(3):
+        residual = reward / scale - system @ values
+        size = np.abs(residual).max()
+        if size <= 2e-15 * max(1, np.abs(values).max()):
+            return np.asarray(values * scale)
+        with np.errstate(all="ignore"):
+            change, failed = bicgstab(system, residual / size, rtol=1e-9, maxiter=120)
+        if failed:
+            break
+        values += size * change
+    return np.asarray(splu(system.tocsc()).solve(reward))

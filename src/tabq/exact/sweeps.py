@@ -1,0 +1,171 @@
+"""Two quick ways to approach V* on a large problem when gamma is below 1. Neither is trusted:
+the caller proves a bound on whatever they return."""
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.compiling import compiled, unsigned
+from tabq.exact.bellman import Model, backup
+from tabq.problems.mdp import MDP
+
+INNER_SWEEPS = 4
+MAX_OUTWARD_SWEEPS = 2000
+
+
+def modified_policy_iteration(mdp: MDP, model: Model, spread: float) -> Floats | None:
+    """Values that one backup changes evenly, to within `spread`; None if that is slow to come.
+
+    On a well-mixed problem the differences between states settle in a few sweeps.
+    """
+    n, ends = mdp.n_states, bool(mdp.terminated.any())
+    values, after, policy = np.zeros(n), np.zeros(n), np.zeros(n, np.int64)
+    room = int(np.diff(mdp.offsets).reshape(n, -1).max(axis=0).sum()) * n
+    room = min(room, len(model.weight))
+    chosen = Model(
+        np.zeros(n + 1, np.uint64), np.empty(room, np.uint32), np.empty(room), np.zeros((n, 1))
+    )
+    widths = [np.inf] * 3
+    while True:
+        _greedy_sweep(model, values, after, policy)
+        change = after - values
+        width = max(change.max(), 0) - min(change.min(), 0) if ends else np.ptp(change)
+        if width <= spread:
+            return values
+        if not width < widths[-3] / 8:
+            return None
+        widths.append(width)
+        _keep_only(model, policy, chosen)
+        values, after = after, values
+        for _ in range(INNER_SWEEPS):
+            _greedy_sweep(chosen, values, after, policy)
+            values, after = after, values
+
+
+def sweep_outward(mdp: MDP, model: Model, gamma: float, spread: float) -> Floats:
+    """In-place sweeps, in order of distance from the best reward, from a pessimistic start.
+
+    On a problem laid out in space, one such sweep carries the news all the way across.
+    """
+    n = mdp.n_states
+    best_reward = np.where(mdp.allowed.any(axis=1), model.reward.max(axis=1), -np.inf)
+    order = _by_distance(model, np.flatnonzero(best_reward == best_reward.max()))
+    place = np.empty(n, np.uint32)
+    place[order] = np.arange(n)
+    ordered = Model(*(np.empty_like(array) for array in model))
+    _reorder(model, order, place, ordered)
+
+    worst = min(0.0, best_reward.min(initial=0, where=best_reward > -np.inf)) / (1 - gamma)
+    values = np.where(best_reward[order] > -np.inf, worst, 0.0)
+    first = previous = 0
+    earlier_change = np.inf
+    for sweep in range(MAX_OUTWARD_SWEEPS):
+        # The states nearest the reward settle first, and need only an occasional visit after that.
+        previous = 0 if sweep % 16 == 0 else first
+        change, first = _sweep_in_place(ordered, values, previous, spread / 8)
+        if change <= spread / 2:
+            if previous == 0:
+                break
+            first = 0
+        if sweep % 200 == 0:
+            if change > earlier_change / 3:
+                break
+            earlier_change = change
+    return values[place]
+
+
+def _by_distance(model: Model, sources: Ints) -> Ints:
+    """Every state, breadth first backward from `sources`; those that lead to none come last."""
+    n = len(model.reward)
+    order = np.empty(n, np.int64)
+    order[: len(sources)] = sources
+    seen = np.zeros(n, dtype=bool)
+    seen[sources] = True
+    lists = (np.zeros(n + 2, np.int64), np.empty(len(model.weight), np.uint32))
+    found = _search_backward(model, *lists, seen, order, len(sources))
+    order[found:] = np.flatnonzero(~seen)
+    return order
+
+
+@compiled
+def _greedy_sweep(model: Model, values: Floats, after: Floats, policy: Ints) -> None:
+    for state in range(len(values)):
+        best, choice = -np.inf, 0
+        for action in range(model.reward.shape[1]):
+            q = backup(model, values, state, action)
+            choice = action if q > best else choice
+            best = max(best, q)
+        after[state], policy[state] = best if best > -np.inf else 0.0, choice
+
+
+@compiled
+def _keep_only(model: Model, policy: Ints, chosen: Model) -> None:
+    filled = 0
+    for state in range(len(policy)):
+        pair = state * model.reward.shape[1] + policy[state]
+        for outcome in range(model.offsets[pair], model.offsets[pair + 1]):
+            chosen.next_state[filled] = model.next_state[outcome]
+            chosen.weight[filled] = model.weight[outcome]
+            filled += 1
+        chosen.offsets[state + 1] = filled
+        chosen.reward[state, 0] = model.reward[state, policy[state]]
+
+
+@compiled
+def _search_backward(
+    model: Model, starts: Ints, sources: Ints, seen: Ints, order: Ints, found: int
+) -> int:
+    n_states, n_actions = model.reward.shape
+    for target in model.next_state:
+        starts[target + 2] += 1
+    for state in range(n_states):
+        starts[state + 2] += starts[state + 1]
+    for state in range(n_states):
+        first, last = model.offsets[state * n_actions], model.offsets[(state + 1) * n_actions]
+        for outcome in range(first, last):
+            slot = model.next_state[outcome] + 1
+            sources[unsigned(starts[slot])] = state
+            starts[slot] += 1
+    done = 0
+    while done < found:
+        for source in sources[starts[order[done]] : starts[order[done] + 1]]:
+            if not seen[source]:
+                seen[source], order[found] = True, source
+                found += 1
+        done += 1
+    return found
+
+
+@compiled
+def _reorder(model: Model, order: Ints, place: Ints, ordered: Model) -> None:
+    """Renumber the states, and solve each action's chance of staying put in closed form."""
+    n_actions, filled = model.reward.shape[1], 0
+    ordered.offsets[0] = 0
+    for index, state in enumerate(order):
+        for action in range(n_actions):
+            pair, moving = state * n_actions + action, 1.0
+            for outcome in range(model.offsets[pair], model.offsets[pair + 1]):
+                if model.next_state[outcome] == state:
+                    moving -= model.weight[outcome]
+            for outcome in range(model.offsets[pair], model.offsets[pair + 1]):
+                if model.next_state[outcome] != state:
+                    ordered.next_state[filled] = place[model.next_state[outcome]]
+                    ordered.weight[filled] = model.weight[outcome] / moving
+                    filled += 1
+            ordered.reward[index, action] = model.reward[state, action] / moving
+            ordered.offsets[index * n_actions + action + 1] = filled
+
+
+@compiled
+def _sweep_in_place(model: Model, values: Floats, first: int, still: float) -> tuple[float, int]:
+    """The largest change from state `first` on, and the first state to move by more than `still`."""
+    largest, first_moving = 0.0, first
+    for state in range(unsigned(first), len(values)):
+        best = -np.inf
+        for action in range(model.reward.shape[1]):
+            best = max(best, backup(model, values, state, action))
+        if best > -np.inf:
+            largest = max(largest, abs(best - values[state]))
+            values[state] = best
+        if largest <= still:
+            first_moving = state
+    return largest, first_moving

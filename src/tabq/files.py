@@ -1,0 +1,56 @@
+"""Writing files so that a crash or a full disk never costs the previous version."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tabq.errors import TabqError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch file that takes `path`'s place only once it is whole and on disk."""
+    with _scratch_beside(path) as (scratch, target):
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+
+
+def check_writable(path: StrPath, suffixes: Collection[str]) -> None:
+    """Fail now, not after the work, if `path` cannot be written."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise TabqError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}.")
+    with _scratch_beside(path) as (scratch, target):
+        if target.is_dir():
+            raise TabqError(f"Cannot write {path}: it is a folder.")
+        scratch.touch()
+
+
+def read_text(path: StrPath) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise TabqError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise TabqError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def _scratch_beside(path: StrPath) -> Iterator[tuple[Path, Path]]:
+    target = Path(path).expanduser().resolve()
+    scratch = target.with_name(f".tabq-{secrets.token_hex(6)}.tmp")
+    try:
+        try:
+            yield scratch, target
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise TabqError(f"Cannot write {path}: {error.strerror or error}.") from None

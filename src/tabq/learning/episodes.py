@@ -1,0 +1,72 @@
+"""The episode under way, and the returns of those before it, in bounded memory."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.compiling import inlined_method
+from tabq.learning.learner import NONE, Learner, Step
+
+CURRENT = np.dtype(
+    [("state", np.int64), ("steps", np.int64), ("reward", np.float64), ("bin", np.int64)]
+)
+
+
+def _bin_ends() -> Ints:
+    """Each of the first 1,024 episodes has a bin to itself. Later bins grow by a 64th."""
+    ends = list(range(1, 1025))
+    while ends[-1] < 2**44:
+        ends.append(ends[-1] + ends[-1] // 64)
+    return np.array([*ends, 2**63 - 1])
+
+
+BIN_ENDS = _bin_ends()
+
+
+class Curve(NamedTuple):
+    """One point for each bin of episodes."""
+
+    episodes: Ints  # finished so far
+    steps: Ints  # taken so far
+    returns: Floats  # the bin's mean undiscounted return
+
+
+class Episodes(NamedTuple):
+    cap: int  # an episode is truncated after this many steps
+    current: Any  # one CURRENT record; its state is NONE between episodes
+    bin_ends: Ints
+    bin_rewards: Floats
+    bin_steps: Ints
+
+    @inlined_method
+    def is_last_step(self) -> bool:
+        return bool(self.current["steps"] + 1 >= self.cap)
+
+    @inlined_method
+    def record(self, learner: Learner, step: Step) -> int:
+        """Call after the learner has observed `step`. Returns the state to act in, or NONE."""
+        current = self.current
+        current["steps"] += 1
+        current["reward"] += step.reward
+        if not (step.terminated or step.truncated):
+            return step.next_state
+        if learner.status["episodes"] > self.bin_ends[current["bin"]]:
+            current["bin"] += 1
+        self.bin_rewards[current["bin"]] += current["reward"]
+        self.bin_steps[current["bin"]] = learner.status["steps"]
+        current["steps"], current["reward"] = 0, 0.0
+        return NONE
+
+    def curve(self, finished: int) -> Curve:
+        n_bins = self.current["bin"] + 1 if finished else 0
+        episodes = np.minimum(self.bin_ends[:n_bins], finished)
+        sizes = np.diff(episodes, prepend=0)
+        return Curve(episodes, self.bin_steps[:n_bins].copy(), self.bin_rewards[:n_bins] / sizes)
+
+
+def no_episodes(cap: int) -> Episodes:
+    current = np.zeros(1, CURRENT)[0]
+    current["state"] = NONE
+    n_bins = len(BIN_ENDS)
+    return Episodes(cap, current, BIN_ENDS, np.zeros(n_bins), np.zeros(n_bins, np.int64))

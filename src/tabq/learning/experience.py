@@ -1,0 +1,90 @@
+"""What a learner has seen each pair do, and Dyna-Q, which practises on it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Ints
+from tabq.compiling import inlined_method
+from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.rules import QLearning
+from tabq.randomness import below
+
+OUTCOME = np.dtype(
+    [
+        ("next_state", np.int64),  # NONE when the episode terminated
+        ("count", np.int64),
+        ("reward", np.float64),  # the mean
+        ("state", np.int64),
+        ("action", np.int64),
+        ("another", np.int64),  # the same pair's next entry, or NONE
+    ]
+)
+
+
+class Experience(NamedTuple):
+    """For each tried pair, a linked list of its distinct outcomes."""
+
+    first: Ints  # (states, actions): where each pair's list begins, or NONE
+    outcomes: Any  # OUTCOME records
+    tried: Ints  # for each tried pair, one of its outcomes
+    used: Ints  # two numbers: the entries in use in `outcomes` and in `tried`
+
+    @inlined_method
+    def add(self, step: Step) -> None:
+        next_state = NONE if step.terminated else step.next_state
+        head = entry = self.first[step.state, step.action]
+        while entry != NONE and self.outcomes[entry]["next_state"] != next_state:
+            entry = self.outcomes[entry]["another"]
+        if entry == NONE:
+            entry = self.first[step.state, step.action] = self.used[0]
+            self.used[0] += 1
+            new = self.outcomes[entry]
+            new["state"], new["action"] = step.state, step.action
+            new["next_state"], new["another"] = next_state, head
+            if head == NONE:
+                self.tried[self.used[1]] = entry
+                self.used[1] += 1
+        outcome = self.outcomes[entry]
+        outcome["count"] += 1
+        outcome["reward"] += (step.reward - outcome["reward"]) / outcome["count"]
+
+    @inlined_method
+    def recall(self, learner: Learner) -> Step:
+        """A tried pair at random, with one of its outcomes as often as that happened."""
+        pair = self.outcomes[self.tried[below(learner.rng, self.used[1])]]
+        state, action = pair["state"], pair["action"]
+        visit = below(learner.rng, learner.visits[state, action])
+        outcome = self.outcomes[self.first[state, action]]
+        while visit >= outcome["count"] and outcome["another"] != NONE:
+            visit -= outcome["count"]
+            outcome = self.outcomes[outcome["another"]]
+        next_state = outcome["next_state"]
+        return Step(state, action, outcome["reward"], next_state, next_state == NONE, False)
+
+    def with_room(self) -> "Experience":
+        """This experience, or a larger copy if one more outcome would not fit."""
+        if self.used[0] < len(self.outcomes):
+            return self
+        return self._replace(outcomes=np.concatenate([self.outcomes, np.zeros_like(self.outcomes)]))
+
+
+def empty_experience(shape: tuple[int, ...], capacity: int) -> Experience:
+    first = np.full(shape, NONE)
+    return Experience(
+        first, np.zeros(capacity, OUTCOME), np.zeros(first.size, np.int64), np.zeros(2, np.int64)
+    )
+
+
+class DynaQ(NamedTuple):
+    """Q-learning, then the same update on remembered steps (Sutton, 1990; section 8.2)."""
+
+    planning_steps: int
+    direct: QLearning = QLearning()
+
+    @inlined_method
+    def learn(self, learner: Learner, step: Step) -> Update:
+        result = self.direct.learn(learner, step)
+        for _ in range(self.planning_steps):
+            self.direct.learn(learner, learner.experience.recall(learner))
+        return result

@@ -1,0 +1,143 @@
+"""How actions are chosen. Each explorer can `choose` one, and say what to `expect` of its choice."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Floats
+from tabq.compiling import inlined, inlined_method
+from tabq.learning.learner import Learner, best_value, is_allowed, value_if_allowed
+from tabq.learning.schedules import Schedule
+from tabq.randomness import below, uniform
+
+
+class EpsilonGreedy(NamedTuple):
+    """With chance epsilon any allowed action, and otherwise the best one."""
+
+    epsilon: Schedule
+
+    @inlined_method
+    def choose(self, learner: Learner, state: int) -> int:
+        epsilon = self.epsilon.at(learner.state_visits[state], learner.status["episodes"])
+        explore = uniform(learner.rng) < epsilon
+        learner.status["explored"] = explore
+        return random_action(learner, state) if explore else greedy_action(learner, learner.q, state)
+
+    @inlined_method
+    def expect(self, learner: Learner, state: int) -> float:
+        total, count = 0.0, 0
+        for action in range(len(learner.actions)):
+            if is_allowed(learner.allowed, state, action):
+                total += learner.q[state, action]
+                count += 1
+        epsilon = self.epsilon.at(learner.state_visits[state], learner.status["episodes"])
+        return (1 - epsilon) * best_value(learner, learner.q, state) + epsilon * total / count
+
+
+class Softmax(NamedTuple):
+    """Each action in proportion to exp(Q / temperature)."""
+
+    temperature: float
+    weights: Floats  # scratch, one for each action
+
+    @inlined_method
+    def choose(self, learner: Learner, state: int) -> int:
+        spot = uniform(learner.rng) * self.weigh(learner, state)
+        chosen = 0
+        for action in range(len(learner.actions)):
+            if spot >= 0 and self.weights[action] > 0:
+                chosen = action
+                spot -= self.weights[action]
+        learner.status["explored"] = self.weights[chosen] < 1
+        return chosen
+
+    @inlined_method
+    def expect(self, learner: Learner, state: int) -> float:
+        total, value = self.weigh(learner, state), 0.0
+        for action in range(len(learner.actions)):
+            value += self.weights[action] / total * learner.q[state, action]
+        return value
+
+    @inlined_method
+    def weigh(self, learner: Learner, state: int) -> float:
+        best, total = best_value(learner, learner.q, state), 0.0
+        for action in range(len(learner.actions)):
+            behind = value_if_allowed(learner, learner.q, state, action) - best
+            self.weights[action] = math.exp(behind / self.temperature)
+            total += self.weights[action]
+        return total
+
+
+class UpperConfidence(NamedTuple):
+    """The largest Q + bonus * sqrt(ln(visits to the state) / visits to the pair); untried first."""
+
+    bonus: float
+    scores: Floats  # scratch, one for each action
+
+    @inlined_method
+    def choose(self, learner: Learner, state: int) -> int:
+        best = self.score(learner, state)
+        chosen, ties = 0, 0
+        for action in range(len(learner.actions)):
+            if self.scores[action] == best:
+                ties += 1
+                if ties == 1 or below(learner.rng, ties) == 0:
+                    chosen = action
+        learner.status["explored"] = learner.q[state, chosen] < best_value(learner, learner.q, state)
+        return chosen
+
+    @inlined_method
+    def expect(self, learner: Learner, state: int) -> float:
+        best, total, ties = self.score(learner, state), 0.0, 0
+        for action in range(len(learner.actions)):
+            if self.scores[action] == best:
+                total += learner.q[state, action]
+                ties += 1
+        return total / ties
+
+    @inlined_method
+    def score(self, learner: Learner, state: int) -> float:
+        log_visits, best = math.log(max(1, learner.state_visits[state])), -np.inf
+        for action in range(len(learner.actions)):
+            visits = learner.visits[state, action]
+            score = value_if_allowed(learner, learner.q, state, action)
+            if score > -np.inf:
+                score += self.bonus * math.sqrt(log_visits / visits) if visits else np.inf
+            self.scores[action] = score
+            best = max(best, score)
+        return best
+
+
+@inlined
+def random_action(learner: Learner, state: int) -> int:
+    while True:
+        action = below(learner.rng, len(learner.actions))
+        if is_allowed(learner.allowed, state, action):
+            return action
+
+
+@inlined
+def greedy_action(learner: Learner, q: Floats, state: int) -> int:
+    """The best allowed action. Ties break at random."""
+    # The last answer usually still stands, and the processor can run ahead while that is checked.
+    guess = int(learner.last_greedy[state])
+    if _count_at_least(learner, q, state, value_if_allowed(learner, q, state, guess)) == 1:
+        return guess
+    best = best_value(learner, q, state)
+    ties = _count_at_least(learner, q, state, best)
+    skip = below(learner.rng, ties) if ties > 1 else 0
+    chosen = 0
+    for action in range(len(learner.actions)):
+        skip -= value_if_allowed(learner, q, state, action) == best
+        chosen += skip >= 0
+    learner.last_greedy[state] = chosen
+    return chosen
+
+
+@inlined
+def _count_at_least(learner: Learner, q: Floats, state: int, value: float) -> int:
+    count = 0
+    for action in range(len(learner.actions)):
+        count += value_if_allowed(learner, q, state, action) >= value
+    return count

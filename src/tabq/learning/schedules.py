@@ -1,0 +1,86 @@
+"""Step sizes and exploration rates that shrink with experience."""
+
+import math
+from typing import Any, NamedTuple
+
+from tabq.compiling import inlined_method
+from tabq.errors import TabqError, number
+
+
+class Schedule(NamedTuple):
+    """`start * (scale / (scale + count)) ** power`, but never less than `floor`.
+
+    Power 0 is a constant. For a step size, a power above 1/2 and up to 1, with no floor, meets
+    the Robbins-Monro conditions. `per_episode` shrinks by that factor each episode instead.
+    """
+
+    start: float = 1.0
+    scale: float = 1.0
+    power: float = 0.0
+    floor: float = 0.0
+    per_episode: float = 1.0
+
+    @inlined_method
+    def at(self, count: int, episodes: int) -> float:
+        """The rate after `count` earlier visits and `episodes` finished episodes."""
+        if self.power == 0:
+            if self.per_episode == 1:
+                return self.start
+            return max(self.floor, self.start * math.pow(self.per_episode, episodes))
+        shrink = self.scale / (self.scale + count)
+        # A general power costs as much as the rest of the step, so the usual ones avoid it.
+        if self.power == 0.5:
+            shrink = math.sqrt(shrink)
+        elif self.power != 1:
+            shrink = math.pow(shrink, self.power)
+        return max(self.floor, self.start * shrink)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.power == 0 and self.per_episode == 1
+
+    @property
+    def limit(self) -> float:
+        """The rate in the long run."""
+        return self.start if self.is_constant else self.floor
+
+    @property
+    def meets_robbins_monro(self) -> bool:
+        return 0.5 < self.power <= 1 and self.floor == 0
+
+
+FORMS = "a number, linear:SCALE, poly:POWER[:SCALE] or decay:START:FLOOR:FACTOR"
+
+
+def parse_schedule(name: str, given: Any, horizon: float) -> tuple[Schedule, float | str]:
+    """The schedule, and its full spelling. A bare `linear` takes `horizon` as its scale."""
+    kind, *parts = str(given).strip().lower().split(":")
+
+    def part(index: int, what: str, low: float, high: float, default: float = 0.0) -> float:
+        if index >= len(parts):
+            return default
+        return number(f"The {what} of {name}", parts[index], low, high)
+
+    if kind == "linear" and len(parts) <= 2:
+        schedule = Schedule(1.0, part(0, "scale", 1e-6, 1e15, horizon), 1.0, part(1, "floor", 0, 1))
+        numbers = [schedule.scale]
+    elif kind == "poly" and 1 <= len(parts) <= 3:
+        power, scale = part(0, "power", 1e-6, 10), part(1, "scale", 1e-6, 1e15, 1.0)
+        schedule = Schedule(1.0, scale, power, part(2, "floor", 0, 1))
+        numbers = [power, scale]
+    elif kind == "decay" and len(parts) == 3:
+        start = part(0, "start", 0, 1)
+        floor, factor = part(1, "floor", 0, start), part(2, "factor", 0, 1)
+        return Schedule(start, floor=floor, per_episode=factor), _spell(kind, start, floor, factor)
+    else:
+        try:
+            float(given)
+        except (TypeError, ValueError):
+            raise TabqError(f"{name} must be {FORMS}, not {given!r}.") from None
+        constant = number(name, given, 0, 1)
+        return Schedule(constant), constant
+    return schedule, _spell(kind, *numbers, *([schedule.floor] if schedule.floor else []))
+
+
+def _spell(kind: str, *numbers: float) -> str:
+    return ":".join([kind, *(repr(float(value)).removesuffix(".0") for value in numbers)])

@@ -1,0 +1,1 @@
+"""What is learned: the MDP type, and every source that becomes one."""

@@ -1,0 +1,133 @@
+"""Grids as text: optional `name: value` settings, then one line for each row of cells."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from tabq.errors import TabqError, number, one_of, whole_number
+from tabq.problems.grid import CLIFF, DEFAULT_REWARDS, FLOOR, GOAL, HOLE, MOVES, START, WALL, Grid
+
+KINDS = {"start": START, "floor": FLOOR, "wall": WALL, "goal": GOAL, "hole": HOLE, "cliff": CLIFF}
+_CAPITALS = {cell: cell for cell in KINDS.values()} | {"X": WALL, "F": FLOOR, " ": FLOOR}
+ALPHABET = _CAPITALS | {letter.lower(): cell for letter, cell in _CAPITALS.items()}
+
+_SETTINGS = ("legend", "step_reward", "slip", "wind", "moves", "gamma", "time_limit")
+_SETTING_LINE = re.compile(r"\s*([A-Za-z][A-Za-z_ -]{2,40}?)\s*[:=]\s*(\S.*)")
+_LEGEND_ENTRY = re.compile(r"\s*(\S)\s*=\s*([^\s,;]+)[\s,;]*")
+
+
+def parse_map(text: str, legend: str | Mapping[str, Any] | None = None) -> Grid:
+    settings: dict[str, Any] = {}
+    lines: dict[int, str] = {}
+    for line_number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
+        if match := _SETTING_LINE.fullmatch(line):
+            with _on_line(line_number):
+                name = one_of("setting", match[1].replace(" ", "_"), _SETTINGS)
+                if name in settings:
+                    raise TabqError(f"{name} is set twice.")
+                settings[name] = parse_setting(name, match[2].strip())
+        elif line:
+            lines[line_number] = line
+    meanings = settings.pop("legend", {}) | _parse_legend(legend or {})
+    rewards = {letter: value for letter, value in meanings.items() if isinstance(value, float)}
+    alphabet = ALPHABET | meanings | {letter: letter for letter in rewards}
+    return Grid(_rows(lines, alphabet), rewards, **settings)
+
+
+def format_map(grid: Grid) -> str:
+    plain = Grid((START,))
+    legend = [f"{cell}={r!r}" for cell, r in grid.rewards.items() if DEFAULT_REWARDS.get(cell) != r]
+    header = [f"legend: {' '.join(legend)}"] if legend else []
+    for name in _SETTINGS[1:]:
+        value = getattr(grid, name)
+        if value != getattr(plain, name):
+            header.append(f"{name}: {' '.join(map(str, value)) if isinstance(value, tuple) else value}")
+    return "\n".join([*header, *([""] if header else []), *grid.rows]) + "\n"
+
+
+def parse_setting(name: str, text: str) -> Any:
+    words = text.replace(",", " ").split()
+    match name:
+        case "legend":
+            return _parse_legend(text)
+        case "wind":
+            return tuple(whole_number(name, word, -1000, 1000) for word in words)
+        case "moves":
+            return tuple(one_of("move", word, MOVES) for word in words)
+        case "time_limit":
+            return whole_number(name, text, 1)
+        case "slip" | "gamma":
+            return number(name, text, 0, 1)
+    return number(name, text)
+
+
+def _parse_legend(legend: str | Mapping[str, Any]) -> dict[str, Any]:
+    """Each letter's meaning: one of the usual cells, or the reward of an exit."""
+    if isinstance(legend, str):
+        if _LEGEND_ENTRY.sub("", legend).strip():
+            raise TabqError(f"Cannot read the legend {legend!r}. Write it like w=wall,a=start,b=10.")
+        legend = dict(_LEGEND_ENTRY.findall(legend))
+    meanings: dict[str, Any] = {}
+    for letter, meaning in legend.items():
+        cell = KINDS.get(str(meaning).lower()) or ALPHABET.get(str(meaning))
+        try:
+            meanings[letter] = cell or number("reward", meaning)
+        except TabqError:
+            raise TabqError(
+                f"The legend gives {letter!r} the meaning {meaning!r}. "
+                f"Use a reward, or one of: {', '.join(KINDS)}."
+            ) from None
+    return meanings
+
+
+def _rows(lines: dict[int, str], alphabet: dict[str, str]) -> tuple[str, ...]:
+    trimmed = {n: line.strip() for n, line in lines.items() if line.strip()}
+    if not trimmed:
+        raise TabqError("The map is empty.")
+    stride = 2 if _has_separators(list(trimmed.values()), alphabet) else 1
+    # Spaces round the map are only margins, unless the map draws its floor with spaces.
+    spaces_are_floor = stride == 1 and (
+        any(" " in line for line in trimmed.values())
+        or (len(set(map(len, lines.values()))) == 1 and not _draws_floor(trimmed.values(), alphabet))
+    )
+    drawn = lines if spaces_are_floor else trimmed
+
+    for line_number, line in drawn.items():
+        if unknown := set(line[::stride]) - alphabet.keys():
+            letter = min(unknown, key=line.index)
+            raise TabqError(
+                f"Line {line_number}, column {lines[line_number].index(letter) + 1}: "
+                f"{letter!r} is not a cell. A map uses S G # X . F H C and space, with no title. "
+                f"Give other letters a meaning with a legend, such as --legend '{letter}=wall'."
+            )
+    rows = {n: line[::stride].translate(str.maketrans(alphabet)) for n, line in drawn.items()}
+    first, width = next((n, len(row)) for n, row in rows.items())
+    for line_number, row in rows.items():
+        if len(row) != width:
+            raise TabqError(
+                f"Line {line_number}, column {min(len(row), width) * stride + 1}: this row has "
+                f"{len(row)} cells, but the row on line {first} has {width}."
+            )
+    return tuple(rows.values())
+
+
+def _draws_floor(lines: Iterable[str], alphabet: dict[str, str]) -> bool:
+    """Whether some visible letter in the map means floor."""
+    return any(alphabet.get(letter) == FLOOR for letter in set("".join(lines)) - {" "})
+
+
+def _has_separators(lines: list[str], alphabet: dict[str, str]) -> bool:
+    """Whether the map is written like `S . . G` or `S,.,.,G`."""
+    between = set("".join(line[1::2] for line in lines))
+    if between == {" "}:
+        return _draws_floor(lines, alphabet)
+    return len(between) == 1 and between <= set(",;\t") - alphabet.keys()
+
+
+@contextmanager
+def _on_line(line_number: int) -> Iterator[None]:
+    try:
+        yield
+    except TabqError as error:
+        raise TabqError(f"Line {line_number}: {error}") from None

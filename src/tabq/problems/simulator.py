@@ -1,0 +1,127 @@
+"""Drawing outcomes from an MDP in constant time, by Walker's alias method."""
+
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Floats, Ints
+from tabq.compiling import compiled, inlined, inlined_method, unsigned
+from tabq.problems.mdp import MDP
+from tabq.randomness import Stream, bits, normal, to_uniform
+
+
+class Lottery(NamedTuple):
+    """Many distributions side by side. Number `i` is over tickets `offsets[i]:offsets[i + 1]`."""
+
+    offsets: NDArray[np.uint32]
+    keep: Floats  # the chance of keeping a ticket once it is drawn
+    alias: NDArray[np.uint32]  # the ticket to take otherwise
+
+    @inlined_method
+    def draw(self, which: int, rng: Stream) -> Any:
+        first = self.offsets[which]
+        count = self.offsets[which + 1] - first
+        if count == 1:
+            return unsigned(first)
+        # The top half of the bits draws a ticket. With the halves swapped they toss its coin.
+        draw, half = bits(rng), np.uint64(32)
+        ticket = unsigned(first + ((draw >> half) * count >> half))
+        alias = unsigned(self.alias[ticket])
+        return ticket if to_uniform(draw << half | draw >> half) < self.keep[ticket] else alias
+
+
+class Simulator(NamedTuple):
+    n_actions: int
+    outcomes: Lottery
+    next_state: NDArray[np.uint32]  # unsigned, so that Numba need not allow for negative indices
+    reward: Floats
+    terminated: NDArray[np.bool_]
+    noise: Floats | None
+    starts: Lottery
+    start_state: NDArray[np.uint32]
+
+    @inlined_method
+    def reset(self, rng: Stream) -> Any:
+        return np.int64(self.start_state[self.starts.draw(0, rng)])
+
+    @inlined_method
+    def step(self, state: int, action: int, rng: Stream) -> tuple[Any, float, bool]:
+        """(next state, reward, terminated)"""
+        outcome = self.outcomes.draw(unsigned(state * self.n_actions + action), rng)
+        reward = _with_noise(self.reward[outcome], self.noise, outcome, rng)
+        return np.int64(self.next_state[outcome]), reward, self.terminated[outcome]
+
+
+_simulators: WeakKeyDictionary[MDP, Simulator] = WeakKeyDictionary()
+
+
+def simulator_of(mdp: MDP) -> Simulator:
+    """Built once for each MDP. It holds no state, so runs and threads share it."""
+    if mdp not in _simulators:
+        # An episode that starts where there is nothing to do has no steps to learn from.
+        starts = np.flatnonzero((mdp.start > 0) & mdp.allowed.any(axis=1))
+        _simulators[mdp] = Simulator(
+            mdp.n_actions,
+            _lottery(mdp.offsets, mdp.probability),
+            mdp.next_state.view(np.uint32),
+            mdp.reward,
+            mdp.terminated,
+            mdp.noise,
+            _lottery(np.array([0, len(starts)]), mdp.start[starts] / mdp.start[starts].sum()),
+            starts.astype(np.uint32),
+        )
+    return _simulators[mdp]
+
+
+@compiled
+def draw_start(simulator: Simulator, rng: Stream) -> int:
+    return int(simulator.reset(rng))
+
+
+@compiled
+def draw_step(simulator: Simulator, state: int, action: int, rng: Stream) -> tuple[int, float, bool]:
+    """(next state, reward, terminated). The caller checks that the action is allowed."""
+    return simulator.step(state, action, rng)
+
+
+@inlined
+def _with_noise(reward: float, noise: Floats | None, outcome: int, rng: Stream) -> float:
+    if noise is not None:
+        reward += noise[outcome] * normal(rng)
+    return reward
+
+
+def _lottery(offsets: Ints, probability: Floats) -> Lottery:
+    tickets = np.arange(len(probability), dtype=np.uint32)
+    lottery = Lottery(offsets.astype(np.uint32), probability.copy(), tickets)
+    _balance(lottery, np.empty(np.diff(offsets).max(), dtype=np.int64))
+    return lottery
+
+
+@compiled
+def _balance(lottery: Lottery, waiting: Ints) -> None:
+    """Vose's method: each unlikely ticket is topped up by a likely one."""
+    offsets, keep, alias = lottery
+    for which in range(len(offsets) - 1):
+        first, count = np.int64(offsets[which]), np.int64(offsets[which + 1] - offsets[which])
+        # `waiting` holds the unlikely tickets at its front and the likely ones at its back.
+        n_small, first_large = 0, count
+        for ticket in range(first, first + count):
+            keep[ticket] *= count
+            if keep[ticket] < 1:
+                waiting[n_small] = ticket
+                n_small += 1
+            else:
+                first_large -= 1
+                waiting[first_large] = ticket
+        while n_small > 0 and first_large < count:
+            small, large = waiting[n_small - 1], waiting[first_large]
+            alias[small] = large
+            keep[large] -= 1 - keep[small]
+            if keep[large] < 1:
+                waiting[n_small - 1] = large
+                first_large += 1
+            else:
+                n_small -= 1

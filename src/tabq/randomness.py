@@ -1,0 +1,52 @@
+"""SplitMix64 (Steele, Lea and Flood, 2014): a generator whose whole state is one array cell.
+
+Compiled code only: in plain Python the arithmetic would warn of the overflow that it relies on.
+"""
+
+import hashlib
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.compiling import inlined, unsigned
+
+Stream = NDArray[np.uint64]
+
+
+def stream(seed: int, purpose: str) -> Stream:
+    """An independent stream for each seed and purpose."""
+    digest = hashlib.sha256(f"{seed} {purpose}".encode()).digest()
+    return np.array([int.from_bytes(digest[:8])], dtype=np.uint64)
+
+
+@inlined
+def bits(rng: Stream) -> np.uint64:
+    rng[0] += np.uint64(0x9E3779B97F4A7C15)
+    mixed: np.uint64 = rng[0]
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+@inlined
+def uniform(rng: Stream) -> float:
+    return to_uniform(bits(rng))
+
+
+@inlined
+def to_uniform(draw: np.uint64) -> float:
+    """A number in [0, 1), with all 53 bits, so that rare events keep their odds."""
+    return float(np.int64(draw >> np.uint64(11))) * 2.0**-53
+
+
+@inlined
+def below(rng: Stream, limit: int) -> int:
+    return unsigned((bits(rng) >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+
+
+@inlined
+def normal(rng: Stream) -> float:
+    """A standard normal number, by the Box-Muller transform."""
+    radius = math.sqrt(-2.0 * math.log(1.0 - uniform(rng)))
+    return radius * math.cos(2.0 * math.pi * uniform(rng))

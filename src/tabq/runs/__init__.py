@@ -1,0 +1,1 @@
+"""Whole jobs (train, solve, fit, compare) and their saved results."""

@@ -1,0 +1,1 @@
+"""Results as people see them: reports, plots, replays and notebooks."""
