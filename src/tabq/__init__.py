@@ -9,6 +9,14 @@ if TYPE_CHECKING:
     from tabq.learning.agent import Agent as Agent
     from tabq.problems.grid import Grid as Grid
     from tabq.problems.mdp import MDP as MDP
+    from tabq.runs.grading import grade as grade
+    from tabq.runs.loading import load as load
+    from tabq.runs.pacing import Interrupted as Interrupted
+    from tabq.runs.run import Run as Run
+    from tabq.runs.solving import Solution as Solution
+    from tabq.runs.solving import evaluate as evaluate
+    from tabq.runs.solving import solve as solve
+    from tabq.runs.training import train as train
 
 __version__ = "0.1.0"
 
@@ -17,6 +25,14 @@ _HOMES = {
     "Agent": "tabq.learning.agent",
     "Grid": "tabq.problems.grid",
     "MDP": "tabq.problems.mdp",
+    "Interrupted": "tabq.runs.pacing",
+    "Run": "tabq.runs.run",
+    "Solution": "tabq.runs.solving",
+    "evaluate": "tabq.runs.solving",
+    "grade": "tabq.runs.grading",
+    "load": "tabq.runs.loading",
+    "solve": "tabq.runs.solving",
+    "train": "tabq.runs.training",
 }
 
 __all__ = ["TabqError"]

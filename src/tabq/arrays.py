@@ -1,6 +1,6 @@
 """Names for the array types in use, and the check that a large array will fit."""
 
-from decimal import Decimal
+import math
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def require_table(n_states: int, n_actions: int, advice: str = "") -> None:
 
 
 def big_number(count: int) -> str:
-    return f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}".replace("+", "")
+    return f"{count:,}" if count < 10**15 else f"about 10^{round(math.log10(count)):,}"
 
 
 def byte_size(n_bytes: int) -> str:

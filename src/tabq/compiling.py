@@ -26,7 +26,7 @@ _method_names: set[str] = set()
 
 
 def compiled(function: Function) -> Function:
-    """Compile a function that Python calls. It is cached on disk, frees the GIL and cannot allocate."""
+    """Compile a function that Python calls. It is cached, frees the GIL and cannot allocate."""
     # Numba notices edits to a function's own file only. Naming the cache after all the kernel
     # sources keeps an edited helper, or an upgrade, from running old code.
     function.__qualname__ += "_" + _kernel_sources_digest()
@@ -82,6 +82,12 @@ def inlined_method(method: Function) -> Function:
 def unsigned(index: Any) -> int:
     """The same index, in a form that spares Numba from allowing for negative ones."""
     return int(np.int64(np.uint32(index)))
+
+
+def specialised(kernel: Function, *example: Any) -> Function:
+    """`kernel` for arguments typed exactly like `example`, with no check on each call."""
+    dispatcher: Any = kernel
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, example))))
 
 
 def work_clock() -> float:

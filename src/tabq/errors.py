@@ -57,5 +57,10 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
 
 
+def printable(text: object) -> str:
+    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
 def _spelling(name: Any) -> str:
     return str(name).strip().lower().replace("_", "-")

@@ -16,8 +16,12 @@ Stream = NDArray[np.uint64]
 
 def stream(seed: int, purpose: str) -> Stream:
     """An independent stream for each seed and purpose."""
-    digest = hashlib.sha256(f"{seed} {purpose}".encode()).digest()
-    return np.array([int.from_bytes(digest[:8])], dtype=np.uint64)
+    return np.array([derived_seed(seed, purpose, n_bytes=8)], dtype=np.uint64)
+
+
+def derived_seed(seed: int, purpose: str, n_bytes: int = 4) -> int:
+    """By default it fits in 32 bits, which is all that some environments accept."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {purpose}".encode()).digest()[:n_bytes])
 
 
 @inlined

@@ -1,10 +1,10 @@
 """The Markov chain that a policy makes of an MDP, and what it earns."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
+from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled
 from tabq.problems.mdp import MDP
 
@@ -22,7 +22,7 @@ class Chain(NamedTuple):
     reward: Floats  # each state's expected reward
 
 
-def chain_of(mdp: MDP, policy: Ints | Floats, states: Ints, reward: Floats) -> Chain:
+def chain_of(mdp: MDP, policy: Any, states: Ints, reward: Floats) -> Chain:
     """The chain on `states`, which the policy must not leave, paying `reward[state, action]`.
 
     `policy` is an action for each state (-1 to stop), or each action's probability.
@@ -94,7 +94,7 @@ def _gather(
     offsets: Ints,
     next_state: Ints,
     probability: Floats,
-    terminated: Ints,
+    terminated: Bools,
 ) -> None:
     filled = 0
     for index in range(len(pairs)):

@@ -1,6 +1,6 @@
 """What a given policy is worth, exactly."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -95,7 +95,7 @@ def checked_policy(mdp: MDP, given: ArrayLike) -> Policy:
 
 @compiled
 def _follow(
-    policy: Ints,
+    policy: Any,
     n_actions: int,
     offsets: Ints,
     next_state: Ints,

@@ -46,8 +46,8 @@ class Grader:
     def __init__(self, mdp: MDP, gamma: float, epsilon: float = 0.0) -> None:
         self.mdp, self.gamma, self.epsilon = mdp, gamma, epsilon
         sizes = np.abs(mdp.expected_reward[mdp.expected_reward != 0])
-        self._smallest, self._largest = (sizes.min(), sizes.max()) if len(sizes) else (1.0, 1.0)
-        self._tolerance = 1e-9 * self._largest
+        self._smallest = float(sizes.min()) if len(sizes) else 1.0
+        self._tolerance = 1e-9 * float(sizes.max(initial=self._smallest))
         self.best = optimum(mdp, gamma, self._tolerance)
         self._known: dict[tuple[bytes, bool], float] = {}
 
@@ -62,7 +62,7 @@ class Grader:
     def scale(self) -> float:
         """|V*|. Where that cannot be told from zero, the smallest reward stands in for it."""
         is_zero = abs(self.best.value) <= min(self.best.bound, self._tolerance)
-        return float(self._smallest) if is_zero else abs(self.best.value)
+        return self._smallest if is_zero else abs(self.best.value)
 
     def grade(self, q: Floats, policy: Ints) -> Grade:
         value, reachable = self.value(policy), self.mdp.reachable
@@ -121,6 +121,10 @@ class Grader:
             if len(self._known) * policy.nbytes > _REMEMBERED_BYTES:
                 self._known.clear()
             route = walk(self.mdp, policy)
-            known = route.episode_return(self.mdp.time_limit) if within_limit else route.value(self.gamma)
+            known = (
+                route.episode_return(self.mdp.time_limit)
+                if within_limit
+                else route.value(self.gamma)
+            )
             self._known[key] = known
         return known

@@ -14,7 +14,9 @@ from tabq.problems.outcomes import reached_from
 
 def large_chain_values(chain: Chain, gamma: float) -> Floats:
     n = len(chain.reward)
-    moves = sparse.csr_array((chain.probability, chain.target, chain.offsets), (n, n), copy=True)
+    moves: Any = sparse.csr_array(
+        (chain.probability, chain.target, chain.offsets), (n, n), copy=True
+    )
     moves.sum_duplicates()
     if gamma < 1:
         return _solve(gamma * moves, chain.reward)

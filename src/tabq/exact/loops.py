@@ -27,7 +27,7 @@ def moves_of(mdp: MDP) -> Moves:
     order = np.argsort(target, kind="stable")
     pair, target = pair[order], target[order]
     offsets = np.searchsorted(target, np.arange(mdp.n_states + 1))
-    may_end = mdp.sum_by_pair(mdp.terminated * 1.0) > 0
+    may_end = mdp.sum_by_pair(mdp.terminated) > 0
     return Moves(pair, pair // mdp.n_actions, target, offsets, may_end)
 
 
@@ -66,7 +66,9 @@ def surely_ending(mdp: MDP, moves: Moves, havens: Bools) -> tuple[Bools, Ints]:
     progresses = moves.may_end.copy()
     progresses.ravel()[moves.pair[distance[moves.target] < distance[moves.source]]] = True
     # Any action that may get closer would end in time, but the nearest on average ends soonest.
-    ahead = mdp.sum_by_pair(np.where(mdp.terminated, -1, distance[mdp.next_state]) * mdp.probability)
+    ahead = mdp.sum_by_pair(
+        np.where(mdp.terminated, -1, distance[mdp.next_state]) * mdp.probability
+    )
     policy = np.where(usable & progresses, ahead, np.inf).argmin(axis=1)
     return usable, np.where(havens | np.isinf(distance), -1, policy)
 

@@ -1,4 +1,4 @@
-"""Policy iteration: the solver for small problems, for gamma 1, and for whatever sweeps find hard."""
+"""Policy iteration: the solver for small problems, gamma 1, and whatever sweeps find hard."""
 
 import numpy as np
 

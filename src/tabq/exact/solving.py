@@ -54,7 +54,7 @@ def soft_optimum(
     best = optimum(_trembling(mdp, epsilon), gamma, tolerance)
     doomed = np.isinf(best.values)
     q = action_values(model_of(mdp, gamma), np.where(doomed, 0, best.values))
-    q[mdp.sum_by_pair((doomed[mdp.next_state] & ~mdp.terminated) * 1.0) > 0] = -np.inf
+    q[mdp.sum_by_pair(doomed[mdp.next_state] & ~mdp.terminated) > 0] = -np.inf
     return best._replace(q=q)
 
 

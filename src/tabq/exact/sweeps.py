@@ -157,7 +157,7 @@ def _reorder(model: Model, order: Ints, place: Ints, ordered: Model) -> None:
 
 @compiled
 def _sweep_in_place(model: Model, values: Floats, first: int, still: float) -> tuple[float, int]:
-    """The largest change from state `first` on, and the first state to move by more than `still`."""
+    """The largest change from state `first` on, and the first state that is not `still`."""
     largest, first_moving = 0.0, first
     for state in range(unsigned(first), len(values)):
         best = -np.inf

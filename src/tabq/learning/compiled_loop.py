@@ -1,32 +1,99 @@
 """Learning on a simulated model, with no Python between the steps."""
 
-from tabq.compiling import compiled, unsigned
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.compiling import compiled, inlined, unsigned
+from tabq.errors import TabqError, whole_number
 from tabq.learning.episodes import Episodes
-from tabq.learning.learner import NONE, Learner, Step
-from tabq.problems.simulator import Simulator
-from tabq.randomness import Stream
+from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.settings import Settings, Task
+from tabq.learning.training import FOREVER, Training
+from tabq.problems.mdp import MDP
+from tabq.problems.simulator import Simulator, draw_start, simulator_of
+from tabq.randomness import Stream, stream
+
+
+@inlined
+def _play(
+    learner: Learner, record: Episodes, world: Simulator, rng: Stream, state: int
+) -> tuple[Step, Update]:
+    action = unsigned(learner.act(state))
+    next_state, reward, terminated = world.step(state, action, rng)
+    step = Step(state, action, reward, next_state, terminated, record.is_last_step())
+    return step, learner.observe(step)
 
 
 @compiled
-def learn_until(
-    learner: Learner,
-    episodes: Episodes,
-    simulator: Simulator,
-    rng: Stream,
-    step_limit: int,
-    episode_limit: int,
+def _play_until(
+    learner: Learner, record: Episodes, world: Simulator, rng: Stream, steps: int, episodes: int
 ) -> None:
-    """Run until the learner's totals reach either limit. All state stays in the arguments."""
-    state = episodes.current["state"]
-    for _ in range(step_limit - learner.status["steps"]):
+    state = record.current["state"]
+    for _ in range(steps - learner.status["steps"]):
         if state == NONE:
-            if learner.status["episodes"] >= episode_limit:
+            if learner.status["episodes"] >= episodes:
                 break
-            state = simulator.reset(rng)
-        state = unsigned(state)
-        action = unsigned(learner.act(state))
-        next_state, reward, terminated = simulator.step(state, action, rng)
-        step = Step(state, action, reward, next_state, terminated, episodes.is_last_step())
-        learner.observe(step)
-        state = episodes.record(learner, step)
-    episodes.current["state"] = state
+            state = world.reset(rng)
+        step, _ = _play(learner, record, world, rng, unsigned(state))
+        state = record.note(learner, step)
+    record.current["state"] = state
+
+
+@compiled
+def _play_once(
+    learner: Learner, record: Episodes, world: Simulator, rng: Stream
+) -> tuple[Step, Update]:
+    step, update = _play(learner, record, world, rng, record.current["state"])
+    record.current["state"] = record.note(learner, step)
+    return step, update
+
+
+class CompiledTraining(Training):
+    """The learner sees only the samples that the simulator draws."""
+
+    def __init__(self, mdp: MDP, settings: Settings, task: Task | None = None) -> None:
+        super().__init__(task or Task.of(mdp), settings)
+        self.mdp = mdp
+        self.rng = stream(settings.seed, "world")
+
+    @property
+    def allowed(self) -> Bools:
+        return self.mdp.allowed
+
+    @property
+    def state(self) -> int:
+        """Where the next step will be taken from. Asking changes nothing."""
+        state = int(self.record.current["state"])
+        return draw_start(simulator_of(self.mdp), self.rng.copy()) if state == NONE else state
+
+    def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
+        world = simulator_of(self.mdp)
+        _play_until(self.learner, self.record, world, self.rng, step_limit, episode_limit)
+
+    def step(self, action: int | None = None) -> tuple[Step, Update]:
+        """One step, with its arithmetic. Given an `action`, the learner does not choose."""
+        world = simulator_of(self.mdp)
+        if action is not None:
+            action = whole_number("action", action, 0, self.mdp.n_actions - 1)
+            if not self.allowed[self.state, action]:
+                pair = self.mdp.describe_pair(self.state * self.mdp.n_actions + action)
+                raise TabqError(f"The pair {pair} is not allowed.")
+            self.learner.status["next_action"] = action
+        if self.record.current["state"] == NONE:
+            self.record.current["state"] = draw_start(world, self.rng)
+        return _play_once(self.learner, self.record, world, self.rng)
+
+    def arrays(self) -> dict[str, Any]:
+        return super().arrays() | {"world.rng": self.rng}
+
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        super().restore(arrays)
+        self.learner = self.learner._replace(allowed=self.task.allowed)
+        self.rng = np.array(arrays["world.rng"], dtype=np.uint64).reshape(1)
+        state, action = self.record.current["state"], self.learner.status["next_action"]
+        choices = self.allowed[state] if action == NONE else self.allowed[state, action]
+        if state != NONE and not choices.any():
+            raise TabqError("the episode under way is in an impossible state")

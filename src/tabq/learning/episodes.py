@@ -9,7 +9,13 @@ from tabq.compiling import inlined_method
 from tabq.learning.learner import NONE, Learner, Step
 
 CURRENT = np.dtype(
-    [("state", np.int64), ("steps", np.int64), ("reward", np.float64), ("bin", np.int64)]
+    [
+        ("state", np.int64),
+        ("steps", np.int64),
+        ("reward", np.float64),
+        ("bin", np.int64),
+        ("endings", np.int64),  # how many episodes so far terminated, rather than ran out of time
+    ]
 )
 
 
@@ -44,7 +50,7 @@ class Episodes(NamedTuple):
         return bool(self.current["steps"] + 1 >= self.cap)
 
     @inlined_method
-    def record(self, learner: Learner, step: Step) -> int:
+    def note(self, learner: Learner, step: Step) -> int:
         """Call after the learner has observed `step`. Returns the state to act in, or NONE."""
         current = self.current
         current["steps"] += 1
@@ -55,8 +61,12 @@ class Episodes(NamedTuple):
             current["bin"] += 1
         self.bin_rewards[current["bin"]] += current["reward"]
         self.bin_steps[current["bin"]] = learner.status["steps"]
+        current["endings"] += step.terminated
         current["steps"], current["reward"] = 0, 0.0
         return NONE
+
+    def abandon(self) -> None:
+        self.current["state"], self.current["steps"], self.current["reward"] = NONE, 0, 0.0
 
     def curve(self, finished: int) -> Curve:
         n_bins = self.current["bin"] + 1 if finished else 0

@@ -62,10 +62,7 @@ class Experience(NamedTuple):
         next_state = outcome["next_state"]
         return Step(state, action, outcome["reward"], next_state, next_state == NONE, False)
 
-    def with_room(self) -> "Experience":
-        """This experience, or a larger copy if one more outcome would not fit."""
-        if self.used[0] < len(self.outcomes):
-            return self
+    def doubled(self) -> "Experience":
         return self._replace(outcomes=np.concatenate([self.outcomes, np.zeros_like(self.outcomes)]))
 
 

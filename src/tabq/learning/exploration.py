@@ -1,4 +1,4 @@
-"""How actions are chosen. Each explorer can `choose` one, and say what to `expect` of its choice."""
+"""How actions are chosen. An explorer can `choose` one, and say what value to `expect`."""
 
 import math
 from typing import NamedTuple
@@ -22,7 +22,9 @@ class EpsilonGreedy(NamedTuple):
         epsilon = self.epsilon.at(learner.state_visits[state], learner.status["episodes"])
         explore = uniform(learner.rng) < epsilon
         learner.status["explored"] = explore
-        return random_action(learner, state) if explore else greedy_action(learner, learner.q, state)
+        return (
+            random_action(learner, state) if explore else greedy_action(learner, learner.q, state)
+        )
 
     @inlined_method
     def expect(self, learner: Learner, state: int) -> float:
@@ -84,7 +86,9 @@ class UpperConfidence(NamedTuple):
                 ties += 1
                 if ties == 1 or below(learner.rng, ties) == 0:
                     chosen = action
-        learner.status["explored"] = learner.q[state, chosen] < best_value(learner, learner.q, state)
+        learner.status["explored"] = learner.q[state, chosen] < best_value(
+            learner, learner.q, state
+        )
         return chosen
 
     @inlined_method
@@ -128,7 +132,7 @@ def greedy_action(learner: Learner, q: Floats, state: int) -> int:
     ties = _count_at_least(learner, q, state, best)
     skip = below(learner.rng, ties) if ties > 1 else 0
     chosen = 0
-    for action in range(len(learner.actions)):
+    for action in range(len(learner.actions) - 1):
         skip -= value_if_allowed(learner, q, state, action) == best
         chosen += skip >= 0
     learner.last_greedy[state] = chosen

@@ -78,13 +78,15 @@ class Learner(NamedTuple):
         update: Update = self.rule.learn(self, step)
         self.status["steps"] += 1
         if step.terminated or step.truncated:
-            self.end_episode()
+            self.status["episodes"] += 1
+            self.status["next_action"] = NONE
         return update
 
-    @inlined_method
-    def end_episode(self) -> None:
-        self.status["episodes"] += 1
+    def abandon_episode(self) -> None:
+        """The next step will not follow from the last one, so no credit may pass between them."""
         self.status["next_action"] = NONE
+        if hasattr(self.rule, "forget"):
+            self.rule.forget()
 
 
 @inlined

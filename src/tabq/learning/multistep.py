@@ -47,7 +47,10 @@ class NStepSarsa(NamedTuple):
         oldest = Step(self.states[0], self.actions[0], self.rewards[0], NONE, False, False)
         self.waiting[0] -= 1
         for index in range(self.waiting[0]):
-            self.states[index], self.actions[index] = self.states[index + 1], self.actions[index + 1]
+            self.states[index], self.actions[index] = (
+                self.states[index + 1],
+                self.actions[index + 1],
+            )
             self.rewards[index] = self.rewards[index + 1]
         next_value = last_value
         for index in range(self.waiting[0] - 1, -1, -1):

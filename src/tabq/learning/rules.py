@@ -16,7 +16,7 @@ from tabq.randomness import below
 class QLearning(NamedTuple):
     """The next state is worth its best action (Watkins, 1989; section 6.5)."""
 
-    on_policy: bool = False  # Numba needs each of these classes to have at least one field
+    memory: None = None  # it needs none, but Numba cannot call the methods of an empty tuple
 
     @inlined_method
     def learn(self, learner: Learner, step: Step) -> Update:
@@ -27,7 +27,7 @@ class QLearning(NamedTuple):
 class Sarsa(NamedTuple):
     """It is worth the action that will really be taken (Rummery and Niranjan, 1994; 6.4)."""
 
-    on_policy: bool = True
+    memory: None = None
 
     @inlined_method
     def learn(self, learner: Learner, step: Step) -> Update:
@@ -38,7 +38,7 @@ class Sarsa(NamedTuple):
 class ExpectedSarsa(NamedTuple):
     """It is worth the average over what might be taken (van Seijen and others, 2009; 6.6)."""
 
-    on_policy: bool = True
+    memory: None = None
 
     @inlined_method
     def learn(self, learner: Learner, step: Step) -> Update:

@@ -1,4 +1,4 @@
-"""The built-in problems, as text maps. Free of heavy imports: the command line's help lists them."""
+"""The built-in problems, as text maps. No heavy imports: `tabq --help` lists them."""
 
 from typing import NamedTuple
 

@@ -90,7 +90,9 @@ class Grid:
         landing = np.empty(shape, dtype=np.int32)
         for action, move in enumerate(self.moves):
             down, right = MOVES[move]
-            for veer, heading in enumerate([(down, right), (right, down), (-right, -down)][: shape[2]]):
+            for veer, heading in enumerate(
+                [(down, right), (right, down), (-right, -down)][: shape[2]]
+            ):
                 landing[:, action, veer] = self._landing(state, *heading)
         pays = np.full(len(self.cells), self.step_reward)
         for cell, value in self.rewards.items():
@@ -121,7 +123,7 @@ class Grid:
             time_limit=self.time_limit,
             grid=self,
         )
-        if not mdp.sum_by_pair(mdp.terminated * 1.0)[mdp.reachable].any():
+        if not mdp.sum_by_pair(mdp.terminated)[mdp.reachable].any():
             return replace(mdp, notes=("There is no way from the start to a goal or an exit.",))
         return mdp
 

@@ -47,7 +47,7 @@ def reason_to_distrust(env: Env) -> str | None:
 
 def changing_wrapper(env: Env) -> str | None:
     """The name of a wrapper that may alter observations, actions, rewards or endings."""
-    for wrapper in _wrappers(env):
+    for wrapper in wrappers_of(env):
         same_spaces = (
             wrapper.action_space == wrapper.env.action_space
             and wrapper.observation_space == wrapper.env.observation_space
@@ -59,7 +59,7 @@ def changing_wrapper(env: Env) -> str | None:
 
 def time_limit_of(env: Env) -> int | None:
     """Nested limits cut at the smallest, whatever the spec says."""
-    limits = [w._max_episode_steps for w in _wrappers(env) if isinstance(w, wrappers.TimeLimit)]
+    limits = [w._max_episode_steps for w in wrappers_of(env) if isinstance(w, wrappers.TimeLimit)]
     return min(limits, default=None)
 
 
@@ -103,8 +103,8 @@ def mdp_from_env(env: Env, start: Any = None) -> MDP:
     )
 
 
-def _wrappers(env: Env) -> list[gym.Wrapper[Any, Any, Any, Any]]:
-    return [env, *_wrappers(env.env)] if isinstance(env, gym.Wrapper) else []
+def wrappers_of(env: Env) -> list[gym.Wrapper[Any, Any, Any, Any]]:
+    return [env, *wrappers_of(env.env)] if isinstance(env, gym.Wrapper) else []
 
 
 def _behaves_as(env: Env, classes: tuple[type[Env], ...]) -> bool:
@@ -116,7 +116,7 @@ def _behaves_as(env: Env, classes: tuple[type[Env], ...]) -> bool:
 def _grid_of(env: Any, time_limit: int | None) -> Grid | None:
     """The map of a lake or a cliff. It is for drawing: the MDP itself always comes from `P`."""
     if isinstance(env, FrozenLakeEnv):
-        cells = np.char.replace(env.desc.astype(str), "F", FLOOR)
+        cells = np.char.replace(np.asarray(env.desc).astype(str), "F", FLOOR)
         moves = ("left", "down", "right", "up")
     elif isinstance(env, CliffWalkingEnv):
         cells = np.where(env._cliff, CLIFF, FLOOR)

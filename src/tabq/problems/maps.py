@@ -42,7 +42,9 @@ def format_map(grid: Grid) -> str:
     for name in _SETTINGS[1:]:
         value = getattr(grid, name)
         if value != getattr(plain, name):
-            header.append(f"{name}: {' '.join(map(str, value)) if isinstance(value, tuple) else value}")
+            header.append(
+                f"{name}: {' '.join(map(str, value)) if isinstance(value, tuple) else value}"
+            )
     return "\n".join([*header, *([""] if header else []), *grid.rows]) + "\n"
 
 
@@ -66,7 +68,9 @@ def _parse_legend(legend: str | Mapping[str, Any]) -> dict[str, Any]:
     """Each letter's meaning: one of the usual cells, or the reward of an exit."""
     if isinstance(legend, str):
         if _LEGEND_ENTRY.sub("", legend).strip():
-            raise TabqError(f"Cannot read the legend {legend!r}. Write it like w=wall,a=start,b=10.")
+            raise TabqError(
+                f"Cannot read the legend {legend!r}. Write it like w=wall,a=start,b=10."
+            )
         legend = dict(_LEGEND_ENTRY.findall(legend))
     meanings: dict[str, Any] = {}
     for letter, meaning in legend.items():
@@ -89,7 +93,9 @@ def _rows(lines: dict[int, str], alphabet: dict[str, str]) -> tuple[str, ...]:
     # Spaces round the map are only margins, unless the map draws its floor with spaces.
     spaces_are_floor = stride == 1 and (
         any(" " in line for line in trimmed.values())
-        or (len(set(map(len, lines.values()))) == 1 and not _draws_floor(trimmed.values(), alphabet))
+        or (
+            len(set(map(len, lines.values()))) == 1 and not _draws_floor(trimmed.values(), alphabet)
+        )
     )
     drawn = lines if spaces_are_floor else trimmed
 

@@ -138,29 +138,27 @@ class MDP:
         by_state = self.offsets[:: self.n_actions]
 
         reached = reached_from(self.start > 0, by_state, self.next_state, ~self.terminated)
-        return reached & np.any(self.allowed, axis=1)
+        return np.asarray(reached & self.allowed.any(axis=1))
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two MDPs only if they behave alike and carry the same labels."""
-        digest = hashlib.sha256(str(self.time_limit).encode())
-        for labels in (self.states, self.actions):
-            digest.update("\0".join(map(str, labels)).encode(errors="replace"))
+        """Equal for two MDPs only if they behave alike."""
+        digest = hashlib.sha256(f"{self.time_limit} {self.n_actions}".encode())
         outcomes = (self.probability, self.next_state, self.reward, self.terminated, self.noise)
         for array in (self.offsets, self.start, *outcomes):
             digest.update(b"" if array is None else array.data)
         return digest.hexdigest()
 
-    def discount(self, gamma: float | None) -> float:
+    def discount(self, gamma: float | str | None) -> float:
         """The gamma in force: the one asked for, else the problem's own, else the default."""
         if gamma is not None:
             return number("gamma", gamma, 0, 1)
         return DEFAULT_GAMMA if self.gamma is None else self.gamma
 
-    def sum_by_pair(self, per_outcome: Floats) -> Floats:
+    def sum_by_pair(self, per_outcome: Floats | Bools) -> Floats:
         """Add up one number per outcome into shape (states, actions)."""
-        sums = np.zeros(self.allowed.shape)
-        sums[self.allowed] = np.add.reduceat(per_outcome, self.offsets[:-1][self.allowed.ravel()])
+        sums, firsts = np.zeros(self.allowed.shape), self.offsets[:-1][self.allowed.ravel()]
+        sums[self.allowed] = np.add.reduceat(per_outcome, firsts, dtype=float)
         return sums
 
     def outcomes(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
@@ -193,7 +191,11 @@ class MDP:
             array = getattr(self, name)
             if array.dtype != dtype or array.shape != (length,) or not array.flags.c_contiguous:
                 raise TabqError(f"{name} must be {length:,} contiguous {dtype.__name__} values.")
-        if self.offsets[0] != 0 or self.offsets[-1] != n_outcomes or np.diff(self.offsets).min() < 0:
+        if (
+            self.offsets[0] != 0
+            or self.offsets[-1] != n_outcomes
+            or np.diff(self.offsets).min() < 0
+        ):
             raise TabqError("offsets must rise from 0 to the number of outcomes.")
 
     def _check_outcomes(self) -> None:

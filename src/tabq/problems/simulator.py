@@ -81,7 +81,9 @@ def draw_start(simulator: Simulator, rng: Stream) -> int:
 
 
 @compiled
-def draw_step(simulator: Simulator, state: int, action: int, rng: Stream) -> tuple[int, float, bool]:
+def draw_step(
+    simulator: Simulator, state: int, action: int, rng: Stream
+) -> tuple[int, float, bool]:
     """(next state, reward, terminated). The caller checks that the action is allowed."""
     return simulator.step(state, action, rng)
 

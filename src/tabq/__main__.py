@@ -1,0 +1,6 @@
+"""`python -m tabq`"""
+
+from tabq.cli.main import main
+
+if __name__ == "__main__":
+    main()

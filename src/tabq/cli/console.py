@@ -1,0 +1,67 @@
+"""What a command prints while it works, and when it is done."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from numba.core import event
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from tabq.runs.pacing import Progress as ProgressCallback
+from tabq.runs.result import Result
+
+LOG_SECONDS = 10  # between progress lines, when stderr is not a terminal
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.said:
+            self.said = True
+            print("Compiling for this machine. It happens only on first use.", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def working(doing: str) -> Iterator[ProgressCallback]:
+    """Show progress on stderr, where anything that an environment prints goes too."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn(doing),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("", total=None)
+    log_at = time.monotonic() + LOG_SECONDS
+
+    def progress(done: int, planned: int, words: str) -> None:
+        nonlocal log_at
+        bar.update(task, completed=done, total=planned, description=words)
+        if not console.is_terminal and time.monotonic() > log_at:
+            log_at += LOG_SECONDS
+            print(f"{doing}: {words}", file=sys.stderr)
+
+    with (
+        bar,
+        redirect_stdout(sys.stderr),
+        event.install_listener("numba:compile", _CompileNotice()),
+    ):
+        yield progress
+
+
+def present(result: Result, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.summary(), allow_nan=False))
+    else:
+        from tabq.views.terminal import show
+
+        show(result)

@@ -1,0 +1,170 @@
+"""Learning by stepping a real environment. The updates are the compiled ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.compiling import compiled, specialised
+from tabq.errors import TabqError
+from tabq.learning.agent import choose_action
+from tabq.learning.building import with_room
+from tabq.learning.episodes import Episodes
+from tabq.learning.learner import NONE, Learner, Step
+from tabq.learning.settings import Settings, Task
+from tabq.learning.training import FOREVER, Training
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import RewardRange
+from tabq.randomness import derived_seed
+
+PROBE_STEPS = 2000
+# An environment cannot be saved, but it can be seeded again and its actions replayed. Seeding
+# afresh at the first reset after this many steps keeps that replay short.
+RESEED_STEPS = 1000
+
+
+@compiled
+def _observe_and_act(
+    learner: Learner,
+    record: Episodes,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+    truncated: bool,
+) -> int:
+    """The next action, or NONE if the episode is over."""
+    truncated = truncated or record.is_last_step()
+    step = Step(record.current["state"], action, reward, next_state, terminated, truncated)
+    learner.observe(step)
+    record.current["state"] = record.note(learner, step)
+    return NONE if terminated or truncated else learner.act(next_state)
+
+
+def live_task(live: Any, rewards: RewardRange | None) -> Task:
+    """`live` is a LiveEnv, or what a saved run kept of one."""
+    shape = (len(live.states), len(live.actions))
+    return Task(*shape, np.ones(shape, dtype=bool), rewards, time_limit=live.time_limit)
+
+
+def probe_rewards(live: LiveEnv, seed: int) -> RewardRange:
+    """An environment does not declare its rewards, so a short random walk looks for them."""
+    rng = np.random.default_rng(derived_seed(seed, "probe"))
+    ongoing: list[float] = []
+    final: list[float] = []
+    _, mask = live.reset(derived_seed(seed, "probe"))
+    for draw in rng.random(PROBE_STEPS):
+        choices = range(len(live.actions)) if mask is None else np.flatnonzero(mask)
+        _, reward, terminated, truncated, mask = live.step(int(choices[int(draw * len(choices))]))
+        (final if terminated else ongoing).append(reward)
+        if terminated or truncated:
+            _, mask = live.reset()
+    best_final = max(final, default=-np.inf)
+    if max(ongoing + final) <= 0:
+        # The prize may be out of a random walk's reach. Assuming one keeps the learner looking.
+        best_final = -min(ongoing + final) or 1.0
+    return RewardRange(min(ongoing, default=np.inf), max(ongoing, default=-np.inf), best_final)
+
+
+class LiveTraining(Training):
+    """`live` is None in a run that was loaded and not resumed."""
+
+    def __init__(self, live: LiveEnv | None, task: Task, settings: Settings) -> None:
+        super().__init__(task, settings)
+        self.live = live
+        self.replay_failed = False
+        self._action = NONE  # chosen, and not yet taken
+        self._history: list[int] = []  # since the last seeding: each action, and NONE for a reset
+        self._seeded_at = 0
+        self._in_step = False  # whether the environment is where the history says
+
+    @property
+    def allowed(self) -> Bools:
+        """A mask may differ from one visit to the next. What was ever taken was allowed."""
+        return (self.learner.visits > 0) | np.asarray(self.learner.allowed)
+
+    def lend_env(self) -> None:
+        """Call before anything else steps the environment."""
+        self._in_step = False
+
+    def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
+        live = self.live
+        assert live is not None
+        observe = specialised(_observe_and_act, self.learner, self.record, 0, 0.0, 0, False, False)
+        specialised(choose_action, self.learner, 0)
+        if not self._in_step:
+            self._replay(live)
+        history, record, growing = self._history, self.record, self.learner.experience is not None
+        self._in_step = False
+        for _ in range(step_limit - self.steps):
+            if self._action == NONE:
+                if self.episodes >= episode_limit:
+                    break
+                self._begin_episode(live)
+            action = self._action
+            observation, reward, terminated, truncated, mask = live.step(action)
+            state = live.state(observation)
+            if mask is not None and not terminated:
+                self._allow(state, mask)
+            if growing:
+                self.learner = with_room(self.learner)
+            self._action = observe(
+                self.learner, record, action, reward, state, terminated, truncated
+            )
+            history.append(action)
+        self._in_step = True
+
+    def arrays(self) -> dict[str, Any]:
+        position = np.array([self._action, self._seeded_at, *self._history], dtype=np.int64)
+        return super().arrays() | {"world.position": position}
+
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        super().restore(arrays)
+        self._action, self._seeded_at, *self._history = map(int, arrays["world.position"])
+        actions_exist = all(NONE <= a < self.task.n_actions for a in [self._action, *self._history])
+        in_episode = self.record.current["state"] != NONE
+        if not (actions_exist and self.allowed.any(axis=1).all()) or in_episode != (
+            self._action >= 0
+        ):
+            raise TabqError("the episode under way is in an impossible state")
+
+    def _begin_episode(self, live: LiveEnv) -> None:
+        seed = None
+        if not self._history or len(self._history) >= RESEED_STEPS:
+            self._history.clear()
+            self._seeded_at = self.steps
+            seed = self._seed()
+        observation, mask = live.reset(seed)
+        self._history.append(NONE)
+        state = self.record.current["state"] = live.state(observation)
+        if mask is not None:
+            self._allow(state, mask)
+        self._action = choose_action(self.learner, state)
+
+    def _allow(self, state: int, mask: Bools) -> None:
+        assert self.learner.allowed is not None
+        self.learner.allowed[state] = mask
+
+    def _seed(self) -> int:
+        return derived_seed(self.settings.seed, f"world {self._seeded_at}")
+
+    def _replay(self, live: LiveEnv) -> None:
+        """Bring the environment back to where learning left it, or else start a new episode."""
+        observation, mask, is_over = None, None, False
+        for index, action in enumerate([*self._history, self._action]):
+            if action != NONE and (is_over or (mask is not None and not mask[action])):
+                break
+            if index == len(self._history):
+                if action == NONE or live.state(observation) == self.record.current["state"]:
+                    return
+            elif action == NONE:
+                (observation, mask), is_over = live.reset(None if index else self._seed()), False
+            else:
+                observation, _, terminated, truncated, mask = live.step(action)
+                is_over = terminated or truncated
+        self.replay_failed = True
+        self._history.clear()
+        self._action = NONE
+        self.record.abandon()
+        self.learner.abandon_episode()

@@ -1,0 +1,65 @@
+"""The policy that a learned table recommends."""
+
+import heapq
+from collections import defaultdict
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.learning.experience import Experience
+from tabq.learning.learner import NONE, Learner
+
+Way = tuple[float, bool, int, int]  # what it gives up, whether it is a change, state, action
+
+
+def recommend(learner: Learner, q: Floats) -> Ints:
+    """`q` is the learner's table, with -inf for each action that is not allowed."""
+    if learner.gamma == 1 and learner.experience is not None:
+        return _leave_free_loops(q, greedy_policy(q), learner.experience)
+    return greedy_policy(q)
+
+
+def greedy_policy(q: Floats) -> Ints:
+    """The first best action, or -1 where every entry is -inf."""
+    policy: Ints = q.argmax(axis=1)
+    policy[q[np.arange(len(q)), policy] == -np.inf] = NONE
+    return policy
+
+
+def _leave_free_loops(q: Floats, policy: Ints, experience: Experience) -> Ints:
+    """At gamma 1, circling for nothing looks as good as the way out, but it earns nothing.
+
+    Where the steps seen in training show that `policy` would circle for ever, this takes the way
+    out that gives up least by the table, provided that the table values it above nothing.
+    """
+    seen = experience.outcomes[: experience.used[0]]
+    state, action, target = seen["state"], seen["action"], seen["next_state"]
+    chosen = action == policy[state]
+    counts = (q[state, action] > 0) | chosen
+    with np.errstate(invalid="ignore"):
+        sacrifice = np.where(chosen, 0, q[state, policy[state]] - q[state, action])
+    untested = np.ones(len(q), dtype=bool)
+    untested[state[chosen]] = False
+    is_exit = (target == NONE) | (seen["reward"] != 0) | untested[target]
+
+    # Grow the set of states that get out, cheapest change first. The policy's own action, which
+    # costs nothing, sorts ahead of one that ties with it.
+    ways = list(
+        zip(*(c[counts].tolist() for c in (sacrifice, ~chosen, state, action)), strict=True)
+    )
+    frontier: list[Way] = []
+    leading_to: defaultdict[int, list[Way]] = defaultdict(list)
+    for way, exits, arrival in zip(
+        ways, is_exit[counts].tolist(), target[counts].tolist(), strict=True
+    ):
+        (frontier if exits else leading_to[arrival]).append(way)
+    heapq.heapify(frontier)
+    mended, gets_out = policy.copy(), set()
+    while frontier:
+        _, _, here, move = heapq.heappop(frontier)
+        if here not in gets_out:
+            gets_out.add(here)
+            mended[here] = move
+            for way in leading_to.pop(here, ()):
+                heapq.heappush(frontier, way)
+    return mended

@@ -1,0 +1,191 @@
+"""What can be set, and what it is when nobody sets it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple
+
+from tabq.arrays import Bools
+from tabq.errors import TabqError, number, one_of, suggestion, whole_number
+from tabq.learning.algorithms import ALGORITHMS, EXPLORERS
+from tabq.learning.schedules import Schedule, parse_schedule
+from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD, MDP, RewardRange
+
+DEFAULT_EPSILON = "poly:0.5:100"
+ALPHA_SCALE = 2  # the default step size halves after this many horizons' worth of visits
+FREE_STEP_GAMMA = 0.999
+SHORTEST_HORIZON, LONGEST_HORIZON = 10, 1000
+
+
+class Task(NamedTuple):
+    """All that a learner is told of a problem. It holds no probability and no value."""
+
+    n_states: int
+    n_actions: int
+    allowed: Bools | None  # None when every action always is
+    rewards: RewardRange | None  # None when unknown
+    n_outcomes: int = 16  # room to leave for remembering distinct outcomes
+    time_limit: int | None = None
+    gamma: float = DEFAULT_GAMMA
+
+    @staticmethod
+    def of(mdp: MDP) -> "Task":
+        choices = mdp.allowed.sum(axis=1)
+        restricted = ((choices > 0) & (choices < mdp.n_actions)).any()
+        allowed = mdp.allowed if restricted else None
+        facts = (mdp.reward_range, len(mdp.reward) + 1, mdp.time_limit, mdp.discount(None))
+        return Task(mdp.n_states, mdp.n_actions, allowed, *facts)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every setting in force. One that does not apply is None."""
+
+    algorithm: str
+    gamma: float
+    alpha: float | str
+    exploration: str
+    q_init: float | str
+    seed: int
+    episode_cap: int  # a training episode is cut short here, so that none can run for ever
+    epsilon: float | str | None = None
+    temperature: float | None = None
+    bonus: float | None = None
+    lam: float | None = None
+    n_steps: int | None = None
+    planning_steps: int | None = None
+    free_step_gamma: float | None = None  # at gamma 1, the discount on a step that pays nothing
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @property
+    def alpha_schedule(self) -> Schedule:
+        return parse_schedule("alpha", self.alpha, 1)[0]
+
+    @property
+    def epsilon_schedule(self) -> Schedule:
+        return parse_schedule("epsilon", self.epsilon or 0, 1)[0]
+
+    @property
+    def aimed_epsilon(self) -> float:
+        """The epsilon that the table allows for: an on-policy rule's lasting one, else 0."""
+        return self.epsilon_schedule.limit if ALGORITHMS[self.algorithm].on_policy else 0.0
+
+
+NAMES = tuple(field.name for field in fields(Settings))
+_OWNERS = {
+    setting: [name for name, owner in (ALGORITHMS | EXPLORERS).items() if setting in owner.settings]
+    for setting in NAMES
+}
+
+
+def applicable(given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, less the settings that belong to some other algorithm or way of exploring."""
+    chosen = set(_choices(given))
+    return {k: v for k, v in given.items() if not _OWNERS.get(k) or chosen.intersection(_OWNERS[k])}
+
+
+def settle(task: Task, given: Mapping[str, Any]) -> Settings:
+    """Check what was given, and choose the rest."""
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() - NAMES:
+        raise TabqError(f"There is no setting called {name!r}.{suggestion(name, NAMES)}")
+    for name in given.keys() - applicable(given):
+        raise TabqError(f"{name} applies only to {' and '.join(_OWNERS[name])}.")
+
+    algorithm, exploration = _choices(given)
+    gamma = number("gamma", given.get("gamma", task.gamma), 0, 1)
+    true_horizon = round(1 / (1 - gamma), 6) if gamma < 1 else math.inf
+    horizon = min(max(true_horizon, SHORTEST_HORIZON), LONGEST_HORIZON)
+    default_alpha = f"linear:{round(ALPHA_SCALE * horizon)}"
+    alpha, alpha_text = parse_schedule(
+        "alpha", given.get("alpha", default_alpha), true_horizon if gamma < 1 else horizon
+    )
+    if alpha.start == 0:
+        raise TabqError("alpha must be above 0 and at most 1: at 0 nothing is learned.")
+    prize = _prize(task.rewards)
+    cap = whole_number("episode_cap", given.get("episode_cap", _episode_cap(task, horizon)), 1)
+    particular = {
+        "epsilon": parse_schedule("epsilon", given.get("epsilon", DEFAULT_EPSILON), horizon)[1],
+        "temperature": number("temperature", given.get("temperature", prize / 20), 1e-300),
+        "bonus": number("bonus", given.get("bonus", prize), 0, LARGEST_REWARD),
+        "lam": number("lam", given.get("lam", 0.8), 0, 1),
+        "n_steps": whole_number("n_steps", given.get("n_steps", 4), 1, 10_000),
+        "planning_steps": whole_number("planning_steps", given.get("planning_steps", 10), 0, 10**6),
+    }
+    return Settings(
+        **applicable({"algorithm": algorithm, "exploration": exploration, **particular}),
+        gamma=gamma,
+        alpha=alpha_text,
+        q_init=_q_init(given.get("q_init", "optimistic" if task.rewards else 0), task),
+        seed=whole_number("seed", given.get("seed", 0), 0, 2**128),
+        episode_cap=min(cap, task.time_limit or cap),
+        free_step_gamma=_free_step_gamma(given, gamma, task),
+    )
+
+
+def optimistic_value(rewards: RewardRange, gamma: float) -> float:
+    """No policy earns more than the best step for ever, or the best ending at once."""
+    if rewards.highest == -math.inf:
+        return rewards.highest_final
+    if gamma < 1:
+        return max(rewards.highest / (1 - gamma), rewards.highest_final)
+    # At gamma 1 the range gives no bound, so a long run of the best step stands in for one.
+    return max(rewards.highest, 0) * 100 + max(rewards.highest_final, 0)
+
+
+def has_free_steps(task: Task) -> bool:
+    return task.rewards is None or task.rewards.lowest <= 0 <= task.rewards.highest
+
+
+def _choices(given: Mapping[str, Any]) -> tuple[str, str]:
+    """Giving a temperature or a bonus is enough to choose the way of exploring."""
+    implied = [name for name, way in EXPLORERS.items() if given.get(way.settings[0]) is not None]
+    exploration = given.get("exploration") or (*implied, "epsilon-greedy")[0]
+    return (
+        one_of("algorithm", given.get("algorithm") or "q-learning", ALGORITHMS),
+        one_of("exploration", exploration, EXPLORERS),
+    )
+
+
+def _prize(rewards: RewardRange | None) -> float:
+    """The size of the reward worth having, which sets the scale for softmax and UCB."""
+    sizes = (
+        [abs(max(rewards.highest, rewards.highest_final)), abs(rewards.lowest)] if rewards else []
+    )
+    return next((size for size in sizes if 0 < size < math.inf), 1.0)
+
+
+def _episode_cap(task: Task, horizon: float) -> int:
+    if task.time_limit:
+        return task.time_limit
+    if task.rewards and task.rewards.highest_final == -math.inf:
+        # Nothing ends, so only a restart brings the learner back to the states near the start.
+        return max(1000, round(10 * horizon))
+    return max(10_000, 10 * task.n_states)
+
+
+def _q_init(given: Any, task: Task) -> float | str:
+    word = str(given).strip().lower()
+    if word == "optimistic" and task.rewards is None:
+        raise TabqError("An optimistic start needs the largest reward: pass max_reward too.")
+    if word in ("optimistic", "random"):
+        return word
+    if word.isalpha() and word not in ("nan", "inf"):
+        raise TabqError(f"q_init must be a number, random or optimistic, not {given!r}.")
+    return number("q_init", given, -LARGEST_REWARD, LARGEST_REWARD)
+
+
+def _free_step_gamma(given: Mapping[str, Any], gamma: float, task: Task) -> float | None:
+    """At gamma 1 any number on a loop that pays nothing confirms itself, and never fades.
+
+    A slight discount on such steps lets it fade. Whoever sets alpha gets the textbook's rule.
+    """
+    if "free_step_gamma" in given:
+        if gamma < 1:
+            raise TabqError("free_step_gamma applies only at gamma 1.")
+        return number("free_step_gamma", given["free_step_gamma"], 0, 1)
+    if gamma < 1 or not has_free_steps(task):
+        return None
+    return 1.0 if "alpha" in given else FREE_STEP_GAMMA

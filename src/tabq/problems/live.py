@@ -1,0 +1,133 @@
+"""A Gymnasium environment with no model to trust, which has to be stepped."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces, wrappers
+from gymnasium.envs.toy_text import TaxiEnv
+
+from tabq.arrays import Bools
+from tabq.errors import TabqError, number
+from tabq.problems.gym_model import Env, name_of, time_limit_of, wrappers_of
+from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD
+from tabq.problems.spaces import States, states_of
+
+
+class Outcome(NamedTuple):
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    mask: Bools | None  # the actions allowed next, if the environment says
+
+
+@dataclass(frozen=True, eq=False)
+class LiveEnv:
+    """Checks all that the environment returns. Actions are numbered from 0."""
+
+    env: Env
+    reason: str  # why it is not run from a model
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def name(self) -> str:
+        return name_of(self.env)
+
+    @cached_property
+    def time_limit(self) -> int | None:
+        return time_limit_of(self.env)
+
+    @cached_property
+    def actions(self) -> range:
+        space = self.env.action_space
+        if not isinstance(space, spaces.Discrete):
+            raise TabqError(
+                f"{self.name} has {type(space).__name__} actions. Q-learning picks the best of a "
+                "list of actions, so it needs a Discrete action space."
+            )
+        return range(int(space.start), int(space.start) + int(space.n))
+
+    @cached_property
+    def states(self) -> States:
+        return states_of(self.env.observation_space, len(self.actions), self.name)
+
+    def discount(self, gamma: float | str | None) -> float:
+        return DEFAULT_GAMMA if gamma is None else number("gamma", gamma, 0, 1)
+
+    def reset(self, seed: int | None = None) -> tuple[Any, Bools | None]:
+        """The first observation, and the actions allowed there."""
+        result = self.env.reset(seed=seed)
+        try:
+            observation, info = result
+            return observation, self._mask(info, False)
+        except TabqError:
+            raise
+        except (TypeError, ValueError):
+            raise TabqError(f"{self.name}.reset must return (observation, info).") from None
+
+    def step(self, action: int) -> Outcome:
+        result = self.env.step(self.actions[action])
+        try:
+            observation, reward, terminated, truncated, info = result
+            reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
+        except (TypeError, ValueError):
+            raise TabqError(
+                f"{self.name}.step must return (observation, reward, terminated, truncated, info), "
+                "with one number as the reward."
+            ) from None
+        if not abs(reward) <= LARGEST_REWARD:
+            raise TabqError(
+                f"{self.name} returned the reward {reward} for action {self.actions[action]}, "
+                f"on the way to the observation {observation!r}."
+            )
+        mask = self._mask(info, terminated or truncated) if self._obeys_mask else None
+        return Outcome(observation, reward, terminated, truncated, mask)
+
+    def state(self, observation: Any) -> int:
+        try:
+            return self.states.number(observation)
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise TabqError(
+                f"{self.name} returned the observation {observation!r}, which is outside its "
+                f"observation space {self.env.observation_space}."
+            ) from None
+
+    @contextmanager
+    def without_time_limit(self) -> Iterator[None]:
+        limits = {
+            wrapper: wrapper._max_episode_steps
+            for wrapper in wrappers_of(self.env)
+            if isinstance(wrapper, wrappers.TimeLimit)
+        }
+        _ = self.time_limit  # read while it is still in force
+        try:
+            for wrapper in limits:
+                wrapper._max_episode_steps = 2**62
+            yield
+        finally:
+            for wrapper, limit in limits.items():
+                wrapper._max_episode_steps = limit
+
+    @cached_property
+    def _obeys_mask(self) -> bool:
+        # Taxi's mask is only advice, and under a wrapper it may name the wrong actions.
+        return type(self.env.unwrapped).step is not TaxiEnv.step
+
+    def _mask(self, info: Any, is_over: bool) -> Bools | None:
+        if not (isinstance(info, dict) and "action_mask" in info and self._obeys_mask):
+            return None
+        mask = np.asarray(info["action_mask"], dtype=bool)
+        if mask.shape != (len(self.actions),):
+            raise TabqError(
+                f"{self.name} gave an action_mask of shape {mask.shape} "
+                f"for {len(self.actions)} actions."
+            )
+        if mask.any():
+            return mask
+        if is_over:
+            return None
+        raise TabqError(f"{self.name} masked every action, yet did not end the episode.")

@@ -1,0 +1,116 @@
+"""From whatever the user calls a problem to an MDP, or to an environment to step."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tabq.errors import TabqError, number, whole_number
+from tabq.files import read_text
+from tabq.problems.catalogue import BUILT_INS
+from tabq.problems.grid import Grid
+from tabq.problems.gym_ids import make_env
+from tabq.problems.gym_model import Env, mdp_from_env, reason_to_distrust
+from tabq.problems.live import LiveEnv
+from tabq.problems.maps import parse_setting
+from tabq.problems.mdp import MDP
+
+Problem = MDP | LiveEnv
+
+# Each option that shapes a problem, and what it applies to.
+OPTIONS = {
+    "env_arg": "a Gymnasium id",
+    "legend": "a grid",
+    "slip": "a grid",
+    "step_reward": "a grid",
+    "wind": "a grid",
+    "time_limit": "a problem with a model, or a Gymnasium id",
+    "reward_noise": "a problem with a model",
+}
+
+
+def split_options(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that shape the problem, and the others. None counts as not given."""
+    present = {name: value for name, value in given.items() if value is not None}
+    shaping = {name: present.pop(name) for name in OPTIONS if name in present}
+    return shaping, present
+
+
+def open_problem(source: Any, **options: Any) -> Problem:
+    """`source` is a built-in's name, a Gymnasium id or env, a path, a map, a Grid or an MDP."""
+    problem = _open(source, options)  # takes out the options that it uses
+    if isinstance(problem, MDP):
+        if "time_limit" in options:
+            problem = replace(problem, time_limit=options.pop("time_limit"))
+        if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
+            problem = replace(problem, noise=np.full(len(problem.reward), noise))
+    for name in options:
+        if name not in OPTIONS:
+            raise TabqError(f"There is no setting called {name!r} here.")
+        raise TabqError(f"{name} applies to {OPTIONS[name]}, and {problem.name} is not one.")
+    return problem
+
+
+def open_model(source: Any, **options: Any) -> MDP:
+    problem = open_problem(source, **options)
+    if isinstance(problem, LiveEnv):
+        raise TabqError(
+            f"{problem.name} has no model to trust: {problem.reason}. "
+            "`tabq train` can still learn it, and estimates the policy's value."
+        )
+    return problem
+
+
+def _open(source: Any, options: dict[str, Any]) -> Problem:
+    if isinstance(source, MDP | LiveEnv):
+        return source
+    if isinstance(source, gym.Env):
+        return _from_env(source)
+    if isinstance(source, Grid):
+        return _from_map(source.to_text(), "grid", options)
+    if not isinstance(source, str | os.PathLike):
+        raise TabqError(
+            "A problem is a built-in's name, a Gymnasium id or environment, a path, a Grid or an "
+            f"MDP, not a {type(source).__name__}."
+        )
+    name = os.fspath(source)
+    if "\n" in name:
+        return _from_map(name, "grid", options)
+    if isinstance(source, str) and name in BUILT_INS:
+        return _from_map(BUILT_INS[name].text, name, options)
+    if name not in gym.registry and _is_path(source):
+        return _from_file(Path(name).expanduser(), options)
+    limit = options.pop("time_limit", None)
+    extra = {} if limit is None else {"max_episode_steps": whole_number("time_limit", limit, 1)}
+    return _from_env(make_env(name, options.pop("env_arg", ()), **extra))
+
+
+def _is_path(source: str | os.PathLike[str]) -> bool:
+    """A Gymnasium id may hold dots and slashes too, but it does not end like a file's name."""
+    suffix = os.path.splitext(source)[1]  # noqa: PTH122 (Path fails on an over-long name)
+    return not isinstance(source, str) or os.path.lexists(source) or suffix[1:].isalnum()
+
+
+def _from_file(path: Path, options: dict[str, Any]) -> Problem:
+    if path.suffix.lower() == ".npz":
+        raise TabqError(f"{path} is a saved run, not a problem. Use `tabq show`, or --resume.")
+    text = read_text(path)
+    try:
+        return _from_map(text, path.name, options)
+    except TabqError as error:
+        raise TabqError(f"{path}: {error}") from None
+
+
+def _from_map(text: str, name: str, options: dict[str, Any]) -> MDP:
+    settings = {key: options.pop(key) for key in ("slip", "step_reward", "wind") if key in options}
+    for key, value in settings.items():
+        settings[key] = parse_setting(key, value) if isinstance(value, str) else value
+    return Grid.parse(text, options.pop("legend", None), **settings).to_mdp(name)
+
+
+def _from_env(env: Env) -> Problem:
+    reason = reason_to_distrust(env)
+    return mdp_from_env(env) if reason is None else LiveEnv(env, reason)

@@ -1,0 +1,57 @@
+"""An MDP as plain data and arrays, for a saved run."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tabq.problems.grid import Grid
+from tabq.problems.mdp import MDP
+
+_ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "noise")
+_DETAILS = ("name", "gamma", "time_limit", "costs")
+
+
+def pack_mdp(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
+    header = {name: getattr(mdp, name) for name in _DETAILS} | {
+        "states": pack_labels(mdp.states),
+        "actions": pack_labels(mdp.actions),
+        "notes": mdp.notes,
+        "map": mdp.grid and mdp.grid.to_text(),
+    }
+    present = (name for name in _ARRAYS if getattr(mdp, name) is not None)
+    return header, {f"mdp.{name}": getattr(mdp, name) for name in present}
+
+
+def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
+    return MDP(
+        states=unpack_labels(header["states"]),
+        actions=unpack_labels(header["actions"]),
+        notes=tuple(header["notes"]),
+        grid=header["map"] and Grid.parse(header["map"]),
+        **{name: header[name] for name in _DETAILS},
+        **{name: arrays[f"mdp.{name}"] for name in _ARRAYS if f"mdp.{name}" in arrays},
+    )
+
+
+def pack_labels(labels: Sequence[Hashable]) -> Any:
+    """Numbers, text, None and tuples of them keep their type. Any other label becomes its text."""
+    if isinstance(labels, range):
+        return {"range": [labels.start, labels.stop, labels.step]}
+    return [_plain(label) for label in labels]
+
+
+def unpack_labels(packed: Any) -> Sequence[Hashable]:
+    return range(*packed["range"]) if isinstance(packed, dict) else [_label(x) for x in packed]
+
+
+def _plain(label: Any) -> Any:
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, tuple):
+        return [_plain(part) for part in label]
+    return label if type(label) in (str, int, float, bool, type(None)) else str(label)
+
+
+def _label(plain: Any) -> Hashable:
+    return tuple(map(_label, plain)) if isinstance(plain, list) else plain

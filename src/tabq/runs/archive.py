@@ -1,0 +1,73 @@
+"""The `.npz` container of a saved run: named arrays and a JSON header, and never a pickle."""
+
+import json
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tabq
+from tabq.arrays import require_memory
+from tabq.errors import TabqError
+from tabq.files import StrPath, replacing
+
+FORMAT = 1
+COMPRESS_BELOW = 4_000_000  # bytes; compressing more would hold up Ctrl-C
+
+
+class Archive(NamedTuple):
+    kind: str  # which class reads it; see loading.py
+    header: dict[str, Any]
+    arrays: dict[str, Any]
+
+
+def write_archive(path: StrPath, archive: Archive) -> None:
+    stamp = {"format": FORMAT, "tabq": tabq.__version__, "kind": archive.kind}
+    text = json.dumps(stamp | archive.header, default=plain)
+    arrays: dict[str, Any] = archive.arrays | {"header": np.frombuffer(text.encode(), np.uint8)}
+    is_small = sum(array.nbytes for array in arrays.values()) < COMPRESS_BELOW
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        (np.savez_compressed if is_small else np.savez)(file, allow_pickle=False, **arrays)
+
+
+def read_archive(path: StrPath) -> Archive:
+    with reading(path):
+        with zipfile.ZipFile(path) as container:
+            require_memory(sum(entry.file_size for entry in container.infolist()), "Unpacking it")
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        header = json.loads(arrays.pop("header").tobytes())
+        kind, is_newer = header["kind"], header["format"] > FORMAT
+    if is_newer:
+        raise TabqError(
+            f"{path} was saved by a later tabq ({header.get('tabq')}). Upgrade to open it."
+        )
+    return Archive(kind, header, arrays)
+
+
+@contextmanager
+def reading(path: StrPath) -> Iterator[None]:
+    """Turn whatever a damaged file sets off into one plain message."""
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise TabqError(f"Cannot read {path}: {error.strerror}.") from None
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise TabqError(f"{path} is damaged, or is not a run saved by tabq ({cause}).") from None
+
+
+def plain(value: Any) -> Any:
+    """`value` as strict JSON data. A number that is not finite becomes None."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(part) for part in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,108 @@
+"""Which condition for convergence a run has not met, and what to change."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.exact.grading import Grade, Grader
+from tabq.learning.training import Training
+
+RARELY = 10  # visits
+
+
+class Condition(NamedTuple):
+    name: str
+    met: bool
+    detail: str
+    advice: str
+
+
+def conditions(training: Training, reachable: Bools) -> list[Condition]:
+    """The three conditions under which the table converges (Watkins and Dayan, 1992)."""
+    return [_coverage(training, reachable), _step_size(training), _exploration(training)]
+
+
+def diagnose(training: Training, grader: Grader | None, grade: Grade) -> list[str]:
+    if grade.near_optimal or (grader and reached_own_aim(grader, grade.epsilon_greedy_value)):
+        return []
+    if grader and grader.best.value == -math.inf:
+        return [
+            "At gamma 1 every policy loses for ever from the start, so the optimal value is minus "
+            "infinity. Give the problem a sure way to end, or use a gamma below 1."
+        ]
+    found = _missing_rewards(training)
+    reachable = grader.mdp.reachable if grader else training.learner.state_visits > 0
+    found += [f"{c.detail} {c.advice}" for c in conditions(training, reachable) if not c.met]
+    if grader and not found:
+        found.append(
+            "Every condition for convergence holds, but some action values are still too noisy "
+            "to rank. Train for longer, with --resume or a larger --steps."
+        )
+    return found
+
+
+def reached_own_aim(grader: Grader, exploring_value: float | None) -> bool:
+    """Whether an on-policy learner with a lasting epsilon is as good as such a one can be."""
+    if exploring_value is None:
+        return False
+    return grader.aim.value - exploring_value <= 0.001 * abs(grader.aim.value) < math.inf
+
+
+def _missing_rewards(training: Training) -> list[str]:
+    record, rewards = training.record, training.task.rewards
+    advice = "Use --q-init optimistic, which draws the learner to what it has not tried, "
+    if training.settings.q_init == "optimistic":
+        advice = "Use more --steps, "
+    advice += "or a longer --time-limit."
+    if not (record.bin_rewards.any() or record.current["reward"]):
+        return [f"No reward was ever seen, so there was nothing to learn from. {advice}"]
+    can_end = rewards is None or rewards.highest_final > -math.inf
+    if can_end and training.episodes and not record.current["endings"]:
+        return [f"No episode reached an end: all were cut at {record.cap:,} steps. {advice}"]
+    return []
+
+
+def _coverage(training: Training, reachable: Bools) -> Condition:
+    visits = training.visits[training.allowed & reachable[:, np.newaxis]]
+    never, rarely = int((visits == 0).sum()), int(((visits > 0) & (visits < RARELY)).sum())
+    detail = f"All {len(visits):,} state-action pairs have been tried at least {RARELY} times."
+    if never or rarely:
+        detail = (
+            f"Of {len(visits):,} state-action pairs, {never:,} were never tried and {rarely:,} "
+            f"rarely (under {RARELY} times)."
+        )
+    advice = "Train for longer"
+    if training.settings.q_init != "optimistic":
+        advice += ", or use --q-init optimistic"
+    return Condition("Every pair is tried", not (never or rarely), detail, advice + ".")
+
+
+def _step_size(training: Training) -> Condition:
+    alpha = training.settings.alpha_schedule
+    if alpha.meets_robbins_monro:
+        detail = "The step size decays, and slowly enough."
+    elif alpha.limit > 0:
+        detail = f"The step size does not decay below {alpha.limit:g}, so noise never averages out."
+    elif 0 < alpha.power <= 0.5:
+        detail = "The step size decays too slowly to be sure that noise averages out."
+    else:
+        detail = "The step size decays so fast that learning can stop short."
+    advice = "Leave --alpha at its default, which meets the Robbins-Monro conditions."
+    return Condition("The step size decays", alpha.meets_robbins_monro, detail, advice)
+
+
+def _exploration(training: Training) -> Condition:
+    settings = training.settings
+    epsilon = settings.epsilon_schedule
+    advice = "Leave --epsilon at its default, which fades but never stops."
+    if settings.exploration != "epsilon-greedy":
+        goes_on = settings.bonus != 0
+        advice = "Use a --bonus above 0."
+    else:
+        goes_on = epsilon.limit > 0 or (epsilon.start > 0 and 0 < epsilon.power <= 1)
+    name = "Exploration goes on"
+    if not goes_on:
+        return Condition(name, False, "Exploration dies out, so a wrong value can stay.", advice)
+    return Condition(name, True, "Every action keeps a chance of being tried.", advice)

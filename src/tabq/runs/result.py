@@ -1,0 +1,144 @@
+"""What every result can do: summarise, save and show itself."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from numpy.typing import ArrayLike
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.errors import TabqError
+from tabq.files import StrPath, check_writable
+from tabq.runs.archive import Archive, write_archive
+from tabq.runs.table_file import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Paths = StrPath | Iterable[StrPath] | None
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class Result:
+    kind: ClassVar[str]  # names its archive, and its modules in views/reports and views/figures
+    suffixes: ClassVar[tuple[str, ...]] = (".npz", ".csv")  # what `save` can write
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        raise NotImplementedError
+
+    def to_archive(self) -> Archive:
+        raise NotImplementedError
+
+    def write_csv(self, path: StrPath) -> None:
+        raise NotImplementedError
+
+    def save(self, path: StrPath) -> None:
+        """`.npz` holds the whole result, which `tabq.load` reads back; `.csv` holds its table."""
+        check_writable(path, self.suffixes)
+        if Path(path).suffix.lower() == ".npz":
+            write_archive(path, self.to_archive())
+        else:
+            self.write_csv(path)
+
+    def plot(self, path: StrPath | None = None) -> Figure:
+        """The result's figure, also written to `path` if one is given."""
+        figure: Figure = _view("plots").plot(self, path)
+        return figure
+
+    def __repr__(self) -> str:
+        return str(_view("terminal").as_text(self))
+
+    def _repr_html_(self) -> str:
+        return str(_view("notebook").as_html(self))
+
+
+class TableResult(Result):
+    """A result with a Q-table and a policy."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def states(self) -> Sequence[Hashable]: ...
+        @property
+        def actions(self) -> Sequence[Hashable]: ...
+        @property
+        def allowed(self) -> Bools: ...
+        @property
+        def q(self) -> Floats: ...
+        @property
+        def policy(self) -> Ints: ...
+        @property
+        def visits(self) -> Ints | None: ...
+
+    def act(self, state: Any, mask: ArrayLike | None = None) -> Hashable:
+        """The recommended action in a state, both in the problem's own labels.
+
+        With a `mask`, it is the best of the actions that the mask allows.
+        """
+        index = self.state_index(state)
+        if self.policy[index] < 0:
+            raise TabqError(f"State {state!r} has no actions: the episode is over there.")
+        return self.actions[masked_choice(self.q[index], int(self.policy[index]), mask)]
+
+    def state_index(self, state: Any) -> int:
+        try:
+            return self._indices[state]
+        except (KeyError, TypeError):
+            raise TabqError(f"There is no state {state!r}.") from None
+
+    def write_csv(self, path: StrPath) -> None:
+        write_table(path, self.states, self.actions, self.allowed, self.q, self.policy, self.visits)
+
+    def replay(self, path: StrPath, *, seed: int = 0, env: Any = None) -> None:
+        """Write one episode of the policy as a GIF. Pass `env` if the problem has no id."""
+        _view("replay").replay(self, path, seed, env)
+
+    @cached_property
+    def _indices(self) -> dict[Hashable, int]:
+        return {label: index for index, label in enumerate(self.states)}
+
+
+def masked_choice(q: Floats, preferred: int, mask: Any) -> int:
+    if mask is None:
+        return preferred
+    if len(mask) != len(q) or not any(mask):
+        raise TabqError(f"A mask needs {len(q)} entries, and must allow at least one action.")
+    return preferred if mask[preferred] else max((a for a in range(len(q)) if mask[a]), key=q.item)
+
+
+class Outputs:
+    """The files that a job will write, checked before it starts."""
+
+    def __init__(
+        self, kind: type[Result], out: Paths, plot: StrPath | None, inputs: Iterable[Any] = ()
+    ) -> None:
+        self.files = [] if out is None else [out] if isinstance(out, str | os.PathLike) else [*out]
+        self.plot = plot
+        sources = [s for s in inputs if isinstance(s, str | os.PathLike) and os.path.lexists(s)]
+        for path in self.files:
+            check_writable(path, kind.suffixes)
+            if any(Path(path).expanduser().resolve() == Path(s).resolve() for s in sources):
+                raise TabqError(f"Cannot write {path}: it is this command's own input.")
+        if plot is not None:
+            check_writable(plot, PLOT_SUFFIXES)
+
+    @property
+    def archives(self) -> list[StrPath]:
+        return [path for path in self.files if Path(path).suffix.lower() == ".npz"]
+
+    def write(self, result: Result) -> None:
+        for path in self.files:
+            result.save(path)
+        if self.plot is not None:
+            result.plot(self.plot)
+
+
+def _view(name: str) -> Any:
+    """The one place that reaches down to the views, so that a result can show itself."""
+    return import_module(f"tabq.views.{name}")

@@ -1,0 +1,68 @@
+"""When a run is graded, and when it stops."""
+
+import math
+from typing import Any, NamedTuple
+
+from tabq.errors import whole_number
+from tabq.exact.chains import SMALL
+from tabq.exact.grading import NEAR_OPTIMAL, Grader
+from tabq.learning.compiled_loop import CompiledTraining
+from tabq.learning.training import FOREVER, Training
+from tabq.runs.diagnosis import reached_own_aim
+
+CHECKS_PER_DOUBLING = 4
+
+
+class Budget(NamedTuple):
+    """Totals at which to stop."""
+
+    steps: int
+    episodes: int
+    is_default: bool  # then `steps` is only a cap, and a near-optimal policy stops the run
+
+    def verdict(self, training: Training) -> str | None:
+        if training.episodes >= self.episodes:
+            return "episodes"
+        if training.steps >= self.steps:
+            return "cap" if self.is_default else "steps"
+        return None
+
+
+def budget_for(training: Training, steps: Any, episodes: Any) -> Budget:
+    """A budget counts further steps and episodes."""
+    is_default = steps is None and episodes is None
+    steps = default_cap(training) if is_default else steps
+    return Budget(
+        FOREVER if steps is None else training.steps + whole_number("steps", steps, 1),
+        FOREVER if episodes is None else training.episodes + whole_number("episodes", episodes, 1),
+        is_default,
+    )
+
+
+def default_cap(training: Training) -> int:
+    pairs = training.learner.q.size
+    if not isinstance(training, CompiledTraining):
+        return min(max(1000 * pairs, 200_000), 1_000_000)
+    # A step that makes many updates takes that much longer.
+    settings = training.settings
+    updates = 1 + (settings.planning_steps or 0) + (10 if settings.lam else 0)
+    return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // updates
+
+
+def next_check(steps: int, n_states: int) -> int:
+    """The first check after `steps`. They fall in the same places however a run is split."""
+    # Grading a large problem costs as much as dozens of steps for each state.
+    unit = 64 if n_states <= SMALL else 50 * n_states
+    index = int(CHECKS_PER_DOUBLING * math.log2(max(steps // unit, 1)))
+    while (check := unit * round(2 ** (index / CHECKS_PER_DOUBLING))) <= steps:
+        index += 1
+    return check
+
+
+def is_good_enough(training: Training, grader: Grader, value: float) -> bool:
+    # A policy can be right by luck while its table is still far off, so none stops this early.
+    if training.steps < min(1000 * training.learner.q.size, 1_000_000):
+        return False
+    if grader.relative_regret(value) <= NEAR_OPTIMAL or grader.best.value == -math.inf:
+        return True
+    return grader.epsilon > 0 and reached_own_aim(grader, grader.exploring_value(training.policy))

@@ -1,0 +1,47 @@
+"""A Q-table as a CSV file: `state,action,q,best,visits`, in the user's own labels."""
+
+import csv
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.files import StrPath, replacing
+
+_STATES_AT_ONCE = 20_000
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def write_table(
+    path: StrPath,
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable],
+    allowed: Bools,
+    q: Floats,
+    policy: Ints,
+    visits: Ints | None,
+) -> None:
+    action_cells = [as_cell(action) for action in actions]
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["state", "action", "q", "best", "visits"])
+        for first in range(0, len(states), _STATES_AT_ONCE):
+            state_cells = [as_cell(label) for label in states[first : first + _STATES_AT_ONCE]]
+            offset, action = np.nonzero(allowed[first : first + _STATES_AT_ONCE])
+            state = first + offset
+            columns = (
+                (state_cells[index] for index in offset.tolist()),
+                (action_cells[index] for index in action.tolist()),
+                q[state, action].tolist(),
+                (policy[state] == action).astype(int).tolist(),
+                [0] * len(state) if visits is None else visits[state, action].tolist(),
+            )
+            rows.writerows(zip(*columns, strict=True))
+
+
+def as_cell(label: Hashable) -> str:
+    """A label as text that no spreadsheet will run: an apostrophe goes before any formula."""
+    text = str(label)
+    is_formula = text.lstrip("'").lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return "'" + text if is_formula and not _NUMBER.fullmatch(text) else text

@@ -1,0 +1,187 @@
+"""`tabq.train`: learn, then grade."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+from tabq.compiling import work_clock
+from tabq.errors import TabqError
+from tabq.exact.grading import Grader
+from tabq.files import StrPath
+from tabq.learning.compiled_loop import CompiledTraining
+from tabq.learning.live_loop import LiveTraining, live_task, probe_rewards
+from tabq.learning.settings import Task, settle
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP, RewardRange
+from tabq.problems.opening import Problem, open_problem, split_options
+from tabq.runs.archive import plain
+from tabq.runs.estimating import estimate_table
+from tabq.runs.loading import load
+from tabq.runs.pacing import Interrupted, Pace, Progress, uninterrupted
+from tabq.runs.result import Outputs, Paths
+from tabq.runs.run import Check, LiveFacts, Run
+from tabq.runs.run_file import pack_run, unpack_run
+from tabq.runs.stopping import Budget, budget_for, is_good_enough, next_check
+
+CHECKPOINT_SECONDS = 5.0
+NOT_REPEATABLE = (
+    "The environment did not repeat itself from the same seed and actions, so the resumed run "
+    "began a new episode and may differ from an unbroken one."
+)
+
+
+def train(
+    problem: Any = None,
+    *,
+    steps: int | float | str | None = None,
+    episodes: int | float | str | None = None,
+    resume: Run | StrPath | None = None,
+    out: Paths = None,
+    plot: StrPath | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Run:
+    """Learn a policy for `problem`, and grade it.
+
+    `problem` is a built-in's name, a Gymnasium id or environment, a path, a Grid or an MDP. With
+    no budget, learning goes on until the policy is within 0.1% of optimal, or reaches a cap.
+    `settings` are the command line's options, such as `algorithm`, `gamma`, `alpha` and `seed`.
+    """
+    outputs = Outputs(Run, out, plot, [problem])
+    options, settings = split_options(settings)
+    if resume is not None:
+        saved = load(resume) if isinstance(resume, str | os.PathLike) else resume
+        run = _resumed(saved, problem, options, settings)
+    elif problem is None:
+        raise TabqError("Name a problem to train on, such as FrozenLake-v1 or gridworld.")
+    else:
+        run = new_run(open_problem(problem, **options), options, settings)
+    budget = budget_for(run.training, steps, episodes)
+    try:
+        finish(run, budget, _reporter(run, budget, outputs, progress))
+    except KeyboardInterrupt:
+        run.stopped = "interrupted"
+        for path in outputs.archives:
+            run.save(path)
+        raise Interrupted(run) from None
+    outputs.write(run)
+    return run
+
+
+def new_run(
+    problem: Problem, options: dict[str, Any], given: dict[str, Any], grader: Grader | None = None
+) -> Run:
+    """A run that has taken no step. Runs on one problem may share a `grader`."""
+    if isinstance(problem, MDP):
+        task = Task.of(problem)
+        run = Run(problem, CompiledTraining(problem, settle(task, given), task), options)
+        if grader is not None:
+            run.grader = grader
+        return run
+    seed = settle(live_task(problem, RewardRange(0, 0, 0)), given).seed  # checks the rest too
+    task = live_task(problem, probe_rewards(problem, seed))
+    return Run(_facts_of(problem), LiveTraining(problem, task, settle(task, given)), options)
+
+
+def finish(run: Run, budget: Budget, between_calls: Callable[[], None] = lambda: None) -> None:
+    """Learn to the end of the budget, grading on the way."""
+    training, grader = run.training, run.grader
+    run.stopped, run.estimate = "interrupted", None
+    training.advance(training.steps)  # compile now, while Ctrl-C still acts at once
+    pace = Pace(1 if grader is None else 64)
+    # A compiled call is never cut short, but a step of a live environment could be.
+    guard = uninterrupted if grader is None else nullcontext
+    while (verdict := budget.verdict(training)) is None:
+        before, began = training.steps, work_clock()
+        check = next_check(before, training.task.n_states) if grader else budget.steps
+        with guard():
+            training.advance(min(before + pace.steps, check, budget.steps), budget.episodes)
+        seconds = work_clock() - began
+        run.seconds += seconds
+        pace.adjust(training.steps - before, seconds)
+        if grader and training.steps == check:
+            value = grader.value(training.policy)
+            run.checks.append(Check(check, training.episodes, value))
+            if budget.is_default and is_good_enough(training, grader, value):
+                verdict = "near-optimal"
+                break
+        between_calls()
+    if isinstance(training, LiveTraining) and training.live and isinstance(run.problem, LiveFacts):
+        training.lend_env()
+        gamma, seed = training.settings.gamma, training.settings.seed
+        run.estimate = estimate_table(
+            training.live, training.q, training.policy, gamma, seed, training.steps
+        )
+        if training.replay_failed:
+            run.problem = run.problem._replace(notes=(*run.problem.notes, NOT_REPEATABLE))
+    elif budget.is_default and run.grade.near_optimal:
+        verdict = "near-optimal"
+    run.stopped = verdict
+
+
+def _reporter(
+    run: Run, budget: Budget, outputs: Outputs, progress: Progress | None
+) -> Callable[[], None]:
+    """What happens between calls: progress is shown, and a long run is saved now and then."""
+    first_step, first_episode = run.steps, run.episodes
+    save_at = time.monotonic() + CHECKPOINT_SECONDS
+
+    def report() -> None:
+        nonlocal save_at
+        if progress:
+            words = f"{run.steps:,} steps"
+            if run.grader and run.checks:
+                words += f", regret {run.grader.regret(run.checks[-1].value):.3g}"
+            if budget.steps < budget.episodes:
+                progress(run.steps - first_step, budget.steps - first_step, words)
+            else:
+                progress(run.episodes - first_episode, budget.episodes - first_episode, words)
+        if (began := time.monotonic()) >= save_at:
+            for path in outputs.archives:
+                run.save(path)
+            save_at = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
+
+    return report
+
+
+def _resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, Any]) -> Run:
+    if not isinstance(saved, Run):
+        raise TabqError("Only a run saved by `tabq train` can be resumed.")
+    run = unpack_run(pack_run(saved))  # a copy, so that the run handed in stays as it was
+    name, training = run.problem.name, run.training
+    kept = training.settings.as_dict()
+    for key, value in settle(training.task, kept | given).as_dict().items():
+        if kept.get(key) != value:
+            raise TabqError(
+                f"A resumed run keeps its settings: {key} was {kept.get(key)}, not {value}."
+            )
+    if source is None and isinstance(run.problem, MDP) and not options:
+        return run
+    if source is None:
+        raise TabqError(f"Name the problem too: this run was trained on {name}.")
+
+    is_named = isinstance(source, str | os.PathLike)
+    try:
+        problem = open_problem(source, **(run.options if is_named else {}) | options)
+    except TabqError as error:
+        raise TabqError(f"The saved run was trained on {name}. {error}") from None
+    if _identity(problem) != _identity(run.problem) or (
+        isinstance(problem, LiveEnv) and plain(run.options | options) != run.options
+    ):
+        other = "a different version of it" if problem.name == name else problem.name
+        raise TabqError(f"The saved run was trained on {name}, and cannot go on with {other}.")
+    if isinstance(training, LiveTraining) and isinstance(problem, LiveEnv):
+        training.live = problem
+    return run
+
+
+def _facts_of(live: LiveEnv) -> LiveFacts:
+    return LiveFacts(live.name, live.states, live.actions, live.time_limit, live.reason, live.notes)
+
+
+def _identity(problem: Problem | LiveFacts) -> object:
+    if isinstance(problem, MDP):
+        return problem.fingerprint
+    return problem.name, problem.states.layout, problem.actions, problem.time_limit, problem.reason

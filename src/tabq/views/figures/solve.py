@@ -1,0 +1,13 @@
+"""The figure of an exact solution."""
+
+from matplotlib.figure import Figure
+
+from tabq.runs.solving import Solution
+from tabq.views.panels import table_figure
+from tabq.views.plots import draw
+from tabq.views.report import report_of
+
+
+@draw.register
+def _(solution: Solution) -> Figure:
+    return table_figure(report_of(solution).title, solution.problem, solution)[0]

@@ -1,0 +1,125 @@
+"""The panels that several figures share."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tabq.arrays import Floats, Ints
+from tabq.errors import printable
+from tabq.exact.grading import NEAR_OPTIMAL
+from tabq.runs.result import TableResult
+from tabq.views.grids import cell_inches, draw_table
+from tabq.views.plots import COLOURS, FAINT, log_axis, titled
+
+LABELLED_STATES = 30
+
+
+def table_figure(
+    title: str, problem: Any, result: TableResult, n_charts: int = 0
+) -> tuple[Figure, list[Axes]]:
+    """The table's picture, with empty charts beside it, or below it if it is wide."""
+    grid = getattr(problem, "grid", None)
+    width, height = 6.5, 4.6
+    if grid:
+        width, height = (cells * cell_inches(grid) for cells in (grid.width, grid.height))
+        width, height = max(width, 2) + 1.2, height + 0.6
+    if n_charts == 0:
+        figure = Figure(figsize=(max(width, 6.5), height + 0.6))
+        main, charts = figure.subplots(), []
+    elif width > 1.8 * height:
+        figure = Figure(figsize=(max(width, 10), height + 3.7))
+        top, bottom = figure.subfigures(2, 1, height_ratios=[height, 3.1], squeeze=False).flat
+        main, charts = top.subplots(), [*bottom.subplots(1, n_charts, squeeze=False).flat]
+    else:
+        figure = Figure(figsize=(width + 5, max(height, 2.5 * n_charts) + 0.6))
+        left, right = figure.subfigures(1, 2, width_ratios=[width, 5], squeeze=False).flat
+        main, charts = left.subplots(), [*right.subplots(n_charts, 1, squeeze=False).flat]
+    if grid:
+        draw_table(main, grid, result.q, result.policy, result.visits)
+        main.set_title("Q-values and policy")
+    else:
+        _draw_values(main, result, -1 if getattr(problem, "costs", False) else 1)
+    return titled(figure, printable(title)), charts
+
+
+def draw_returns(axes: Axes, episodes: Ints, returns: Floats) -> None:
+    axes.set(title="Return while learning", xlabel="episodes")
+    if len(episodes) == 0:
+        axes.text(
+            0.5, 0.5, "No episode has ended", ha="center", color=FAINT, transform=axes.transAxes
+        )
+        return
+    # Each point of the line averages the last fifth of the episodes so far.
+    counts = np.concatenate([[0], episodes])
+    totals = np.concatenate([[0], np.cumsum(returns * np.diff(counts))])
+    since = np.minimum(np.searchsorted(counts, 0.8 * episodes), np.arange(len(episodes)))
+    axes.plot(episodes, returns, color=COLOURS[0], alpha=0.18, linewidth=0.8)
+    axes.plot(episodes, (totals[1:] - totals[since]) / (episodes - counts[since]), color=COLOURS[0])
+    if episodes[-1] > 2000:
+        log_axis(axes.xaxis)
+
+
+def draw_regret(axes: Axes, steps: Any, shares: Any) -> None:
+    """`shares` are regrets as a share of |V*|."""
+    percents = 100 * np.array(shares, dtype=float)
+    finite = np.isfinite(percents)
+    top = max(100.0, percents[finite].max(initial=0))
+    axes.plot(
+        steps, np.where(finite, percents, np.nan), color=COLOURS[1], marker="o", markersize=2.5
+    )
+    if not finite.all():
+        lost = np.array(steps)[~finite]
+        axes.plot(
+            lost,
+            np.full(len(lost), 2 * top),
+            "^",
+            color=COLOURS[1],
+            markersize=4,
+            label="loses for ever",
+        )
+    axes.axhline(
+        100 * NEAR_OPTIMAL, color=FAINT, linestyle=":", linewidth=1.2, label="near-optimal"
+    )
+    regret_axis(axes, 4 * top)
+    log_axis(axes.xaxis)
+    axes.set(title="Regret of the greedy policy", xlabel="steps")
+    axes.legend(loc="best", fontsize=9)
+
+
+def regret_axis(axes: Axes, top: float) -> None:
+    """Per cent of |V*|, logarithmic, with room for zero."""
+    axes.set_yscale("symlog", linthresh=0.01, linscale=0.6)
+    axes.set_ylim(-0.002, top)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}%")
+
+
+def _draw_values(axes: Axes, result: TableResult, sign: int) -> None:
+    states = np.flatnonzero(result.policy >= 0)
+    if result.visits is not None:
+        states = states[result.visits[states].any(axis=1)]
+    is_few = len(states) <= LABELLED_STATES
+    states = states[:: 1 + len(states) // 5000]
+    chosen = result.policy[states]
+    places, values = np.arange(len(states)) if is_few else states, sign * result.q[states, chosen]
+    actions = np.unique(chosen)
+    for action in actions if len(actions) <= len(COLOURS) else [None]:
+        own = chosen == action if action is not None else chosen >= 0
+        axes.plot(places[own], values[own], "o", markersize=7 if is_few else 2.5)
+    if 0 < len(actions) <= len(COLOURS):
+        names = [_cut(result.actions[action]) for action in actions.tolist()]
+        axes.legend(axes.lines, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))
+    if is_few:
+        labels = [_cut(result.states[state]) for state in states]
+        slanted: Any = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 45 else {}
+        axes.set_xticks(places, labels, **slanted)
+    noun = "Value" if sign > 0 else "Cost"
+    axes.set(
+        title=f"{noun} of each state, by the table", xlabel="state" if is_few else "state number"
+    )
+
+
+def _cut(label: Any) -> str:
+    text = printable(label)
+    return text if len(text) <= 20 else text[:19] + "…"

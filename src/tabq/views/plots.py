@@ -1,0 +1,80 @@
+"""Figures: their shared look, and the way from a result to a file."""
+
+from functools import singledispatch
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from cycler import cycler
+from matplotlib.figure import Figure
+
+from tabq.files import StrPath, check_writable, replacing
+from tabq.runs.result import PLOT_SUFFIXES, Result
+
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#8C6D31")
+INK, FAINT = "#1f2933", "#7b8794"
+
+STYLE: Any = {
+    "axes.edgecolor": "#cbd2d9",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.labelcolor": "#52606d",
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "axes.titleweight": "bold",
+    "figure.constrained_layout.use": True,
+    "figure.facecolor": "white",
+    "font.size": 10,
+    "grid.color": "#eef1f4",
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "savefig.dpi": 150,
+    "text.color": INK,
+    "text.parse_math": False,  # a label with dollar signs is only a label
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+}
+
+
+@singledispatch
+def draw(result: Result) -> Figure:
+    """Each kind of result registers its figure, in a module under `views/figures`."""
+    raise NotImplementedError(type(result).__name__)
+
+
+def plot(result: Result, path: StrPath | None = None) -> Figure:
+    if path is not None:
+        check_writable(path, PLOT_SUFFIXES)
+    import_module(f"tabq.views.figures.{result.kind}")
+    with matplotlib.rc_context(STYLE):
+        figure = draw(result)
+        if path is None:
+            figure.draw_without_rendering()  # ticks take their style when they are first drawn
+        else:
+            with replacing(path) as scratch:
+                figure.savefig(scratch, format=Path(path).suffix[1:].lower())
+    return figure
+
+
+def titled(figure: Figure, title: str) -> Figure:
+    figure.suptitle(title, x=0.01, ha="left", fontsize=14, fontweight="bold")
+    return figure
+
+
+def log_axis(axis: Any) -> None:
+    """A logarithmic axis, labelled 10, 1k, 1M."""
+    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+    axis.set_major_formatter(lambda value, _: short(value))
+    axis.set_minor_formatter(lambda value, _: "")
+
+
+def short(value: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"

@@ -1,0 +1,118 @@
+"""One episode of a policy, as a GIF."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from tabq.errors import TabqError, printable, whole_number
+from tabq.files import StrPath, check_writable, replacing
+from tabq.problems.grid import FLOOR, START
+from tabq.problems.gym_ids import make_env
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
+from tabq.problems.simulator import draw_start, draw_step, simulator_of
+from tabq.randomness import stream
+from tabq.views.grids import UNTRIED, WITH_TRIANGLES, cell_inches, draw_arrows, draw_map
+from tabq.views.plots import COLOURS, STYLE
+from tabq.views.report import figure
+
+LONGEST = 200  # steps
+LAST_FRAME_MS = 1500
+
+
+def replay(result: Any, path: StrPath, seed: int = 0, env: Any = None) -> None:
+    check_writable(path, (".gif",))
+    problem, seed = result.problem, whole_number("seed", seed)
+    is_grid = isinstance(problem, MDP) and problem.grid is not None
+    if env is None and not is_grid and problem.name in gym.registry and not _was_wrapped(problem):
+        env = make_env(problem.name, result.settings.get("env_arg", ()), render_mode="rgb_array")
+    if env is not None:
+        frames = list(_rendered(result, env, seed))
+    elif isinstance(problem, MDP):
+        with matplotlib.rc_context(STYLE):
+            frames = list(_drawn(problem, result.policy, seed))
+    else:
+        raise TabqError(
+            f"To replay {problem.name}, pass the environment, made with render_mode='rgb_array': "
+            "run.replay(path, env=env)."
+        )
+    pause = int(np.clip(10_000 / len(frames), 40, 400))
+    pauses = [pause] * (len(frames) - 1) + [LAST_FRAME_MS]
+    with replacing(path) as scratch:
+        frames[0].save(
+            scratch, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0
+        )
+
+
+def _was_wrapped(problem: Any) -> bool:
+    """Then the id alone would make a different problem."""
+    return "wrapper" in getattr(problem, "reason", "")
+
+
+def _rendered(result: Any, env: Any, seed: int) -> Iterator[Image.Image]:
+    if env.render_mode != "rgb_array":
+        raise TabqError("To be replayed, an environment needs render_mode='rgb_array'.")
+    live = LiveEnv(env, "it is being replayed")
+    observation, mask = live.reset(seed)
+    yield Image.fromarray(env.render())
+    for _ in range(LONGEST):
+        action = live.actions.index(result.act(observation, mask))
+        observation, _, terminated, truncated, mask = live.step(action)
+        yield Image.fromarray(env.render())
+        if terminated or truncated:
+            return
+
+
+def _drawn(mdp: MDP, policy: Any, seed: int) -> Iterator[Image.Image]:
+    grid = mdp.grid
+    inches = 0.6 * cell_inches(grid) if grid else 0
+    size = (max(grid.width * inches, 4.5), grid.height * inches + 0.6) if grid else (6, 2)
+    canvas: Any = FigureCanvasAgg(Figure(figsize=size, dpi=100))
+    canvas.figure.set_layout_engine("none")
+    axes = canvas.figure.add_axes((0.02, 0.02, 0.96, 0.98 - 0.45 / size[1]))
+    axes.set_axis_off()
+    if grid:
+        axes.imshow(
+            np.zeros((grid.height, grid.width)), cmap=matplotlib.colors.ListedColormap([UNTRIED])
+        )
+        if max(grid.width, grid.height) <= WITH_TRIANGLES:
+            floor = np.flatnonzero(np.isin(grid.cells, [FLOOR, START]))
+            draw_arrows(axes, grid, floor, policy[floor])
+        draw_map(axes, grid)
+    (agent,) = axes.plot([], [], "o", color=COLOURS[0], markersize=max(4, 40 * inches), zorder=5)
+    heading = canvas.figure.text(0.03, 1 - 0.3 / size[1], "", weight="bold")
+    card = axes.text(
+        0.01, 0.55, "", va="center", size=13, linespacing=1.6, transform=axes.transAxes
+    )
+
+    for step, (state, total, is_over) in enumerate(_episode(mdp, policy, seed)):
+        heading.set_text(f"Step {step}, return {figure(total, 4)}")
+        if grid:
+            agent.set_data([state % grid.width], [state // grid.width])
+        else:
+            action = (
+                "the episode is over"
+                if is_over
+                else f"action {printable(mdp.actions[policy[state]])}"
+            )
+            card.set_text(f"state {printable(mdp.states[state])}\n{action}")
+        canvas.draw()
+        yield Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB")
+
+
+def _episode(mdp: MDP, policy: Any, seed: int) -> Iterator[tuple[int, float, bool]]:
+    world, rng = simulator_of(mdp), stream(seed, "replay")
+    state, total = draw_start(world, rng), 0.0
+    yield state, total, False
+    for _ in range(min(LONGEST, mdp.time_limit or LONGEST)):
+        state, reward, terminated = draw_step(world, state, int(policy[state]), rng)
+        total += reward
+        yield state, total, terminated
+        if terminated:
+            return

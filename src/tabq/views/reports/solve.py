@@ -1,0 +1,27 @@
+"""The report of an exact solution."""
+
+from tabq.runs.solving import Solution
+from tabq.views.policies import add_policy, episode_fact, size_of
+from tabq.views.report import Fact, Report, describe, duration, figure
+
+
+@describe.register
+def _(solution: Solution) -> Report:
+    mdp, settings = solution.problem, solution.settings
+    sign, noun = (-1, "cost") if mdp.costs else (1, "value")
+    epsilon = settings.get("epsilon")
+    aim = f"The best policy at epsilon {epsilon:g} for" if epsilon else "The exact solution of"
+    report = Report(
+        f"{aim} {mdp.name}",
+        f"{size_of(solution)}, gamma {settings['gamma']:g}",
+        f"Solved in {duration(solution.seconds)}, with a proven error under {solution.bound:.2g}.",
+        good=solution.bound <= settings["tolerance"],
+        facts=[
+            Fact(f"Optimal {noun}", figure(sign * solution.value, 9), "from the start"),
+            episode_fact(mdp, solution.grade),
+        ],
+        warnings=solution.warnings,
+        notes=list(mdp.notes),
+    )
+    add_policy(report, mdp, solution)
+    return report

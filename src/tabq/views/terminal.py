@@ -1,0 +1,70 @@
+"""Reports in a terminal. Everything is drawn as plain Text, so no label is read as markup."""
+
+import io
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from tabq.errors import printable
+from tabq.runs.result import Result
+from tabq.views.report import Report, Table, report_of
+
+WIDEST = 100
+
+
+def show(result: Result) -> None:
+    console = Console(highlight=False)
+    console.print(
+        _drawn(report_of(result)),
+        width=min(console.width, WIDEST) if console.is_terminal else WIDEST,
+    )
+
+
+def as_text(result: Result) -> str:
+    page = io.StringIO()
+    console = Console(file=page, width=WIDEST, color_system=None, force_jupyter=False)
+    console.print(_drawn(report_of(result)))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def _drawn(report: Report) -> RenderableType:
+    blocks: list[RenderableType] = [
+        Text.assemble(_text(report.title, "bold"), "  ", _text(report.subtitle, "dim"))
+    ]
+    if report.verdict:
+        blocks.append(
+            _text(report.verdict, {True: "green", False: "yellow", None: ""}[report.good])
+        )
+    if report.facts:
+        facts = RichTable.grid(padding=(0, 2))
+        for label, value, remark in report.facts:
+            facts.add_row(_text(label), _text(value, "bold"), _text(remark, "dim"))
+        blocks.append(_indented(facts))
+    if report.arrows:
+        blocks.append(_indented(Group(*map(_text, report.arrows))))
+    blocks += [_indented(_table(table)) for table in report.tables]
+    for lines, style in ((report.warnings, "yellow"), (report.notes, "dim")):
+        if lines:
+            blocks += [Text(), *(_text(line, style) for line in lines)]
+    return Group(*blocks)
+
+
+def _table(table: Table) -> RenderableType:
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in table.header:
+        drawn.add_column(_text(name), overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*map(_text, row))
+    footer = [_text(table.footer, "dim")] if table.footer else []
+    return Group(_text(table.title, "bold"), drawn, *footer)
+
+
+def _indented(block: RenderableType) -> Padding:
+    return Padding(block, (1, 0, 0, 2), expand=False)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
