@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tabq.errors import TabqError
+from tabq.lab import lab
 
 if TYPE_CHECKING:
     from tabq.learning.agent import Agent as Agent
@@ -29,13 +30,16 @@ _HOMES = {
     "Run": "tabq.runs.run",
     "Solution": "tabq.runs.solving",
     "evaluate": "tabq.runs.solving",
+    "fit": "tabq.runs.fitting",
+    "write_log": "tabq.runs.logging_episodes",
+    "compare": "tabq.runs.comparing",
     "grade": "tabq.runs.grading",
     "load": "tabq.runs.loading",
     "solve": "tabq.runs.solving",
     "train": "tabq.runs.training",
 }
 
-__all__ = ["TabqError"]
+__all__ = ["TabqError", "lab"]
 __all__.extend(_HOMES)
 
 

@@ -1,6 +1,7 @@
 """How tabq uses Numba: three decorators, and a disk cache that is safe to trust."""
 
 import hashlib
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -102,5 +103,5 @@ def _seconds_compiling() -> float:
 @cache
 def _kernel_sources_digest() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    kernels = b"".join(source for source in sources if b"tabq.compiling" in source)
+    kernels = b"".join(source for source in sources if re.search(rb"@(compiled|inlined)", source))
     return hashlib.sha256(kernels).hexdigest()[:12]

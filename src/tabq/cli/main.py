@@ -4,6 +4,8 @@ import itertools
 import json
 import sys
 import warnings
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -141,6 +143,12 @@ def show(
         if replay:
             result.replay(replay, seed=options["seed"] or 0)
     present(result, as_json)
+
+
+# Larger commands have a module of their own, with a `register(app)`.
+for _name in ("fit", "compare", "lab"):
+    if find_spec(f"tabq.cli.{_name}"):
+        import_module(f"tabq.cli.{_name}").register(app)
 
 
 @app.command()

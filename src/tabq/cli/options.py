@@ -5,19 +5,14 @@ Each is passed on as text, under its own name, to the Python call, which checks 
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from tabq.cli import deep_options, table_options
+from tabq.cli.option import Option as Option
+
 Command = TypeVar("Command", bound=Callable[..., None])
-
-
-class Option(NamedTuple):
-    name: str
-    metavar: str
-    help: str
-    repeatable: bool = False
-    aliases: tuple[str, ...] = ()
 
 
 GAMMA = Option("gamma", "0..1", "The discount. Default: the problem's own, else 0.99.")
@@ -31,6 +26,7 @@ PROBLEM = (
     Option("step_reward", "R", "Grids: what a move pays."),
     Option("wind", "N,N,...", "Grids: the upward push in each column."),
     Option("legend", "TEXT", "Grids: other letters, as in 'w=wall,a=start,b=10'."),
+    *table_options.OPTIONS,
 )
 
 LEARNING = (
@@ -38,7 +34,7 @@ LEARNING = (
         "algorithm",
         "NAME",
         "q-learning (default), sarsa, expected-sarsa, double-q, n-step-sarsa, sarsa-lambda, "
-        "q-lambda or dyna-q.",
+        "q-lambda, dyna-q or dqn.",
     ),
     GAMMA,
     Option("alpha", "RATE", "The step size: a number, linear:SCALE or poly:POWER."),
@@ -54,6 +50,7 @@ LEARNING = (
     Option("planning_steps", "N", "For dyna-q. Default: 10."),
     Option("episode_cap", "STEPS", "Restart a training episode that lasts this long."),
     Option("free_step_gamma", "0..1", "At gamma 1, the discount learned with on steps that pay 0."),
+    *deep_options.OPTIONS,
 )
 
 BUDGET = (

@@ -82,7 +82,7 @@ class LiveTraining(Training):
     @property
     def allowed(self) -> Bools:
         """A mask may differ from one visit to the next. What was ever taken was allowed."""
-        return (self.learner.visits > 0) | np.asarray(self.learner.allowed)
+        return np.asarray((self.learner.visits > 0) | np.asarray(self.learner.allowed))
 
     def lend_env(self) -> None:
         """Call before anything else steps the environment."""

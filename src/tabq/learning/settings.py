@@ -11,8 +11,8 @@ from tabq.learning.algorithms import ALGORITHMS, EXPLORERS
 from tabq.learning.schedules import Schedule, parse_schedule
 from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD, MDP, RewardRange
 
-DEFAULT_EPSILON = "poly:0.5:100"
-ALPHA_SCALE = 2  # the default step size halves after this many horizons' worth of visits
+DEFAULT_EPSILON = "poly:0.5:30"
+ALPHA_SCALE = 1  # the default step size halves after this many horizons' worth of visits
 FREE_STEP_GAMMA = 0.999
 SHORTEST_HORIZON, LONGEST_HORIZON = 10, 1000
 

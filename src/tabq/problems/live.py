@@ -32,6 +32,8 @@ class LiveEnv:
     env: Env
     reason: str  # why it is not run from a model
     notes: tuple[str, ...] = ()
+    bins: Any = None
+    ranges: Any = None
 
     @cached_property
     def name(self) -> str:

@@ -27,6 +27,8 @@ OPTIONS = {
     "slip": "a grid",
     "step_reward": "a grid",
     "wind": "a grid",
+    "bins": "an environment with continuous observations",
+    "ranges": "an environment with continuous observations",
     "time_limit": "a problem with a model, or a Gymnasium id",
     "reward_noise": "a problem with a model",
 }
@@ -47,6 +49,8 @@ def open_problem(source: Any, **options: Any) -> Problem:
             problem = replace(problem, time_limit=options.pop("time_limit"))
         if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
             problem = replace(problem, noise=np.full(len(problem.reward), noise))
+    elif binning := {name: options.pop(name) for name in ("bins", "ranges") if name in options}:
+        problem = replace(problem, **binning)
     for name in options:
         if name not in OPTIONS:
             raise TabqError(f"There is no setting called {name!r} here.")

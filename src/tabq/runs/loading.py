@@ -11,6 +11,8 @@ from tabq.runs.archive import read_archive, reading
 _READERS = {
     "train": "tabq.runs.run_file:unpack_run",
     "solve": "tabq.runs.solving:unpack_solution",
+    "fit": "tabq.runs.fitting:unpack_fit",
+    "dqn": "tabq.runs.deep_run:unpack_deep_run",
 }
 
 

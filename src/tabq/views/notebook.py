@@ -53,8 +53,8 @@ def _rows(rows: Iterable[str]) -> str:
 def _picture(result: Result) -> str:
     png = io.BytesIO()
     plot(result).savefig(png, format="png", dpi=110)
-    data = base64.b64encode(png.getvalue()).decode()
-    return f'<img alt="The result as a plot" style="max-width:100%" src="data:image/png;base64,{data}">'
+    source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return f'<img alt="The result as a plot" style="max-width:100%" src="{source}">'
 
 
 def _tag(name: str, text: str, style: str) -> str:

@@ -111,7 +111,7 @@ def _draw_values(axes: Axes, result: TableResult, sign: int) -> None:
         names = [_cut(result.actions[action]) for action in actions.tolist()]
         axes.legend(axes.lines, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))
     if is_few:
-        labels = [_cut(result.states[state]) for state in states]
+        labels = [_cut(result.states[state]) for state in states.tolist()]
         slanted: Any = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 45 else {}
         axes.set_xticks(places, labels, **slanted)
     noun = "Value" if sign > 0 else "Cost"

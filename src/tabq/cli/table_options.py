@@ -1,0 +1,5 @@
+"""The options for problems that come as tables."""
+
+from tabq.cli.option import Option
+
+OPTIONS: tuple[Option, ...] = ()

@@ -1,0 +1,5 @@
+"""The browser lab."""
+
+
+def lab() -> None:
+    raise NotImplementedError
