@@ -93,6 +93,33 @@ class MDP:
         return cls(states, actions, **assemble(states, actions, *columns, start), **details)
 
     @staticmethod
+    def from_arrays(
+        P: Any,
+        R: Any,
+        *,
+        action_axis: int | None = None,
+        s_indices: ArrayLike | None = None,
+        a_indices: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+        start: Any = None,
+        states: Sequence[Hashable] | None = None,
+        actions: Sequence[Hashable] | None = None,
+        costs: bool = False,
+        **details: Any,
+    ) -> MDP:
+        """Build from transition probabilities `P` and rewards `R`, dense or SciPy-sparse.
+
+        `P` is `P[a][s, s']` (`action_axis` 0), `P[s, a, s']` (1), `P[s, s', a]` (2), or has one
+        row for each pair in `s_indices` and `a_indices`. `R` is per state, per (state, action), or
+        shaped like `P`. A reward of -inf, or False in `allowed[s, a]`, forbids an action.
+        """
+        from tabq.problems.matrices import mdp_from_arrays
+
+        layout = {"action_axis": action_axis, "s_indices": s_indices, "a_indices": a_indices}
+        labels = {"states": states, "actions": actions, "start": start}
+        return mdp_from_arrays(P, R, allowed=allowed, costs=costs, **layout, **labels, **details)
+
+    @staticmethod
     def from_env(env: Any, start: ArrayLike | None = None) -> MDP:
         """The model in a Gymnasium env's table `P`. You vouch that its `step` follows `P`."""
         from tabq.problems.gym_model import mdp_from_env
