@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tabq.learning.agent import Agent as Agent
     from tabq.problems.grid import Grid as Grid
     from tabq.problems.mdp import MDP as MDP
+    from tabq.runs.comparison.comparing import compare as compare
     from tabq.runs.grading import grade as grade
     from tabq.runs.loading import load as load
     from tabq.runs.pacing import Interrupted as Interrupted
@@ -32,7 +33,7 @@ _HOMES = {
     "evaluate": "tabq.runs.solving",
     "fit": "tabq.runs.fitting",
     "write_log": "tabq.runs.logging_episodes",
-    "compare": "tabq.runs.comparing",
+    "compare": "tabq.runs.comparison.comparing",
     "grade": "tabq.runs.grading",
     "load": "tabq.runs.loading",
     "solve": "tabq.runs.solving",

@@ -34,6 +34,14 @@ def check_writable(path: StrPath, suffixes: Collection[str]) -> None:
         scratch.touch()
 
 
+@contextmanager
+def writing(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TabqError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
 def read_text(path: StrPath) -> str:
     try:
         return Path(path).read_text(encoding="utf-8-sig")
@@ -47,10 +55,8 @@ def read_text(path: StrPath) -> str:
 def _scratch_beside(path: StrPath) -> Iterator[tuple[Path, Path]]:
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".tabq-{secrets.token_hex(6)}.tmp")
-    try:
+    with writing(path):
         try:
             yield scratch, target
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise TabqError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -19,7 +19,7 @@ class EpsilonGreedy(NamedTuple):
 
     @inlined_method
     def choose(self, learner: Learner, state: int) -> int:
-        epsilon = self.epsilon.at(learner.state_visits[state], learner.status["episodes"])
+        epsilon = self.epsilon.at(learner.state_visits[state], learner.status)
         explore = uniform(learner.rng) < epsilon
         learner.status["explored"] = explore
         return (
@@ -33,7 +33,7 @@ class EpsilonGreedy(NamedTuple):
             if is_allowed(learner.allowed, state, action):
                 total += learner.q[state, action]
                 count += 1
-        epsilon = self.epsilon.at(learner.state_visits[state], learner.status["episodes"])
+        epsilon = self.epsilon.at(learner.state_visits[state], learner.status)
         return (1 - epsilon) * best_value(learner, learner.q, state) + epsilon * total / count
 
 

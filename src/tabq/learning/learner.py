@@ -108,7 +108,7 @@ def discount(learner: Learner, reward: float) -> float:
 
 @inlined
 def step_size(learner: Learner, state: int, action: int) -> float:
-    return learner.alpha.at(learner.visits[state, action] - 1, learner.status["episodes"])
+    return learner.alpha.at(learner.visits[state, action] - 1, learner.status)
 
 
 @inlined

@@ -11,7 +11,8 @@ class Schedule(NamedTuple):
     """`start * (scale / (scale + count)) ** power`, but never less than `floor`.
 
     Power 0 is a constant. For a step size, a power above 1/2 and up to 1, with no floor, meets
-    the Robbins-Monro conditions. `per_episode` shrinks by that factor each episode instead.
+    the Robbins-Monro conditions. `count` is the visits to the pair (alpha) or the state (epsilon),
+    or with `by_steps` all the steps so far. `per_episode` shrinks by a factor each episode instead.
     """
 
     start: float = 1.0
@@ -19,14 +20,16 @@ class Schedule(NamedTuple):
     power: float = 0.0
     floor: float = 0.0
     per_episode: float = 1.0
+    by_steps: bool = False
 
     @inlined_method
-    def at(self, count: int, episodes: int) -> float:
-        """The rate after `count` earlier visits and `episodes` finished episodes."""
+    def at(self, visits: int, status: Any) -> float:
+        """The rate after this many earlier visits, for a learner with this STATUS."""
         if self.power == 0:
             if self.per_episode == 1:
                 return self.start
-            return max(self.floor, self.start * math.pow(self.per_episode, episodes))
+            return max(self.floor, self.start * math.pow(self.per_episode, status["episodes"]))
+        count: int = status["steps"] if self.by_steps else visits
         shrink = self.scale / (self.scale + count)
         # A general power costs as much as the rest of the step, so the usual ones avoid it.
         if self.power == 0.5:
@@ -49,7 +52,7 @@ class Schedule(NamedTuple):
         return 0.5 < self.power <= 1 and self.floor == 0
 
 
-FORMS = "a number, linear:SCALE, poly:POWER[:SCALE] or decay:START:FLOOR:FACTOR"
+FORMS = "a number, linear:SCALE, poly:POWER[:SCALE], steps:START:SCALE or decay:START:FLOOR:FACTOR"
 
 
 def parse_schedule(name: str, given: Any, horizon: float) -> tuple[Schedule, float | str]:
@@ -68,6 +71,9 @@ def parse_schedule(name: str, given: Any, horizon: float) -> tuple[Schedule, flo
         power, scale = part(0, "power", 1e-6, 10), part(1, "scale", 1e-6, 1e15, 1.0)
         schedule = Schedule(1.0, scale, power, part(2, "floor", 0, 1))
         numbers = [power, scale]
+    elif kind == "steps" and len(parts) == 2:
+        numbers = [part(0, "start", 0, 1), part(1, "scale", 1e-6, 1e15)]
+        schedule = Schedule(numbers[0], numbers[1], 1.0, by_steps=True)
     elif kind == "decay" and len(parts) == 3:
         start = part(0, "start", 0, 1)
         floor, factor = part(1, "floor", 0, start), part(2, "factor", 0, 1)

@@ -61,7 +61,7 @@ def next_check(steps: int, n_states: int) -> int:
 
 def is_good_enough(training: Training, grader: Grader, value: float) -> bool:
     # A policy can be right by luck while its table is still far off, so none stops this early.
-    if training.steps < min(1000 * training.learner.q.size, 1_000_000):
+    if training.steps < min(10_000 * training.learner.q.size, 1_000_000):
         return False
     if grader.relative_regret(value) <= NEAR_OPTIMAL or grader.best.value == -math.inf:
         return True

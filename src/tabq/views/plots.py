@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tabq.files import StrPath, check_writable, replacing
@@ -64,6 +65,12 @@ def plot(result: Result, path: StrPath | None = None) -> Figure:
 def titled(figure: Figure, title: str) -> Figure:
     figure.suptitle(title, x=0.01, ha="left", fontsize=14, fontweight="bold")
     return figure
+
+
+def draw_band(axes: Axes, band: Any, colour: str, label: str | None = None) -> None:
+    """A comparison's mean curve, with its interval shaded."""
+    axes.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, linewidth=0)
+    axes.plot(band.x, band.mean, color=colour, linewidth=1.4, label=label)
 
 
 def log_axis(axis: Any) -> None:

@@ -17,10 +17,10 @@ WIDEST = 100
 
 def show(result: Result) -> None:
     console = Console(highlight=False)
-    console.print(
-        _drawn(report_of(result)),
-        width=min(console.width, WIDEST) if console.is_terminal else WIDEST,
-    )
+    if not console.is_terminal:
+        print(as_text(result))
+        return
+    console.print(_drawn(report_of(result)), width=min(console.width, WIDEST))
 
 
 def as_text(result: Result) -> str:

@@ -1,0 +1,1 @@
+"""`tabq.compare`: many seeds and settings, on many cores or many machines."""

@@ -1,0 +1,114 @@
+"""Running a batch of seeds. This is all that a worker does."""
+
+import copy
+import threading
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.compiling import work_clock
+from tabq.exact.grading import NEAR_OPTIMAL, Grader
+from tabq.problems.live import LiveEnv
+from tabq.runs.comparison.curves import Curves
+from tabq.runs.comparison.plan import Combination, Plan
+from tabq.runs.stopping import budget_for
+from tabq.runs.training import finish, new_run, train
+
+# What is kept of each run. A figure that does not apply is NaN.
+ROW = np.dtype(
+    [
+        *((name, float) for name in ("value", "optimal_value", "regret", "relative_regret")),
+        ("exact", bool),
+        *((name, float) for name in ("low", "high", "episode_return")),
+        ("learning_return", float),  # the mean over the training episodes
+        ("steps_to_near_optimal", float),  # the first check within 0.1%; inf if none was
+        ("steps", np.int64),
+        ("episodes", np.int64),
+        ("seconds", float),
+    ]
+)
+
+
+class Batch(NamedTuple):
+    combination: int
+    seeds: list[int]
+
+
+class Finished(NamedTuple):
+    batch: Batch
+    rows: Any  # a ROW for each seed
+    errors: dict[int, str]  # by seed
+    curves: Curves
+    seconds: float
+
+
+class Worker:
+    """Holds the plan, and each problem's solution, from one batch to the next."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.cancelled = threading.Event()
+        self._graders: dict[tuple[int, float, float], Grader] = {}
+        self._solving = threading.Lock()
+
+    def run(self, batch: Batch) -> Finished:
+        began, rows, errors, curves = work_clock(), np.zeros(len(batch.seeds), ROW), {}, Curves()
+        combination = self.plan.combinations[batch.combination]
+        for index, seed in enumerate(batch.seeds):
+            try:
+                rows[index] = _measure(self._train(combination, seed), curves)
+            except CancelledError:
+                raise
+            except Exception as error:  # one run's failure must not cost the others
+                errors[seed] = f"{type(error).__name__}: {error}".removeprefix("TabqError: ")[:500]
+        return Finished(batch, rows, errors, curves, work_clock() - began)
+
+    def _train(self, combination: Combination, seed: int) -> Any:
+        problem, given = self.plan.problems[combination.problem], combination.given | {"seed": seed}
+        if isinstance(problem, LiveEnv) or combination.is_deep:
+            own = problem if not isinstance(problem, LiveEnv) else _fresh(problem)
+            settings: dict[str, Any] = given | combination.budget
+            return train(own, **settings)
+        run = new_run(problem, {}, given)
+        settings = run.training.settings
+        key = (combination.problem, settings.gamma, settings.aimed_epsilon)
+        with self._solving:
+            if key not in self._graders:
+                self._graders[key] = Grader(problem, settings.gamma, settings.aimed_epsilon)
+        run.grader = self._graders[key]
+        steps, episodes = combination.budget.get("steps"), combination.budget.get("episodes")
+        finish(run, budget_for(run.training, steps, episodes), self._stop_if_cancelled)
+        return run
+
+    def _stop_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise CancelledError
+
+
+def _fresh(live: LiveEnv) -> LiveEnv:
+    """No run may inherit what another did to the environment."""
+    return replace(live, env=copy.deepcopy(live.env))
+
+
+def _measure(run: Any, curves: Curves) -> tuple[Any, ...]:
+    grade, curve = run.grade, run.curve
+    steps: list[int] = []
+    regrets: list[float] = []
+    if run.grader:
+        steps = [check.steps for check in run.checks] + [run.steps]
+        regrets = [run.grader.relative_regret(check.value) for check in run.checks]
+        regrets.append(grade.relative_regret)
+    curves.add(curve, steps, regrets)
+    arrivals = (at for at, regret in zip(steps, regrets, strict=True) if regret <= NEAR_OPTIMAL)
+    sizes = np.diff(curve.episodes, prepend=0)
+    own = {
+        "learning_return": curve.returns @ sizes / sizes.sum() if len(sizes) else None,
+        "steps_to_near_optimal": next(arrivals, np.inf) if run.grader else None,
+        "steps": run.steps,
+        "episodes": run.episodes,
+        "seconds": run.seconds,
+    }
+    figures = (own[name] if name in own else getattr(grade, name) for name in ROW.names or ())
+    return tuple(np.nan if figure is None else figure for figure in figures)

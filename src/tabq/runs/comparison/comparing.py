@@ -1,0 +1,177 @@
+"""`tabq.compare`, and what it returns."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tabq.errors import TabqError
+from tabq.files import StrPath
+from tabq.runs.archive import plain
+from tabq.runs.comparison.dispatch import run_all
+from tabq.runs.comparison.ledger import Journal, Ledger
+from tabq.runs.comparison.plan import BUDGETS, make_plan
+from tabq.runs.comparison.pools import pool_for
+from tabq.runs.comparison.ranking import Interval, Standing, rank
+from tabq.runs.pacing import Interrupted, Progress, uninterrupted
+from tabq.runs.result import Outputs, Paths, Result
+
+DEFAULT_SEEDS = 20
+
+
+@dataclass(eq=False, repr=False)
+class Comparison(Result):
+    kind: ClassVar = "compare"
+    suffixes: ClassVar = (".csv",)
+
+    ledger: Ledger
+    seconds: float = 0.0  # wall time
+    resumed: int = 0  # runs that were read from the file, not run again
+
+    @cached_property
+    def ranking(self) -> list[Standing]:
+        """Each combination's figures, the best first."""
+        return rank(self.ledger)
+
+    def __getitem__(self, label: str) -> Standing:
+        """A combination by its label in the table, such as "sarsa, alpha 0.5"."""
+        return {standing.label: standing for standing in self.ranking}[label]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """One dict for each run, as in the CSV file. `pandas.DataFrame` takes it as it is."""
+        return self.ledger.records()
+
+    @property
+    def name(self) -> str:
+        return self.ledger.plan.problems[0].name
+
+    @property
+    def steps(self) -> int:
+        return int(self.ledger.rows["steps"].sum())
+
+    @property
+    def episodes(self) -> int:
+        return int(self.ledger.rows["episodes"].sum())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What every combination shares, and a list for what differs."""
+        plan, values = self.ledger.plan, {}
+        for name in dict.fromkeys(name for c in plan.combinations for name in c.settings):
+            distinct = {
+                repr(c.settings[name]): c.settings[name]
+                for c in plan.combinations
+                if name in c.settings
+            }
+            values[name] = (
+                [*distinct.values()] if len(distinct) > 1 else next(iter(distinct.values()))
+            )
+        names = {column: name for name, column in BUDGETS.items()}
+        values = {names.get(name, name): value for name, value in values.items()}
+        return values | {"seeds": len(plan.seeds), "seed": plan.seeds.start}
+
+    @property
+    def warnings(self) -> list[str]:
+        plan = self.ledger.plan
+        by_error: dict[str, list[str]] = {}
+        for (index, seed), error in sorted(self.ledger.errors.items()):
+            by_error.setdefault(error, []).append(
+                f"{plan.label(plan.combinations[index])}, seed {seed}"
+            )
+        found = [
+            f"{len(runs):,} failed, such as {runs[0]}: {error}" for error, runs in by_error.items()
+        ]
+        return (
+            found
+            if len(found) <= 5
+            else [*found[:5], f"{len(self.ledger.errors):,} runs failed in all."]
+        )
+
+    def summary(self) -> dict[str, Any]:
+        def entry(standing: Standing) -> dict[str, Any]:
+            fields = standing._asdict()
+            del fields["rows"], fields["curves"]
+            for name, interval in standing._asdict().items():
+                if isinstance(interval, Interval):
+                    fields |= {
+                        name: interval.estimate,
+                        f"{name}_low": interval.low,
+                        f"{name}_high": interval.high,
+                    }
+            return fields
+
+        facts = {
+            "problem": self.name,
+            "runs": int(self.ledger.done.sum()),
+            "failed": len(self.ledger.errors),
+            "resumed": self.resumed,
+            "steps": self.steps,
+            "episodes": self.episodes,
+            "seconds": self.seconds,
+            "exact": bool(self.ledger.rows["exact"][self.ledger.done].all()),
+            "ranking": list(map(entry, self.ranking)),
+            "warnings": self.warnings,
+            "settings": self.settings,
+        }
+        return dict(plain(facts))
+
+    def write_csv(self, path: StrPath) -> None:
+        self.ledger.write(path)
+
+
+def compare(
+    problem: Any,
+    *,
+    seeds: int | str = DEFAULT_SEEDS,
+    seed: int | str = 0,
+    workers: int | str | None = None,
+    scheduler: Any = None,
+    client: Any = None,
+    out: Paths = None,
+    plot: StrPath | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Run `tabq.train` for each combination of `settings`, with `seeds` seeds from `seed` on.
+
+    A setting may be a list. Runs go to every core, or to the Dask cluster that `scheduler` (an
+    address) or `client` stands for. With `out`, the same call goes on from where it was stopped.
+    """
+    outputs = Outputs(Comparison, out, plot, [problem])
+    plan = make_plan(problem, seeds, seed, settings)
+    ledger = Ledger(plan)
+    with pool_for(plan, workers, client or scheduler) as pool:
+        journal = Journal(ledger, outputs.files.pop(0)) if outputs.files else None
+        comparison = Comparison(ledger, resumed=int(ledger.done.sum()))
+        to_do = {c: np.flatnonzero(~done) + plan.seeds.start for c, done in enumerate(ledger.done)}
+        count, began = comparison.resumed, time.perf_counter()
+
+        def report(n_workers: int) -> None:
+            if progress:
+                words = f"{count:,} of {ledger.done.size:,} runs"
+                progress(
+                    count, ledger.done.size, words + ("" if n_workers else ", waiting for workers")
+                )
+
+        try:
+            for finished in run_all(pool, to_do, report):
+                with uninterrupted():
+                    ledger.add(finished)
+                    if journal:
+                        journal.append(finished)
+                count += len(finished.batch.seeds)
+        except KeyboardInterrupt:
+            if journal:
+                journal.save_curves()
+            raise Interrupted(comparison) from None
+        finally:
+            comparison.seconds = time.perf_counter() - began
+    if journal:
+        journal.tidy()
+    if not ledger.done.any():
+        raise TabqError(f"Every run failed. {next(iter(ledger.errors.values()))}")
+    outputs.write(comparison)
+    return comparison

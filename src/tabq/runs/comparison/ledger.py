@@ -1,0 +1,158 @@
+"""The results so far, and the CSV file that keeps them as they come."""
+
+import csv
+import io
+import json
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabq.errors import TabqError
+from tabq.files import StrPath, read_text, replacing, writing
+from tabq.runs.archive import Archive, read_archive, reading, write_archive
+from tabq.runs.comparison.batches import ROW, Finished
+from tabq.runs.comparison.curves import Curves
+from tabq.runs.comparison.plan import Plan
+from tabq.runs.table_file import as_cell
+
+FIGURES = ROW.names or ()
+CURVES_SECONDS = 2.0
+
+
+class Ledger:
+    """`rows[combination, seed - first seed]` holds a run's figures where `done` is set."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        shape = (len(plan.combinations), len(plan.seeds))
+        self.rows, self.done = np.zeros(shape, ROW), np.zeros(shape, dtype=bool)
+        self.errors: dict[tuple[int, int], str] = {}  # by combination and seed
+        self.curves = [Curves() for _ in plan.combinations]
+        self.in_curves = np.zeros(shape, dtype=bool)
+        self._settings = list({name: None for c in plan.combinations for name in c.settings})
+
+    @property
+    def columns(self) -> list[str]:
+        return ["seed", "problem", *self._settings, *FIGURES, "error", "key"]
+
+    def add(self, finished: Finished) -> None:
+        combination, seeds = finished.batch
+        succeeded = [index for index, seed in enumerate(seeds) if seed not in finished.errors]
+        places = (combination, np.array(seeds)[succeeded] - self.plan.seeds.start)
+        self.rows[places], self.done[places], self.in_curves[places] = (
+            finished.rows[succeeded],
+            True,
+            True,
+        )
+        self.errors |= {(combination, seed): error for seed, error in finished.errors.items()}
+        self.curves[combination].merge(finished.curves)
+
+    def records(self, runs: Iterable[tuple[int, int]] | None = None) -> Iterator[dict[str, Any]]:
+        """One dict for each finished or failed (combination, seed); by default, all in order."""
+        every = ((c, seed) for c in range(len(self.rows)) for seed in self.plan.seeds)
+        for index, seed in every if runs is None else runs:
+            combination, place = self.plan.combinations[index], seed - self.plan.seeds.start
+            name = self.plan.problems[combination.problem].name
+            record = {"seed": seed, "problem": name, **combination.settings, "key": combination.key}
+            if self.done[index, place]:
+                yield record | dict(zip(FIGURES, self.rows[index, place].item(), strict=True))
+            elif (index, seed) in self.errors:
+                yield record | {"error": self.errors[index, seed]}
+
+    def write(self, path: StrPath) -> None:
+        with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerow(self.columns)
+            csv.writer(file).writerows(map(self.cells, self.records()))
+
+    def cells(self, record: dict[str, Any]) -> list[Any]:
+        return [_cell(record.get(column)) for column in self.columns]
+
+
+class Journal:
+    """Appends each finished batch to the CSV file. The curves go in a second file beside it."""
+
+    def __init__(self, ledger: Ledger, path: StrPath) -> None:
+        self.ledger, self.path = ledger, Path(path).expanduser()
+        self.curves_path = self.path.with_suffix(".curves.npz")
+        self._save_curves_at = time.monotonic() + CURVES_SECONDS
+        if self.path.exists():
+            self._read_rows()
+            if self.curves_path.exists():
+                self._read_curves()
+        self.tidy()
+
+    def append(self, finished: Finished) -> None:
+        combination, seeds = finished.batch
+        records = self.ledger.records((combination, seed) for seed in seeds)
+        with writing(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(map(self.ledger.cells, records))
+        if (began := time.monotonic()) > self._save_curves_at:
+            self.save_curves()
+            self._save_curves_at = time.monotonic() + max(
+                CURVES_SECONDS, 20 * (time.monotonic() - began)
+            )
+
+    def tidy(self) -> None:
+        """Write both files afresh, with the rows in order."""
+        self.ledger.write(self.path)
+        self.save_curves()
+
+    def save_curves(self) -> None:
+        ledger = self.ledger
+        arrays: dict[str, Any] = {}
+        for combination, curves, counted in zip(
+            ledger.plan.combinations, ledger.curves, ledger.in_curves, strict=True
+        ):
+            seeds = np.flatnonzero(counted) + ledger.plan.seeds.start
+            arrays |= {f"{combination.key}.{n}": a for n, a in enumerate([*curves.arrays(), seeds])}
+        write_archive(self.curves_path, Archive("curves", {}, arrays))
+
+    def _read_rows(self) -> None:
+        ledger, text = self.ledger, read_text(self.path)
+        rows = csv.DictReader(io.StringIO(text))
+        by_key = {c.key: index for index, c in enumerate(ledger.plan.combinations)}
+        refusal = f"{self.path} already holds other results. Choose another name, or delete it"
+        if text.strip() and not {"seed", "key", *FIGURES} <= set(rows.fieldnames or ()):
+            raise TabqError(f"{refusal}.")
+        last_line = text.count("\n") + 1
+        try:
+            for row in rows:
+                if rows.line_num == last_line and row["key"] not in by_key:
+                    break  # a kill cut this line short
+                index, place = by_key[row["key"]], ledger.plan.seeds.index(int(row["seed"]))
+                if not row.get("error"):
+                    ledger.rows[index, place] = tuple(_figure(row[name]) for name in FIGURES)
+                    ledger.done[index, place] = True
+        except (KeyError, ValueError, TypeError, OverflowError, csv.Error):
+            raise TabqError(
+                f"{refusal}: line {rows.line_num} is not a run of this comparison."
+            ) from None
+
+    def _read_curves(self) -> None:
+        ledger, arrays = self.ledger, read_archive(self.curves_path).arrays
+        with reading(self.curves_path):
+            for index, combination in enumerate(ledger.plan.combinations):
+                if f"{combination.key}.0" not in arrays:
+                    continue
+                *parts, seeds = (arrays[f"{combination.key}.{n}"] for n in range(5))
+                finished = np.flatnonzero(ledger.done[index]) + ledger.plan.seeds.start
+                if np.isin(seeds, finished).all():  # or else a run would be counted twice
+                    ledger.curves[index] = Curves(parts)
+                    ledger.in_curves[index, seeds - ledger.plan.seeds.start] = True
+
+
+def _cell(value: Any) -> Any:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return as_cell(" ".join(value.splitlines())) if isinstance(value, str) else value
+
+
+def _figure(cell: str) -> float:
+    words = {"": math.nan, "true": 1.0, "false": 0.0}
+    return words[cell.lower()] if cell.lower() in words else float(cell)

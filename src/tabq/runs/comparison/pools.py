@@ -1,0 +1,152 @@
+"""Where batches run: threads, processes, or a Dask cluster. The results are the same on each."""
+
+import os
+import pickle
+import secrets
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tabq.errors import TabqError, whole_number
+from tabq.problems.mdp import MDP
+from tabq.runs.comparison.batches import Batch, Finished, Worker
+from tabq.runs.comparison.plan import Plan
+
+CONNECT_SECONDS = 3
+
+
+class Pool(NamedTuple):
+    submit: Callable[[Batch], "Future[Finished]"]
+    size: Callable[[], int]  # how many batches can run at once
+    batch_seconds: float  # long enough to dwarf the cost of sending one
+    crash: type[BaseException] = BrokenExecutor  # what a batch raises if it takes its worker down
+
+
+def pool_for(plan: Plan, workers: Any, scheduler: Any) -> AbstractContextManager[Pool]:
+    if scheduler is not None:
+        return _cluster(plan, scheduler)
+    from loky import cpu_count
+
+    count = cpu_count() if workers is None else whole_number("workers", workers, 1, 4096)
+    is_compiled = all(isinstance(problem, MDP) for problem in plan.problems) and not any(
+        combination.is_deep for combination in plan.combinations
+    )
+    # Compiled loops free the GIL. Python's own steps do not, so they need processes.
+    return _threads(plan, count) if is_compiled else _processes(plan, count)
+
+
+@contextmanager
+def _threads(plan: Plan, count: int) -> Iterator[Pool]:
+    worker, executor = Worker(plan), ThreadPoolExecutor(count)
+    try:
+        yield Pool(lambda batch: executor.submit(worker.run, batch), lambda: count, 0.2)
+    finally:
+        worker.cancelled.set()
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def _processes(plan: Plan, count: int) -> Iterator[Pool]:
+    from loky import ProcessPoolExecutor
+
+    def start() -> Any:
+        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return ProcessPoolExecutor(count, initializer=_receive, initargs=(packed,), env=one_thread)
+
+    packed = _packed(plan)
+    executor = start()
+
+    def submit(batch: Batch) -> "Future[Finished]":
+        nonlocal executor
+        try:
+            future: Future[Finished] = executor.submit(_run_received, batch)
+        except BrokenExecutor:
+            executor = start()
+            return submit(batch)
+        return future
+
+    try:
+        yield Pool(submit, lambda: count, 0.2)
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(plan: Plan, scheduler: Any) -> Iterator[Pool]:
+    """`scheduler` is an address, or a Dask client, which is left open."""
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+    except ImportError:
+        raise TabqError(
+            "A scheduler needs Dask. In tabq's folder, run: pip install '.[cluster]'"
+        ) from None
+    try:
+        client = scheduler
+        if not isinstance(scheduler, Client):
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise TabqError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # As a task, not scattered data, the plan outlives the workers that hold it.
+            packed = client.submit(bytes, _packed(plan), key=f"tabq-plan-{secrets.token_hex(8)}")
+        executor = client.get_executor(pure=False)
+        try:
+            yield Pool(
+                lambda batch: executor.submit(_run_packed, packed, *batch),
+                lambda: sum(client.nthreads().values()),
+                1.0,
+                KilledWorker,
+            )
+        finally:
+            executor.shutdown(wait=False)
+    except (OSError, CancelledError) as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise TabqError(f"The connection to the Dask scheduler was lost ({error}).") from None
+    finally:
+        if client is not scheduler:
+            client.close(timeout=CONNECT_SECONDS)
+
+
+def _packed(plan: Plan) -> bytes:
+    """For our own workers only. No file is ever unpickled."""
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(plan))
+    except Exception as error:
+        raise TabqError(
+            f"{plan.problems[0].name} cannot be copied for each run ({error}). "
+            "Open its files and connections in reset, not in __init__."
+        ) from None
+
+
+@lru_cache(maxsize=2)
+def _worker(packed: bytes) -> Worker:
+    return Worker(pickle.loads(packed))
+
+
+def _run_packed(packed: bytes, combination: int, seeds: list[int]) -> Finished:
+    return _worker(packed).run(Batch(combination, seeds))
+
+
+_received = b""
+
+
+def _receive(packed: bytes) -> None:
+    global _received
+    _received = packed
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent deals with Ctrl-C
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout belongs to the result
+
+
+def _run_received(batch: Batch) -> Finished:
+    return _run_packed(_received, *batch)

@@ -1,0 +1,100 @@
+"""The report of a comparison."""
+
+import math
+
+from tabq.runs.comparison.comparing import Comparison
+from tabq.runs.comparison.ranking import Interval, Standing
+from tabq.views.report import (
+    Report,
+    Table,
+    counted,
+    describe,
+    duration,
+    figure,
+    percent,
+    settings_line,
+)
+
+LISTED = 30
+
+
+@describe.register
+def _(comparison: Comparison) -> Report:
+    ranking, plan = comparison.ranking, comparison.ledger.plan
+    is_exact = all(standing.rows["exact"].all() for standing in ranking)
+    measure = "regret" if is_exact else "value"
+    header = ("", "settings", measure, "return while learning", "steps to near-optimal")
+    rows = [
+        (str(place), standing.label, *_cells(standing, is_exact, place == 1))
+        for place, standing in enumerate(ranking[:LISTED], 1)
+    ]
+    more = (
+        f"and {len(ranking) - LISTED:,} more: --json has them all" if len(ranking) > LISTED else ""
+    )
+    width = len(header) if is_exact else -1
+    shared = {k: v for k, v in comparison.settings.items() if not isinstance(v, list)}
+    report = Report(
+        f"Comparison on {comparison.name}",
+        f"{counted(len(plan.seeds), 'seed')} each, {counted(comparison.steps, 'step')} in all, "
+        f"{duration(comparison.seconds)}",
+        _verdict(ranking, measure),
+        tables=[Table(f"Ranked by {measure}", header[:width], [row[:width] for row in rows], more)],
+        warnings=comparison.warnings,
+        notes=[*plan.problems[0].notes, "Means with 95% intervals."],
+    )
+    if is_exact:
+        report.notes[-1] += " Steps to near-optimal (within 0.1%) is the median."
+    if len(ranking) > 1:
+        report.notes.append("~ marks a difference from the first row that is within the noise.")
+    if any(standing.share_unbounded for standing in ranking):
+        report.notes.append(
+            f"Runs whose policy may never end rank last; {measure} is the others' mean."
+        )
+    if comparison.resumed:
+        report.notes.append(f"{counted(comparison.resumed, 'run')} had been done before.")
+    report.notes.append(f"Settings: {settings_line(shared, ('seeds', 'seed'))}.")
+    return report
+
+
+def _verdict(ranking: list[Standing], measure: str) -> str:
+    if len(ranking) < 2:
+        return ""
+    first, close = ranking[0], [other.label for other in ranking[1:] if other.within_noise]
+    if first.runs < 2:
+        return "One seed cannot tell a difference from noise. Use more --seeds."
+    best = "least regret" if measure == "regret" else "highest value"
+    if not close:
+        return f"{first.label} has the {best}, by more than the noise."
+    others = " and ".join(f"({label})" if "," in label else label for label in close)
+    others = others if len(close) <= 2 else f"{len(close)} others"
+    return f"{first.label} ranks first, but its lead over {others} is within the noise."
+
+
+def _cells(standing: Standing, is_exact: bool, is_first: bool) -> tuple[str, ...]:
+    score = _mean(standing.regret if is_exact else standing.value)
+    score += " ~" if standing.within_noise and not is_first else ""
+    if standing.share_unbounded:
+        score += f" ({percent(standing.share_unbounded)} never end)"
+    learning = _mean(standing.learning_return)
+    learning += " ~" if standing.learning_return_within_noise and not is_first else ""
+    median, low, high = standing.steps_to_near_optimal
+    if not math.isfinite(median):
+        return score, learning, f"reached by {percent(standing.share_near_optimal)}"
+    span = "" if math.isnan(low) else f" ({_steps(low)} to {_steps(high)})"
+    return score, learning, _steps(median) + span
+
+
+def _mean(interval: Interval) -> str:
+    if math.isnan(interval.estimate):
+        return "-"
+    margin = interval.high - interval.estimate
+    if margin < 1e-9 * abs(interval.estimate):
+        margin = 0
+    return figure(interval.estimate, 4) + ("" if math.isnan(margin) else f" ± {figure(margin, 2)}")
+
+
+def _steps(count: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if size <= count < math.inf:
+            return f"{count / size:.3g}{suffix}"
+    return f"{count:.0f}" if math.isfinite(count) else "never"
