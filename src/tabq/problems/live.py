@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
 from gymnasium.envs.toy_text import TaxiEnv
 
 from tabq.arrays import Bools
 from tabq.errors import TabqError, number
+from tabq.problems.binning import binned_states
 from tabq.problems.gym_model import Env, name_of, time_limit_of, wrappers_of
 from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD
-from tabq.problems.spaces import States, states_of
+from tabq.problems.spaces import MISFIT, States, misfit, states_of
+
+WANDER_STEPS = 2000
 
 
 class Outcome(NamedTuple):
@@ -32,7 +36,7 @@ class LiveEnv:
     env: Env
     reason: str  # why it is not run from a model
     notes: tuple[str, ...] = ()
-    bins: Any = None
+    bins: Any = None  # as the user gave them; see binning.py
     ranges: Any = None
 
     @cached_property
@@ -55,7 +59,35 @@ class LiveEnv:
 
     @cached_property
     def states(self) -> States:
-        return states_of(self.env.observation_space, len(self.actions), self.name)
+        space, n_actions = self.env.observation_space, len(self.actions)
+        if self.bins is not None:
+            return binned_states(space, n_actions, self.name, self.bins, self.ranges, self.wander)
+        if self.ranges is not None:
+            raise TabqError("ranges says where the bins lie, so it needs bins too.")
+        return states_of(space, n_actions, self.name)
+
+    @cached_property
+    def reward_threshold(self) -> float | None:
+        """The return that Gymnasium counts as solved, if the task is the registered one."""
+        spec = self.env.spec
+        registered = gym.registry.get(spec.id) if spec else None
+        if spec is None or registered is None or spec.additional_wrappers:
+            return None
+        blank = {"render_mode": None}
+        is_same = repr(blank | spec.kwargs | blank) == repr(blank | registered.kwargs | blank)
+        is_same &= self.time_limit == registered.max_episode_steps
+        return registered.reward_threshold if is_same else None
+
+    def wander(self) -> Iterator[Any]:
+        """The observations of a random walk, which is the same whatever a run's seed."""
+        observation, mask = self.reset(0)
+        for draw in np.random.default_rng(0).random(WANDER_STEPS):
+            yield observation
+            choices = range(len(self.actions)) if mask is None else np.flatnonzero(mask)
+            action = int(choices[int(draw * len(choices))])
+            observation, _, terminated, truncated, mask = self.step(action)
+            if terminated or truncated:
+                observation, mask = self.reset()
 
     def discount(self, gamma: float | str | None) -> float:
         return DEFAULT_GAMMA if gamma is None else number("gamma", gamma, 0, 1)
@@ -92,11 +124,8 @@ class LiveEnv:
     def state(self, observation: Any) -> int:
         try:
             return self.states.number(observation)
-        except (LookupError, TypeError, ValueError, OverflowError):
-            raise TabqError(
-                f"{self.name} returned the observation {observation!r}, which is outside its "
-                f"observation space {self.env.observation_space}."
-            ) from None
+        except MISFIT:
+            raise misfit(self.name, observation, self.env.observation_space) from None
 
     @contextmanager
     def without_time_limit(self) -> Iterator[None]:

@@ -8,18 +8,28 @@ from typing import Any, overload
 import numpy as np
 from gymnasium import spaces
 
-from tabq.arrays import BYTES_PER_PAIR, big_number, byte_size, require_table
+from tabq.arrays import big_number, require_table
 from tabq.errors import TabqError
 
 # A space as plain data that a saved run can hold: {"range": [first, count]},
-# {"array": [firsts, counts]}, {"tuple": [layouts]} or {"dict": [[key, layout], ...]}.
+# {"array": [firsts, counts]}, {"tuple": [layouts]} or {"dict": [[key, layout], ...]}. A Box may be
+# {"reals": [lows, highs]}, which a table can index once it is {"bins": [lows, highs, counts]}.
 Layout = dict[str, Any]
 
-TOO_LARGE_ADVICE = "A table needs a small, finite set of states."
+# What a function of an observation raises when the observation does not fit the layout.
+MISFIT = (LookupError, TypeError, ValueError, OverflowError)
+
+TOO_LARGE_ADVICE = (
+    "Cut each number of a Box into a few intervals with --bins, such as --bins 8, or put a "
+    "network in place of the table with --algorithm dqn."
+)
 
 
 class States(Sequence[Hashable]):
-    """Every observation in a space. A compound one is labelled by its numbers in order."""
+    """Every observation in a space. A compound one is labelled by its numbers in order.
+
+    A binned number is labelled by its bin, from 0.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -46,24 +56,66 @@ class States(Sequence[Hashable]):
     def digits(self) -> list[range]:
         return _digits_of(self.layout)
 
+    @cached_property
+    def intervals(self) -> list[tuple[float, float, int]]:
+        """(low, high, bins) for each number that is binned."""
+        binned = [leaf["bins"] for leaf in leaves(self.layout) if "bins" in leaf]
+        return [cut for columns in binned for cut in zip(*columns, strict=True)]
+
 
 def states_of(space: spaces.Space[Any], n_actions: int, name: str) -> States:
     """Refuses, before anything is allocated, a space that no table could hold."""
-    count = _count(space)
     try:
-        require_table(count, n_actions, TOO_LARGE_ADVICE)
+        require_table(_count(space), n_actions, TOO_LARGE_ADVICE)
     except TabqError as error:
-        raise TabqError(f"{name} is too large. {error}") from None
-    return States(_layout(space))
+        raise TabqError(f"{name} does not fit in a table. {error}") from None
+    return States(layout_of(space))
+
+
+def misfit(name: str, observation: Any, space: spaces.Space[Any]) -> TabqError:
+    return TabqError(
+        f"{name} returned the observation {observation!r}, which is outside its "
+        f"observation space {space}."
+    )
+
+
+def layout_of(space: spaces.Space[Any], boxes_as_reals: bool = False) -> Layout:
+    match space:
+        case spaces.Discrete():
+            return {"range": [int(space.start), int(space.n)]}
+        case spaces.Tuple():
+            return {"tuple": [layout_of(part, boxes_as_reals) for part in space.spaces]}
+        case spaces.Dict():
+            parts = space.spaces.items()
+            return {"dict": [[key, layout_of(part, boxes_as_reals)] for key, part in parts]}
+        case spaces.Box() if boxes_as_reals:
+            return {"reals": [limit.astype(float).tolist() for limit in _limits(space)]}
+    lows, highs = (limit.astype(int) for limit in _limits(space))
+    return {"array": [lows.tolist(), (highs - lows + 1).tolist()]}
+
+
+def leaves(layout: Layout) -> list[Layout]:
+    """The parts that are neither a tuple nor a dict, in order."""
+    if "tuple" in layout or "dict" in layout:
+        return [leaf for part in _parts(layout) for leaf in leaves(part)]
+    return [layout]
+
+
+def leaf_values(layout: Layout, observation: Any) -> list[Any]:
+    """What an observation holds for each of `leaves(layout)`."""
+    if "dict" in layout and isinstance(observation, Mapping):
+        observation = [observation[key] for key, _ in layout["dict"]]
+    if "tuple" in layout or "dict" in layout:
+        pairs = zip(_parts(layout), observation, strict=True)
+        return [value for part, content in pairs for value in leaf_values(part, content)]
+    return [observation]
 
 
 def _count(space: spaces.Space[Any]) -> int:
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        count = 2 ** (8 * space.low.nbytes)
         raise TabqError(
-            f"The observation is continuous: {space.low.size:,} real numbers, which can take "
-            f"{big_number(count)} values. A table with that many states needs "
-            f"{byte_size(count * BYTES_PER_PAIR)} for each action. {TOO_LARGE_ADVICE}"
+            f"Its observation is continuous: {space.low.size:,} real numbers, which can take "
+            f"{big_number(2 ** (8 * space.low.nbytes))} values. {TOO_LARGE_ADVICE}"
         )
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
@@ -85,27 +137,17 @@ def _limits(space: spaces.Space[Any]) -> tuple[Any, Any]:
         case spaces.Box():
             return space.low.ravel(), space.high.ravel()
     raise TabqError(
-        f"A table cannot index a {type(space).__name__} observation. It takes Discrete, "
-        "MultiDiscrete, MultiBinary, whole-number Box, and Tuples and Dicts of those."
+        f"tabq cannot read a {type(space).__name__} observation. It takes Discrete, "
+        "MultiDiscrete, MultiBinary, Box, and Tuples and Dicts of those."
     )
-
-
-def _layout(space: spaces.Space[Any]) -> Layout:
-    match space:
-        case spaces.Discrete():
-            return {"range": [int(space.start), int(space.n)]}
-        case spaces.Tuple():
-            return {"tuple": [_layout(part) for part in space.spaces]}
-        case spaces.Dict():
-            return {"dict": [[key, _layout(part)] for key, part in space.spaces.items()]}
-    lows, highs = (limit.astype(int) for limit in _limits(space))
-    return {"array": [lows.tolist(), (highs - lows + 1).tolist()]}
 
 
 def _parts(layout: Layout) -> list[Layout]:
     ((kind, content),) = layout.items()
     if kind == "array":
         return [{"range": [first, count]} for first, count in zip(*content, strict=True)]
+    if kind == "bins":
+        return [{"interval": list(cut)} for cut in zip(*content, strict=True)]
     return [part for _, part in content] if kind == "dict" else list(content)
 
 
@@ -113,13 +155,15 @@ def _digits_of(layout: Layout) -> list[range]:
     if "range" in layout:
         first, count = layout["range"]
         return [range(first, first + count)]
+    if "interval" in layout:
+        return [range(layout["interval"][2])]
     return [digit for part in _parts(layout) for digit in _digits_of(part)]
 
 
 def _numbering(layout: Layout) -> tuple[int, Callable[[Any], int]]:
     """How many observations there are, and a function that numbers one.
 
-    That function raises LookupError, TypeError or ValueError for anything outside the space.
+    That function raises one of MISFIT for anything outside the space.
     """
     if "range" in layout:
         first, count = layout["range"]
@@ -132,9 +176,15 @@ def _numbering(layout: Layout) -> tuple[int, Callable[[Any], int]]:
 
         return count, number_one
 
+    if "interval" in layout:
+        low, high, count = layout["interval"]
+        per_unit, last = count / (high - low), count - 1
+        # The outer bins reach to infinity. NaN passes through both limits, and int refuses it.
+        return count, lambda value: int(min(max((value - low) * per_unit, 0), last))
+
     parts = [_numbering(part) for part in _parts(layout)]
     keys = [key for key, _ in layout.get("dict", [])]
-    is_array = "array" in layout
+    is_array = "array" in layout or "bins" in layout
 
     def number_many(value: Any) -> int:
         if is_array:

@@ -33,8 +33,10 @@ class _Episode(NamedTuple):
 
 
 def estimate(
-    live: LiveEnv, choose: Chooser, gamma: float, seed: int, budget: int = STEP_BUDGET
+    live: LiveEnv, choose: Chooser, gamma: float, seed: int, effort: int = STEP_BUDGET
 ) -> Estimate:
+    """Spends about `effort` steps, within bounds, so that a short run is not slow to grade."""
+    budget = min(max(effort, STEP_BUDGET // 5), STEP_BUDGET)
     limit = live.time_limit or LONGEST_EPISODE
     episodes: list[_Episode] = []
     steps = 0
@@ -55,14 +57,13 @@ def estimate(
 def estimate_table(
     live: LiveEnv, q: Floats, policy: Ints, gamma: float, seed: int, effort: int = STEP_BUDGET
 ) -> Estimate:
-    """Spends about `effort` steps, within bounds, so that a short run is not slow to grade."""
     preferred = policy.tolist()
 
     def choose(observation: Any, mask: Bools | None) -> int:
         state = live.state(observation)
         return masked_choice(q[state], preferred[state], mask)
 
-    return estimate(live, choose, gamma, seed, min(max(effort, STEP_BUDGET // 5), STEP_BUDGET))
+    return estimate(live, choose, gamma, seed, effort)
 
 
 def margin_of_error(samples: Floats) -> float:

@@ -12,7 +12,9 @@ from tabq.errors import TabqError
 from tabq.exact.grading import Grade, Grader
 from tabq.learning.episodes import Curve
 from tabq.learning.training import Training
+from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP
+from tabq.problems.spaces import MISFIT, States
 from tabq.runs.archive import Archive, plain
 from tabq.runs.diagnosis import diagnose
 from tabq.runs.estimating import Estimate
@@ -31,11 +33,15 @@ class LiveFacts(NamedTuple):
     """What is kept of an environment that has no model."""
 
     name: str
-    states: Any  # a spaces.States
+    states: Any  # a spaces.States; None for a DQN
     actions: range
     time_limit: int | None
     reason: str  # why it was stepped
     notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(live: LiveEnv, states: States | None) -> "LiveFacts":
+        return LiveFacts(live.name, states, live.actions, live.time_limit, live.reason, live.notes)
 
 
 @dataclass(eq=False, repr=False)
@@ -94,10 +100,7 @@ class Run(TableResult):
     @property
     def settings(self) -> dict[str, Any]:
         """`tabq.train(problem, **run.settings)` repeats the run."""
-        budget = (
-            {"episodes": self.episodes} if self.stopped == "episodes" else {"steps": self.steps}
-        )
-        return self.training.settings.as_dict() | budget | self.options
+        return settings_to_repeat(self)
 
     @cached_property
     def grader(self) -> Grader | None:
@@ -122,7 +125,7 @@ class Run(TableResult):
             return super().state_index(state)
         try:
             return int(self.problem.states.number(state))
-        except (LookupError, TypeError, ValueError, OverflowError):
+        except MISFIT:
             raise TabqError(f"{state!r} is not an observation of {self.problem.name}.") from None
 
     def summary(self) -> dict[str, Any]:
@@ -141,6 +144,11 @@ class Run(TableResult):
         from tabq.runs.run_file import pack_run
 
         return pack_run(self)
+
+
+def settings_to_repeat(run: Any) -> dict[str, Any]:
+    budget = {"episodes": run.episodes} if run.stopped == "episodes" else {"steps": run.steps}
+    return dict(run.training.settings.as_dict() | budget | run.options)
 
 
 def summarise(problem: Any, grade: Grade, **more: Any) -> dict[str, Any]:

@@ -18,23 +18,13 @@ from tabq.runs.run import Check, LiveFacts, Run
 
 
 def pack_run(run: Run) -> Archive:
-    header: dict[str, Any] = {
-        "settings": run.training.settings.as_dict(),
-        "options": plain(run.options),
-        "stopped": run.stopped,
-        "seconds": run.seconds,
-        "checks": run.checks,
-        "estimate": run.estimate and pack_estimate(run.estimate),
-    }
+    header = pack_progress(run)
     # `q` and `policy` are for readers that have only NumPy.
     arrays = run.training.arrays() | {"q": run.training.q, "policy": run.training.policy}
     if isinstance(run.problem, MDP):
         header["mdp"], model = pack_mdp(run.problem)
         return Archive("train", header, arrays | model)
-    header["live"] = run.problem._asdict() | {
-        "states": run.problem.states.layout,
-        "actions": pack_labels(run.problem.actions),
-    }
+    header["live"] = pack_live(run.problem)
     header["rewards"] = run.training.task.rewards
     return Archive("train", header, arrays)
 
@@ -47,17 +37,44 @@ def unpack_run(archive: Archive) -> Run:
         problem = unpack_mdp(header["mdp"], arrays)
         training = CompiledTraining(problem, settle(Task.of(problem), header["settings"]))
     else:
-        live = header["live"]
-        labels = {"states": States(live["states"]), "actions": unpack_labels(live["actions"])}
-        problem = LiveFacts(**live | labels | {"notes": tuple(live["notes"])})
+        problem = unpack_live(header["live"])
         require_table(len(problem.states), len(problem.actions))
         task = live_task(problem, header["rewards"] and RewardRange(*header["rewards"]))
         training = LiveTraining(None, task, settle(task, header["settings"]))
     training.restore(arrays)
+    return Run(problem, training, *unpack_progress(header))
+
+
+def pack_progress(run: Any) -> dict[str, Any]:
+    """The part of the header that a table's run and a DQN's share."""
+    return {
+        "settings": run.training.settings.as_dict(),
+        "options": plain(run.options),
+        "stopped": run.stopped,
+        "seconds": run.seconds,
+        "checks": run.checks,
+        "estimate": run.estimate and pack_estimate(run.estimate),
+    }
+
+
+def unpack_progress(
+    header: dict[str, Any],
+) -> tuple[dict[str, Any], str, float, list[Check], Estimate | None]:
     checks = [Check(int(steps), int(n), float(value)) for steps, n, value in header["checks"]]
     estimate = header["estimate"] and unpack_estimate(header["estimate"])
     facts = (dict(header["options"]), str(header["stopped"]), float(header["seconds"]))
-    return Run(problem, training, *facts, checks, estimate)
+    return *facts, checks, estimate
+
+
+def pack_live(live: LiveFacts) -> dict[str, Any]:
+    layout = None if live.states is None else live.states.layout
+    return live._asdict() | {"states": layout, "actions": pack_labels(live.actions)}
+
+
+def unpack_live(packed: dict[str, Any]) -> LiveFacts:
+    states = None if packed["states"] is None else States(packed["states"])
+    labels: dict[str, Any] = {"states": states, "actions": unpack_labels(packed["actions"])}
+    return LiveFacts(**packed | labels)._replace(notes=tuple(packed["notes"]))
 
 
 def pack_estimate(estimate: Estimate) -> dict[str, Any]:

@@ -1,28 +1,30 @@
 """`tabq.train`: learn, then grade."""
 
-import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 from tabq.compiling import work_clock
+from tabq.deep.settings import NAMES as DEEP_NAMES
+from tabq.deep.settings import is_dqn
+from tabq.deep.training import Diverged
 from tabq.errors import TabqError
 from tabq.exact.grading import Grader
 from tabq.files import StrPath
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.live_loop import LiveTraining, live_task, probe_rewards
-from tabq.learning.settings import Task, settle
-from tabq.problems.live import LiveEnv
+from tabq.learning.settings import NAMES, Task, settle
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.opening import Problem, open_problem, split_options
-from tabq.runs.archive import plain
+from tabq.runs.deep_run import DeepRun
+from tabq.runs.deep_training import deep_budget, finish_deep, new_deep_run
 from tabq.runs.estimating import estimate_table
-from tabq.runs.loading import load
 from tabq.runs.pacing import Interrupted, Pace, Progress, uninterrupted
 from tabq.runs.result import Outputs, Paths
+from tabq.runs.resuming import resumed
 from tabq.runs.run import Check, LiveFacts, Run
-from tabq.runs.run_file import pack_run, unpack_run
 from tabq.runs.stopping import Budget, budget_for, is_good_enough, next_check
 
 CHECKPOINT_SECONDS = 5.0
@@ -37,12 +39,12 @@ def train(
     *,
     steps: int | float | str | None = None,
     episodes: int | float | str | None = None,
-    resume: Run | StrPath | None = None,
+    resume: Run | DeepRun | StrPath | None = None,
     out: Paths = None,
     plot: StrPath | None = None,
     progress: Progress | None = None,
     **settings: Any,
-) -> Run:
+) -> Run | DeepRun:
     """Learn a policy for `problem`, and grade it.
 
     `problem` is a built-in's name, a Gymnasium id or environment, a path, a Grid or an MDP. With
@@ -51,16 +53,24 @@ def train(
     """
     outputs = Outputs(Run, out, plot, [problem])
     options, settings = split_options(settings)
-    if resume is not None:
-        saved = load(resume) if isinstance(resume, str | os.PathLike) else resume
-        run = _resumed(saved, problem, options, settings)
-    elif problem is None:
-        raise TabqError("Name a problem to train on, such as FrozenLake-v1 or gridworld.")
-    else:
-        run = new_run(open_problem(problem, **options), options, settings)
-    budget = budget_for(run.training, steps, episodes)
+    run = _opened(problem, resume, options, settings)
+    if isinstance(run, DeepRun) and outputs.files != outputs.archives:
+        _ = run.model  # a .csv needs a table: refuse now, not when the work is done
+    if progress and isinstance(run, Run) and "bins" in run.options:
+        shape = f"{len(run.states):,} states and {len(run.actions):,} actions"
+        print(f"The bins make a table of {shape}.", file=sys.stderr)
     try:
-        finish(run, budget, _reporter(run, budget, outputs, progress))
+        if isinstance(run, DeepRun):
+            budget = deep_budget(run, steps, episodes)
+            finish_deep(run, budget, _reporter(run, budget, outputs, progress))
+        else:
+            budget = budget_for(run.training, steps, episodes)
+            finish(run, budget, _reporter(run, budget, outputs, progress))
+    except Diverged as error:
+        for path in outputs.archives:
+            run.save(path)
+            error.args = (f"{error} The last good weights are in {path}.",)
+        raise
     except KeyboardInterrupt:
         run.stopped = "interrupted"
         for path in outputs.archives:
@@ -68,6 +78,20 @@ def train(
         raise Interrupted(run) from None
     outputs.write(run)
     return run
+
+
+def _opened(
+    problem: Any, resume: Any, options: dict[str, Any], given: dict[str, Any]
+) -> Run | DeepRun:
+    if resume is not None:
+        return resumed(resume, problem, options, given)
+    if problem is None:
+        raise TabqError("Name a problem to train on, such as FrozenLake-v1 or gridworld.")
+    if is_dqn(given.get("algorithm")):
+        return new_deep_run(open_problem(problem, **options), options, given)
+    for name in sorted((given.keys() & DEEP_NAMES) - set(NAMES)):
+        raise TabqError(f"{name} applies only to dqn.")
+    return new_run(open_problem(problem, **options), options, given)
 
 
 def new_run(
@@ -82,7 +106,13 @@ def new_run(
         return run
     seed = settle(live_task(problem, RewardRange(0, 0, 0)), given).seed  # checks the rest too
     task = live_task(problem, probe_rewards(problem, seed))
-    return Run(_facts_of(problem), LiveTraining(problem, task, settle(task, given)), options)
+    if cuts := problem.states.intervals:  # spelled out, so that no later run has to measure them
+        options = options | {
+            "bins": [cut[2] for cut in cuts],
+            "ranges": [[*cut[:2]] for cut in cuts],
+        }
+    training = LiveTraining(problem, task, settle(task, given))
+    return Run(LiveFacts.of(problem, problem.states), training, options)
 
 
 def finish(run: Run, budget: Budget, between_calls: Callable[[], None] = lambda: None) -> None:
@@ -122,7 +152,7 @@ def finish(run: Run, budget: Budget, between_calls: Callable[[], None] = lambda:
 
 
 def _reporter(
-    run: Run, budget: Budget, outputs: Outputs, progress: Progress | None
+    run: Run | DeepRun, budget: Budget, outputs: Outputs, progress: Progress | None
 ) -> Callable[[], None]:
     """What happens between calls: progress is shown, and a long run is saved now and then."""
     first_step, first_episode = run.steps, run.episodes
@@ -134,6 +164,8 @@ def _reporter(
             words = f"{run.steps:,} steps"
             if run.grader and run.checks:
                 words += f", regret {run.grader.regret(run.checks[-1].value):.3g}"
+            elif isinstance(run, DeepRun) and run.trials:
+                words += f", return {run.trials[-1].episode_return:.4g}"
             if budget.steps < budget.episodes:
                 progress(run.steps - first_step, budget.steps - first_step, words)
             else:
@@ -144,44 +176,3 @@ def _reporter(
             save_at = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
 
     return report
-
-
-def _resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, Any]) -> Run:
-    if not isinstance(saved, Run):
-        raise TabqError("Only a run saved by `tabq train` can be resumed.")
-    run = unpack_run(pack_run(saved))  # a copy, so that the run handed in stays as it was
-    name, training = run.problem.name, run.training
-    kept = training.settings.as_dict()
-    for key, value in settle(training.task, kept | given).as_dict().items():
-        if kept.get(key) != value:
-            raise TabqError(
-                f"A resumed run keeps its settings: {key} was {kept.get(key)}, not {value}."
-            )
-    if source is None and isinstance(run.problem, MDP) and not options:
-        return run
-    if source is None:
-        raise TabqError(f"Name the problem too: this run was trained on {name}.")
-
-    is_named = isinstance(source, str | os.PathLike)
-    try:
-        problem = open_problem(source, **(run.options if is_named else {}) | options)
-    except TabqError as error:
-        raise TabqError(f"The saved run was trained on {name}. {error}") from None
-    if _identity(problem) != _identity(run.problem) or (
-        isinstance(problem, LiveEnv) and plain(run.options | options) != run.options
-    ):
-        other = "a different version of it" if problem.name == name else problem.name
-        raise TabqError(f"The saved run was trained on {name}, and cannot go on with {other}.")
-    if isinstance(training, LiveTraining) and isinstance(problem, LiveEnv):
-        training.live = problem
-    return run
-
-
-def _facts_of(live: LiveEnv) -> LiveFacts:
-    return LiveFacts(live.name, live.states, live.actions, live.time_limit, live.reason, live.notes)
-
-
-def _identity(problem: Problem | LiveFacts) -> object:
-    if isinstance(problem, MDP):
-        return problem.fingerprint
-    return problem.name, problem.states.layout, problem.actions, problem.time_limit, problem.reason

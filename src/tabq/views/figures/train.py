@@ -1,5 +1,8 @@
 """The figure of a training run."""
 
+from typing import Any
+
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tabq.learning.algorithms import ALGORITHMS
@@ -14,6 +17,11 @@ def _(run: Run) -> Figure:
     figure, charts = table_figure(title, run.problem, run, n_charts=2 if run.grader else 1)
     draw_returns(charts[0], run.curve.episodes, run.curve.returns)
     if run.grader:
-        values = {check.steps: check.value for check in run.checks} | {run.steps: run.grade.value}
-        draw_regret(charts[1], list(values), list(map(run.grader.relative_regret, values.values())))
+        draw_checks(charts[1], run)
     return figure
+
+
+def draw_checks(axes: Axes, run: Any) -> None:
+    """The regret at each of a run's checks, and at its end."""
+    values = {check.steps: check.value for check in run.checks} | {run.steps: run.grade.value}
+    draw_regret(axes, list(values), list(map(run.grader.relative_regret, values.values())))

@@ -1,13 +1,19 @@
 """The report of a training run."""
 
+from typing import Any
+
 from tabq.learning.algorithms import ALGORITHMS
 from tabq.runs.diagnosis import reached_own_aim
 from tabq.runs.run import Run
 from tabq.views.policies import add_grade, add_policy, distance_from_optimal, size_of
-from tabq.views.report import Report, counted, describe, duration, settings_line
+from tabq.views.report import Report, Table, counted, describe, duration, figure, settings_line
+
+LISTED_NUMBERS = 40
 
 _STOPPED = {
     "near-optimal": "It stopped there, after {work}.",
+    "solved": "It stopped after {work}, when a trial cleared the target.",
+    "diverged": "It diverged after {work}, and kept its last good weights.",
     "cap": "It stopped at the default cap, after {work}.",
     "steps": "It ran for {work}.",
     "episodes": "It ran for {work}.",
@@ -18,9 +24,7 @@ _STOPPED = {
 @describe.register
 def _(run: Run) -> Report:
     settings, grade = run.training.settings, run.grade
-    steps, episodes = counted(run.steps, "step"), counted(run.episodes, "episode")
-    work = f"{steps} ({episodes}, {duration(run.seconds)})"
-    verdict, good = _STOPPED.get(run.stopped, "It ran for {work}.").format(work=work), None
+    verdict, good = how_it_stopped(run), None
     if run.grader:
         good, standing = grade.near_optimal, distance_from_optimal(grade)
         if not good and reached_own_aim(run.grader, grade.epsilon_greedy_value):
@@ -41,6 +45,27 @@ def _(run: Run) -> Report:
             f"In learning, a step that pays 0 was discounted by {settings.free_step_gamma}, "
             "so Q is a little nearer zero than Q*. The grade is at gamma 1."
         )
-    shown = settings_line(run.settings, ("algorithm", "gamma", "seed", "steps", "episodes"))
-    report.notes.append(f"Settings: {shown}.")
+    if intervals := getattr(run.states, "intervals", None):
+        report.tables.append(_bins_table(intervals))
+    report.notes.append(settings_note(run))
     return report
+
+
+def how_it_stopped(run: Any) -> str:
+    steps, episodes = counted(run.steps, "step"), counted(run.episodes, "episode")
+    work = f"{steps} ({episodes}, {duration(run.seconds)})"
+    return _STOPPED.get(run.stopped, "It ran for {work}.").format(work=work)
+
+
+def settings_note(run: Any) -> str:
+    shown_elsewhere = ("algorithm", "gamma", "seed", "steps", "episodes", "bins", "ranges")
+    return f"Settings: {settings_line(run.settings, shown_elsewhere)}."
+
+
+def _bins_table(intervals: list[tuple[float, float, int]]) -> Table:
+    rows = [
+        (str(index), str(count), figure(low), figure(high))
+        for index, (low, high, count) in enumerate(intervals[:LISTED_NUMBERS])
+    ]
+    footer = "The outer bins take what lies beyond."
+    return Table("Bins", ("number", "bins", "from", "to"), list(rows), footer)

@@ -1,0 +1,183 @@
+"""From an observation to what the buffer stores, and from that to what the network is given."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces, wrappers
+from numpy.typing import NDArray
+
+from tabq.errors import TabqError
+from tabq.problems.binning import measured_layout
+from tabq.problems.grid import CLIFF, WALL, Grid
+from tabq.problems.gym_model import wrappers_of
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
+from tabq.problems.spaces import Layout, States, layout_of, leaf_values, leaves
+
+Singles = NDArray[np.float32]
+
+MOST_CATEGORIES = 20_000  # each is an input of its own
+SPREAD = 2.0  # a number's range is mapped to plus or minus this
+SMALLEST_SIDE = 3
+
+
+class Encoder:
+    """An encoded observation is `depth` frames, of which only the last is new after a step."""
+
+    frame_shape: tuple[int, ...]
+    dtype: Any
+    input_shape: tuple[int, ...]  # (numbers,) or (channels, height, width)
+    depth = 1
+    spec: dict[str, Any]  # what a saved run needs to build it again, for a live environment
+
+    def encode(self, observation: Any) -> NDArray[Any]:
+        """Shape (depth, *frame_shape). Raises one of spaces.MISFIT for a wrong observation."""
+        raise NotImplementedError
+
+    def inputs(self, encoded: NDArray[Any]) -> Singles:
+        """From (batch, depth, *frame_shape) to (batch, *input_shape)."""
+        raise NotImplementedError
+
+    def suits(self, live: LiveEnv) -> bool:
+        """Whether an environment's observations have the form that this was built for."""
+        raise NotImplementedError
+
+
+class Vectors(Encoder):
+    """Real numbers are scaled. A category is stored as its index, and given as a one-hot vector."""
+
+    dtype = np.float32
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.spec = layout, {"vectors": layout}
+        self._is_real = ["reals" in leaf for leaf in leaves(layout)]
+        ranges = [np.array(leaf["reals"], float) for leaf in leaves(layout) if "reals" in leaf]
+        lows, highs = np.concatenate([np.empty((2, 0)), *ranges], axis=1)
+        self._centre, self._gain = (lows + highs) / 2, 2 * SPREAD / (highs - lows)
+        kinds = [d for leaf in leaves(layout) if "reals" not in leaf for d in States(leaf).digits]
+        self._categories = kinds
+        sizes = [len(lows), *map(len, kinds)]
+        if sum(sizes[1:]) > MOST_CATEGORIES:
+            raise TabqError(
+                f"The network would need an input for each of {sum(sizes[1:]):,} discrete values, "
+                f"and takes at most {MOST_CATEGORIES:,}. Give it numbers that describe the state "
+                "(a Box, or --observe coordinates on a grid), or use a table."
+            )
+        self._offsets = np.cumsum(sizes)[:-1]
+        self.frame_shape, self.input_shape = (len(lows) + len(kinds),), (sum(sizes),)
+
+    def encode(self, observation: Any) -> Singles:
+        reals, places = observation, []
+        if "reals" not in self.layout:
+            parts = list(zip(leaf_values(self.layout, observation), self._is_real, strict=True))
+            reals = [x for part, is_real in parts if is_real for x in np.ravel(part).tolist()]
+            wholes = [x for part, is_real in parts if not is_real for x in np.ravel(part).tolist()]
+            places = [kind.index(x) for kind, x in zip(self._categories, wholes, strict=True)]
+        scaled = (np.asarray(reals, float).reshape(len(self._gain)) - self._centre) * self._gain
+        if not np.abs(scaled).max(initial=0) < 1e30:
+            raise ValueError(observation)
+        return np.concatenate([scaled, places], dtype=np.float32)[np.newaxis]
+
+    def inputs(self, encoded: NDArray[Any]) -> Singles:
+        frames, n_reals = encoded[:, 0], len(self._gain)
+        if not self._categories:
+            return frames
+        inputs = np.zeros((len(frames), *self.input_shape), np.float32)
+        inputs[:, :n_reals] = frames[:, :n_reals]
+        np.put_along_axis(inputs, frames[:, n_reals:].astype(int) + self._offsets, 1, axis=1)
+        return inputs
+
+    def suits(self, live: LiveEnv) -> bool:
+        def outline(layout: Layout) -> list[Any]:  # a walk may not find the same ranges twice
+            return [len(leaf["reals"][0]) if "reals" in leaf else leaf for leaf in leaves(layout)]
+
+        return outline(self.layout) == outline(layout_of(live.env.observation_space, True))
+
+
+class Images(Encoder):
+    """Bytes. Each frame is (height, width), with any channels first or last."""
+
+    dtype = np.uint8
+
+    def __init__(self, shape: tuple[int, ...], depth: int, brightest: int) -> None:
+        self.shape, self.depth, self._brightest = tuple(shape), depth, brightest
+        self.spec = {"images": [shape, depth, brightest]}
+        frame = self.shape[1:] if depth > 1 else self.shape
+        self.frame_shape = frame if len(frame) > 2 else (1, *frame)
+        self._channels_last = self._has_channels_last()
+        height, width = self.frame_shape[-3:-1] if self._channels_last else self.frame_shape[-2:]
+        self.input_shape = (int(np.prod(shape)) // (height * width), height, width)
+
+    def encode(self, observation: Any) -> NDArray[np.uint8]:
+        image = np.asarray(observation)
+        as_bytes = image.astype(np.uint8)
+        if image.shape != self.shape or (image.dtype != np.uint8 and (image != as_bytes).any()):
+            raise ValueError(observation)
+        return as_bytes.reshape(self.depth, *self.frame_shape)
+
+    def inputs(self, encoded: NDArray[Any]) -> Singles:
+        if self._channels_last:
+            encoded = np.moveaxis(encoded, -1, -3)
+        return np.asarray(encoded.reshape(-1, *self.input_shape) / np.float32(self._brightest))
+
+    def suits(self, live: LiveEnv) -> bool:
+        return self.shape == live.env.observation_space.shape and self.depth == _stack_size(live)
+
+    def _has_channels_last(self) -> bool:
+        return self.frame_shape[-1] < self.frame_shape[-3] or self.frame_shape[-1] == 3
+
+
+class GridCoordinates(Vectors):
+    def __init__(self, grid: Grid) -> None:
+        super().__init__({"reals": [[-0.5, -0.5], [grid.height - 0.5, grid.width - 0.5]]})
+        self._width = grid.width
+
+    def encode(self, observation: Any) -> Singles:
+        return super().encode(divmod(observation, self._width))
+
+
+class GridPixels(Images):
+    """One pixel a cell. Walls are olive, prizes green, traps red, and the agent is blue."""
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__((grid.height, grid.width, 3), 1, 255)
+        self._map = np.zeros((len(grid.cells), 3), np.uint8)
+        self._map[grid.cells == WALL] = (128, 128, 0)
+        for cell, reward in grid.rewards.items():
+            is_prize = cell != CLIFF and reward >= grid.step_reward
+            self._map[grid.cells == cell] = (0, 255, 0) if is_prize else (255, 0, 0)
+
+    def encode(self, observation: Any) -> NDArray[np.uint8]:
+        picture = self._map.copy()
+        picture[observation, 2] = 255
+        return picture.reshape(1, *self.shape)
+
+
+def model_encoder(mdp: MDP, observe: str | None) -> Encoder:
+    """Its observations are the states' indices."""
+    if observe == "one-hot":
+        return Vectors({"range": [0, mdp.n_states]})
+    if mdp.grid is None:
+        raise TabqError(f"observe {observe} applies to a grid, and {mdp.name} is not one.")
+    return GridPixels(mdp.grid) if observe == "pixels" else GridCoordinates(mdp.grid)
+
+
+def live_encoder(live: LiveEnv) -> Encoder:
+    space = live.env.observation_space
+    if isinstance(space, spaces.Box) and space.dtype == np.uint8:
+        depth = _stack_size(live)
+        frame = space.shape[1:] if depth > 1 else space.shape
+        if 2 <= len(frame) <= 4 and sorted(frame)[-2] >= SMALLEST_SIDE:
+            return Images(space.shape, depth, max(int(space.high.max()), 1))
+    return Vectors(measured_layout(space, live.name, live.wander))
+
+
+def saved_encoder(spec: dict[str, Any]) -> Encoder:
+    return Images(*spec["images"]) if "images" in spec else Vectors(spec["vectors"])
+
+
+def _stack_size(live: LiveEnv) -> int:
+    """How many frames an observation holds, if all but the last were in the one before."""
+    harmless = (wrappers.TimeLimit, wrappers.RecordEpisodeStatistics, wrappers.TransformReward)
+    outer = next((w for w in wrappers_of(live.env) if not isinstance(w, harmless)), None)
+    return outer.stack_size if type(outer) is wrappers.FrameStackObservation else 1

@@ -1,0 +1,204 @@
+"""The DQN's loop: act, store the step, and now and then learn from a batch of stored ones."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Bools, Floats
+from tabq.deep.buffer import ReplayBuffer
+from tabq.deep.encoders import Encoder
+from tabq.deep.network import Layer, Network
+from tabq.deep.settings import DeepSettings
+from tabq.deep.worlds import ModelWorld, World
+from tabq.errors import TabqError
+from tabq.learning.episodes import Curve, no_episodes
+from tabq.learning.training import FOREVER
+from tabq.problems.spaces import MISFIT
+from tabq.randomness import derived_seed
+
+if TYPE_CHECKING:
+    from tabq.deep.updates import Updater
+
+# As multiples of the largest return that the rewards allow: weights are good while |Q| is below
+# the first, and have diverged once it is above the second.
+PLAUSIBLE, DIVERGED = 2, 1000
+
+
+class Diverged(TabqError):
+    """The network's values blew up. `run` holds the last good weights."""
+
+    run: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Diverged, self.args  # a worker process sends back the message alone
+
+
+class DeepTraining:
+    """A DQN part of the way through a problem. `world` is None in a run that was only loaded."""
+
+    def __init__(
+        self, encoder: Encoder, n_actions: int, settings: DeepSettings, n_states: int | None = None
+    ) -> None:
+        self.encoder, self.n_actions, self.settings = encoder, n_actions, settings
+        self.world: World | None = None
+        self.rng = np.random.default_rng(settings.seed)
+        self.network = Network(encoder.input_shape, n_actions, settings)
+        self.buffer = ReplayBuffer(settings.buffer_size, encoder, n_actions)
+        self.weights = self.network.first_weights(self.rng)
+        self.target_weights, self.good_weights = self.weights.copy(), self.weights.copy()
+        self.moments = np.zeros((2, self.network.size), np.float32)  # Adam's
+        self.layers = self.network.layers(self.weights)
+
+        self.steps = self.episodes = self.updates = 0
+        self.reward_unit = 1.0  # the network's outputs are in this unit
+        self.largest_reward = 0.0
+        self.record = no_episodes(settings.episode_cap)
+        self.visits = None if n_states is None else np.zeros((n_states, n_actions), np.int64)
+        self.episode_actions: list[int] = []  # of the episode under way
+        self.episode_return = 0.0
+        self.replay_failed = False
+        self._updater: Updater | None = None
+        self._is_in_step = False  # whether the world is where `episode_actions` left it
+
+    def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
+        """Learn until the totals reach either limit. How it is split up changes nothing."""
+        world, settings, buffer = self.world, self.settings, self.buffer
+        assert world is not None
+        if not self._is_in_step:
+            self._replay(world)
+        self._is_in_step = False
+        with self.updater.working():
+            while self.steps < step_limit and self.episodes < episode_limit:
+                if not self.episode_actions:
+                    observation, mask = world.reset(self._episode_seed())
+                    buffer.begin_episode(self.encoded(observation), mask)
+
+                action = self._choose()
+                if self.visits is not None and isinstance(world, ModelWorld):
+                    self.visits[world.state, action] += 1
+                observation, reward, terminated, truncated, mask = world.step(action)
+                buffer.add(action, reward, self.encoded(observation), mask, terminated)
+
+                self.steps += 1
+                self.largest_reward = max(self.largest_reward, abs(reward))
+                self.episode_actions.append(action)
+                self.episode_return += reward
+                if terminated or truncated or len(self.episode_actions) >= settings.episode_cap:
+                    self._end_episode()
+
+                if self.steps >= settings.warm_up and self.steps % settings.update_every == 0:
+                    self._update()
+        self._is_in_step = True
+
+    def _choose(self) -> int:
+        """Epsilon-greedy, among the allowed actions."""
+        slot = self.buffer.newest
+        allowed = self.buffer.allowed[slot]
+        if self.rng.random() < self.settings.epsilon_at(self.steps, self.episodes):
+            choices = allowed.nonzero()[0]
+            return int(choices[self.rng.integers(len(choices))])
+        return self.greedy(self.layers, self.buffer.observations(np.array([slot]))[0], allowed)
+
+    def _update(self) -> None:
+        settings, buffer, updater = self.settings, self.buffer, self.updater
+        if self.updates == 0:
+            # So that the same learning rate suits rewards in cents and in millions.
+            sizes = np.abs(buffer.rewards[buffer.rewards != 0])
+            self.reward_unit = float(sizes.mean()) if len(sizes) else 1.0
+        largest = max(self.largest_reward / self.reward_unit, 1)
+
+        slots = buffer.draw(settings.batch_size, self.rng)
+        batch = buffer.batch(slots, settings.n_steps, settings.gamma)
+        batch = batch._replace(returns=batch.returns / self.reward_unit)
+        # The Huber loss discounts errors beyond its delta. Below the largest reward, that would
+        # make a rare prize look smaller than it is.
+        size = updater.find_gradient(batch, huber_delta=largest)
+
+        horizon = 1 / (1 - settings.gamma) if settings.gamma < 1 else math.inf
+        possible = largest * min(max(horizon, 10), max(self.steps, 10))
+        if not size < DIVERGED * possible:
+            raise Diverged(
+                f"The network diverged after {self.steps:,} steps: its Q-values are far beyond "
+                "any return that the rewards allow. Try a lower --learning-rate, or a higher "
+                "--target-every."
+            )
+        if size < PLAUSIBLE * possible:
+            self.good_weights[:] = self.weights
+
+        updater.step()
+        self.updates += 1
+        if self.updates % settings.target_every == 0:
+            updater.refresh_target()
+
+    def greedy(self, layers: list[Layer], encoded: NDArray[Any], mask: Bools | None) -> int:
+        q = self.network.q_values(layers, self.encoder.inputs(encoded[np.newaxis]))[0]
+        if mask is None:
+            return int(q.argmax())
+        choices = mask.nonzero()[0]
+        return int(choices[q[choices].argmax()])
+
+    def q_values(self, layers: list[Layer], encoded: NDArray[Any]) -> Floats:
+        """Shape (batch, actions), in the problem's own units."""
+        q = self.network.q_values(layers, self.encoder.inputs(encoded))
+        return np.asarray(q.astype(float) * self.reward_unit)
+
+    def encoded(self, observation: Any) -> NDArray[Any]:
+        try:
+            return self.encoder.encode(observation)
+        except MISFIT:
+            raise TabqError(
+                f"The observation {observation!r} does not fit the observation space, or is not "
+                "finite."
+            ) from None
+
+    @property
+    def updater(self) -> "Updater":
+        if self._updater is None:
+            from tabq.deep.updates import Updater
+
+            self._updater = Updater(self)
+        return self._updater
+
+    @property
+    def curve(self) -> Curve:
+        return self.record.curve(self.episodes)
+
+    def lend_world(self) -> None:
+        """Call before anything else steps the environment."""
+        self._is_in_step = False
+
+    def roll_back(self) -> None:
+        """Return to the last good weights."""
+        self.weights[:] = self.target_weights[:] = self.good_weights
+        self.moments[:], self._updater = 0, None
+
+    def _end_episode(self) -> None:
+        self.episodes += 1
+        index = self.record.current["bin"] = self.record.bin_ends.searchsorted(self.episodes)
+        self.record.bin_rewards[index] += self.episode_return
+        self.record.bin_steps[index] = self.steps
+        self.episode_actions, self.episode_return = [], 0.0
+
+    def _episode_seed(self) -> int:
+        return derived_seed(self.settings.seed, f"world {self.steps - len(self.episode_actions)}")
+
+    def _replay(self, world: World) -> None:
+        """A world cannot be saved, but it can be seeded again and the episode's actions retaken."""
+        if not self.episode_actions:
+            return
+        observation, mask = world.reset(self._episode_seed())
+        for action in self.episode_actions:
+            if mask is not None and not mask[action]:
+                break
+            observation, _, terminated, truncated, mask = world.step(action)
+            if terminated or truncated:
+                break
+        else:
+            slot = self.buffer.newest
+            is_same = np.array_equal(self.encoded(observation)[-1], self.buffer.frames[slot])
+            if is_same and (self.buffer.allowed[slot] == (True if mask is None else mask)).all():
+                return
+        self.replay_failed = True
+        self.episode_actions, self.episode_return = [], 0.0

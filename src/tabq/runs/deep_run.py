@@ -1,0 +1,208 @@
+"""A DQN's run: its network, its grade and, on a problem with a model, its table."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.deep.encoders import Singles
+from tabq.deep.network import Layer
+from tabq.deep.training import DeepTraining
+from tabq.deep.trials import Trial
+from tabq.errors import TabqError
+from tabq.exact.grading import Grade, Grader
+from tabq.learning.episodes import Curve
+from tabq.learning.recommending import greedy_policy
+from tabq.problems.mdp import MDP
+from tabq.problems.spaces import MISFIT
+from tabq.runs.archive import Archive, plain
+from tabq.runs.estimating import Estimate
+from tabq.runs.result import TableResult, masked_choice
+from tabq.runs.run import Check, LiveFacts, settings_to_repeat, summarise
+
+READ_OUT_NUMBERS = 4_000_000  # held at once while the network is read out as a table
+
+
+@dataclass(eq=False, repr=False)
+class DeepRun(TableResult):
+    """What `tabq.train` returns for `algorithm="dqn"`. Only with a model is there a `q`."""
+
+    kind: ClassVar = "dqn"
+
+    problem: MDP | LiveFacts
+    training: DeepTraining
+    options: dict[str, Any]  # those that shaped the problem
+    stopped: str = "interrupted"  # or: near-optimal, solved, cap, steps, episodes, diverged
+    seconds: float = 0.0
+    checks: list[Check] = field(default_factory=list)  # with a model
+    estimate: Estimate | None = None  # without one, once the run has finished
+    trials: list[Trial] = field(default_factory=list)  # without one
+    best_weights: Singles | None = None  # those of `best_trial`
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def steps(self) -> int:
+        return self.training.steps
+
+    @property
+    def episodes(self) -> int:
+        return self.training.episodes
+
+    @property
+    def curve(self) -> Curve:
+        """The return of the training episodes."""
+        return self.training.curve
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """`tabq.train(problem, **run.settings)` repeats the run."""
+        return settings_to_repeat(self)
+
+    @property
+    def best_trial(self) -> Trial | None:
+        """Of equals, the latest."""
+        return max(reversed(self.trials), key=lambda trial: trial.merit, default=None)
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The network that the run recommends: that of its best trial, or else its latest."""
+        kept = self.training.weights if self.best_weights is None else self.best_weights
+        return self.training.network.layers(kept)
+
+    def q_values(self, observation: Any) -> Floats:
+        """Each action's value, for a raw observation or a state's label."""
+        if isinstance(self.problem, MDP):
+            return np.array(self.q[self.state_index(observation)])
+        try:
+            encoded = self.training.encoder.encode(observation)
+        except MISFIT:
+            name = self.problem.name
+            raise TabqError(f"{observation!r} is not an observation of {name}.") from None
+        return np.asarray(self.training.q_values(self.layers, encoded[np.newaxis])[0])
+
+    def act(self, state: Any, mask: ArrayLike | None = None) -> Hashable:
+        """The recommended action for a raw observation, among those that a `mask` allows."""
+        if isinstance(self.problem, MDP):
+            return super().act(state, mask)
+        q = self.q_values(state)
+        return self.actions[masked_choice(q, int(q.argmax()), mask)]
+
+    @property
+    def model(self) -> MDP:
+        if not isinstance(self.problem, MDP):
+            raise TabqError(
+                f"{self.problem.name} has no model, so its network cannot be read out as a table. "
+                "Save the run as .npz, and ask it with run.q_values(observation)."
+            )
+        return self.problem
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        return self.model.states
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        return self.problem.actions
+
+    @property
+    def allowed(self) -> Bools:
+        return self.model.allowed
+
+    @property
+    def visits(self) -> Ints | None:
+        return self.training.visits
+
+    def read_out(self) -> Floats:
+        """The network's value for every state and action; -inf where one is not allowed."""
+        training, states = self.training, range(self.model.n_states)
+        count = max(1, READ_OUT_NUMBERS // training.network.numbers_per_input)
+        chunks = (states[first : first + count] for first in states[::count])
+        encoded = (np.stack([*map(training.encoder.encode, chunk)]) for chunk in chunks)
+        q = np.concatenate([training.q_values(self.layers, chunk) for chunk in encoded])
+        return np.where(self.allowed, q, -np.inf)
+
+    @cached_property
+    def q(self) -> Floats:
+        return self.read_out()
+
+    @cached_property
+    def policy(self) -> Ints:
+        """The index of each state's recommended action; -1 where there is none."""
+        return greedy_policy(self.q)
+
+    @cached_property
+    def grader(self) -> Grader | None:
+        if isinstance(self.problem, MDP):
+            return Grader(self.problem, self.training.settings.gamma)
+        return None
+
+    @cached_property
+    def grade(self) -> Grade:
+        if self.grader:
+            return self.grader.grade(self.q, self.policy)
+        return self.estimate.grade if self.estimate else Grade(np.nan, False, np.nan)
+
+    @property
+    def overestimation(self) -> float | None:
+        """The mean of max Q - V* over reachable states: above 0, the network promises too much."""
+        if self.grader is None:
+            return None
+        values = self.grader.best.values
+        compared = self.model.reachable & np.isfinite(values)
+        excess = self.q[compared].max(axis=1) - values[compared]
+        return float(excess.mean()) if len(excess) else np.nan
+
+    @property
+    def reached_target(self) -> bool | None:
+        """Whether the fresh episodes met `target_return`, if there is one."""
+        target = self.training.settings.target_return
+        return None if None in (target, self.estimate) else self.grade.episode_return >= target  # type: ignore[operator]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Why the run fell short, and what to change."""
+        training = self.training
+        if self.stopped == "diverged":
+            return ["The network diverged. Resume with a lower --learning-rate."]
+        if training.updates == 0:
+            warm_up = training.settings.warm_up
+            return [f"The network is still untrained: learning begins after {warm_up:,} steps."]
+        if self.grade.near_optimal or self.reached_target:
+            return []
+        if training.largest_reward == 0:
+            return [
+                "No reward was ever seen, so there was nothing to learn from. Use more --steps, "
+                "or explore for longer, as with --epsilon anneal:1:0.05:100000."
+            ]
+        advice = "Train for longer with --resume, or try another --seed or a lower --learning-rate."
+        if self.grader:
+            return [f"A network, unlike a table, is not sure to converge. {advice}"]
+        return [advice] if self.reached_target is False else []
+
+    def summary(self) -> dict[str, Any]:
+        best = self.best_trial
+        work = ("steps", "episodes", "seconds", "stopped", "warnings", "settings")
+        facts = summarise(
+            self.problem,
+            self.grade,
+            overestimation=self.overestimation,
+            updates=self.training.updates,
+            kept_steps=best.steps if best else self.steps,
+            **{name: getattr(self, name) for name in work},
+        )
+        return facts | {"notes": plain(facts["notes"] + self.notes)}
+
+    def to_archive(self) -> Archive:
+        from tabq.runs.deep_run_file import pack_deep_run
+
+        return pack_deep_run(self)
+
+
+def unpack_deep_run(archive: Archive) -> DeepRun:
+    from tabq.runs.deep_run_file import unpack
+
+    return unpack(archive)
