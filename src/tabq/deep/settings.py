@@ -23,6 +23,7 @@ class DeepSettings:
     gamma: float = DEFAULT_GAMMA
     seed: int = 0
     epsilon: float | str = "anneal:1:0.05:10000"
+    sticky: float = 0.75  # the chance that an exploring step repeats the action before it
     learning_rate: float = 1e-3
     hidden: tuple[int, ...] = (128, 128)
     batch_size: int = 128
@@ -109,6 +110,7 @@ _CHECKS: dict[str, Any] = {
     "gamma": partial(number, low=0, high=1),
     "seed": partial(whole_number, high=2**128),
     "epsilon": _epsilon,
+    "sticky": partial(number, low=0, high=1),
     "learning_rate": partial(number, low=0, high=1e30),
     "hidden": _widths,
     "batch_size": partial(whole_number, low=1, high=10**6),

@@ -97,6 +97,10 @@ class DeepTraining:
         slot = self.buffer.newest
         allowed = self.buffer.allowed[slot]
         if self.rng.random() < self.settings.epsilon_at(self.steps, self.episodes):
+            # Fresh draws cancel each other out. Holding an action builds up speed, or distance.
+            last = self.episode_actions[-1:]
+            if last and allowed[last[0]] and self.rng.random() < self.settings.sticky:
+                return last[0]
             choices = allowed.nonzero()[0]
             return int(choices[self.rng.integers(len(choices))])
         return self.greedy(self.layers, self.buffer.observations(np.array([slot]))[0], allowed)

@@ -25,7 +25,7 @@ from tabq.runs.stopping import Budget, budget_for, next_check
 DEFAULT_CAP = 200_000  # steps
 FEWEST_STEPS = 10_000  # a policy can be right by luck while its values are still far off
 # Returns of several steps include exploring ones, which would keep Q away from Q*.
-MODEL_DEFAULTS = {"n_steps": 1}
+MODEL_DEFAULTS = {"n_steps": 1, "sticky": 0.0}
 IMAGE_DEFAULTS = {"batch_size": 32, "hidden": (128,)}
 NOT_REPEATABLE = (
     "The environment does not repeat itself from the same seed and actions, so this run cannot "
