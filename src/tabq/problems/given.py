@@ -1,16 +1,22 @@
 """What models typed by people have in common: rounded probabilities, and a start given by label."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
+from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError, number
+from tabq.problems.labels import LabelIndex, listed
 from tabq.problems.outcomes import SUM_TOLERANCE
 
 ALWAYS_ROUNDING = 0.0021  # a sum this close to 1 is accepted
 NEVER_ROUNDING = 0.0201  # and one further off than this is refused
+UNIFORM_START = "No start was given, so it is uniform over the states that have actions."
+
+_STATE_AND_CHANCE = re.compile(r"([^=]+)=([^=,]+),?")
+_MIXTURE = re.compile(r"[^=]+=[^=,]+(,[^=]+=[^=,]+)*")
 
 
 def normalised(
@@ -45,15 +51,18 @@ def normalised(
 
 
 def start_chances(start: Any, states: Sequence[Hashable]) -> Floats:
-    """`start` is one state's label, or a mapping from labels to probabilities."""
-    given = start if isinstance(start, Mapping) else {start: 1}
+    """`start` is a state, a mapping from states to probabilities, or text such as "a=0.2,b=0.8"."""
+    index = LabelIndex(states)
+    if isinstance(start, Mapping):
+        given = list(start.items())
+    elif isinstance(start, str) and index.find(start) is None:
+        given = _STATE_AND_CHANCE.findall(start) if _MIXTURE.fullmatch(start) else [(start, 1)]
+    else:
+        given = [(start, 1)]
     chances = np.zeros(len(states))
-    index = states.index if isinstance(states, range) else _index_by_label(states)
-    for label, chance in given.items():
-        try:
-            state = index(label)
-        except (KeyError, ValueError):
-            raise TabqError(f"The start {label!r} is not one of the states.") from None
+    for label, chance in given:
+        if (state := index.find(label)) is None:
+            raise TabqError(f"The start {label!r} is not one of the states: {listed(states)}.")
         chances[state] += number(f"The chance of starting in {label!r}", chance, 0, 1)
     return normalised_start(chances)
 
@@ -65,10 +74,7 @@ def normalised_start(chances: Floats) -> Floats:
     return chances
 
 
-def listed(labels: Sequence[Any], most: int = 8) -> str:
-    shown = ", ".join(map(repr, labels[:most]))
-    return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
-
-
-def _index_by_label(labels: Sequence[Hashable]) -> Callable[[Any], int]:
-    return {label: index for index, label in enumerate(labels)}.__getitem__
+def ending_note(states: Sequence[Hashable], ending: Bools, why: str) -> tuple[str, ...]:
+    """Lists the states that end the episode, so that a mistyped one shows."""
+    labels = [states[state] for state in np.flatnonzero(ending).tolist()]
+    return (f"States {why} end the episode: {listed(labels, 20)}.",) if labels else ()

@@ -8,7 +8,13 @@ from scipy import sparse
 
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError, whole_number
-from tabq.problems.given import listed, normalised, normalised_start, start_chances
+from tabq.problems.given import (
+    UNIFORM_START,
+    ending_note,
+    normalised,
+    normalised_start,
+    start_chances,
+)
 from tabq.problems.mdp import MDP
 
 LAYOUTS = {0: "P[a][s, s']", 1: "P[s, a, s']", 2: "P[s, s', a]"}
@@ -89,9 +95,8 @@ def mdp_from_arrays(
     axis = layout.action_axis
     advice = "" if axis is None else f"P was read as {LAYOUTS[axis]}."
     chance, notes = normalised(pair, chance, place, advice)
-    if idle.any():
-        ends = [state_labels[state] for state in np.flatnonzero(idle)]
-        notes += (f"States with no actions end the episode: {listed(ends)}.",)
+    notes += ending_note(state_labels, idle, "with no actions")
+    notes += (UNIFORM_START,) if start is None else ()
     state, action = np.divmod(pair, n_actions)
     return MDP.from_outcomes(
         state_labels,
@@ -101,7 +106,7 @@ def mdp_from_arrays(
         next_state=target,
         probability=chance,
         reward=reward,
-        start=_start(start, state_labels),
+        start=_start(start, state_labels, ~idle),
         costs=costs,
         **({"notes": notes} | details),
     )
@@ -190,7 +195,7 @@ def _rewards(given: Any, layout: Layout, pair: Ints, target: Ints) -> tuple[Floa
             f"R has shape {shape}. It must be {table[:1]} for each state, {table} for each state "
             f"and action, or {layout.shape}, like P, for each transition."
         )
-    given = given.toarray() if sparse.issparse(given) else given
+    given = given.toarray() if hasattr(given, "toarray") else given
     if by_row:
         of_pair.ravel()[layout.pair_of_row] = given
     else:
@@ -222,9 +227,9 @@ def _labels(name: str, given: Sequence[Hashable] | None, count: int) -> Sequence
     raise TabqError(f"{name} must be {count:,} different labels.")
 
 
-def _start(start: Any, states: Sequence[Hashable]) -> Floats | None:
+def _start(start: Any, states: Sequence[Hashable], acting: Bools) -> Floats:
     if start is None:
-        return None
+        return acting / np.float64(max(1, acting.sum()))
     if isinstance(start, Mapping) or (isinstance(start, Hashable) and start in states):
         return start_chances(start, states)
     if np.shape(start) != (len(states),):

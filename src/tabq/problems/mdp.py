@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +16,8 @@ from tabq.errors import TabqError, number, whole_number
 from tabq.problems.outcomes import SUM_TOLERANCE, assemble, reached_from
 
 if TYPE_CHECKING:
+    import gymnasium as gym
+
     from tabq.problems.grid import Grid
 
 DEFAULT_GAMMA = 0.99
@@ -115,9 +117,29 @@ class MDP:
         """
         from tabq.problems.matrices import mdp_from_arrays
 
-        layout = {"action_axis": action_axis, "s_indices": s_indices, "a_indices": a_indices}
-        labels = {"states": states, "actions": actions, "start": start}
-        return mdp_from_arrays(P, R, allowed=allowed, costs=costs, **layout, **labels, **details)
+        details |= {"action_axis": action_axis, "s_indices": s_indices, "a_indices": a_indices}
+        details |= {"states": states, "actions": actions, "start": start}
+        return mdp_from_arrays(P, R, allowed=allowed, costs=costs, **details)
+
+    @staticmethod
+    def from_function(
+        start: Any,
+        actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
+        outcomes: Callable[[Any, Any], Iterable[Sequence[Any]]],
+        *,
+        max_states: int = 1_000_000,
+        costs: bool = False,
+        **details: Any,
+    ) -> MDP:
+        """Build by following `outcomes` to every state that can be reached from `start`.
+
+        `start` is a state, or a dict of states' probabilities; any hashable value is a state.
+        `actions(state)` gives the allowed actions, and none ends the episode. `outcomes(state,
+        action)` gives each (probability, next state, reward), or (..., reward, done).
+        """
+        from tabq.problems.functions import mdp_from_function
+
+        return mdp_from_function(start, actions, outcomes, max_states, costs, details)
 
     @staticmethod
     def from_env(env: Any, start: ArrayLike | None = None) -> MDP:
@@ -125,6 +147,12 @@ class MDP:
         from tabq.problems.gym_model import mdp_from_env
 
         return mdp_from_env(env, start)
+
+    def to_env(self) -> gym.Env[int, int]:
+        """A Gymnasium env. Its observations and actions are places in `states` and `actions`."""
+        from tabq.problems.model_env import env_of
+
+        return env_of(self)
 
     @property
     def n_states(self) -> int:

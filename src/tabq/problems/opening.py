@@ -11,12 +11,15 @@ import numpy as np
 from tabq.errors import TabqError, number, whole_number
 from tabq.files import read_text
 from tabq.problems.catalogue import BUILT_INS
+from tabq.problems.given import UNIFORM_START, start_chances
 from tabq.problems.grid import Grid
 from tabq.problems.gym_ids import make_env
-from tabq.problems.gym_model import Env, mdp_from_env, reason_to_distrust
+from tabq.problems.gym_model import Env, changing_wrapper, mdp_from_env, reason_to_distrust
 from tabq.problems.live import LiveEnv
 from tabq.problems.maps import parse_setting
 from tabq.problems.mdp import MDP
+from tabq.problems.model_env import ModelEnv, model_behind
+from tabq.problems.tables.kinds import has_header, is_frame, is_table_file
 
 Problem = MDP | LiveEnv
 
@@ -27,6 +30,9 @@ OPTIONS = {
     "slip": "a grid",
     "step_reward": "a grid",
     "wind": "a grid",
+    "columns": "a table",
+    "sheet": "a table",
+    "start": "a problem with a model",
     "bins": "an environment with continuous observations",
     "ranges": "an environment with continuous observations",
     "time_limit": "a problem with a model, or a Gymnasium id",
@@ -42,9 +48,14 @@ def split_options(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]
 
 
 def open_problem(source: Any, **options: Any) -> Problem:
-    """`source` is a built-in's name, a Gymnasium id or env, a path, a map, a Grid or an MDP."""
+    """`source` is a built-in's name, a Gymnasium id or env, a path, a map, a data frame, a Grid
+    or an MDP."""
     problem = _open(source, options)  # takes out the options that it uses
     if isinstance(problem, MDP):
+        if "start" in options:
+            notes = tuple(note for note in problem.notes if note != UNIFORM_START)
+            start = start_chances(options.pop("start"), problem.states)
+            problem = replace(problem, start=start, notes=notes)
         if "time_limit" in options:
             problem = replace(problem, time_limit=options.pop("time_limit"))
         if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
@@ -75,10 +86,12 @@ def _open(source: Any, options: dict[str, Any]) -> Problem:
         return _from_env(source)
     if isinstance(source, Grid):
         return _from_map(source.to_text(), "grid", options)
+    if is_frame(source):
+        return _from_table(source, options)
     if not isinstance(source, str | os.PathLike):
         raise TabqError(
-            "A problem is a built-in's name, a Gymnasium id or environment, a path, a Grid or an "
-            f"MDP, not a {type(source).__name__}."
+            "A problem is a built-in's name, a Gymnasium id or environment, a path, a data "
+            f"frame, a Grid or an MDP, not a {type(source).__name__}."
         )
     name = os.fspath(source)
     if "\n" in name:
@@ -101,11 +114,21 @@ def _is_path(source: str | os.PathLike[str]) -> bool:
 def _from_file(path: Path, options: dict[str, Any]) -> Problem:
     if path.suffix.lower() == ".npz":
         raise TabqError(f"{path} is a saved run, not a problem. Use `tabq show`, or --resume.")
+    if is_table_file(path):
+        return _from_table(path, options)
     text = read_text(path)
+    if "columns" in options or has_header(path):
+        return _from_table(path, options)
     try:
         return _from_map(text, path.name, options)
     except TabqError as error:
         raise TabqError(f"{path}: {error}") from None
+
+
+def _from_table(source: Any, options: dict[str, Any]) -> MDP:
+    from tabq.problems.tables.models import mdp_from_table  # DuckDB is slow to import
+
+    return mdp_from_table(source, options.pop("columns", None), options.pop("sheet", None))
 
 
 def _from_map(text: str, name: str, options: dict[str, Any]) -> MDP:
@@ -116,5 +139,9 @@ def _from_map(text: str, name: str, options: dict[str, Any]) -> MDP:
 
 
 def _from_env(env: Env) -> Problem:
+    if (mdp := model_behind(env)) is not None:
+        return mdp
     reason = reason_to_distrust(env)
+    if isinstance(env.unwrapped, ModelEnv):
+        reason = f"{changing_wrapper(env) or 'its own step or reset'} may change its model"
     return mdp_from_env(env) if reason is None else LiveEnv(env, reason)

@@ -1,22 +1,19 @@
 """`tabq.grade`: the same grade as a run's, for a table made elsewhere."""
 
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.errors import TabqError, whole_number
+from tabq.errors import whole_number
 from tabq.exact.grading import Grade, Grader
 from tabq.files import StrPath
-from tabq.learning.recommending import greedy_policy
 from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem, open_problem, split_options
 from tabq.runs.estimating import Estimate, estimate_table
-from tabq.runs.loading import load
+from tabq.runs.given_tables import allowed_in, given_table
 from tabq.runs.result import Outputs, Paths, TableResult
 from tabq.runs.run import summarise
 
@@ -40,6 +37,7 @@ class GradedTable(TableResult):
     problem: Problem
     table: Floats
     recommended: Ints
+    given: Bools  # the pairs that the table has an entry for
     grade: Grade
     settings: dict[str, Any]
     grader: Grader | None = None
@@ -60,7 +58,7 @@ class GradedTable(TableResult):
 
     @property
     def allowed(self) -> Bools:
-        return _allowed(self.problem)
+        return allowed_in(self.problem)
 
     @property
     def q(self) -> Floats:
@@ -89,14 +87,20 @@ class GradedTable(TableResult):
 
     @property
     def warnings(self) -> list[str]:
-        tied = (self.q == self.q.max(axis=1, keepdims=True)) & self.allowed
-        undecided = (tied.sum(axis=1) > 1) & (self.grader.mdp.reachable if self.grader else True)
-        if self.grade.near_optimal or not undecided.any():
-            return []
-        return [
-            f"In {undecided.sum():,} states the table ties for the best action. The first is "
-            "graded, as argmax would take it, unless a `best` column names another."
-        ]
+        matters = self.grader.mdp.reachable if self.grader else True
+        tied = (self.q == self.q.max(axis=1, keepdims=True)) & self.given
+        found = []
+        if (absent := ~self.given.any(axis=1) & matters).any():
+            found.append(
+                f"The table has no row for {absent.sum():,} states, such as "
+                f"{self.states[int(absent.argmax())]!r}. The first allowed action is graded there."
+            )
+        if (undecided := (tied.sum(axis=1) > 1) & matters).any() and not self.grade.near_optimal:
+            found.append(
+                f"In {undecided.sum():,} states the table ties for the best action. The first is "
+                "graded, as argmax would take it, unless a `best` column names another."
+            )
+        return found
 
     def summary(self) -> dict[str, Any]:
         worst = [mistake._asdict() for mistake in self.worst]
@@ -114,74 +118,20 @@ def grade(
     plot: StrPath | None = None,
     **options: Any,
 ) -> GradedTable:
-    """Grade the greedy policy of a Q-table: an array, a result, or a .npy, .csv or .npz file."""
+    """Grade the greedy policy of a Q-table: an array, a result, a data frame or a file."""
     outputs = Outputs(GradedTable, out, plot, [problem, table])
     options, unknown = split_options(options)
     opened = open_problem(problem, **options, **unknown)
     discount = opened.discount(gamma)
-    q, policy = _checked(opened, *_read(opened, table))
+    q, policy, given = given_table(opened, table)
     settings = {"gamma": discount} | options
     if isinstance(opened, MDP):
         grader = Grader(opened, discount)
-        result = GradedTable(opened, q, policy, grader.grade(q, policy), settings, grader)
+        graded = grader.grade(np.where(given, q, grader.best.q), policy)  # no entry, so no error
+        result = GradedTable(opened, q, policy, given, graded, settings, grader)
     else:
         settings["seed"] = seed = whole_number("seed", seed, 0, 2**128)
         estimate = estimate_table(opened, q, policy, discount, seed)
-        result = GradedTable(opened, q, policy, estimate.grade, settings, estimate=estimate)
+        result = GradedTable(opened, q, policy, given, estimate.grade, settings, estimate=estimate)
     outputs.write(result)
     return result
-
-
-def _read(problem: Problem, table: Any) -> tuple[Any, Ints | None]:
-    """The table's numbers, and the policy that came with them, if one did."""
-    if isinstance(table, str | os.PathLike):
-        path = Path(table).expanduser()
-        if path.suffix.lower() == ".npy":
-            try:
-                return np.load(path, mmap_mode="r", allow_pickle=False), None
-            except (OSError, ValueError, EOFError) as error:
-                cause = getattr(error, "strerror", None) or "it is not a plain array of numbers"
-                raise TabqError(f"Cannot read {path}: {cause}.") from None
-        if path.suffix.lower() != ".npz":
-            raise TabqError("CSV tables are not read yet.")
-        table = load(path)
-    return (table.q, table.policy) if isinstance(table, TableResult) else (table, None)
-
-
-def _checked(problem: Problem, table: Any, policy: Ints | None) -> tuple[Floats, Ints]:
-    allowed = _allowed(problem)
-    try:
-        q = np.asarray(table, dtype=float)
-    except (TypeError, ValueError):
-        raise TabqError("A Q-table is an array of numbers, with a row for each state.") from None
-    if q.shape != allowed.shape and q.shape == _natural_shape(problem):
-        q = q.reshape(allowed.shape)
-    if q.shape != allowed.shape:
-        raise TabqError(
-            f"{problem.name} has {allowed.shape[0]:,} states and {allowed.shape[1]:,} actions, "
-            f"so its table has shape {allowed.shape}, not {q.shape}."
-        )
-    q = np.where(allowed, q, -np.inf)
-    for state, action in np.argwhere(np.isnan(q) | (q == np.inf))[:1]:
-        raise TabqError(
-            f"The table holds {q[state, action]} for state {problem.states[state]!r}, "
-            f"action {problem.actions[action]!r}."
-        )
-    greedy = greedy_policy(q)
-    greedy = np.where((greedy < 0) & allowed.any(axis=1), allowed.argmax(axis=1), greedy)
-    if policy is None:
-        return q, greedy
-    return q, np.where((policy >= 0) & allowed[np.arange(len(q)), policy], policy, greedy)
-
-
-def _allowed(problem: Problem) -> Bools:
-    if isinstance(problem, MDP):
-        return problem.allowed
-    return np.ones((len(problem.states), len(problem.actions)), dtype=bool)
-
-
-def _natural_shape(problem: Problem) -> tuple[int, ...]:
-    """The shape of a table indexed by row and column, or by each part of an observation."""
-    if not isinstance(problem, MDP):
-        return (*map(len, problem.states.digits), len(problem.actions))
-    return (problem.grid.height, problem.grid.width, problem.n_actions) if problem.grid else ()

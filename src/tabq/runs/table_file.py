@@ -1,16 +1,15 @@
 """A Q-table as a CSV file: `state,action,q,best,visits`, in the user's own labels."""
 
 import csv
-import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.files import StrPath, replacing
+from tabq.problems.labels import as_cell as as_cell
 
 _STATES_AT_ONCE = 20_000
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_table(
@@ -38,10 +37,3 @@ def write_table(
                 [0] * len(state) if visits is None else visits[state, action].tolist(),
             )
             rows.writerows(zip(*columns, strict=True))
-
-
-def as_cell(label: Hashable) -> str:
-    """A label as text that no spreadsheet will run: an apostrophe goes before any formula."""
-    text = str(label)
-    is_formula = text.lstrip("'").lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return "'" + text if is_formula and not _NUMBER.fullmatch(text) else text

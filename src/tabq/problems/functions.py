@@ -1,0 +1,129 @@
+"""An MDP from a user's functions, by visiting every state that they can reach."""
+
+from array import array
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from tabq.errors import TabqError, whole_number
+from tabq.problems.given import normalised, start_chances
+from tabq.problems.mdp import MDP
+
+MOST_OUTCOMES = 50_000_000
+MOST_ACTIONS = 1_000_000
+
+
+class _Numbering(dict[Hashable, int]):
+    """Numbers labels in the order met."""
+
+    def __init__(self, noun: str, limit: int, advice: str) -> None:
+        self.labels: list[Hashable] = []
+        self.noun, self.limit, self.advice = noun, limit, advice
+
+    def __missing__(self, label: Hashable) -> int:
+        if len(self) == self.limit:
+            raise TabqError(
+                f"More than {self.limit:,} {self.noun}s can be reached; the latest is {label!r}. "
+                + self.advice
+            )
+        self[label] = len(self)
+        self.labels.append(label)
+        return self[label]
+
+
+def mdp_from_function(
+    start: Any,
+    actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
+    outcomes: Callable[[Any, Any], Any],
+    max_states: int,
+    costs: bool,
+    details: dict[str, Any],
+) -> MDP:
+    limit = whole_number("max_states", max_states, 1, 2**31 - 1)
+    states = _Numbering("state", limit, "Bound what grows, or raise max_states.")
+    choices = _Numbering("action", MOST_ACTIONS, "Offer fewer.")
+    firsts = start if isinstance(start, Mapping) else {_hashable("start", start): 1}
+    waiting = [states[label] for label in firsts]
+    queued = set(waiting)
+    everywhere = None if callable(actions) else list(_each("actions", actions))
+    whole, real = array("i"), array("d")  # (state, action, next state, done), (chance, reward)
+
+    for state in waiting:
+        label = states.labels[state]
+        offered = actions(label) if callable(actions) else everywhere
+        for action in _distinct_actions(label, offered, choices):
+            name, before = choices.labels[action], len(real)
+            for outcome in _each("outcomes", outcomes(label, name), label, name):
+                chance, after, reward, done = _unpacked(outcome, label, name)
+                if chance == 0:
+                    continue
+                target = states[after]
+                whole.extend((state, action, target, done))
+                real.extend((chance, reward))
+                if len(real) > 2 * MOST_OUTCOMES:
+                    raise TabqError(f"The problem has more than {MOST_OUTCOMES:,} outcomes.")
+                if not done and target not in queued:
+                    queued.add(target)
+                    waiting.append(target)
+            if len(real) == before:
+                raise TabqError(f"In state {label!r}, action {name!r} has no possible outcome.")
+
+    def place(pair: int) -> str:
+        state, action = divmod(int(pair), len(choices))
+        return f"In state {states.labels[state]!r}, action {choices.labels[action]!r}"
+
+    if not real:
+        raise TabqError(f"The start {start!r} has no actions, so there is nothing to do.")
+    source, taken, arrival, ends = np.asarray(whole).reshape(-1, 4).T
+    chances, rewards = np.asarray(real).reshape(-1, 2).T
+    chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)
+    return MDP.from_outcomes(
+        states.labels,
+        choices.labels,
+        state=source,
+        action=taken,
+        next_state=arrival,
+        probability=chances,
+        reward=0 - rewards if costs else rewards,
+        terminated=ends,
+        start=start_chances(firsts, states.labels),
+        costs=costs,
+        **({"notes": notes} | details),
+    )
+
+
+def _distinct_actions(state: Hashable, offered: Any, choices: _Numbering) -> Iterable[int]:
+    # A set's order changes from run to run, and the numbering must not.
+    offered = sorted(offered, key=repr) if isinstance(offered, set | frozenset) else offered
+    labels = _each("actions", offered, state)
+    return dict.fromkeys(choices[_hashable("An action", label)] for label in labels)
+
+
+def _each(function: str, returned: Any, *arguments: Any) -> Iterator[Any]:
+    if not isinstance(returned, Iterable) or isinstance(returned, str):
+        call = f"{function}({', '.join(map(repr, arguments))})" if arguments else function
+        raise TabqError(f"{call} must give a list, not {returned!r}.")
+    return iter(returned)
+
+
+def _unpacked(outcome: Any, state: Hashable, action: Hashable) -> tuple[float, Any, float, bool]:
+    try:
+        chance, after, reward, done = outcome if len(outcome) == 4 else (*outcome, False)
+        hash(after)
+        if done in (True, False):
+            return float(chance), after, float(reward), bool(done)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise TabqError(
+        f"In state {state!r}, action {action!r}: an outcome is (probability, next state, reward) "
+        f"or (probability, next state, reward, done), with a hashable state, not {outcome!r}."
+    )
+
+
+def _hashable(what: str, label: Any) -> Any:
+    try:
+        hash(label)
+    except TypeError:
+        raise TabqError(f"{what} must be hashable, such as a tuple, not {label!r}.") from None
+    return label

@@ -1,0 +1,1 @@
+"""Transition tables and logs, from files and data frames as people have them."""

@@ -1,0 +1,140 @@
+"""Which column of a table plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tabq.errors import TabqError, one_of
+from tabq.problems.labels import listed
+
+# The usual names for each role, without case, spaces or punctuation. The role's own comes first.
+NAMES = {
+    "state": "state s obs observation idstatefrom from fromstate statefrom currentstate st states "
+    "observations",
+    "action": "action a act idaction at actions decision",
+    "next_state": "nextstate sp s' state' s2 snext nexts sprime nextobs obsnext nextobservation "
+    "idstateto to tostate stateto statenext newstate next st1 nextstates nextobservations",
+    "probability": "probability p prob pr chance transitionprobability probabilities",
+    "reward": "reward r rew rt rewards payoff",
+    "cost": "cost costs",
+    "done": "done dones isdone",
+    "terminated": "terminated terminal terminals terminations isterminal",
+    "truncated": "truncated timeout timeouts truncations",
+    "episode": "episode ep episodeid idepisode episodes trajectory trajectoryid",
+    "q": "q qvalue value",
+    "best": "best",
+}
+
+Roles = dict[str, tuple[int, ...]]  # each role's columns, by position
+
+
+class Schema:
+    """The roles that a kind of table has, and the user's own names for them."""
+
+    def __init__(self, needed: Sequence[str], optional: Sequence[str], columns: Any = None) -> None:
+        self.needed = needed
+        self.known = [*needed, *optional]
+        self.mapped = _mapping(columns, self.known)
+
+    def likeness(self, header: Sequence[str]) -> int:
+        """How many of these cells are names that a header could hold."""
+        names = {name for role in self.known for name in NAMES[role].split()}
+        names |= {_plain(name) for own in self.mapped.values() for name in own}
+        return len(names & set(map(_plain, header)))
+
+    def roles(self, header: Sequence[str]) -> Roles:
+        roles = {role: _named(header, names) for role, names in self.mapped.items()}
+        taken = {place for places in roles.values() for place in places}
+        free = {place: _plain(name) for place, name in enumerate(header) if place not in taken}
+        if "state" in roles and "next_state" in self.known and "next_state" not in roles:
+            following = [_following(_plain(header[place]), free) for place in roles["state"]]
+            if all(following):
+                roles["next_state"] = tuple(places[0] for places in following)
+        payoff_is_chosen = "reward" in roles or "cost" in roles
+        for role in self.known:
+            is_settled = role in roles or (role in ("reward", "cost") and payoff_is_chosen)
+            if not is_settled and (found := _usual(role, header, free)):
+                roles[role] = found
+        if "next_state" in self.known and not {"state", "next_state"} & roles.keys():
+            roles |= _paired(free, roles)
+        self._check(header, roles)
+        return roles
+
+    def _check(self, header: Sequence[str], roles: Roles) -> None:
+        if "reward" in roles and "cost" in roles:
+            raise TabqError(
+                "it has both a reward and a cost column. Choose one, as in "
+                f"--columns reward={header[roles['reward'][0]]}."
+            )
+        for role in self.needed:
+            if role not in roles and not (role == "reward" and "cost" in roles):
+                is_log = role == "probability"
+                raise TabqError(
+                    f"it has no {role} column among {listed([*filter(None, header)], 20)}. "
+                    f"Name it with --columns {role}=NAME."
+                    + (" If the rows are logged steps, use `tabq fit`." if is_log else "")
+                )
+        if "next_state" in roles and len(roles["state"]) != len(roles["next_state"]):
+            raise TabqError("state and next_state must span the same number of columns.")
+        for role, places in roles.items():
+            if len(places) > 1 and role not in ("state", "next_state", "action"):
+                raise TabqError(f"{role} must be one column.")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w']|_", "", re.sub("[\u2019\u2032]", "'", name.casefold()))
+
+
+def _usual(role: str, header: Sequence[str], free: dict[int, str]) -> tuple[int, ...]:
+    names = NAMES[role].split()
+    found = [place for place, name in free.items() if name == names[0]]
+    found = found or [place for place, name in free.items() if name in names]
+    # A unit may follow, as in "Cost ($)".
+    found = found or [p for p in free if _plain(re.split(r"[(\[]", header[p])[0]) == names[0]]
+    if len(found) > 1:
+        raise TabqError(
+            f"the columns {listed([header[place] for place in found])} could each be the {role}. "
+            f"Rename one, or choose with --columns {role}=NAME."
+        )
+    return tuple(found)
+
+
+def _named(header: Sequence[str], names: Sequence[str]) -> tuple[int, ...]:
+    places = []
+    for name in names:
+        found = [place for place, cell in enumerate(header) if cell == name]
+        found = found or [p for p, cell in enumerate(header) if _plain(cell) == _plain(name)]
+        if len(found) != 1:
+            count = "more than one column" if found else "no column"
+            raise TabqError(f"it has {count} called {name!r} among {listed(header, 20)}.")
+        places += found
+    return tuple(places)
+
+
+def _following(name: str, free: dict[int, str]) -> list[int]:
+    forms = (f"next{name}", f"{name}next", f"{name}'")
+    return [place for place, other in free.items() if name and other in forms]
+
+
+def _paired(free: dict[int, str], roles: Roles) -> Roles:
+    """A state in several columns, such as x and y beside next_x and next_y."""
+    used = {place for places in roles.values() for place in places}
+    pairs = [(p, after[0]) for p in free if p not in used and (after := _following(free[p], free))]
+    return dict(zip(("state", "next_state"), zip(*pairs, strict=True), strict=False))
+
+
+def _mapping(columns: Any, known: Sequence[str]) -> dict[str, list[str]]:
+    """From a dict, or from text such as "state=x+y,action=move"."""
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping):
+        texts = columns if isinstance(columns, list | tuple) else [columns]
+        parts = [part.partition("=") for text in texts for part in str(text).split(",")]
+        if not all(name.strip() for _, _, name in parts):
+            raise TabqError(f"columns must read like state=x+y,action=move, not {columns!r}.")
+        columns = {role: names.split("+") for role, _, names in parts}
+    mapped = {}
+    for role, names in columns.items():
+        several = names if isinstance(names, list | tuple) and names else [names]
+        mapped[one_of("column role", role, known)] = [str(name).strip() for name in several]
+    return mapped

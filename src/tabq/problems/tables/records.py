@@ -1,0 +1,110 @@
+"""The rows of a text file or a worksheet, with the numbers that the user's editor shows."""
+
+import csv
+import gzip
+import warnings
+import zlib
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tabq.errors import TabqError, one_of
+from tabq.problems.labels import listed
+
+SEPARATORS = (",", ";", "\t", "|", " ")
+HEADER_WITHIN = 50  # rows that are not blank
+
+Record = tuple[int, list[str]]
+Likeness = Callable[[list[str]], int]
+
+
+class Sheet(NamedTuple):
+    records: Callable[[], Generator[Record]]  # each row that is not blank, and its number
+    header: list[str]
+    skipped: int  # the records up to and including the header
+    separator: str | None  # None in a workbook
+
+
+def text_sheet(path: Path, likeness: Likeness) -> Sheet:
+    """The separator and the header are those that make a row most like a header."""
+    sheets = []
+    for separator in SEPARATORS:
+        head: list[Record] = []
+        lenient = text_records(path, separator, strict=False)
+        with closing(lenient), suppress(_BadQuoting):  # which the wrong separator can cause
+            head.extend(islice(lenient, HEADER_WITHIN))
+        sheets.append(_headed(partial(text_records, path, separator), head, likeness, separator))
+    # The words of a title can look like a header with spaces for separators.
+    usual = max(sheets[:-1], key=lambda sheet: (likeness(sheet.header), len(sheet.header)))
+    is_spaced = likeness(usual.header) < 2 < likeness(sheets[-1].header) and len(usual.header) < 3
+    return sheets[-1] if is_spaced else usual
+
+
+def worksheet(path: Path, likeness: Likeness, name: str | None) -> Sheet:
+    with _workbook(path) as book:
+        names = [sheet.title for sheet in book.worksheets]
+    sheets = {}
+    for title in names if name is None else [one_of("sheet", name, names)]:
+        with closing(_worksheet_records(path, title)) as records:
+            head = list(islice(records, HEADER_WITHIN))
+        sheets[title] = _headed(partial(_worksheet_records, path, title), head, likeness, None)
+    if len(tables := [title for title in sheets if likeness(sheets[title].header) >= 4]) > 1:
+        raise TabqError(f"the sheets {listed(tables)} each hold a table. Choose with --sheet.")
+    if not sheets:
+        raise TabqError("it has no worksheets.")
+    return max(sheets.values(), key=lambda sheet: likeness(sheet.header))
+
+
+class _BadQuoting(TabqError):
+    pass
+
+
+def text_records(path: Path, separator: str, strict: bool = True) -> Generator[Record]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    line = 1
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+            for cells in rows:
+                if "".join(cells).strip():
+                    yield line, cells
+                line = rows.line_num + 1
+    except UnicodeDecodeError:
+        raise TabqError("it is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise TabqError(f"it cannot be read: {getattr(error, 'strerror', 0) or error}.") from None
+    except csv.Error as error:
+        raise _BadQuoting(f"row {line} has a stray quote or a huge cell ({error}).") from None
+
+
+def _headed(records: Any, head: Iterable[Record], likeness: Likeness, separator: Any) -> Sheet:
+    rows = [[cell.strip() for cell in cells] for _, cells in head] or [[]]
+    place = max(range(len(rows)), key=lambda index: likeness(rows[index]))
+    return Sheet(records, rows[place], place + 1, separator)
+
+
+def _worksheet_records(path: Path, title: str) -> Generator[Record]:
+    with _workbook(path) as book:
+        sheet = book[title]
+        sheet.reset_dimensions()  # some programs record the wrong size, which would hide rows
+        for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            cells = ["" if value is None else str(value) for value in values]
+            if "".join(cells).strip():
+                yield line, cells
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    import openpyxl
+
+    try:
+        with path.open("rb") as file:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about styles, which are not read
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            yield book
+    except Exception as error:  # a damaged workbook can set off anything
+        raise TabqError(f"it is damaged, or is not an .xlsx workbook ({error}).") from None

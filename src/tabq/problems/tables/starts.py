@@ -1,0 +1,79 @@
+"""Where a log's episodes begin, whether or not its rows are in order."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+
+
+class Trail(NamedTuple):
+    state: Ints
+    next_state: Ints
+    is_last: Bools  # the row says that its episode stops there
+    episode: Ints | None
+    file_ends: Ints  # the row after each file's last
+
+
+class Start(NamedTuple):
+    chances: Floats
+    samples: int  # how many episodes it was counted from; 0 if it is not an estimate
+    note: str = ""
+
+
+def start_of(trail: Trail, states: Sequence[Hashable]) -> Start:
+    counts = _first_rows(trail, len(states))
+    if counts is None:
+        counts = _unmatched_departures(trail, len(states))
+    if counts is None:
+        counts = np.bincount(trail.state, minlength=len(states))
+        note = "The rows do not show where episodes begin, so values are averaged over the rows."
+    elif np.count_nonzero(counts) == 1:
+        note = f"Values are from {states[int(counts.argmax())]!r}, where the log begins."
+    else:
+        note = f"Values are averaged over the first states of {counts.sum():,} episodes."
+    total = int(counts.sum())
+    return Start(counts / total, total if total > 1 else 0, f"{note} --start changes that.")
+
+
+def _first_rows(trail: Trail, n_states: int) -> Ints | None:
+    """How many episodes begin in each state, if each row follows on from the one before."""
+    state, after, is_last, episode, file_ends = trail
+    new_file = np.zeros(len(state), dtype=np.bool_)
+    new_file[file_ends[:-1]] = True
+    if episode is not None:
+        heads = episode[np.r_[True, (episode[1:] != episode[:-1]) | new_file[1:]]]
+        if len(np.unique(heads)) * len(file_ends) < len(heads):  # episodes take turns
+            order = np.argsort(episode, kind="stable")
+            state, after, episode = state[order], after[order], episode[order]
+            is_last = is_last[order]
+            files = np.cumsum(new_file, dtype=np.int32)[order]
+            new_file[1:] = files[1:] != files[:-1]
+    goes_on = ~is_last[:-1] if episode is None else ~is_last[:-1] & (episode[1:] == episode[:-1])
+    follows = after[:-1] == state[1:]
+    if goes_on.any():
+        arrivals, departures = (np.bincount(x, minlength=n_states) for x in (after, state))
+        by_chance = float(arrivals / len(state) @ departures / len(state))
+        # Without ids or flags, each end of an episode is a break too.
+        needed = 0.9 if episode is not None else (1 + 2 * by_chance) / 3
+        if follows[goes_on].mean() < needed:
+            return None
+    # Within a named episode, a break is a missing row, unless another file reuses the name.
+    goes_on &= follows if episode is None else follows | ~new_file[1:]
+    return np.bincount(state[np.r_[True, ~goes_on]], minlength=n_states)
+
+
+def _unmatched_departures(trail: Trail, n_states: int) -> Ints | None:
+    """An episode leaves its first state once more than it arrives there, in whatever order."""
+    leaving, arriving = trail.state.astype(np.int64), trail.next_state.astype(np.int64)
+    if trail.episode is not None:
+        shift = np.unique(trail.episode, return_inverse=True)[1] * n_states
+        leaving, arriving = leaving + shift, arriving + shift
+    places, departures = np.unique(leaving, return_counts=True)
+    arriving = np.sort(arriving[~trail.is_last])
+    surplus = departures - (arriving.searchsorted(places, "right") - arriving.searchsorted(places))
+    counts = np.bincount(places % n_states, np.maximum(surplus, 0), n_states).astype(np.int64)
+    # Rows that were sampled one by one leave surpluses too, but no endings to match them.
+    is_whole = trail.episode is not None or counts.sum() <= 1.05 * trail.is_last.sum()
+    return counts if is_whole and counts.any() else None

@@ -1,0 +1,219 @@
+"""`tabq.write_log`: follow a policy on any problem, and write down every step."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.compiling import compiled
+from tabq.errors import TabqError, number, whole_number
+from tabq.exact.evaluation import checked_policy
+from tabq.exact.solving import optimum
+from tabq.files import StrPath, replacing
+from tabq.problems.labels import LabelIndex, as_cell
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
+from tabq.problems.opening import Problem, open_problem, split_options
+from tabq.problems.simulator import Simulator, simulator_of
+from tabq.randomness import Stream, derived_seed, stream, uniform
+from tabq.runs.given_tables import allowed_in, given_table
+from tabq.runs.result import Outputs, Result
+
+DEFAULT_STEPS = 10_000
+LONGEST_EPISODE = 1000  # with an episode budget, where the problem has no time limit
+_ROWS_AT_ONCE = 50_000
+_ENDLESS = 2**62
+
+
+class Written(NamedTuple):
+    steps: int
+    episodes: int
+
+
+class Budget(NamedTuple):
+    steps: int
+    episodes: int
+    time_limit: int
+
+
+class Rows(NamedTuple):
+    episode: Ints
+    state: Ints
+    action: Ints
+    reward: Floats
+    next_state: Ints
+    terminated: Bools
+    truncated: Bools
+
+
+class _LogFile(Result):
+    suffixes = (".csv",)
+
+
+def write_log(
+    problem: Any,
+    out: StrPath,
+    *,
+    policy: Any = "random",
+    epsilon: float | str = 0,
+    steps: int | float | str | None = None,
+    episodes: int | float | str | None = None,
+    gamma: float | str | None = None,
+    seed: int | str = 0,
+    **options: Any,
+) -> Written:
+    """Write a CSV log that `tabq.fit` reads.
+
+    `policy` is "random"; "optimal" (at `gamma`); a result or a Q-table's file; a dict or function
+    from states to actions; or an array of an action's index, or of probabilities, for each state.
+    With chance `epsilon`, a random allowed action is taken instead.
+    """
+    Outputs(_LogFile, out, None, [problem, policy])
+    options, unknown = split_options(options)
+    opened = open_problem(problem, **options, **unknown)
+    if steps is None and episodes is None:
+        steps = DEFAULT_STEPS
+    budget = Budget(
+        _ENDLESS if steps is None else whole_number("steps", steps, 1),
+        _ENDLESS if episodes is None else whole_number("episodes", episodes, 1),
+        opened.time_limit or (_ENDLESS if episodes is None else LONGEST_EPISODE),
+    )
+    chances, random = _chances(opened, policy, gamma), _chances(opened, "random", None)
+    chances += number("epsilon", epsilon, 0, 1) * (random - chances)
+    seed = whole_number("seed", seed, 0, 2**128)
+    if isinstance(opened, MDP):
+        return _write(out, opened, simulated_rows(opened, chances, budget, seed))
+    return _write(out, opened, _live_rows(opened, chances, budget, seed))
+
+
+def simulated_rows(mdp: MDP, chances: Floats, budget: Budget, seed: int) -> Iterator[Rows]:
+    simulator, rng, cumulative = simulator_of(mdp), stream(seed, "log"), chances.cumsum(axis=1)
+    position = np.zeros(4, dtype=np.int64)
+    types = (np.int64, np.int64, np.int64, np.float64, np.int64, np.bool_, np.bool_)
+    while True:
+        rows = Rows(*(np.empty(_ROWS_AT_ONCE, dtype) for dtype in types))  # type: ignore[arg-type]
+        if not (filled := _simulate(simulator, cumulative, budget, position, rng, rows)):
+            return
+        yield Rows(*(column[:filled] for column in rows))  # type: ignore[arg-type]
+
+
+@compiled
+def _simulate(
+    simulator: Simulator, cumulative: Floats, budget: Budget, position: Ints, rng: Stream, out: Rows
+) -> int:
+    steps, episode, age, state = position[0], position[1], position[2], position[3]
+    row = 0
+    while row < len(out.state) and steps < budget.steps and episode < budget.episodes:
+        if age == 0:
+            state = simulator.reset(rng)
+        draw, action = uniform(rng) * cumulative[state, -1], 0
+        while cumulative[state, action] <= draw:
+            action += 1
+        after, reward, ended = simulator.step(state, action, rng)
+        steps, age = steps + 1, age + 1
+        cut = not ended and (age == budget.time_limit or steps == budget.steps)
+        out.episode[row], out.state[row], out.action[row] = episode, state, action
+        out.reward[row], out.next_state[row] = reward, after
+        out.terminated[row], out.truncated[row] = ended, cut
+        state, row = after, row + 1
+        if ended or cut:
+            episode, age = episode + 1, 0
+    position[0], position[1], position[2], position[3] = steps, episode, age, state
+    return row
+
+
+def _live_rows(live: LiveEnv, chances: Floats, budget: Budget, seed: int) -> Iterator[Rows]:
+    rng = np.random.default_rng(derived_seed(seed, "log"))
+    rows: list[tuple[Any, ...]] = []
+    episode = age = 0
+    for steps in range(1, budget.steps + 1):
+        if age == 0:
+            observation, mask = live.reset(None if episode else derived_seed(seed, "log env"))
+        state = live.state(observation)
+        weights = chances[state] if mask is None else chances[state] * mask
+        cumulative = np.cumsum(weights if weights.any() or mask is None else mask)
+        action = int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))
+        observation, reward, ended, cut, mask = live.step(action)
+        age += 1
+        cut = not ended and (cut or age == budget.time_limit or steps == budget.steps)
+        rows.append((episode, state, action, reward, live.state(observation), ended, cut))
+        if ended or cut:
+            episode, age = episode + 1, 0
+        is_done = steps == budget.steps or episode == budget.episodes
+        if is_done or len(rows) == _ROWS_AT_ONCE:
+            yield Rows(*map(np.array, zip(*rows, strict=True)))
+            rows.clear()
+        if is_done:
+            return
+
+
+def _chances(problem: Problem, policy: Any, gamma: Any) -> Floats:
+    """Each action's probability in each state. A state that the policy leaves out acts randomly."""
+    allowed = allowed_in(problem)
+    chances = allowed / np.maximum(1, allowed.sum(axis=1, keepdims=True))
+    keyword = policy.lower() if isinstance(policy, str) else None
+    if policy is None or keyword == "random":
+        return np.asarray(chances)
+    if keyword == "optimal":
+        if not isinstance(problem, MDP):
+            raise TabqError(f"{problem.name} has no model to solve. Train it, and pass the run.")
+        chosen: Any = optimum(problem, problem.discount(gamma)).policy
+    elif isinstance(policy, Mapping) or callable(policy):
+        chosen = _by_label(problem, policy, allowed)
+    elif isinstance(policy, list | tuple | np.ndarray):
+        chosen = checked_policy(_outline(problem, allowed), policy)
+    else:
+        table = given_table(problem, policy)
+        chosen = np.where(table.given.any(axis=1), table.policy, -1)
+    if chosen.ndim == 1:
+        is_taken = chosen[:, None] == np.arange(allowed.shape[1])
+        chosen = np.where(chosen[:, None] < 0, chances, is_taken)
+    return np.asarray(chosen)
+
+
+def _outline(problem: Problem, allowed: Bools) -> Any:
+    """All that checking a policy needs to know of a problem."""
+    sizes = dict(zip(("n_states", "n_actions"), allowed.shape, strict=True))
+    return SimpleNamespace(name=problem.name, states=problem.states, allowed=allowed, **sizes)
+
+
+def _by_label(problem: Problem, policy: Any, allowed: Bools) -> Ints:
+    states, actions = LabelIndex(problem.states), LabelIndex(problem.actions)
+    if not isinstance(policy, Mapping):
+        acting = (problem.states[state] for state in np.flatnonzero(allowed.any(axis=1)).tolist())
+        policy = {label: policy(label) for label in acting}
+    chosen = np.full(len(allowed), -1)
+    for label, choice in policy.items():
+        state, action = states.find(label), actions.find(choice)
+        if state is None or action is None or not allowed[state, action]:
+            raise TabqError(f"{problem.name} has no state {label!r} with an action {choice!r}.")
+        chosen[state] = action
+    return chosen
+
+
+def _write(path: StrPath, problem: Problem, batches: Iterator[Rows]) -> Written:
+    def cells(labels: Any, column: Ints) -> list[str]:
+        used, places = np.unique(column, return_inverse=True)
+        texts = np.array([as_cell(labels[index]) for index in used.tolist()], dtype=object)
+        return list(texts[places])
+
+    costs, steps, episodes = isinstance(problem, MDP) and problem.costs, 0, 0
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow("cost" if costs and name == "reward" else name for name in Rows._fields)
+        for rows in batches:
+            columns = (
+                rows.episode.tolist(),
+                cells(problem.states, rows.state),
+                cells(problem.actions, rows.action),
+                (0 - rows.reward if costs else rows.reward).tolist(),
+                cells(problem.states, rows.next_state),
+                rows.terminated.astype(int).tolist(),
+                rows.truncated.astype(int).tolist(),
+            )
+            writer.writerows(zip(*columns, strict=True))
+            steps, episodes = steps + len(rows.state), int(rows.episode[-1]) + 1
+    return Written(steps, episodes)
