@@ -1,0 +1,124 @@
+import csv
+import errno
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from small_problems import Walkway
+
+import tabq
+from tabq import TabqError
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "run.npz"
+    tabq.train("gridworld", algorithm="dyna-q", steps=500, out=path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: tabq.train("windy", algorithm="sarsa", steps=100),
+        lambda: tabq.train(Walkway(), steps=500),
+        lambda: tabq.solve("russell-norvig"),
+    ],
+)
+def test_a_result_reads_back_whole(make, tmp_path):
+    result = make()
+    result.save(tmp_path / "run.npz")
+    loaded = tabq.load(tmp_path / "run.npz")
+    assert loaded.summary() == result.summary() and str(loaded) == str(result)
+    with np.load(tmp_path / "run.npz", allow_pickle=False) as arrays:
+        assert np.array_equal(arrays["q"], loaded.q) and np.array_equal(loaded.policy, result.policy)
+
+
+@pytest.mark.parametrize("name", sorted(json.loads((FIXTURES / "summaries.json").read_text())))
+def test_runs_saved_by_each_release_open_and_go_on(name):
+    """Never make these files again: users hold files just like them."""
+    result, then = tabq.load(FIXTURES / name), json.loads((FIXTURES / "summaries.json").read_text())[name]
+    assert result.settings == then.pop("settings")
+    assert {key: result.summary()[key] for key in then} == pytest.approx(then)
+    assert np.array_equal(result.q, np.load(FIXTURES / name)["q"])
+    if name.startswith("train"):
+        problem = "Blackjack-v1" if "live" in name else None
+        assert tabq.train(problem, resume=result, steps=10).steps == then["steps"] + 10
+
+
+def test_the_table_has_one_row_for_each_allowed_pair(tmp_path):
+    run = tabq.train("russell-norvig", steps=1000, out=tmp_path / "q.csv")
+    rows = list(csv.DictReader((tmp_path / "q.csv").read_text().splitlines()))
+    assert list(rows[0]) == ["state", "action", "q", "best", "visits"] and len(rows) == 44
+    assert [float(row["q"]) for row in rows] == run.q[run.allowed].tolist()
+    assert [row["action"] for row in rows if row["best"] == "1"] == [run.act(s) for s in range(12) if s != 5]
+    assert sum(int(row["visits"]) for row in rows) == 1000
+
+
+@settings(max_examples=150)
+@given(st.floats(0, 1, exclude_max=True), st.one_of(st.none(), st.integers(1, 255)))
+def test_a_damaged_file_is_a_clear_error_or_harmless(saved, where, flip):
+    data = bytearray(saved.read_bytes())
+    place = int(where * len(data))
+    data[place:] = b"" if flip is None else bytes([data[place] ^ flip]) + data[place + 1 :]
+    damaged = saved.with_name("damaged.npz")
+    damaged.write_bytes(data)
+    try:
+        assert np.array_equal(tabq.load(damaged).q, tabq.load(saved).q)
+    except TabqError as error:
+        assert "damaged.npz" in str(error)
+
+
+def rewritten(saved, change):
+    arrays = dict(np.load(saved))
+    change(arrays)
+    np.savez(saved.with_name("edited.npz"), **arrays)
+    return saved.with_name("edited.npz")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda a: a.pop("learner.q"),
+        lambda a: a.update({"learner.q": np.zeros((3, 3))}),
+        lambda a: a["learner.q"].fill(np.nan),
+        lambda a: a["learner.last_greedy"].fill(9),
+        lambda a: a["record.current"]["state"].fill(10**9),
+        lambda a: a["mdp.next_state"].fill(99),
+        lambda a: a["learner.experience.tried"].fill(10**6),
+        lambda a: a.update(header=np.array([{"a": print}], dtype=object)),
+    ],
+)
+def test_impossible_contents_are_refused(saved, change):
+    with pytest.raises(TabqError, match="damaged"):
+        tabq.load(rewritten(saved, change))
+
+
+def test_a_later_format_asks_for_an_upgrade(saved):
+    header = np.frombuffer(b'{"format": 99, "kind": "train", "tabq": "9.0"}', np.uint8)
+    with pytest.raises(TabqError, match="later tabq"):
+        tabq.load(rewritten(saved, lambda arrays: arrays.update(header=header)))
+
+
+def test_a_full_disk_leaves_the_last_run_whole(tmp_path, monkeypatch):
+    run = tabq.train("gridworld", steps=100, out=tmp_path / "run.npz")
+
+    def fill_up(file, **arrays):
+        file.write(b"half a run")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez_compressed", fill_up)
+    with pytest.raises(TabqError, match="No space left"):
+        tabq.train(resume=run, steps=100, out=tmp_path / "run.npz")
+    assert tabq.load(tmp_path / "run.npz").steps == 100 and len(list(tmp_path.iterdir())) == 1
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    tabq.solve("gridworld", out=tmp_path / "q.csv")
+    with pytest.raises(TabqError, match="own input"):
+        tabq.grade("gridworld", tmp_path / "q.csv", out=tmp_path / "q.csv")
