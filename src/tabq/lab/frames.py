@@ -1,0 +1,139 @@
+"""Everything that the page draws of one learner at one step."""
+
+from typing import Any
+
+import numpy as np
+
+from tabq.arrays import Floats
+from tabq.lab.answers import Answer, answer_for, distance, route
+from tabq.lab.timeline import LastStep, Moment, Timeline
+from tabq.lab.worlds import World
+from tabq.learning.algorithms import ALGORITHMS
+from tabq.learning.episodes import Curve
+from tabq.learning.learner import NONE
+from tabq.runs.diagnosis import conditions
+
+Json = dict[str, Any]
+
+CHART_POINTS = 160
+
+
+def world_frame(world: World) -> Json:
+    grid = world.grid
+    return {
+        "rows": grid.rows,
+        "rewards": grid.rewards,
+        "moves": grid.moves,
+        "wind": grid.wind,
+        "slip": grid.slip,
+        "step_reward": grid.step_reward,
+    }
+
+
+def learner_frame(timeline: Timeline, moment: Moment, last: LastStep | None) -> Json:
+    training, world = moment.experiment.training, moment.world
+    answer = answer_for(moment.setup["problem"], training.settings)
+    q, policy = training.q, training.policy
+    greedy = (q == q.max(axis=1, keepdims=True)) & training.allowed
+    tried = training.visits[np.arange(len(q)), policy] > 0
+    now = distance(answer, q)
+    past = [(at, s.distance) for at, s in sorted(timeline.samples.items()) if at < moment.steps]
+    return {
+        "title": ALGORITHMS[training.settings.algorithm].title,
+        "settings": {name: value for name, value in moment.setup.items() if name != "problem"},
+        "episodes": training.episodes,
+        "state": int(training.state),
+        "q": numbers(q),
+        "visits": training.visits.ravel().tolist(),
+        "greedy": greedy.ravel().astype(int).tolist(),
+        "route": route(world, policy, tried),
+        "update": _update(last) if last else None,
+        "returns": _returns(training.curve),
+        "recent_return": _recent_return(training.curve),
+        "distances": [[at, *gap] for at, gap in [*past, (moment.steps, now)] if gap],
+        "conditions": [
+            {"name": c.name, "met": bool(c.met), "detail": c.detail}
+            for c in conditions(training, world.mdp.reachable)
+        ],
+        "notice": answer.notice,
+        "exact": _exact(answer, moment, greedy),
+    }
+
+
+def numbers(values: Floats) -> list[float | None]:
+    """JSON has no infinity, so what is not finite becomes null."""
+    listed: list[float | None] = np.where(np.isfinite(values), values, None).ravel().tolist()  # type: ignore[call-overload]
+    return listed
+
+
+def _exact(answer: Answer, moment: Moment, greedy: Any) -> Json | None:
+    if (exact := answer.exact) is None:
+        return None
+    training, reachable = moment.experiment.training, moment.world.mdp.reachable
+    errors = np.full(greedy.shape, np.nan)
+    np.subtract(training.q, exact.aim.q, out=errors, where=exact.compared)
+    wrong = greedy & ~exact.best_actions & reachable[:, None]
+    return {
+        "epsilon": training.settings.aimed_epsilon,
+        "q": numbers(exact.aim.q),
+        "greedy": exact.best_actions.ravel().astype(int).tolist(),
+        "route": exact.route,
+        "value": exact.aim.value,
+        "errors": numbers(errors),
+        "wrong": wrong.ravel().astype(int).tolist(),
+        "cells_right": int((reachable & ~wrong.any(axis=1)).sum()),
+        "cells": int(reachable.sum()),
+    }
+
+
+def _update(last: LastStep) -> Json:
+    step, update, explored = last.transition
+    settings, q = last.before.experiment.training.settings, last.before.experiment.q
+    frame: Json = step._asdict() | {
+        "algorithm": settings.algorithm,
+        "episode": last.before.experiment.episodes + 1,
+        "gamma": settings.gamma,
+        "explored": explored,
+        "tied": bool((q[step.state] == q[step.state].max()).sum() > 1),
+        "learned": None,
+    }
+    if update.state == NONE:  # n-step SARSA is still collecting rewards
+        return frame
+    reward = step.reward
+    if settings.n_steps:  # the update is to an earlier pair, which had a reward of its own
+        reward = update.target - settings.gamma * update.next_value
+    frame["learned"] = update._asdict() | {"reward": reward, "next_actions": _sources(last, q)}
+    return frame
+
+
+def _sources(last: LastStep, q: Floats) -> list[int]:
+    """The actions in the next state whose values went into the target."""
+    step, update, _ = last.transition
+    if step.terminated:
+        return []
+    if last.next_action != NONE:
+        return [last.next_action]
+    equal = np.flatnonzero(q[step.next_state] == update.next_value)
+    is_blend = last.before.setup["algorithm"] in ("expected-sarsa", "double-q")
+    return list(range(q.shape[1])) if is_blend else equal.tolist()
+
+
+def _recent_return(curve: Curve) -> float | None:
+    """The mean over about the last tenth of the episodes."""
+    if len(curve.episodes) == 0:
+        return None
+    recent = curve.episodes > 0.9 * curve.episodes[-1]
+    sizes = np.diff(curve.episodes, prepend=0)
+    return float(np.average(curve.returns[recent], weights=sizes[recent]))
+
+
+def _returns(curve: Curve) -> list[list[float]]:
+    """[episodes so far, mean return since the point before], at evenly spread episodes."""
+    if len(curve.episodes) == 0:
+        return []
+    totals = np.cumsum(curve.returns * np.diff(curve.episodes, prepend=0))
+    spread = np.linspace(0, curve.episodes[-1], CHART_POINTS + 1)[1:]
+    ends = np.unique(np.searchsorted(curve.episodes, spread))
+    means = np.diff(totals[ends], prepend=0) / np.diff(curve.episodes[ends], prepend=0)
+    points: list[list[float]] = np.column_stack([curve.episodes[ends], means]).tolist()
+    return points

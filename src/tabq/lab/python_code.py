@@ -1,0 +1,62 @@
+"""Python that reproduces a scene's table."""
+
+from itertools import groupby
+
+from tabq.lab.answers import answer_for
+from tabq.lab.scene import Scene, Setup, checked
+from tabq.lab.timeline import Moment, differences
+from tabq.lab.worlds import NAMED, world_of
+
+
+def python_code(scene: Scene) -> str:
+    lines = ["import tabq", "", *_statements(scene, "run")]
+    if scene.rival:
+        lines += ["", *_statements(scene.of_rival(), "rival")]
+    return "\n".join(lines) + "\n"
+
+
+def _statements(scene: Scene, name: str) -> list[str]:
+    changes = [change for change in scene.changes if change.at < scene.step]
+    setup, settings = scene.origin, Moment.first(scene.origin).experiment.training.settings
+    # `train` ends by grading, so it needs a map that has an answer.
+    if scene.step and not changes and answer_for(setup["problem"], settings).exact:
+        call = _call("tabq.train", setup | {"steps": scene.step})
+        return [f"{name} = {call}", f"print({name}.q)"]
+
+    lines, steps = [f"{name} = {_call('tabq.Experiment', setup)}"], 0
+    for at, what in changes:
+        lines += [f"{name}.run(steps={at - steps})"] if at > steps else []
+        if isinstance(what, str):
+            world = world_of(setup["problem"])
+            move = what.strip().lower()
+            named = move in world.mdp.actions  # Gymnasium's actions are plain numbers
+            lines.append(f"{name}.step({move if named else world.grid.moves.index(move)!r})")
+        else:
+            previous, setup = setup, checked(setup | what)
+            lines.append(_call(f"{name}.change", differences(previous, setup)))
+        steps = at + isinstance(what, str)
+    lines += [f"{name}.run(steps={scene.step - steps})"] if scene.step > steps else []
+    return [*_rolled_up(lines), f"print({name}.q)"]
+
+
+def _rolled_up(lines: list[str]) -> list[str]:
+    """A key held down becomes a loop."""
+    rolled = []
+    for line, repeats in groupby(lines):
+        count = len(list(repeats))
+        rolled += [f"for _ in range({count}):", f"    {line}"] if count > 2 else [line] * count
+    return rolled
+
+
+def _call(function: str, setup: Setup) -> str:
+    settings = dict(setup)
+    problem = settings.pop("problem", None)
+    arguments = [f"{name}={value!r}" for name, value in settings.items()]
+    if problem in NAMED:
+        arguments.insert(0, repr(problem))
+    elif problem:
+        arguments.insert(0, "\n    ".join(map(repr, problem.splitlines(keepends=True))))
+    short = f"{function}({', '.join(arguments)})"
+    if len(short) <= 70 and "\n" not in short:
+        return short
+    return "\n    ".join([f"{function}(", *(f"{argument}," for argument in arguments)]) + "\n)"

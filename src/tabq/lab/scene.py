@@ -1,0 +1,159 @@
+"""A scene: a world, settings, every change since the start, and a step. It travels as a link."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+from tabq.errors import TabqError, suggestion, whole_number
+from tabq.lab.worlds import problem_text, world_of
+from tabq.learning.settings import Task, applicable, settle
+from tabq.problems.opening import split_options
+
+MOST_STEPS = 10**9
+MOST_CHANGES = 1000
+LONGEST_LINK = 1_000_000  # characters; browsers take about twice as many
+LESSON = {"alpha": 0.1, "epsilon": 0.1, "q_init": 0, "exploration": "epsilon-greedy"}
+SETTINGS = (
+    *("algorithm", "gamma", "alpha", "exploration", "epsilon", "temperature", "bonus"),
+    *("lam", "n_steps", "planning_steps", "q_init", "seed"),
+)
+# Tighter than the library's: a step must stay quick, and JavaScript must hold a seed exactly.
+_LIMITS = {"n_steps": 100, "planning_steps": 100, "seed": 10**15}
+
+Setup = dict[str, Any]  # "problem", and each of the SETTINGS that applies
+
+
+class Change(NamedTuple):
+    at: int  # the number of steps before it
+    what: Setup | str  # the entries that change, or the move of a step taken by hand
+
+
+@dataclass(frozen=True)
+class Scene:
+    origin: Setup
+    changes: tuple[Change, ...] = ()
+    step: int = 0
+    end: int = 0  # the furthest step reached, where the timeline ends
+    rival: Setup | None = None  # a second learner, alike but for these settings
+
+    def at(self, step: int) -> "Scene":
+        if step > MOST_STEPS:
+            raise TabqError(f"A scene ends at step {MOST_STEPS:,}. Reset, or use `tabq train`.")
+        return replace(self, step=step, end=max(self.end, step))
+
+    def branched(self, what: Setup | str) -> "Scene":
+        """The scene in which `what` happens now. The old future is dropped."""
+        past = [c for c in self.changes if c.at < self.step]
+        now = [c.what for c in self.changes if c.at == self.step and isinstance(c.what, dict)]
+        settings = {name: value for entries in now for name, value in entries.items()}
+        settings |= what if isinstance(what, dict) else {}
+        past += [Change(self.step, settings)] if settings else []
+        past += [Change(self.step, what)] if isinstance(what, str) else []
+        _check_count(past)
+        return replace(self, changes=tuple(past), end=self.step)
+
+    def of_rival(self) -> "Scene":
+        assert self.rival is not None
+        changes = tuple(
+            Change(at, what if isinstance(what, str) else what | self.rival)
+            for at, what in self.changes
+        )
+        return Scene(checked(self.origin | self.rival), changes, self.step, self.end)
+
+    def to_link(self) -> str:
+        extras = {
+            "step": self.step,
+            "end": self.end if self.end > self.step else None,
+            "rival": _compact(self.rival) if self.rival else None,
+            "changes": _compact(self.changes) if self.changes else None,
+        }
+        link = urlencode(self.origin | {k: v for k, v in extras.items() if v is not None}, safe=":")
+        if len(link) > LONGEST_LINK:
+            raise TabqError("This scene has too many changes to fit in a link. Reset to go on.")
+        return link
+
+    @staticmethod
+    def from_link(link: str) -> "Scene":
+        """The values in `changes` are checked later, as each takes effect."""
+        try:
+            pairs = parse_qsl(link, keep_blank_values=True, strict_parsing=True, max_num_fields=30)
+        except ValueError:
+            raise TabqError("It should be a list of name=value, joined by &.") from None
+        fields = dict(pairs)
+        if len(fields) < len(pairs):
+            raise TabqError("It gives the same setting twice.")
+        step = whole_number("step", fields.pop("step", 0), 0, MOST_STEPS)
+        end = whole_number("end", fields.pop("end", step), step, MOST_STEPS)
+        changes = _changes(_json("changes", fields.pop("changes", "[]")))
+        rival = checked_rival(_json("rival", fields.pop("rival", "null")))
+        return Scene(checked({"problem": "gridworld"} | fields), changes, step, end, rival)
+
+
+def opening_scene(source: Any, given: dict[str, Any]) -> Scene:
+    options, settings = split_options(given)
+    problem = problem_text(source, options)
+    exploration = settle(Task.of(world_of(problem).mdp), settings).exploration
+    return Scene(checked(settings | {"problem": problem, "exploration": exploration}))
+
+
+def checked(given: Mapping[str, Any]) -> Setup:
+    """A whole setup: the lesson's settings fill the gaps, and what does not apply is left out."""
+    settings = entries("settings", given, ("problem", *SETTINGS))
+    problem = str(settings.pop("problem"))
+    settled = settle(Task.of(world_of(problem).mdp), applicable(LESSON | settings)).as_dict()
+    for name, limit in _LIMITS.items():
+        whole_number(name, settled.get(name, 0), 0, limit)
+    return {"problem": problem} | {name: settled[name] for name in SETTINGS if name in settled}
+
+
+def checked_rival(given: Any) -> Setup | None:
+    if given is None:
+        return None
+    return entries("rival", given, tuple(name for name in SETTINGS if name != "q_init")) or None
+
+
+def entries(what: str, given: Any, names: tuple[str, ...]) -> Setup:
+    """`given`, if it maps some of `names` to plain values."""
+    if not isinstance(given, Mapping):
+        raise TabqError(f"{what} must be a set of names with their values.")
+    for name, value in given.items():
+        if name not in names:
+            raise TabqError(f"The lab has no setting {name[:40]!r} here.{suggestion(name, names)}")
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise TabqError(f"{name} must be a number or text.")
+    return dict(given)
+
+
+def _changes(given: Any) -> tuple[Change, ...]:
+    if not (isinstance(given, list) and all(isinstance(c, list) and len(c) == 2 for c in given)):
+        raise TabqError("changes must be a list of [step, change] pairs.")
+    _check_count(given)
+    changes, earliest = [], 0
+    for at, what in given:
+        at = whole_number("The step of the next change", at, earliest, MOST_STEPS)
+        is_move = isinstance(what, str)
+        changes.append(
+            Change(at, what if is_move else entries("A change", what, ("problem", *SETTINGS)))
+        )
+        earliest = at + is_move
+    return tuple(changes)
+
+
+def _check_count(changes: list[Any]) -> None:
+    if len(changes) > MOST_CHANGES:
+        raise TabqError(
+            f"A scene holds at most {MOST_CHANGES:,} changes and moves by hand. Reset to go on."
+        )
+
+
+def _json(name: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise TabqError(f"Its {name!r} part is damaged or cut short.") from None
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,0 +1,155 @@
+// The middle of the page: the choice of view, one board or two, and the legend.
+
+import { byId, fill, html, onResize, rem, set } from "../dom.js";
+import { send } from "../engine.js";
+import { learnerName, plural } from "../format.js";
+import { change, state, watch } from "../store.js";
+import { Board, boardSize } from "./board.js";
+import { darkMode } from "./colours.js";
+import { listenForPainting } from "./painting.js";
+import { drawTables } from "./table.js";
+import { aimOf, VIEWS } from "./views.js";
+
+const LARGEST_CELL = 10; // rem
+const CAPTION = 1.5; // rem
+const WIDE = 1.9; // a map this many times as wide as it is tall needs the whole page's width
+
+const figures = [0, 1].map((index) => {
+  const [board, caption] = [new Board(), html("figcaption")];
+  return { board, caption, index, element: html("figure", {}, caption, board.element) };
+});
+const holder = html("div", { class: "boards" }, ...figures.map(({ element }) => element));
+
+export function startStage() {
+  fill(byId("boards"), holder);
+  const buttons = Object.entries(VIEWS).map(([view, { title }]) =>
+    html("button", { value: view, onclick: () => change({ view }) }, title),
+  );
+  fill(byId("views"), buttons);
+  byId("versus").onclick = () => {
+    const { rival, learners } = state.frame;
+    const algorithm = learners[0].settings.algorithm === "sarsa" ? "q-learning" : "sarsa";
+    send({ do: "rival", settings: rival ? null : { algorithm } });
+  };
+  for (const { board, index } of figures) {
+    listenForPainting(board);
+    board.element.addEventListener("click", (event) => choose(index, event));
+  }
+  byId("table").onclick = (event) => choose(event.target.closest("table")?.dataset.learner, event);
+
+  watch(({ view, frame }) => {
+    for (const button of buttons) set(button, { "aria-pressed": button.value === view });
+    set(byId("versus"), { "aria-pressed": frame.rival !== null });
+    draw();
+  });
+  onResize(byId("boards"), () => state.frame && draw());
+  darkMode.onchange = () => change();
+}
+
+function choose(learner, { target }) {
+  if (state.panel === "editor" || target.dataset.pair === undefined) return;
+  const [pair, actions] = [Number(target.dataset.pair), state.frame.world.moves.length];
+  change({
+    chosen: { learner: Number(learner), state: Math.floor(pair / actions), action: pair % actions },
+  });
+}
+
+function draw() {
+  const { frame } = state;
+  const view = VIEWS[state.view];
+  const scale = view.scale(frame);
+  const notice = frame.learners.find((learner) => learner.notice)?.notice;
+  Object.assign(byId("notice"), { hidden: !notice, textContent: notice ?? "" });
+  const [width, height] = boardSize(frame.world);
+  const isWide = width / height >= WIDE || frame.rival !== null;
+  document.querySelector("main").classList.toggle("wide", isWide);
+  drawLegend(view, scale.legend);
+
+  const asTable = state.view === "table";
+  byId("table").hidden = !asTable;
+  byId("boards").hidden = asTable;
+  if (asTable) drawTables(byId("table"), frame, scale);
+  else drawBoards(view, scale);
+}
+
+function drawBoards(view, scale) {
+  const { frame } = state;
+  const size = arrange(frame);
+  for (const { board, caption, element, index } of figures) {
+    const learner = frame.learners[index];
+    element.hidden = !learner;
+    if (!learner) continue;
+    caption.hidden = !frame.rival;
+    fill(
+      caption,
+      html("span", { class: ["first", "second"][index] }, learnerName(frame, learner)),
+      html("small", {}, summary(learner)),
+    );
+    board.draw(frame.world, size, view.picture(learner), scale);
+    const isLive = state.view !== "exact";
+    const hurried = state.playing && state.hurried;
+    board.place(isLive ? learner.state : undefined);
+    markUpdate(board, isLive && !hurried ? learner.update : null);
+    const chosen = state.chosen?.learner === index ? state.chosen : null;
+    board.mark("chosen", chosen ? [chosen.state] : [], [chosen?.action]);
+    board.element.classList.toggle("hurried", hurried);
+    set(board.element, { "aria-label": description(frame, learner, view) });
+  }
+}
+
+/** Put two boards in a row or in a column, whichever gives larger cells. Returns a cell's size. */
+function arrange({ world, learners }) {
+  const [width, height] = boardSize(world);
+  const boards = learners.length;
+  const caption = boards > 1 ? CAPTION * rem() : 0;
+  const space = byId("boards");
+  space.style.setProperty("--tallness", (boards * height) / Math.max(width, 2));
+  space.style.setProperty("--captions", `${boards * caption}px`);
+  const [across, down] = [space.clientWidth, space.clientHeight];
+  const inRow = Math.min((across / boards - caption / 4) / width, (down - caption) / height);
+  const inColumn = Math.min(across / width, (down / boards - caption) / height);
+  holder.classList.toggle("stacked", inColumn > inRow);
+  return Math.max(4, Math.floor(Math.min(Math.max(inRow, inColumn), LARGEST_CELL * rem())));
+}
+
+function markUpdate(board, update) {
+  const learned = update?.learned;
+  board.mark("pair", learned ? [learned.state] : [], [learned?.action]);
+  board.mark("reward", update ? [update.next_state] : []);
+  const sources = update?.terminated ? undefined : learned?.next_actions;
+  board.mark("next", learned ? [update.next_state] : [], sources);
+}
+
+function summary(learner) {
+  if (state.view === "exact" || state.view === "error") return `held against ${aimOf(learner)}`;
+  const steps = learner.route.length - 1;
+  return steps > 0 ? `route of ${plural(steps, "step")}` : "no route yet";
+}
+
+function description({ world }, learner, view) {
+  const map = `${view.title} view of a grid ${world.rows[0].length} wide, ${world.rows.length} high.`;
+  if (state.panel === "editor") return `${map} Arrow keys choose a cell, and Enter paints it.`;
+  return `${map} The agent is in cell ${learner.state}. The Table view lists every value.`;
+}
+
+function drawLegend(view, { stops, low, high, below }) {
+  const entry = (look, ...words) => html("span", {}, html("i", look), ...words);
+  const ramp = { class: "ramp", style: { background: `linear-gradient(90deg, ${stops})` } };
+  const [learner] = state.frame.learners;
+  const { exact } = learner;
+  const alone = exact && !state.frame.rival;
+  const score = alone ? `: ${exact.cells - exact.cells_right} of ${exact.cells} cells` : "";
+  fill(
+    byId("legend"),
+    html("span", {}, html("b", {}, view.quantity), low, html("i", ramp), high),
+    below && entry({ style: { background: below.fill } }, "far lower"),
+    view.dotted && entry({ class: "untried" }, view.hatched),
+    state.view === "error" && entry({ class: "mistake" }, `wrong arrow${score}`),
+    !["exact", "table"].includes(state.view) && entry({ class: "agent" }, "agent"),
+    view.route && entry({ class: "route" }, view.route),
+    alone &&
+      exact.epsilon > 0 &&
+      ["exact", "error"].includes(state.view) &&
+      html("span", {}, `for ${aimOf(learner)}`),
+  );
+}

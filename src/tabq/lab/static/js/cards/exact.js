@@ -1,0 +1,55 @@
+// The exact answer, always in sight beside the learner, and the gamma that shapes it.
+
+import { Board, boardSize } from "../board/board.js";
+import { darkMode, valueScale } from "../board/colours.js";
+import { VIEWS } from "../board/views.js";
+import { byId, fill, html, onResize, rem, set, setText } from "../dom.js";
+import { send } from "../engine.js";
+import { number, plural } from "../format.js";
+import { state, watch } from "../store.js";
+
+const LARGEST_CELL = 4.5; // rem
+
+const board = new Board({ plain: true });
+const missing = html("p", { class: "hint" }, "There is none for this map at this gamma.");
+let drawn = null;
+
+export function startExact() {
+  fill(byId("exact-board"), html("div", { class: "boards" }, board.element, missing));
+  const slider = byId("gamma");
+  slider.oninput = () => {
+    setText(byId("gamma-text"), slider.value);
+    send({ do: "set", settings: { gamma: slider.value } }, "gamma");
+  };
+  watch(({ frame }) => {
+    const { gamma } = frame.learners[0].settings;
+    if (!slider.matches(":active")) slider.value = gamma;
+    setText(byId("gamma-text"), String(gamma));
+    draw();
+  });
+  onResize(byId("exact-board"), () => state.frame && draw());
+}
+
+function draw() {
+  const { frame } = state;
+  const [learner] = frame.learners;
+  const { exact } = learner;
+  setText(byId("exact-title"), exact?.epsilon ? "The best ε-greedy policy" : "The exact answer");
+  setText(byId("exact-value"), exact ? `start is worth ${number(exact.value)}` : "");
+  missing.hidden = exact !== null;
+  board.element.style.display = exact ? "" : "none";
+  const { clientWidth, clientHeight } = byId("exact-board");
+  if (!exact || !clientHeight) return;
+
+  const [width, height] = boardSize(frame.world);
+  const fitting = Math.min(clientWidth / width, clientHeight / height, LARGEST_CELL * rem());
+  const size = Math.max(2, Math.floor(fitting));
+  const scale = valueScale(frame);
+  const key = JSON.stringify([frame.map, exact.epsilon, size, scale.legend, darkMode.matches]);
+  if (key !== drawn) board.draw(frame.world, size, VIEWS.exact.picture(learner), scale);
+  drawn = key;
+  const route = exact.route.length
+    ? `takes ${plural(exact.route.length - 1, "step")} to cell ${exact.route.at(-1)}`
+    : "never reaches an exit";
+  set(board.element, { "aria-label": `The best policy ${route}.` });
+}

@@ -1,0 +1,192 @@
+// The last update, with its numbers filled in.
+
+import { byId, fill, html, setText, svg } from "../dom.js";
+import { capital, count, learnerName, number } from "../format.js";
+import { change, watch } from "../store.js";
+
+// What each rule takes the next state to be worth.
+const NEXT_VALUE = {
+  sarsa: "next action’s value",
+  "sarsa-lambda": "next action’s value",
+  "expected-sarsa": "expected next value",
+  "double-q": "other table’s value",
+  "n-step-sarsa": "rest of the return",
+};
+const ALSO = {
+  "double-q": "One of two tables was updated. The grid shows their mean.",
+  "n-step-sarsa": "The update is to a move made earlier.",
+  "sarsa-lambda": "Recent moves got a share of this error too.",
+  "q-lambda": "Recent greedy moves got a share of this error too.",
+  "dyna-q": "Remembered moves were then replayed too.",
+};
+const EXITS = { G: "reached the goal", H: "fell in a hole" };
+
+let drawn = null;
+
+export function startUpdate() {
+  watch(({ frame, chosen, playing }) => {
+    const index = frame.learners[chosen?.learner] ? chosen.learner : 0;
+    const key = JSON.stringify([frame.step, index, frame.rival, frame.learners[index].update]);
+    if (key !== drawn) draw(frame, index);
+    drawn = key;
+    if (!playing) setText(byId("announcement"), announcement(frame, frame.learners[index].update));
+  });
+}
+
+function draw(frame, index) {
+  const learner = frame.learners[index];
+  const { update } = learner;
+  const who = frame.rival ? ` · ${learnerName(frame, learner)}` : "";
+  setText(byId("update-title"), update ? `Update ${count(frame.step)}${who}` : "Start here");
+  setText(byId("update-choice"), update ? choice(update) : "");
+  byId("update-choice").className = update?.explored ? "explored" : "";
+  light();
+  if (!update) return fill(byId("update-body"), welcome());
+  fill(
+    byId("update-body"),
+    html("p", { class: "story" }, story(frame.world, update)),
+    update.learned
+      ? [sums(update, index), numberLine(update.learned)]
+      : html("p", { class: "formula" }, "No update yet: it is still collecting rewards."),
+    update.learned &&
+      ALSO[update.algorithm] &&
+      html("p", { class: "hint" }, ALSO[update.algorithm]),
+  );
+}
+
+function welcome() {
+  const part = (role, words) => html("b", { class: role }, words);
+  return html(
+    "div",
+    { class: "welcome" },
+    html(
+      "p",
+      {},
+      "The agent knows nothing of this world. Each triangle is its guess at what one move is worth.",
+    ),
+    html(
+      "p",
+      {},
+      "Press ",
+      html("b", {}, "Step"),
+      ". It will make a move, see what happens, and correct that one guess:",
+    ),
+    html(
+      "p",
+      { class: "formula" },
+      ["target = ", part("reward", "reward"), " + γ × ", part("next", "best next value")],
+      html("br"),
+      [
+        part("pair", "new Q"),
+        " = ",
+        part("pair", "old Q"),
+        " + α × (target − ",
+        part("pair", "old Q"),
+        ")",
+      ],
+    ),
+    html(
+      "p",
+      {},
+      "Then press ",
+      html("b", {}, "Play"),
+      ", and watch its guesses close in on the exact answer.",
+    ),
+  );
+}
+
+function choice({ explored, tied }) {
+  if (explored === null) return "By hand";
+  return explored ? "Explored" : tied ? "Exploited, from a tie" : "Exploited";
+}
+
+function story({ rows, moves }, update) {
+  const { state, next_state: landing, terminated, truncated } = update;
+  const verb = update.explored === null ? "you chose" : update.explored ? "it tried" : "it chose";
+  let outcome = landing === state ? "stayed where it was" : `landed in cell ${landing}`;
+  if (terminated) outcome = EXITS[rows.join("")[landing]] ?? "took an exit";
+  const ending = terminated ? " The episode ends, so nothing comes next." : "";
+  const cut = truncated && !terminated ? " Time is up, so a new episode begins." : "";
+  const subject = update.explored === null ? "it " : "";
+  return `In cell ${state} ${verb} ${moves[update.action]}, and ${subject}${outcome}.${ending}${cut}`;
+}
+
+/** What is left of the error is only rounding. */
+const isSettled = ({ td_error, target }) => Math.abs(td_error) <= 1e-12 * Math.abs(target);
+
+function terms({ learned, gamma, algorithm }) {
+  return {
+    reward: ["reward", learned.reward, "reward"],
+    gamma: ["gamma", gamma],
+    next_value: [NEXT_VALUE[algorithm] ?? "best next value", learned.next_value, "next"],
+    target: ["target", learned.target, "target"],
+    old: ["old Q", learned.old, "pair"],
+    td_error: ["TD error", isSettled(learned) ? 0 : learned.td_error, "error"],
+    alpha: ["alpha", learned.alpha],
+    new: ["new Q", learned.new, "pair"],
+  };
+}
+
+function sums(update, learner) {
+  const known = terms(update);
+  const term = (name) => {
+    if (!known[name]) return html("span", { class: "sign" }, name);
+    const [words, value, role] = known[name];
+    const parts = [html("b", { "data-term": name }, number(value)), html("small", {}, words)];
+    if (!role) return html("span", { class: "term" }, parts);
+    const { state, action, next_actions: sources } = update.learned;
+    const isNext = role === "next" && sources.length > 0;
+    const chosen = isNext ? { state: update.next_state, action: sources[0] } : { state, action };
+    const [on, off] = [() => light(role), () => light()];
+    const events = { onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off };
+    const onclick = () => change({ chosen: { learner, ...chosen } });
+    return html("button", { class: `term ${role}`, ...events, onclick }, parts);
+  };
+  const lines = [
+    "target = reward + gamma × next_value",
+    "td_error = target − old",
+    "new = old + alpha × td_error",
+  ];
+  return lines.map((line) => {
+    const sum = html("div", { class: "sum" }, line.split(" ").map(term));
+    const digits = [...sum.querySelectorAll("b")].map((b) => b.textContent).join("");
+    sum.classList.toggle("long", digits.length > 22);
+    return sum;
+  });
+}
+
+function light(role = "") {
+  byId("stage").dataset.lit = role;
+}
+
+/** Q moves a share alpha of the way from where it was to the target. */
+function numberLine(learned) {
+  if (isSettled(learned)) {
+    return html("p", { class: "hint" }, "Q already equals the target, so nothing moves.");
+  }
+  const [from, to] = learned.td_error > 0 ? [8, 312] : [312, 8];
+  const reached = from + (to - from) * learned.alpha;
+  const anchor = (x) => (x < 30 ? "start" : x > 290 ? "end" : "middle");
+  const label = (x, y, words, look) =>
+    svg("text", { x, y, class: look, "text-anchor": anchor(x) }, words);
+  return svg(
+    "svg",
+    { class: "number-line", viewBox: "0 0 320 50", "aria-hidden": true },
+    svg("path", { class: "gap", d: `M${from} 24H${to}` }),
+    svg("path", { class: "moved", d: `M${from} 24H${reached}` }),
+    [from, to].map((cx) => svg("circle", { cx, cy: 24, r: 4.5 })),
+    svg("circle", { class: "new", cx: reached, cy: 24, r: 6 }),
+    label(from, 45, "old Q"),
+    label(to, 45, "target"),
+    label(reached, 11, "new Q", "new"),
+  );
+}
+
+function announcement(frame, update) {
+  if (!update) return "";
+  const said = update.learned ? Object.values(terms(update)) : [];
+  const numbers = said.map(([words, value]) => `${capital(words)} ${number(value)}.`);
+  return [`Step ${frame.step}.`, `${choice(update)}.`, story(frame.world, update), ...numbers].join(
+    " ",
+  );
+}

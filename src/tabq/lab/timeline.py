@@ -1,0 +1,189 @@
+"""Reaching any step of a scene exactly, by replaying it from the nearest remembered moment."""
+
+import time
+from bisect import bisect_right
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+from tabq.arrays import Floats
+from tabq.errors import one_of
+from tabq.lab.answers import Distance, answer_for, distance
+from tabq.lab.scene import MOST_STEPS, Change, Setup, checked
+from tabq.lab.worlds import World, world_of
+from tabq.runs.experiment import Experiment, Transition
+
+MOST_MOMENTS = 24
+LONGEST_EPISODE = 100_000  # steps that one press of "Episode" may take
+
+# The steps at which the table is sampled for the charts: eight to each doubling.
+MARKS = sorted({0, *(round(2 ** (i / 8)) for i in range(8 * MOST_STEPS.bit_length() + 1))})
+
+
+class OutOfTime(Exception):
+    """The work so far is remembered, so asking again gets further."""
+
+    def __init__(self, reached: int) -> None:
+        self.reached = reached
+
+
+class Sample(NamedTuple):
+    q: Floats
+    distance: Distance | None
+
+
+@dataclass
+class Moment:
+    """A learner at some step. A remembered one has yet to make the changes due at that step."""
+
+    setup: Setup
+    experiment: Experiment
+    changes_made: int = 0
+
+    @staticmethod
+    def first(setup: Setup) -> "Moment":
+        settings = dict(setup)
+        return Moment(setup, Experiment(world_of(settings.pop("problem")).mdp, **settings))
+
+    @property
+    def steps(self) -> int:
+        return self.experiment.steps
+
+    @property
+    def world(self) -> World:
+        return world_of(self.setup["problem"])
+
+    @property
+    def stride(self) -> int:
+        """How many steps are sure to take only a moment."""
+        many_updates = self.setup.keys() & {"lam", "n_steps", "planning_steps"}
+        return 2000 if many_updates else 200_000
+
+    def copy(self) -> "Moment":
+        return replace(self, experiment=self.experiment.copy())
+
+    def change(self, entries: Setup) -> None:
+        setup = checked(self.setup | entries)
+        news = differences(self.setup, setup)
+        problem = news.pop("problem", None)
+        self.experiment.change(world_of(problem).mdp if problem else None, **news)
+        self.setup = setup
+
+
+class LastStep(NamedTuple):
+    before: Moment
+    transition: Transition
+    next_action: int  # the one that a SARSA rule has committed to, or NONE
+
+
+def differences(old: Setup, new: Setup) -> Setup:
+    return {name: value for name, value in new.items() if old.get(name) != value}
+
+
+class Timeline:
+    def __init__(self, origin: Setup) -> None:
+        self.origin = origin
+        self.changes: tuple[Change, ...] = ()
+        self.samples: dict[int, Sample] = {}
+        self._spaced = [Moment.first(origin)]
+        self._recent: deque[Moment] = deque(maxlen=4)
+        self._sample(self._spaced[0])
+
+    def follow(self, changes: tuple[Change, ...]) -> None:
+        """Forget whatever came after the first difference from the changes so far."""
+        for old, new in zip_longest(self.changes, changes):
+            if old != new:
+                fork = min(change.at for change in (old, new) if change)
+                self._spaced = [m for m in self._spaced if m.steps <= fork]
+                self._recent = deque((m for m in self._recent if m.steps <= fork), maxlen=4)
+                self.samples = {at: sample for at, sample in self.samples.items() if at <= fork}
+                break
+        self.changes = changes
+
+    def view(self, step: int, deadline: float) -> tuple[Moment, LastStep | None]:
+        """The learner at `step`, with the changes due there made, and how it got there."""
+        moment, last = self.reach(max(step - 1, 0), deadline), None
+        if step > 0:
+            self._make_changes(moment)
+            before = moment.copy()
+            transition = self.step(moment)
+            committed = int(moment.experiment.training.learner.status["next_action"])
+            last = LastStep(before, transition, committed)
+            self._remember(moment)
+        self._make_changes(moment)
+        return moment, last
+
+    def reach(self, step: int, deadline: float) -> Moment:
+        """A moment of the caller's own."""
+        earlier = (m for m in (*self._spaced, *self._recent) if m.steps <= step)
+        moment = max(earlier, key=lambda m: m.steps).copy()
+        while moment.steps < step:
+            self._advance(moment, step)
+            out_of_time = moment.steps < step and time.monotonic() > deadline
+            if out_of_time or moment.steps == step:
+                self._remember(moment)
+            if out_of_time:
+                raise OutOfTime(moment.steps)
+        return moment
+
+    def end_of_episode(self, step: int, deadline: float) -> int:
+        """The step at which the episode under way ends, or as far as one request may go."""
+        moment = self.reach(step, deadline)
+        episodes, limit = moment.experiment.episodes, min(step + LONGEST_EPISODE, MOST_STEPS)
+        while moment.steps < limit and moment.experiment.episodes == episodes:
+            self._advance(moment, limit, episodes=1)
+        return moment.steps
+
+    def step(self, moment: Moment) -> Transition:
+        """One step: by hand if the scene says so, and otherwise the learner's choice."""
+        self._make_changes(moment)
+        action, due = None, self._next_change(moment)
+        if due and due.at == moment.steps:
+            moves = moment.world.grid.moves
+            action = moves.index(one_of("move", due.what, moves))
+            moment.changes_made += 1
+        transition = moment.experiment.step(action)
+        self._sample(moment)
+        return transition
+
+    def _advance(self, moment: Moment, limit: int, episodes: int | None = None) -> None:
+        """Go some way towards `limit`, stopping at the next mark or change."""
+        self._make_changes(moment)
+        due = self._next_change(moment)
+        if due and due.at == moment.steps:
+            self.step(moment)
+            return
+        mark = MARKS[bisect_right(MARKS, moment.steps)]
+        stop = min(limit, mark, moment.steps + moment.stride, due.at if due else limit)
+        moment.experiment.run(stop - moment.steps, episodes)
+        if self._sample(moment) and moment.steps > 1000:
+            self._remember(moment)
+
+    def _next_change(self, moment: Moment) -> Change | None:
+        return next(iter(self.changes[moment.changes_made :]), None)
+
+    def _make_changes(self, moment: Moment) -> None:
+        while (due := self._next_change(moment)) and due.at == moment.steps:
+            if isinstance(due.what, str):
+                break
+            moment.change(due.what)
+            moment.changes_made += 1
+
+    def _sample(self, moment: Moment) -> bool:
+        step = moment.steps
+        if step in self.samples or MARKS[bisect_right(MARKS, step) - 1] != step:
+            return False
+        training = moment.experiment.training
+        answer = answer_for(moment.setup["problem"], training.settings)
+        self.samples[step] = Sample(training.learner.q.copy(), distance(answer, training.q))
+        return True
+
+    def _remember(self, moment: Moment) -> None:
+        kept, spaced = moment.copy(), self._spaced
+        self._recent.append(kept)
+        spaced.insert(bisect_right(spaced, kept.steps, key=lambda m: m.steps), kept)
+        if len(spaced) > MOST_MOMENTS:
+            # Dropping the one that leaves the smallest gap keeps them evenly spread.
+            inner = range(1, len(spaced) - 1)
+            del spaced[min(inner, key=lambda i: spaced[i + 1].steps - spaced[i - 1].steps)]

@@ -1,0 +1,150 @@
+"""`tabq.Experiment`: learning that you can step through, steer by hand and change on the way."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.compiling import compiled, unsigned
+from tabq.errors import TabqError, one_of, whole_number
+from tabq.learning.compiled_loop import CompiledTraining
+from tabq.learning.experience import empty_experience
+from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.settings import Task, applicable, settle
+from tabq.learning.training import FOREVER
+from tabq.problems.mdp import MDP
+from tabq.problems.opening import open_model, split_options
+
+
+class Transition(NamedTuple):
+    """What happened in one step, and what was learned from it."""
+
+    step: Step
+    update: Update
+    explored: bool | None  # None when the action was chosen by hand
+
+
+class Experiment:
+    """Takes the arguments of `tabq.train`, and with no changes learns the very same table."""
+
+    def __init__(self, problem: Any, **settings: Any) -> None:
+        options, self._given = split_options(settings)
+        self.training = _new_training(open_model(problem, **options), self._given)
+
+    @property
+    def problem(self) -> MDP:
+        return self.training.mdp
+
+    @property
+    def q(self) -> Floats:
+        """Shape (states, actions), with -inf for each action that is not allowed."""
+        return self.training.q
+
+    @property
+    def policy(self) -> Ints:
+        return self.training.policy
+
+    @property
+    def steps(self) -> int:
+        return self.training.steps
+
+    @property
+    def episodes(self) -> int:
+        return self.training.episodes
+
+    def run(self, steps: Any = None, episodes: Any = None) -> None:
+        """Learn for this many more steps or episodes, whichever ends first."""
+        if steps is None and episodes is None:
+            raise TabqError("Say how long to run for: give steps, episodes or both.")
+        last_step = FOREVER if steps is None else self.steps + whole_number("steps", steps)
+        last_episode = (
+            FOREVER if episodes is None else self.episodes + whole_number("episodes", episodes)
+        )
+        while self.steps < last_step and self.episodes < last_episode:
+            # In short calls, so that Ctrl-C is heard.
+            self.training.advance(min(last_step, self.steps + 100_000), last_episode)
+
+    def step(self, action: int | str | None = None) -> Transition:
+        """Take one step. Name an `action`, or give its index, to choose it for the learner."""
+        training = self.training
+        if isinstance(action, str):
+            names = [str(name) for name in self.problem.actions]
+            action = names.index(one_of("action", action, names))
+        if action is not None:
+            return Transition(*training.step(action), explored=None)
+        # SARSA's update chooses the action after this one, so ask about this one first.
+        _commit_to_action(training.learner, training.state)
+        explored = bool(training.learner.status["explored"])
+        return Transition(*training.step(), explored)
+
+    def change(self, problem: Any = None, **settings: Any) -> None:
+        """Go on with other settings, or on another problem with the same states and actions.
+
+        The table and the visit counts are kept. A new seed starts new streams of randomness.
+        """
+        options, settings = split_options(settings)
+        if "q_init" in settings:
+            raise TabqError("q_init applies only at the start. Begin a new experiment instead.")
+        mdp = open_model(self.problem if problem is None else problem, **options)
+        if mdp.allowed.shape != self.problem.allowed.shape:
+            raise TabqError(
+                f"The table has shape {self.problem.allowed.shape}, and {mdp.name} needs "
+                f"{mdp.allowed.shape}. Begin a new experiment instead."
+            )
+        given = applicable(self._given | settings) | settings
+        changed = _new_training(mdp, given)
+        changed.restore(_carried_over(self.training, changed))
+        self.training, self._given = changed, given
+
+    def copy(self) -> "Experiment":
+        """An experiment with the same past, whose future is its own."""
+        twin = copy.copy(self)
+        twin.training = copy.copy(self.training)
+        twin.training.restore(self.training.arrays())
+        return twin
+
+    def __repr__(self) -> str:
+        return f"<Experiment on {self.problem.name}: {self.steps:,} steps>"
+
+
+@compiled
+def _commit_to_action(learner: Learner, state: int) -> None:
+    learner.status["next_action"] = learner.act(unsigned(state))
+
+
+def _new_training(mdp: MDP, given: dict[str, Any]) -> CompiledTraining:
+    task = Task.of(mdp)
+    training = CompiledTraining(mdp, settle(task, given), task)
+    # A later change may call for what was seen so far, as one to Dyna-Q does.
+    experience = empty_experience(mdp.allowed.shape, task.n_outcomes)
+    training.learner = training.learner._replace(experience=experience)
+    return training
+
+
+def _carried_over(old: CompiledTraining, new: CompiledTraining) -> dict[str, Any]:
+    """The arrays for `new`: those of `old`, wherever they still mean the same."""
+    before, after = old.settings, new.settings
+    same_rule = (before.algorithm, before.n_steps) == (after.algorithm, after.n_steps)
+    past = copy.copy(old)
+    past.restore(old.arrays())
+    state, committed = past.record.current["state"], past.learner.status["next_action"]
+    if state != NONE and not new.mdp.reachable[state]:
+        past.learner.abandon_episode()
+        past.record.abandon()
+    elif not same_rule or (committed != NONE and not new.allowed[state, committed]):
+        past.learner.abandon_episode()
+
+    fresh = ["learner.explorer", "learner.allowed"]
+    fresh += [] if same_rule else ["learner.rule"]
+    fresh += [] if before.seed == after.seed else ["learner.rng", "world.rng"]
+    kept = {name: a for name, a in past.arrays().items() if not name.startswith(tuple(fresh))}
+    if not same_rule and after.algorithm == "double-q":
+        kept["learner.rule.halves"] = np.stack([old.learner.q] * 2)
+    if new.mdp is not old.mdp:
+        # The old outcomes stay in memory, and the new problem may add all of its own.
+        seen = old.learner.experience.outcomes[: old.learner.experience.used[0]]
+        kept["learner.experience.outcomes"] = np.concatenate(
+            [seen, new.learner.experience.outcomes]
+        )
+    return new.arrays() | kept
