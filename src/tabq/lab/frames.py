@@ -15,7 +15,7 @@ from tabq.runs.diagnosis import conditions
 
 Json = dict[str, Any]
 
-CHART_POINTS = 160
+CHART_POINTS = 80
 
 
 def world_frame(world: World) -> Json:

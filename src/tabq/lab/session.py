@@ -42,7 +42,7 @@ class Session:
                 result = getattr(self, f"_{command}")(scene, message)
             except OutOfTime as late:
                 return {"pending": late.reached, "of": scene.step}
-            return self._frame(result) if isinstance(result, Scene) else result  # type: ignore[no-any-return]
+            return self._frame(result) if isinstance(result, Scene) else result
 
     def _frame(self, scene: Scene) -> Json:
         link = scene.to_link()

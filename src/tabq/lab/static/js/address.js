@@ -5,6 +5,7 @@ import { byId } from "./dom.js";
 import { interrupt, send } from "./engine.js";
 import { showError } from "./messages.js";
 import { change, state, watch } from "./store.js";
+import { sceneOf, STOPS } from "./tour/stops.js";
 
 // Browsers refuse a page that rewrites its address too often.
 const MOST_WRITES = 60;
@@ -34,17 +35,19 @@ async function load() {
   const own = (name) => parts.find((part) => part.startsWith(`${name}=`))?.slice(name.length + 1);
   const scene = parts.filter((part) => !/^(view|tour)=/.test(part)).join("&");
   const stop = Number(own("tour")) - 1;
+  const onTour = stop in STOPS;
+  const usual = onTour ? sceneOf(STOPS[stop]) : state.choices.scene;
   loading = true;
   clearTimeout(timer);
   timer = null;
   interrupt();
   change({ playing: false, chosen: null });
-  if (!(await send({ do: "show", scene: scene || state.choices.scene })) && !state.frame) {
+  if (!(await send({ do: "show", scene: scene || usual })) && !state.frame) {
     const reason = byId("error").textContent;
     await send({ do: "show", scene: state.choices.scene });
     showError(reason);
   }
-  const onTour = Number.isInteger(stop) && stop >= 0;
+
   change({
     view: Object.hasOwn(VIEWS, own("view")) ? own("view") : "learned",
     ...(onTour ? { panel: "tour", stop } : state.panel === "tour" && { panel: null }),

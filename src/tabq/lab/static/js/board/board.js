@@ -67,8 +67,14 @@ export class Board {
     set(this.marks[name], { d: states.map(outline).join("") });
   }
 
-  /** The cell under a pointer event, if any. */
-  stateAt({ clientX, clientY }) {
+  /** A pale edge keeps the update's outlines clear on any colour. */
+  outlineMarks() {
+    const { halo, pair, next } = this.marks;
+    set(halo, { d: pair.getAttribute("d") + next.getAttribute("d") });
+  }
+
+  /** The cell at a point of the window, if any. */
+  stateAt(clientX, clientY) {
     const { left, top } = this.element.getBoundingClientRect();
     const [column, row] = [clientX - left, clientY - top].map((at) => Math.floor(at / this.size));
     const { rows } = this.world;
@@ -105,7 +111,7 @@ export class Board {
     );
     this.discs = paths(["discs", "stones", "mistakes"], "");
     this.route = svg("path", { class: "route", "stroke-width": Math.max(9, 280 / size) });
-    this.marks = paths(["reward", "next", "pair", "chosen", "stroke", "cursor"], "mark");
+    this.marks = paths(["halo", "reward", "next", "pair", "chosen", "stroke", "cursor"], "mark");
     this.agent = svg(
       "g",
       { class: "agent", style: { display: "none" } },

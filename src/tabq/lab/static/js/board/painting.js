@@ -10,15 +10,24 @@ export function listenForPainting(board) {
   const { element } = board;
   const isPainting = () => state.panel === "editor";
   let stroke = null;
+  let last = null;
   let cursor = 0;
 
-  function extend(event) {
-    for (const point of [...event.getCoalescedEvents(), event]) {
-      const cell = board.stateAt(point);
+  /** A quick drag skips cells, so take in the whole line from the last point. */
+  function extend({ clientX, clientY }) {
+    const [fromX, fromY] = last ?? [clientX, clientY];
+    const parts = Math.ceil(Math.hypot(clientX - fromX, clientY - fromY)) || 1;
+    for (let part = 1; part <= parts; part += 1) {
+      const share = part / parts;
+      const cell = board.stateAt(
+        fromX + share * (clientX - fromX),
+        fromY + share * (clientY - fromY),
+      );
       if (cell === undefined) continue;
       stroke.delete(cell); // so that the start goes where the stroke ends
       stroke.add(cell);
     }
+    last = [clientX, clientY];
     board.mark("stroke", [...stroke]);
   }
 
@@ -36,7 +45,7 @@ export function listenForPainting(board) {
   element.addEventListener("pointerdown", (event) => {
     if (!isPainting() || event.button !== 0) return;
     element.setPointerCapture(event.pointerId);
-    stroke = new Set();
+    [stroke, last] = [new Set(), null];
     extend(event);
   });
   element.addEventListener("pointermove", (event) => stroke && extend(event));

@@ -2,7 +2,7 @@
 
 import { byId, fill, html, onResize, rem, set } from "../dom.js";
 import { send } from "../engine.js";
-import { learnerName, plural } from "../format.js";
+import { learnerName, number, plural } from "../format.js";
 import { change, state, watch } from "../store.js";
 import { Board, boardSize } from "./board.js";
 import { darkMode } from "./colours.js";
@@ -10,8 +10,8 @@ import { listenForPainting } from "./painting.js";
 import { drawTables } from "./table.js";
 import { aimOf, VIEWS } from "./views.js";
 
-const LARGEST_CELL = 10; // rem
-const CAPTION = 1.5; // rem
+const LARGEST_CELL = 12; // rem
+const CAPTION = 1.8; // rem
 const WIDE = 1.9; // a map this many times as wide as it is tall needs the whole page's width
 
 const figures = [0, 1].map((index) => {
@@ -31,8 +31,11 @@ export function startStage() {
     const algorithm = learners[0].settings.algorithm === "sarsa" ? "q-learning" : "sarsa";
     send({ do: "rival", settings: rival ? null : { algorithm } });
   };
-  for (const { board, index } of figures) {
+  for (const { board, element, index } of figures) {
     listenForPainting(board);
+    board.element.addEventListener("pointermove", ({ target }) => {
+      element.title = target.dataset.pair ? tooltip(index, Number(target.dataset.pair)) : "";
+    });
     board.element.addEventListener("click", (event) => choose(index, event));
   }
   byId("table").onclick = (event) => choose(event.target.closest("table")?.dataset.learner, event);
@@ -54,6 +57,14 @@ function choose(learner, { target }) {
   });
 }
 
+function tooltip(index, pair) {
+  const { q, visits, exact } = state.frame.learners[index];
+  const { moves } = state.frame.world;
+  const name = `Q(${Math.floor(pair / moves.length)}, ${moves[pair % moves.length]})`;
+  const truth = exact ? `, exact ${number(exact.q[pair])}` : "";
+  return `${name} = ${number(q[pair])}${truth}, tried ${plural(visits[pair], "time")}`;
+}
+
 function draw() {
   const { frame } = state;
   const view = VIEWS[state.view];
@@ -61,7 +72,7 @@ function draw() {
   const notice = frame.learners.find((learner) => learner.notice)?.notice;
   Object.assign(byId("notice"), { hidden: !notice, textContent: notice ?? "" });
   const [width, height] = boardSize(frame.world);
-  const isWide = width / height >= WIDE || frame.rival !== null;
+  const isWide = width / (height * frame.learners.length) >= WIDE;
   document.querySelector("main").classList.toggle("wide", isWide);
   drawLegend(view, scale.legend);
 
@@ -86,7 +97,7 @@ function drawBoards(view, scale) {
       html("small", {}, summary(learner)),
     );
     board.draw(frame.world, size, view.picture(learner), scale);
-    const isLive = state.view !== "exact";
+    const isLive = view.withAgent;
     const hurried = state.playing && state.hurried;
     board.place(isLive ? learner.state : undefined);
     markUpdate(board, isLive && !hurried ? learner.update : null);
@@ -106,7 +117,7 @@ function arrange({ world, learners }) {
   space.style.setProperty("--tallness", (boards * height) / Math.max(width, 2));
   space.style.setProperty("--captions", `${boards * caption}px`);
   const [across, down] = [space.clientWidth, space.clientHeight];
-  const inRow = Math.min((across / boards - caption / 4) / width, (down - caption) / height);
+  const inRow = Math.min((across / boards - caption / 2) / width, (down - caption) / height);
   const inColumn = Math.min(across / width, (down / boards - caption) / height);
   holder.classList.toggle("stacked", inColumn > inRow);
   return Math.max(4, Math.floor(Math.min(Math.max(inRow, inColumn), LARGEST_CELL * rem())));
@@ -118,6 +129,7 @@ function markUpdate(board, update) {
   board.mark("reward", update ? [update.next_state] : []);
   const sources = update?.terminated ? undefined : learned?.next_actions;
   board.mark("next", learned ? [update.next_state] : [], sources);
+  board.outlineMarks();
 }
 
 function summary(learner) {
@@ -143,9 +155,9 @@ function drawLegend(view, { stops, low, high, below }) {
     byId("legend"),
     html("span", {}, html("b", {}, view.quantity), low, html("i", ramp), high),
     below && entry({ style: { background: below.fill } }, "far lower"),
-    view.dotted && entry({ class: "untried" }, view.hatched),
+    view.dotted && entry({ class: "untried" }, view.dotted),
     state.view === "error" && entry({ class: "mistake" }, `wrong arrow${score}`),
-    !["exact", "table"].includes(state.view) && entry({ class: "agent" }, "agent"),
+    view.withAgent && entry({ class: "agent" }, "agent"),
     view.route && entry({ class: "route" }, view.route),
     alone &&
       exact.epsilon > 0 &&

@@ -8,6 +8,7 @@ const learned = {
   scale: valueScale,
   dotted: "untried",
   route: "its route",
+  withAgent: true,
   picture: (learner) => ({
     // Traces and planning change only pairs that have been tried.
     values: learner.q.map((value, pair) => (learner.visits[pair] ? value : undefined)),
@@ -45,6 +46,7 @@ export const VIEWS = {
     title: "Visits",
     quantity: "times tried",
     scale: visitScale,
+    withAgent: true,
     dotted: "untried",
     picture: ({ visits, greedy }) => ({
       values: visits.map((times) => times || undefined),
@@ -52,7 +54,7 @@ export const VIEWS = {
       route: [],
     }),
   },
-  table: { ...learned, title: "Table", route: undefined },
+  table: { ...learned, title: "Table", route: undefined, withAgent: false },
 };
 
 /** What a learner's table is held against. */

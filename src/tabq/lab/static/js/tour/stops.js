@@ -16,6 +16,8 @@ function nearest(guesses, value) {
 const prizeOf = ({ world }, route) => world.rewards[world.rows.join("")[route.at(-1)]];
 const meanError = (learner) => learner.distances.at(-1)[2];
 
+export const sceneOf = (stop) => new URLSearchParams(stop.scene).toString();
+
 export const STOPS = [
   {
     title: "The table is a map",

@@ -4,7 +4,7 @@ import { byId, fill, html, set } from "../dom.js";
 import { interrupt, send } from "../engine.js";
 import { panelHead } from "../panels/fields.js";
 import { change, state, watch } from "../store.js";
-import { STOPS } from "./stops.js";
+import { sceneOf, STOPS } from "./stops.js";
 
 const head = panelHead("Tour");
 const body = html("div", { class: "stop" });
@@ -22,7 +22,6 @@ export function startTour() {
     if (state.panel === "tour") setUp(STOPS[state.stop]);
   });
   watch(({ panel }) => {
-    state.stop = Math.min(state.stop, STOPS.length - 1);
     const wanted = panel === "tour" ? state.stop : null;
     if (wanted !== null && wanted !== drawn) draw(wanted);
     drawn = wanted;
@@ -37,10 +36,10 @@ function goTo(stop) {
   setUp(STOPS[stop]);
 }
 
-function setUp({ scene, view = "learned" }) {
+function setUp(stop) {
   interrupt();
-  change({ view, playing: false, chosen: null });
-  return send({ do: "show", scene: new URLSearchParams(scene).toString() });
+  change({ view: stop.view ?? "learned", playing: false, chosen: null });
+  return send({ do: "show", scene: sceneOf(stop) });
 }
 
 function draw(index) {
