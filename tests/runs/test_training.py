@@ -18,7 +18,7 @@ def test_the_defaults_need_no_tuning(name):
     run = tabq.train(name)
     assert run.stopped == "near-optimal" and not run.warnings
     assert tabq.evaluate(name, run.policy).value == pytest.approx(run.grade.value)
-    assert run.grade.value >= (best := tabq.solve(name).value) - 0.001 * abs(best)
+    assert run.grade.value == pytest.approx(tabq.solve(name).value, rel=0.001)
 
 
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "cliff", "russell-norvig"])

@@ -40,7 +40,7 @@ class EpsilonGreedy(NamedTuple):
 class Softmax(NamedTuple):
     """Each action in proportion to exp(Q / temperature)."""
 
-    temperature: float
+    temperature: Schedule
     weights: Floats  # scratch, one for each action
 
     @inlined_method
@@ -63,10 +63,11 @@ class Softmax(NamedTuple):
 
     @inlined_method
     def weigh(self, learner: Learner, state: int) -> float:
+        temperature = self.temperature.at(learner.state_visits[state], learner.status)
         best, total = best_value(learner, learner.q, state), 0.0
         for action in range(len(learner.actions)):
             behind = value_if_allowed(learner, learner.q, state, action) - best
-            self.weights[action] = math.exp(behind / self.temperature)
+            self.weights[action] = math.exp(behind / temperature) if behind < 0 else 1.0
             total += self.weights[action]
         return total
 

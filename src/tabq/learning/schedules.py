@@ -1,4 +1,4 @@
-"""Step sizes and exploration rates that shrink with experience."""
+"""Step sizes, exploration rates and temperatures that shrink with experience."""
 
 import math
 from typing import Any, NamedTuple
@@ -55,7 +55,7 @@ class Schedule(NamedTuple):
 FORMS = "a number, linear:SCALE, poly:POWER[:SCALE], steps:START:SCALE or decay:START:FLOOR:FACTOR"
 
 
-def parse_schedule(name: str, given: Any, horizon: float) -> tuple[Schedule, float | str]:
+def parse_schedule(name: str, given: Any, horizon: float, highest: float = 1.0) -> tuple[Schedule, float | str]:
     """The schedule, and its full spelling. A bare `linear` takes `horizon` as its scale."""
     kind, *parts = str(given).strip().lower().split(":")
 
@@ -71,11 +71,12 @@ def parse_schedule(name: str, given: Any, horizon: float) -> tuple[Schedule, flo
         power, scale = part(0, "power", 1e-6, 10), part(1, "scale", 1e-6, 1e15, 1.0)
         schedule = Schedule(1.0, scale, power, part(2, "floor", 0, 1))
         numbers = [power, scale]
-    elif kind == "steps" and len(parts) == 2:
-        numbers = [part(0, "start", 0, 1), part(1, "scale", 1e-6, 1e15)]
-        schedule = Schedule(numbers[0], numbers[1], 1.0, by_steps=True)
+    elif kind in ("steps", "visits") and 2 <= len(parts) <= 3:
+        numbers = [part(0, "start", 0, highest), part(1, "scale", 1e-6, 1e15)]
+        numbers.append(part(2, "power", 1e-6, 10, 1.0))
+        schedule = Schedule(numbers[0], numbers[1], numbers[2], by_steps=kind == "steps")
     elif kind == "decay" and len(parts) == 3:
-        start = part(0, "start", 0, 1)
+        start = part(0, "start", 0, highest)
         floor, factor = part(1, "floor", 0, start), part(2, "factor", 0, 1)
         return Schedule(start, floor=floor, per_episode=factor), _spell(kind, start, floor, factor)
     else:
@@ -83,7 +84,7 @@ def parse_schedule(name: str, given: Any, horizon: float) -> tuple[Schedule, flo
             float(given)
         except (TypeError, ValueError):
             raise TabqError(f"{name} must be {FORMS}, not {given!r}.") from None
-        constant = number(name, given, 0, 1)
+        constant = number(name, given, 0, highest)
         return Schedule(constant), constant
     return schedule, _spell(kind, *numbers, *([schedule.floor] if schedule.floor else []))
 

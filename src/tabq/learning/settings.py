@@ -49,7 +49,7 @@ class Settings:
     seed: int
     episode_cap: int  # a training episode is cut short here, so that none can run for ever
     epsilon: float | str | None = None
-    temperature: float | None = None
+    temperature: float | str | None = None
     bonus: float | None = None
     lam: float | None = None
     n_steps: int | None = None
@@ -66,6 +66,10 @@ class Settings:
     @property
     def epsilon_schedule(self) -> Schedule:
         return parse_schedule("epsilon", self.epsilon or 0, 1)[0]
+
+    @property
+    def temperature_schedule(self) -> Schedule:
+        return parse_schedule("temperature", self.temperature or 0, 1, LARGEST_REWARD)[0]
 
     @property
     def aimed_epsilon(self) -> float:
@@ -108,7 +112,7 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     cap = whole_number("episode_cap", given.get("episode_cap", _episode_cap(task, horizon)), 1)
     particular = {
         "epsilon": parse_schedule("epsilon", given.get("epsilon", DEFAULT_EPSILON), horizon)[1],
-        "temperature": number("temperature", given.get("temperature", prize / 20), 1e-300),
+        "temperature": parse_schedule("temperature", given.get("temperature", prize / 20), horizon, LARGEST_REWARD)[1],
         "bonus": number("bonus", given.get("bonus", prize), 0, LARGEST_REWARD),
         "lam": number("lam", given.get("lam", 0.8), 0, 1),
         "n_steps": whole_number("n_steps", given.get("n_steps", 4), 1, 10_000),
