@@ -34,7 +34,9 @@ def package(tmp_path):
 def start(package, *arguments, **variables):
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | variables
     command = [sys.executable, "-c", SCRIPT, *arguments]
-    return subprocess.Popen(command, cwd=package.parent, env=environment, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, cwd=package.parent, env=environment, stdout=subprocess.PIPE, text=True
+    )
 
 
 def result(process):
@@ -45,7 +47,10 @@ def result(process):
 
 def test_two_compiling_at_once_and_then_an_upgrade(package):
     plain, noisy = map(result, [start(package), start(package, "noisy")])
-    assert result(start(package)) == (plain[0], 1) and result(start(package, "noisy")) == (noisy[0], 1)
+    assert result(start(package)) == (plain[0], 1) and result(start(package, "noisy")) == (
+        noisy[0],
+        1,
+    )
 
     generator = package / "randomness.py"
     generator.write_text(generator.read_text().replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))

@@ -7,7 +7,9 @@ import tabq
 
 PACKAGE = Path(tabq.__file__).parent
 LAYERS = ["problems", "exact", "learning", "deep", "runs", "views", "lab", "cli"]
-MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if path.parent != PACKAGE or path.name[0] != "_"]
+MODULES = [
+    path for path in sorted(PACKAGE.rglob("*.py")) if path.parent != PACKAGE or path.name[0] != "_"
+]
 
 
 def imports_of(path):
@@ -24,7 +26,11 @@ def test_imports_point_up_the_list(layer):
     allowed = set(LAYERS[: LAYERS.index(layer) + 1] if layer else [])
     if layer in ("learning", "deep"):
         allowed.remove("exact")  # a learner never sees the answer
-    own = [path for path in MODULES if (path.parent == PACKAGE if layer is None else PACKAGE / layer in path.parents)]
+    own = [
+        path
+        for path in MODULES
+        if (path.parent == PACKAGE if layer is None else PACKAGE / layer in path.parents)
+    ]
     assert own
     for path in own:
         names = list(imports_of(path))

@@ -7,10 +7,13 @@ from tabq.errors import TabqError
 from tabq.lab import lab
 
 if TYPE_CHECKING:
+    from tabq.deep.training import Diverged as Diverged
     from tabq.learning.agent import Agent as Agent
     from tabq.problems.grid import Grid as Grid
     from tabq.problems.mdp import MDP as MDP
     from tabq.runs.comparison.comparing import compare as compare
+    from tabq.runs.deep_run import DeepRun as DeepRun
+    from tabq.runs.experiment import Experiment as Experiment
     from tabq.runs.grading import grade as grade
     from tabq.runs.loading import load as load
     from tabq.runs.pacing import Interrupted as Interrupted

@@ -25,11 +25,16 @@ def test_train_show_and_grade(command, tmp_path):
     assert json.loads(command("show", "run.npz", "--json").stdout) == trained
     graded = json.loads(command("grade", "FrozenLake-v1", "q.csv", "--json").stdout)
     assert {key: graded[key] for key in KEYS} == {key: trained[key] for key in KEYS}
-    assert Image.open(tmp_path / "run.png").width > 1000 and Image.open(tmp_path / "run.gif").n_frames > 5
+    assert (
+        Image.open(tmp_path / "run.png").width > 1000
+        and Image.open(tmp_path / "run.gif").n_frames > 5
+    )
 
 
 def test_the_settings_in_the_json_are_options(command):
-    first = json.loads(command("train", "maze", "--episodes", "1_0", "--slip", 0.1, "--json").stdout)
+    first = json.loads(
+        command("train", "maze", "--episodes", "1_0", "--slip", 0.1, "--json").stdout
+    )
     options = [f"--{name.replace('_', '-')}={value}" for name, value in first["settings"].items()]
     second = json.loads(command("train", "maze", *options, "--json").stdout)
     assert first | {"seconds": 0} == second | {"seconds": 0}
@@ -37,7 +42,9 @@ def test_the_settings_in_the_json_are_options(command):
 
 def test_a_map_file_with_a_legend(command, tmp_path):
     (tmp_path / "map.txt").write_text("a-w\n--g")
-    report = command("solve", "map.txt", "--legend", "a=start,-=floor,w=wall,g=goal", "--gamma", 1).stdout
+    report = command(
+        "solve", "map.txt", "--legend", "a=start,-=floor,w=wall,g=goal", "--gamma", 1
+    ).stdout
     assert "0.92" in report and "→ → G" in report
 
 
@@ -49,7 +56,14 @@ def test_what_an_env_prints_stays_out_of_the_json(command, tmp_path):
         "gym.register('Walkway-v0', entry_point=Walkway)\n"
     )
     path = os.pathsep.join([str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")])
-    result = command("train", "chatty:Walkway-v0", "--steps", 500, "--json", env=os.environ | {"PYTHONPATH": path})
+    result = command(
+        "train",
+        "chatty:Walkway-v0",
+        "--steps",
+        500,
+        "--json",
+        env=os.environ | {"PYTHONPATH": path},
+    )
     assert json.loads(result.stdout)["exact"] is False and "hello" in result.stderr
 
 
@@ -71,8 +85,13 @@ def test_bad_input_is_one_line(command, arguments, message):
 def test_the_built_ins_are_listed_without_heavy_imports(command):
     timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     result = command("--help", env=timed)
-    assert all(name in result.stdout and name in command("problems").stdout for name in ("cliff", "maze"))
-    assert len(command("problems").stdout.splitlines()) == len(BUILT_INS) and "numpy" not in result.stderr
+    assert all(
+        name in result.stdout and name in command("problems").stdout for name in ("cliff", "maze")
+    )
+    assert (
+        len(command("problems").stdout.splitlines()) == len(BUILT_INS)
+        and "numpy" not in result.stderr
+    )
     imported = command("train", "gridworld", "--steps", 10, env=timed).stderr
     assert "numba" in imported
     assert not any(name in imported for name in ("torch", "duckdb", "matplotlib", "starlette"))
@@ -82,12 +101,14 @@ def test_the_built_ins_are_listed_without_heavy_imports(command):
 def test_a_stopped_run_is_kept(stop, tmp_path):
     out = tmp_path / "run.npz"
     script = (
-        "import tabq.runs.pacing, tabq.runs.training, tabq.cli.main\n"
-        "tabq.runs.pacing.CHECKPOINT_SECONDS = 0\n"
+        "import tabq.runs.training, tabq.cli.main\n"
+        "tabq.runs.training.CHECKPOINT_SECONDS = 0\n"
         "tabq.cli.main.main()"
     )
     arguments = ["train", "FrozenLake-v1", "--steps", "1e13", "--out", out]
-    with subprocess.Popen([sys.executable, "-c", script, *arguments], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *arguments], stderr=subprocess.PIPE
+    ) as process:
         while not out.exists():
             assert process.poll() is None
             time.sleep(0.01)

@@ -62,12 +62,17 @@ def test_agrees_with_a_linear_program(either_method, mdp, gamma):
     moves, rewards = dense(mdp)
     own = np.eye(mdp.n_states)[:, None, :]
     program = linprog(
-        np.ones(mdp.n_states), (gamma * moves - own)[mdp.allowed], -rewards[mdp.allowed], bounds=(None, None)
+        np.ones(mdp.n_states),
+        (gamma * moves - own)[mdp.allowed],
+        -rewards[mdp.allowed],
+        bounds=(None, None),
     )
     solution = tabq.solve(mdp, gamma=gamma)
     slack = solution.bound + 1e-8
     assert solution.values == pytest.approx(program.x, abs=slack, rel=1e-10)
-    assert total_within(mdp, solution.policy, 20, gamma) == pytest.approx(program.x, abs=slack, rel=1e-10)
+    assert total_within(mdp, solution.policy, 20, gamma) == pytest.approx(
+        program.x, abs=slack, rel=1e-10
+    )
     assert (np.isfinite(solution.q) == mdp.allowed).all()
 
 
@@ -96,7 +101,8 @@ def test_gamma_one_agrees_with_trying_every_policy(either_method, mdp):
     except TabqError as error:
         assert ("unbounded" in str(error)) == (totals == np.inf).any()
         assert (totals == np.inf).any() or any(
-            np.isnan(tabq.evaluate(mdp, policy, gamma=1).values).any() for policy in every_policy(mdp)
+            np.isnan(tabq.evaluate(mdp, policy, gamma=1).values).any()
+            for policy in every_policy(mdp)
         )
         return
     assert solution.values == pytest.approx(totals.max(axis=0), abs=1e-6)
@@ -170,7 +176,9 @@ def test_large_problems_meet_their_bound():
         states, values = np.arange(mdp.n_states), solution.values
         for _ in range(6):  # Howard's policy iteration, from a near answer
             policy = (rewards + 0.99 * moves @ values).argmax(axis=1)
-            values = np.linalg.solve(np.eye(len(states)) - 0.99 * moves[states, policy], rewards[states, policy])
+            values = np.linalg.solve(
+                np.eye(len(states)) - 0.99 * moves[states, policy], rewards[states, policy]
+            )
         assert np.abs(solution.values - values).max() <= solution.bound <= 1e-3
 
 

@@ -114,7 +114,9 @@ def test_only_live_traces_are_kept():
     ],
 )
 def test_identities(special, plain):
-    first, second = (tabq.train("gridworld", slip=0.3, steps=20_000, **LESSON | s) for s in (special, plain))
+    first, second = (
+        tabq.train("gridworld", slip=0.3, steps=20_000, **LESSON | s) for s in (special, plain)
+    )
     assert np.array_equal(first.q, second.q) and first.q.max() > 0
 
 
@@ -194,9 +196,14 @@ def test_q_learning_chooses_after_its_update_and_sarsa_before():
     ],
 )
 def test_actions_are_chosen_with_the_stated_chances(settings, weights):
-    agent = Agent(2, 4, allowed=[[1, 1, 0, 1]] * 2, algorithm="expected-sarsa", gamma=1, alpha=1, **settings)
+    agent = Agent(
+        2, 4, allowed=[[1, 1, 0, 1]] * 2, algorithm="expected-sarsa", gamma=1, alpha=1, **settings
+    )
     agent.q[0] = [2, 0, 99, 2]
-    counts, chances = np.bincount([agent.act(0) for _ in range(6000)]), np.divide(weights, sum(weights))
+    counts, chances = (
+        np.bincount([agent.act(0) for _ in range(6000)]),
+        np.divide(weights, sum(weights)),
+    )
     assert counts[2] == 0 and chisquare(counts[[0, 1, 3]], 6000 * chances[[0, 1, 3]]).pvalue > 1e-4
     assert agent.update(1, 0, 0, 0, False).target == pytest.approx(2 * (1 - chances[1]))
 
@@ -221,7 +228,11 @@ def test_step_sizes_leave_the_published_errors(alpha, error):
 
 @pytest.mark.parametrize(
     ("alpha", "rates"),
-    [("decay:0.8:0.3:0.5", [0.8, 0.4, 0.3]), ("steps:0.6:1", [0.6, 0.3, 0.2]), ("linear:1:0.4", [1, 0.5, 0.4])],
+    [
+        ("decay:0.8:0.3:0.5", [0.8, 0.4, 0.3]),
+        ("steps:0.6:1", [0.6, 0.3, 0.2]),
+        ("linear:1:0.4", [1, 0.5, 0.4]),
+    ],
 )
 def test_schedules(alpha, rates):
     agent = Agent(1, 1, alpha=alpha)
@@ -236,7 +247,8 @@ def test_reward_noise_has_the_stated_spread():
 
 
 @pytest.mark.parametrize(
-    "step", [(-1, 0, 0, 0), (2, 0, 0, 0), (0, 2, 0, 0), (0, 0, math.nan, 0), (0, 0, 0, 2), (0.5, 0, 0, 0)]
+    "step",
+    [(-1, 0, 0, 0), (2, 0, 0, 0), (0, 2, 0, 0), (0, 0, math.nan, 0), (0, 0, 0, 2), (0.5, 0, 0, 0)],
 )
 def test_an_agent_refuses_a_bad_step_and_stays_as_it_was(step):
     agent = Agent(2, 2)

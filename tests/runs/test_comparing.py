@@ -38,7 +38,14 @@ def test_each_run_equals_the_same_train_run(workers):
 
 
 def test_a_setting_is_swept_only_where_it_applies():
-    comparison = tabq.compare("gridworld", algorithm=["sarsa", "sarsa-lambda"], lam=[0.2, 0.9], slip=[0, 0.5], seeds=1, steps=100)
+    comparison = tabq.compare(
+        "gridworld",
+        algorithm=["sarsa", "sarsa-lambda"],
+        lam=[0.2, 0.9],
+        slip=[0, 0.5],
+        seeds=1,
+        steps=100,
+    )
     assert len(comparison.ranking) == 6 and comparison["sarsa-lambda, lam 0.2, slip 0.5"].runs == 1
     with pytest.raises(TabqError, match="lam applies to none"):
         tabq.compare("gridworld", lam=[0.2, 0.9])
@@ -48,9 +55,13 @@ def test_a_setting_is_swept_only_where_it_applies():
 
 def test_the_bands_are_the_runs_means():
     band = tabq.compare("gridworld", seeds=6, episodes=20).ranking[0].curves.returns
-    returns = np.array([tabq.train("gridworld", seed=s, episodes=20).curve.returns for s in range(6)])
+    returns = np.array(
+        [tabq.train("gridworld", seed=s, episodes=20).curve.returns for s in range(6)]
+    )
     assert band.mean == pytest.approx(returns.mean(axis=0))
-    assert band.high[3] == pytest.approx(stats.ttest_1samp(returns[:, 3], 0).confidence_interval().high)
+    assert band.high[3] == pytest.approx(
+        stats.ttest_1samp(returns[:, 3], 0).confidence_interval().high
+    )
 
 
 def test_intervals_and_noise_agree_with_scipy():
@@ -59,7 +70,9 @@ def test_intervals_and_noise_agree_with_scipy():
     assert median_of(first)[1:] == pytest.approx(stats.quantile_test(first).confidence_interval())
     shifts = np.linspace(-1, 1, 21)
     expected = [stats.ttest_rel(first + shift, second).pvalue > 0.05 for shift in shifts]
-    assert [within_noise(first + shift, second) for shift in shifts] == expected and len(set(expected)) == 2
+    assert [within_noise(first + shift, second) for shift in shifts] == expected and len(
+        set(expected)
+    ) == 2
 
 
 def test_the_report_says_what_is_noise():
@@ -104,7 +117,18 @@ def wait_for_rows(path, count):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_comparison_keeps_its_runs(stop, command, tmp_path):
-    arguments = ["compare", "gridworld", "--seeds", "60", "--steps", "2e6", "--workers", "1", "--out", "runs.csv"]
+    arguments = [
+        "compare",
+        "gridworld",
+        "--seeds",
+        "60",
+        "--steps",
+        "2e6",
+        "--workers",
+        "1",
+        "--out",
+        "runs.csv",
+    ]
     with subprocess.Popen([sys.executable, "-m", "tabq", *arguments], cwd=tmp_path) as process:
         wait_for_rows(tmp_path / "runs.csv", 2)
         process.send_signal(stop)
@@ -112,7 +136,9 @@ def test_a_stopped_comparison_keeps_its_runs(stop, command, tmp_path):
     assert process.returncode == {signal.SIGINT: 130, signal.SIGKILL: -9}[stop]
     assert "had been done before" in command(*arguments).stdout
     rows = read(tmp_path / "runs.csv")
-    assert [int(row["seed"]) for row in rows] == list(range(60)) and all(row in rows for row in kept)
+    assert [int(row["seed"]) for row in rows] == list(range(60)) and all(
+        row in rows for row in kept
+    )
 
 
 def test_a_failed_run_does_not_lose_the_others(tmp_path):
@@ -137,7 +163,10 @@ def test_a_failed_run_does_not_lose_the_others(tmp_path):
 def cluster():
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **settings) as local, distributed.Client(local) as client:
+    with (
+        distributed.LocalCluster(n_workers=2, **settings) as local,
+        distributed.Client(local) as client,
+    ):
         yield client
 
 
@@ -149,8 +178,12 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cluster):
         if victims and 4 <= done < planned:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    remote = tabq.compare("gridworld", scheduler=cluster.scheduler.address, progress=kill_one, **settings)
-    assert not victims and figures(remote.rows()) == figures(tabq.compare("gridworld", **settings).rows())
+    remote = tabq.compare(
+        "gridworld", scheduler=cluster.scheduler.address, progress=kill_one, **settings
+    )
+    assert not victims and figures(remote.rows()) == figures(
+        tabq.compare("gridworld", **settings).rows()
+    )
     assert tabq.compare("gridworld", client=cluster, seeds=2, steps=100).steps == 200
     assert cluster.status == "running"
 

@@ -36,13 +36,18 @@ def test_a_result_reads_back_whole(make, tmp_path):
     loaded = tabq.load(tmp_path / "run.npz")
     assert loaded.summary() == result.summary() and str(loaded) == str(result)
     with np.load(tmp_path / "run.npz", allow_pickle=False) as arrays:
-        assert np.array_equal(arrays["q"], loaded.q) and np.array_equal(loaded.policy, result.policy)
+        assert np.array_equal(arrays["q"], loaded.q) and np.array_equal(
+            loaded.policy, result.policy
+        )
 
 
 @pytest.mark.parametrize("name", sorted(json.loads((FIXTURES / "summaries.json").read_text())))
 def test_runs_saved_by_each_release_open_and_go_on(name):
     """Never make these files again: users hold files just like them."""
-    result, then = tabq.load(FIXTURES / name), json.loads((FIXTURES / "summaries.json").read_text())[name]
+    result, then = (
+        tabq.load(FIXTURES / name),
+        json.loads((FIXTURES / "summaries.json").read_text())[name],
+    )
     assert result.settings == then.pop("settings")
     assert {key: result.summary()[key] for key in then} == pytest.approx(then)
     assert np.array_equal(result.q, np.load(FIXTURES / name)["q"])
@@ -56,7 +61,9 @@ def test_the_table_has_one_row_for_each_allowed_pair(tmp_path):
     rows = list(csv.DictReader((tmp_path / "q.csv").read_text().splitlines()))
     assert list(rows[0]) == ["state", "action", "q", "best", "visits"] and len(rows) == 44
     assert [float(row["q"]) for row in rows] == run.q[run.allowed].tolist()
-    assert [row["action"] for row in rows if row["best"] == "1"] == [run.act(s) for s in range(12) if s != 5]
+    assert [row["action"] for row in rows if row["best"] == "1"] == [
+        run.act(s) for s in range(12) if s != 5
+    ]
     assert sum(int(row["visits"]) for row in rows) == 1000
 
 

@@ -12,7 +12,8 @@ from tabq.learning.algorithms import ALGORITHMS
 
 
 @pytest.mark.parametrize(
-    "name", ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4"]
+    "name",
+    ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "CliffWalkingSlippery-v1", "Taxi-v4"],
 )
 def test_the_defaults_need_no_tuning(name):
     run = tabq.train(name)
@@ -62,7 +63,9 @@ def test_a_tiny_optimum_is_not_mistaken_for_zero():
     ],
 )
 def test_learning_at_gamma_one(problem, value, budget):
-    assert [tabq.train(problem, gamma=1, seed=s, **budget).grade.value for s in range(4)] == [value] * 4
+    assert [tabq.train(problem, gamma=1, seed=s, **budget).grade.value for s in range(4)] == [
+        value
+    ] * 4
 
 
 def test_the_textbook_rule_at_gamma_one_still_recommends_the_way_out():

@@ -32,7 +32,9 @@ def test_the_cliff_does_not_wash_out_the_scale():
         lambda: tabq.solve("S" + "." * 60 + "G\n"),
         lambda: tabq.solve("S#G\n", gamma=1),
         lambda: tabq.grade("corridor", np.zeros((5, 2))),
-        lambda: tabq.compare("gridworld", alpha=[0.1, "linear"], epsilon=[0.1, 0.2], seeds=2, steps=9),
+        lambda: tabq.compare(
+            "gridworld", alpha=[0.1, "linear"], epsilon=[0.1, 0.2], seeds=2, steps=9
+        ),
     ],
 )
 def test_every_result_draws_itself(make, tmp_path):

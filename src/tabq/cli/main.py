@@ -74,7 +74,17 @@ def train(
         with working("Learning") as progress:
             run = tabq.train(problem, progress=progress, **given(options))
     except tabq.Interrupted as interruption:
-        _keep(interruption.run, options["out"] or [], as_json)
+        run = interruption.run
+        saved = _keep(run, options["out"], "interrupted")
+        message = f"Interrupted after {run.steps:,} steps. To go on, add: --resume {saved}"
+        print(printable(message), file=sys.stderr)
+        if as_json:
+            work = {"steps": run.steps, "episodes": run.episodes, "saved": saved}
+            print(json.dumps({"stopped": "interrupted"} | work))
+        raise
+    except tabq.Diverged as error:
+        if (saved := _keep(error.run, options["out"], "diverged")) not in (options["out"] or ()):
+            error.args = (f"{error} The last good weights are in {saved}.",)
         raise
     present(run, as_json)
     if replay:
@@ -158,18 +168,15 @@ def problems() -> None:
         print(f"{name:16}{built_in.summary}")
 
 
-def _keep(run: Any, out: list[str], as_json: bool) -> None:
-    """Say where an interrupted run is. If no file was named for it, choose a new one."""
-    saved = [path for path in out if path.lower().endswith(".npz")]
-    if not saved:
-        names = (f"tabq-interrupted{f'-{n}' if n > 1 else ''}.npz" for n in itertools.count(1))
-        saved = [next(name for name in names if not Path(name).exists())]
-        run.save(saved[0])
-    message = f"Interrupted after {run.steps:,} steps. To go on, add: --resume {saved[0]}"
-    print(printable(message), file=sys.stderr)
-    if as_json:
-        work = {"steps": run.steps, "episodes": run.episodes, "saved": saved[0]}
-        print(json.dumps({"stopped": "interrupted"} | work))
+def _keep(run: Any, out: list[str] | None, why: str) -> str:
+    """Where an unfinished run is saved. If no file was named for it, a new one is made."""
+    for path in out or ():
+        if path.lower().endswith(".npz"):
+            return path
+    names = (f"tabq-{why}{f'-{n}' if n > 1 else ''}.npz" for n in itertools.count(1))
+    path = next(name for name in names if not Path(name).exists())
+    run.save(path)
+    return path
 
 
 def main() -> None:

@@ -39,14 +39,14 @@ LEARNING = (
     GAMMA,
     Option("alpha", "RATE", "The step size: a number, linear:SCALE or poly:POWER."),
     Option(
-        "epsilon", "RATE", "A number, poly:POWER:SCALE, or decay:START:FLOOR:FACTOR (by episode)."
+        "epsilon", "RATE", "A number, or a schedule such as decay:START:FLOOR:FACTOR (by episode)."
     ),
     Option("q_init", "START", "A number, random, or optimistic (default)."),
     Option("exploration", "NAME", "epsilon-greedy (default), softmax or ucb."),
-    Option("temperature", "T", "For softmax."),
+    Option("temperature", "T", "For softmax: a number or a schedule."),
     Option("bonus", "C", "For ucb."),
     Option("lam", "0..1", "For sarsa-lambda and q-lambda. Default: 0.8.", aliases=("--lambda",)),
-    Option("n_steps", "N", "For n-step-sarsa. Default: 4."),
+    Option("n_steps", "N", "For n-step-sarsa (default 4) and dqn."),
     Option("planning_steps", "N", "For dyna-q. Default: 10."),
     Option("episode_cap", "STEPS", "Restart a training episode that lasts this long."),
     Option("free_step_gamma", "0..1", "At gamma 1, the discount learned with on steps that pay 0."),

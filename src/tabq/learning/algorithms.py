@@ -60,7 +60,9 @@ EXPLORERS = {
         "epsilon-greedy", lambda settings, q: EpsilonGreedy(settings.epsilon_schedule), ("epsilon",)
     ),
     "softmax": Entry(
-        "softmax", lambda settings, q: Softmax(settings.temperature_schedule, 0 * q[0]), ("temperature",)
+        "softmax",
+        lambda settings, q: Softmax(settings.temperature_schedule, 0 * q[0]),
+        ("temperature",),
     ),
     "ucb": Entry("UCB", lambda settings, q: UpperConfidence(settings.bonus, 0 * q[0]), ("bonus",)),
 }

@@ -55,7 +55,9 @@ class Schedule(NamedTuple):
 FORMS = "a number, linear:SCALE, poly:POWER[:SCALE], steps:START:SCALE or decay:START:FLOOR:FACTOR"
 
 
-def parse_schedule(name: str, given: Any, horizon: float, highest: float = 1.0) -> tuple[Schedule, float | str]:
+def parse_schedule(
+    name: str, given: Any, horizon: float, highest: float = 1.0
+) -> tuple[Schedule, float | str]:
     """The schedule, and its full spelling. A bare `linear` takes `horizon` as its scale."""
     kind, *parts = str(given).strip().lower().split(":")
 

@@ -112,7 +112,9 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     cap = whole_number("episode_cap", given.get("episode_cap", _episode_cap(task, horizon)), 1)
     particular = {
         "epsilon": parse_schedule("epsilon", given.get("epsilon", DEFAULT_EPSILON), horizon)[1],
-        "temperature": parse_schedule("temperature", given.get("temperature", prize / 20), horizon, LARGEST_REWARD)[1],
+        "temperature": parse_schedule(
+            "temperature", given.get("temperature", prize / 20), horizon, LARGEST_REWARD
+        )[1],
         "bonus": number("bonus", given.get("bonus", prize), 0, LARGEST_REWARD),
         "lam": number("lam", given.get("lam", 0.8), 0, 1),
         "n_steps": whole_number("n_steps", given.get("n_steps", 4), 1, 10_000),

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.files import StrPath, check_writable
+from tabq.problems.labels import LabelIndex
 from tabq.runs.archive import Archive, write_archive
 from tabq.runs.table_file import write_table
 
@@ -87,10 +88,10 @@ class TableResult(Result):
         return self.actions[masked_choice(self.q[index], int(self.policy[index]), mask)]
 
     def state_index(self, state: Any) -> int:
-        try:
-            return self._indices[state]
-        except (KeyError, TypeError):
-            raise TabqError(f"There is no state {state!r}.") from None
+        index = self._indices.find(state)
+        if index is None:
+            raise TabqError(f"There is no state {state!r}.")
+        return index
 
     def write_csv(self, path: StrPath) -> None:
         write_table(path, self.states, self.actions, self.allowed, self.q, self.policy, self.visits)
@@ -100,8 +101,8 @@ class TableResult(Result):
         _view("replay").replay(self, path, seed, env)
 
     @cached_property
-    def _indices(self) -> dict[Hashable, int]:
-        return {label: index for index, label in enumerate(self.states)}
+    def _indices(self) -> LabelIndex:
+        return LabelIndex(self.states)
 
 
 def masked_choice(q: Floats, preferred: int, mask: Any) -> int:

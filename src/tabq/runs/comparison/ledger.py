@@ -13,11 +13,11 @@ import numpy as np
 
 from tabq.errors import TabqError
 from tabq.files import StrPath, read_text, replacing, writing
+from tabq.problems.labels import as_cell
 from tabq.runs.archive import Archive, read_archive, reading, write_archive
 from tabq.runs.comparison.batches import ROW, Finished
 from tabq.runs.comparison.curves import Curves
 from tabq.runs.comparison.plan import Plan
-from tabq.runs.table_file import as_cell
 
 FIGURES = ROW.names or ()
 CURVES_SECONDS = 2.0

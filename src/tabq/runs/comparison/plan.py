@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabq.deep.settings import NAMES as DEEP_NAMES
+from tabq.deep.settings import is_dqn
 from tabq.errors import TabqError, whole_number
 from tabq.learning.live_loop import live_task
 from tabq.learning.settings import NAMES, Task, applicable, settle
@@ -15,6 +17,7 @@ from tabq.problems.gym_ids import parse_env_args
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.opening import OPTIONS, Problem, open_problem
 from tabq.runs.archive import plain
+from tabq.runs.deep_training import new_deep_run
 
 MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
 BUDGETS = {"steps": "step_budget", "episodes": "episode_budget"}
@@ -110,17 +113,12 @@ def _combination(
     index: int, problem: Problem, options: dict[str, Any], given: dict[str, Any]
 ) -> Combination:
     budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
-    if str(given.get("algorithm")).strip().lower() == "dqn":
-        from tabq.deep import settings as deep
-
-        given = {
-            name: value for name, value in given.items() if name in deep.NAMES or name not in NAMES
-        }
-        settings = deep.settle(given).as_dict() | {"algorithm": "dqn"}
+    if is_dqn(given.get("algorithm")):
+        given = {name: v for name, v in given.items() if name in DEEP_NAMES or name not in NAMES}
+        options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
+        settings = new_deep_run(problem, options, given).training.settings.as_dict()
     else:
-        given = applicable(
-            {name: value for name, value in given.items() if not _is_deep_only(name)}
-        )
+        given = applicable({k: v for k, v in given.items() if k in NAMES or k not in DEEP_NAMES})
         is_model = isinstance(problem, MDP)
         task = (
             Task.of(problem)
@@ -139,9 +137,3 @@ def _combination(
     key = hashlib.sha256(json.dumps([identity, plain(settings)], sort_keys=True).encode())
     # The letter keeps a spreadsheet from reading the key as a number.
     return Combination(index, given, budget, settings, "k" + key.hexdigest()[:12])
-
-
-def _is_deep_only(name: str) -> bool:
-    from tabq.deep.settings import NAMES as DEEP_NAMES
-
-    return name in DEEP_NAMES and name not in NAMES
