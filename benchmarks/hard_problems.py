@@ -1,11 +1,11 @@
-"""The problems that the default settings are held to."""
+"""The problems that the benchmarks use."""
 
 from dataclasses import replace
 
 import gymnasium as gym
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
-from tabq import MDP
+from tabq import MDP, Grid
 
 
 def from_gymnasium(name: str, **arguments: object) -> MDP:
@@ -40,6 +40,12 @@ def lock(length: int) -> MDP:
     rows = [(s, 0, 0, 1.0, 0.001) for s in range(length)]
     rows += [(s, 1, min(s + 1, length - 1), 1.0, float(s == length - 1)) for s in range(length)]
     return _chain(length, rows)
+
+
+def open_floor(size: int, slip: float = 0.2) -> Grid:
+    """From one corner to the other."""
+    floor = "." * (size - 1)
+    return Grid(("S" + floor, *["." + floor] * (size - 2), floor + "G"), slip=slip)
 
 
 def scaled(mdp: MDP, factor: float) -> MDP:

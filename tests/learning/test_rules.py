@@ -153,7 +153,7 @@ def test_converges_despite_time_limits_and_forbidden_actions(settings):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_the_compiled_loop_and_an_agent_make_the_same_table(algorithm):
-    settings = {"algorithm": algorithm, "gamma": 0.8, "q_init": "random", "seed": 5}
+    settings = {"algorithm": algorithm, "gamma": 0.8, "epsilon": 0.3, "q_init": "random", "seed": 5}
     run = tabq.train(FORBIDDING, steps=1500, **settings)
     agent = Agent(2, 4, allowed=FORBIDDING.allowed, **settings)
     world, rng, age = simulator_of(FORBIDDING), stream(5, "world"), 0

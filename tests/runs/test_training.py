@@ -107,11 +107,12 @@ def same(first, second):
     )
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_a_saved_and_resumed_run_equals_the_unbroken_one(algorithm, tmp_path):
-    settings = {"algorithm": algorithm, "slip": 0.3, "seed": 3}
-    tabq.train("gridworld", steps=1237, out=tmp_path / "half.npz", **settings)
-    resumed = tabq.train("gridworld", resume=tmp_path / "half.npz", steps=3763)
+@pytest.mark.parametrize("way", [*({"algorithm": a} for a in ALGORITHMS), {"bonus": 1}], ids=str)
+@pytest.mark.parametrize("split", [3, 1237])
+def test_a_saved_and_resumed_run_equals_the_unbroken_one(way, split, tmp_path):
+    settings = way | {"slip": 0.3, "seed": 3}
+    tabq.train("gridworld", steps=split, out=tmp_path / "half.npz", **settings)
+    resumed = tabq.train("gridworld", resume=tmp_path / "half.npz", steps=5000 - split)
     assert same(resumed, tabq.train("gridworld", steps=5000, **settings))
     assert not same(resumed, tabq.train("gridworld", steps=5000, **settings | {"seed": 4}))
 

@@ -42,7 +42,7 @@ LEARNING = (
         "epsilon", "RATE", "A number, or a schedule such as decay:START:FLOOR:FACTOR (by episode)."
     ),
     Option("q_init", "START", "A number, random, or optimistic (default)."),
-    Option("exploration", "NAME", "epsilon-greedy (default), softmax or ucb."),
+    Option("exploration", "NAME", "epsilon-greedy, softmax (the default for the SARSAs) or ucb."),
     Option("temperature", "T", "For softmax: a number or a schedule."),
     Option("bonus", "C", "For ucb."),
     Option("lam", "0..1", "For sarsa-lambda and q-lambda. Default: 0.8.", aliases=("--lambda",)),

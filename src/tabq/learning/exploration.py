@@ -67,7 +67,10 @@ class Softmax(NamedTuple):
         best, total = best_value(learner, learner.q, state), 0.0
         for action in range(len(learner.actions)):
             behind = value_if_allowed(learner, learner.q, state, action) - best
-            self.weights[action] = math.exp(behind / temperature) if behind < 0 else 1.0
+            if behind == 0 or behind <= -40 * temperature:  # e ** -40 would be lost in the sum
+                self.weights[action] = behind == 0
+            else:
+                self.weights[action] = math.exp(behind / temperature)
             total += self.weights[action]
         return total
 

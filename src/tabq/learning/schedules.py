@@ -52,7 +52,10 @@ class Schedule(NamedTuple):
         return 0.5 < self.power <= 1 and self.floor == 0
 
 
-FORMS = "a number, linear:SCALE, poly:POWER[:SCALE], steps:START:SCALE or decay:START:FLOOR:FACTOR"
+FORMS = (
+    "a number, linear:SCALE, "
+    "poly:POWER, visits:START:SCALE, steps:START:SCALE or decay:START:FLOOR:FACTOR"
+)
 
 
 def parse_schedule(
@@ -75,8 +78,9 @@ def parse_schedule(
         numbers = [power, scale]
     elif kind in ("steps", "visits") and 2 <= len(parts) <= 3:
         numbers = [part(0, "start", 0, highest), part(1, "scale", 1e-6, 1e15)]
-        numbers.append(part(2, "power", 1e-6, 10, 1.0))
-        schedule = Schedule(numbers[0], numbers[1], numbers[2], by_steps=kind == "steps")
+        power = part(2, "power", 1e-6, 10, 1.0)
+        schedule = Schedule(numbers[0], numbers[1], power, by_steps=kind == "steps")
+        numbers += [power] if power != 1 else []
     elif kind == "decay" and len(parts) == 3:
         start = part(0, "start", 0, highest)
         floor, factor = part(1, "floor", 0, start), part(2, "factor", 0, 1)
@@ -84,7 +88,7 @@ def parse_schedule(
     else:
         try:
             float(given)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise TabqError(f"{name} must be {FORMS}, not {given!r}.") from None
         constant = number(name, given, 0, highest)
         return Schedule(constant), constant

@@ -12,7 +12,6 @@ from tabq.learning.schedules import Schedule, parse_schedule
 from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD, MDP, RewardRange
 
 DEFAULT_EPSILON = "poly:0.5:30"
-ALPHA_SCALE = 1  # the default step size halves after this many horizons' worth of visits
 FREE_STEP_GAMMA = 0.999
 SHORTEST_HORIZON, LONGEST_HORIZON = 10, 1000
 
@@ -95,6 +94,8 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     given = {name: value for name, value in given.items() if value is not None}
     for name in given.keys() - NAMES:
         raise TabqError(f"There is no setting called {name!r}.{suggestion(name, NAMES)}")
+    if task.rewards is None and not given.keys() & {"exploration", "temperature", "bonus"}:
+        given["exploration"] = "epsilon-greedy"  # the others need the size of the rewards
     for name in given.keys() - applicable(given):
         raise TabqError(f"{name} applies only to {' and '.join(_OWNERS[name])}.")
 
@@ -102,20 +103,24 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     gamma = number("gamma", given.get("gamma", task.gamma), 0, 1)
     true_horizon = round(1 / (1 - gamma), 6) if gamma < 1 else math.inf
     horizon = min(max(true_horizon, SHORTEST_HORIZON), LONGEST_HORIZON)
-    default_alpha = f"linear:{round(ALPHA_SCALE * horizon)}"
+    default_alpha = f"linear:{round(horizon)}"
+    if exploration == "softmax":
+        # Softmax never retries an action that looks far behind, so no one sample may count much.
+        default_alpha = f"visits:0.1:{round(10 * horizon)}"
     alpha, alpha_text = parse_schedule(
         "alpha", given.get("alpha", default_alpha), true_horizon if gamma < 1 else horizon
     )
     if alpha.start == 0:
         raise TabqError("alpha must be above 0 and at most 1: at 0 nothing is learned.")
-    prize = _prize(task.rewards)
+    reward_size = _reward_size(task.rewards)
+    cooling = f"steps:{reward_size / 32}:1e6"
     cap = whole_number("episode_cap", given.get("episode_cap", _episode_cap(task, horizon)), 1)
     particular = {
         "epsilon": parse_schedule("epsilon", given.get("epsilon", DEFAULT_EPSILON), horizon)[1],
         "temperature": parse_schedule(
-            "temperature", given.get("temperature", prize / 20), horizon, LARGEST_REWARD
+            "temperature", given.get("temperature", cooling), horizon, LARGEST_REWARD
         )[1],
-        "bonus": number("bonus", given.get("bonus", prize), 0, LARGEST_REWARD),
+        "bonus": number("bonus", given.get("bonus", reward_size), 0, LARGEST_REWARD),
         "lam": number("lam", given.get("lam", 0.8), 0, 1),
         "n_steps": whole_number("n_steps", given.get("n_steps", 4), 1, 10_000),
         "planning_steps": whole_number("planning_steps", given.get("planning_steps", 10), 0, 10**6),
@@ -146,21 +151,19 @@ def has_free_steps(task: Task) -> bool:
 
 
 def _choices(given: Mapping[str, Any]) -> tuple[str, str]:
-    """Giving a temperature or a bonus is enough to choose the way of exploring."""
+    """Giving an epsilon, a temperature or a bonus is enough to choose the way of exploring."""
+    algorithm = one_of("algorithm", given.get("algorithm") or "q-learning", ALGORITHMS)
     implied = [name for name, way in EXPLORERS.items() if given.get(way.settings[0]) is not None]
-    exploration = given.get("exploration") or (*implied, "epsilon-greedy")[0]
-    return (
-        one_of("algorithm", given.get("algorithm") or "q-learning", ALGORITHMS),
-        one_of("exploration", exploration, EXPLORERS),
-    )
+    # An on-policy rule pays for its own exploring. A random step off a cliff, however rare, keeps
+    # it from the best route; softmax explores only among the actions that look nearly as good.
+    default = "softmax" if ALGORITHMS[algorithm].on_policy else "epsilon-greedy"
+    exploration = given.get("exploration") or (*implied, default)[0]
+    return algorithm, one_of("exploration", exploration, EXPLORERS)
 
 
-def _prize(rewards: RewardRange | None) -> float:
-    """The size of the reward worth having, which sets the scale for softmax and UCB."""
-    sizes = (
-        [abs(max(rewards.highest, rewards.highest_final)), abs(rewards.lowest)] if rewards else []
-    )
-    return next((size for size in sizes if 0 < size < math.inf), 1.0)
+def _reward_size(rewards: RewardRange | None) -> float:
+    """The scale for softmax and UCB."""
+    return max((abs(reward) for reward in rewards or () if math.isfinite(reward)), default=0) or 1.0
 
 
 def _episode_cap(task: Task, horizon: float) -> int:

@@ -88,5 +88,5 @@ class Training:
             for field in array.dtype.names or [name.rpartition(".")[2]]:
                 values = array[field] if array.dtype.names else array
                 low, high = limits.get(field, (-np.inf, np.inf))
-                if field != "rng" and not ((values >= low) & (values < high)).all():
+                if field not in ("rng", "scores") and not ((values >= low) & (values < high)).all():
                     raise TabqError(f"{name} holds an impossible value")

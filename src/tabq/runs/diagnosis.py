@@ -7,6 +7,7 @@ import numpy as np
 
 from tabq.arrays import Bools
 from tabq.exact.grading import Grade, Grader
+from tabq.learning.algorithms import ALGORITHMS
 from tabq.learning.training import Training
 
 RARELY = 10  # visits
@@ -35,6 +36,13 @@ def diagnose(training: Training, grader: Grader | None, grade: Grade) -> list[st
     found = _missing_rewards(training)
     reachable = grader.mdp.reachable if grader else training.learner.state_visits > 0
     found += [f"{c.detail} {c.advice}" for c in conditions(training, reachable) if not c.met]
+    settings = training.settings
+    keeps_exploring = settings.epsilon_schedule.limit or settings.temperature_schedule.limit
+    if grader and keeps_exploring and ALGORITHMS[settings.algorithm].on_policy:
+        found.append(
+            "This rule learns what is best while it goes on exploring, which may not be optimal. "
+            "To reach the optimum let exploration fade, as it does by default."
+        )
     if grader and not found:
         found.append(
             "Every condition for convergence holds, but some action values are still too noisy "
@@ -97,7 +105,11 @@ def _exploration(training: Training) -> Condition:
     settings = training.settings
     epsilon = settings.epsilon_schedule
     advice = "Leave --epsilon at its default, which fades but never stops."
-    if settings.exploration != "epsilon-greedy":
+    if settings.exploration == "softmax":
+        temperature = settings.temperature_schedule
+        goes_on = temperature.limit > 0 or temperature.start * temperature.power > 0
+        advice = "Leave --temperature at its default, which cools slowly."
+    elif settings.exploration == "ucb":
         goes_on = settings.bonus != 0
         advice = "Use a --bonus above 0."
     else:

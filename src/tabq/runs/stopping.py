@@ -43,10 +43,11 @@ def default_cap(training: Training) -> int:
     pairs = training.learner.q.size
     if not isinstance(training, CompiledTraining):
         return min(max(1000 * pairs, 200_000), 1_000_000)
-    # A step that makes many updates takes that much longer.
+    # So that the cap takes about as long whatever a step costs.
     settings = training.settings
-    updates = 1 + (settings.planning_steps or 0) + (10 if settings.lam else 0)
-    return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // updates
+    cost = 1 if settings.exploration == "epsilon-greedy" else 2
+    cost += (settings.planning_steps or 0) + (10 if settings.lam else 0)
+    return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // cost
 
 
 def next_check(steps: int, n_states: int) -> int:

@@ -118,13 +118,13 @@ def _combination(
         options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
         settings = new_deep_run(problem, options, given).training.settings.as_dict()
     else:
-        given = applicable({k: v for k, v in given.items() if k in NAMES or k not in DEEP_NAMES})
         is_model = isinstance(problem, MDP)
         task = (
             Task.of(problem)
             if isinstance(problem, MDP)
             else live_task(problem, RewardRange(0, 0, 0))
         )
+        given = applicable({k: v for k, v in given.items() if k in NAMES or k not in DEEP_NAMES})
         settings = settle(task, given).as_dict()
         # In a live environment these defaults follow the rewards that each run happens to find.
         for name in (

@@ -3,6 +3,7 @@
 import math
 
 from tabq.runs.comparison.comparing import Comparison
+from tabq.runs.comparison.plan import BUDGETS
 from tabq.runs.comparison.ranking import Interval, Standing
 from tabq.views.report import (
     Report,
@@ -32,7 +33,11 @@ def _(comparison: Comparison) -> Report:
         f"and {len(ranking) - LISTED:,} more: --json has them all" if len(ranking) > LISTED else ""
     )
     width = len(header) if is_exact else -1
-    shared = {k: v for k, v in comparison.settings.items() if not isinstance(v, list)}
+    unswept = {
+        name: " or ".join(map(str, value)) if isinstance(value, list) else value
+        for name, value in comparison.settings.items()
+        if BUDGETS.get(name, name) not in plan.swept
+    }
     report = Report(
         f"Comparison on {comparison.name}",
         f"{counted(len(plan.seeds), 'seed')} each, {counted(comparison.steps, 'step')} in all, "
@@ -52,7 +57,7 @@ def _(comparison: Comparison) -> Report:
         )
     if comparison.resumed:
         report.notes.append(f"{counted(comparison.resumed, 'run')} had been done before.")
-    report.notes.append(f"Settings: {settings_line(shared, ('seeds', 'seed'))}.")
+    report.notes.append(f"Settings: {settings_line(unswept, ('seeds', 'seed'))}.")
     return report
 
 

@@ -1,0 +1,36 @@
+# `make demo` and `make test` set up all that they need, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo lab test lint bench
+
+demo: .venv/tabq-installed
+	$(BIN)/tabq train FrozenLake8x8-v1
+
+lab: .venv/tabq-installed
+	$(BIN)/tabq lab
+
+test: .venv/tools-installed
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/tools-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	npm install --no-package-lock --no-audit --no-fund
+	npm run lint
+
+bench: .venv/tools-installed
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/tabq-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/tools-installed: .venv/tabq-installed
+	$(INSTALL) --editable '.[dev,cluster,deep]'
+	touch $@

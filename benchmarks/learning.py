@@ -1,0 +1,120 @@
+"""Steps a second, against mdplib and against the loop that tutorials teach."""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import gymnasium as gym
+import measuring
+import numpy as np
+from measuring import HERE, best_of, header, row, verdict
+
+import tabq
+
+PROBLEMS = ("Taxi-v4", "FrozenLake8x8-v1")
+LESSON = ("--alpha", 0.1, "--epsilon", 0.1, "--q-init", 0)
+LIVE_STEPS = 200_000
+
+
+def plain_loop(name: str) -> float:
+    """Seconds a step."""
+    env, rng = gym.make(name), np.random.default_rng(0)
+    sizes = getattr(env.observation_space, "spaces", [env.observation_space])
+    q = np.zeros((*(space.n for space in sizes), env.action_space.n))
+    state, _ = env.reset(seed=0)
+    began = time.perf_counter()
+    for _ in range(LIVE_STEPS):
+        action = rng.integers(env.action_space.n) if rng.random() < 0.1 else np.argmax(q[state])
+        arrival, reward, terminated, truncated, _ = env.step(action)
+        target = reward + 0.99 * np.max(q[arrival]) * (not terminated)
+        q[state][action] += 0.1 * (target - q[state][action])
+        state = env.reset()[0] if terminated or truncated else arrival
+    return (time.perf_counter() - began) / LIVE_STEPS
+
+
+def live(name: str) -> float:
+    env = gym.wrappers.TransformReward(gym.make(name), float)  # a wrapper forces the live loop
+    run = tabq.train(env, alpha=0.1, epsilon=0.1, q_init=0, steps=LIVE_STEPS)
+    assert not run.grade.exact
+    return run.seconds / run.steps
+
+
+def compiled(command: str, name: str, *options: object) -> float:
+    result = measuring.tabq(command, name, *options, "--json").json
+    value = result.get("ranking", [result])[0]["value"]
+    assert_learned(name, value)
+    return result["seconds"] / result["steps"]
+
+
+def mdplib(python: str, name: str, folder: Path) -> float:
+    """It has no episodes, so each ending is sent back to the start."""
+    mdp = tabq.MDP.from_env(gym.make(name))
+    starts = [(state, mdp.start[state]) for state in np.flatnonzero(mdp.start)]
+    rows = [
+        (state, action, arrival, chance * share, reward)
+        for state, action in np.argwhere(mdp.allowed)
+        for chance, target, reward, terminated in mdp.outcomes(state, action)
+        for arrival, share in (starts if terminated else [(target, 1)])
+    ]
+    np.savez(folder / "problem.npz", rows=rows, shape=mdp.allowed.shape, start=starts[0][0])
+    files = (folder / "problem.npz", folder / "policy.npy")
+    seconds = float(measuring.process(python, HERE / "peers.py", "mdplib", *files).output)
+    assert_learned(name, tabq.evaluate(mdp, np.load(files[1])).value)
+    return seconds
+
+
+def assert_learned(name: str, value: float) -> None:
+    """A constant step size stays noisy, so this asks only for half of the optimum."""
+    assert value > tabq.solve(name).value / 2, f"{name} was not learned: {value}"
+
+
+def main() -> None:
+    python = measuring.peer_python()
+    header("work", "tabq, steps/s", "peer, steps/s", "ratio", "target")
+
+    def report(work: str, ours: float, theirs: float, peer: str, target: float) -> None:
+        rates = (
+            f"{1 / s / 1e6:.1f}M" if s < 1e-6 else f"{1 / s / 1e3:.0f}k" for s in (ours, theirs)
+        )
+        ratio = theirs / ours
+        row(
+            work,
+            next(rates),
+            f"{peer} {next(rates)}",
+            f"{ratio:,.2f}x",
+            verdict(f"{target}x", ratio >= target),
+        )
+
+    for name in PROBLEMS:
+        with tempfile.TemporaryDirectory() as folder:
+            peer, lesson, defaults, seeds = best_of(
+                3,
+                partial(mdplib, python, name, Path(folder)),
+                partial(compiled, "train", name, *LESSON, "--steps", 5e7),
+                partial(compiled, "train", name, "--steps", 5e7),
+                partial(
+                    compiled,
+                    "compare",
+                    name,
+                    *LESSON,
+                    "--steps",
+                    1e7,
+                    "--seeds",
+                    64,
+                    "--workers",
+                    2,
+                ),
+            )
+        plain, stepped = best_of(3, partial(plain_loop, name), partial(live, name))
+        report(f"{name}, alpha 0.1, epsilon 0.1", lesson, peer, "mdplib", 2)
+        report(f"{name}, defaults", defaults, peer, "mdplib", 1.5)
+        report(f"{name}, 64 seeds on two cores", seeds, peer, "mdplib", 6)
+        report(f"{name}, compiled", lesson, plain, "NumPy loop", 500)
+        report(f"{name}, live", stepped, plain, "NumPy loop", 1)
+    plain, stepped = best_of(2, partial(plain_loop, "Blackjack-v1"), partial(live, "Blackjack-v1"))
+    report("Blackjack-v1, live", stepped, plain, "NumPy loop", 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""What the benchmarks share: running tabq as a user does, running a peer, and the table."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+
+
+class Measured(NamedTuple):
+    output: str
+    wall: float  # seconds for the whole process
+    megabytes: float  # its peak resident memory
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.output)
+
+
+def process(*command: object, **variables: str) -> Measured:
+    began = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | variables
+    ) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"Failed: {command}")
+    per_megabyte = 1e6 if sys.platform == "darwin" else 1e3
+    return Measured(output, time.perf_counter() - began, usage.ru_maxrss / per_megabyte)
+
+
+def tabq(*arguments: object, **variables: str) -> Measured:
+    return process(sys.executable, "-m", "tabq", *arguments, **variables)
+
+
+def peer_python() -> str:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--peer-python", required=True, help="an interpreter that has the peers")
+    return parser.parse_args().peer_python
+
+
+def best_of(rounds: int, *contestants: Callable[[], float]) -> list[float]:
+    """Each one's least figure. They take turns, so that a busy moment hits them alike."""
+    figures = [[contestant() for contestant in contestants] for _ in range(rounds)]
+    return [min(own) for own in zip(*figures, strict=True)]
+
+
+def header(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def verdict(target: str, met: bool) -> str:
+    return target if met else f"{target}: MISSED"

@@ -1,0 +1,82 @@
+"""Solving to 1e-6 at gamma 0.99, against QuantEcon's modified policy iteration."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import measuring
+import numpy as np
+from hard_problems import open_floor
+from measuring import HERE, best_of, header, row, verdict
+from scipy import sparse
+
+import tabq
+
+Arrays = tuple[sparse.csr_array, np.ndarray]  # a row of P for each pair, and R[state, action]
+
+
+def grid(slip: float, shuffled: bool) -> Arrays:
+    mdp = open_floor(300, slip).to_mdp()
+    moves = sparse.csr_array((mdp.probability, mdp.next_state, mdp.offsets), copy=True)
+    moves.sum_duplicates()
+    if not shuffled:
+        return moves, mdp.expected_reward
+    order = np.random.default_rng(0).permutation(mdp.n_states)
+    return moves[(4 * order[:, None] + np.arange(4)).ravel()][:, order], mdp.expected_reward[order]
+
+
+def random_problem(n_states: int = 100_000) -> Arrays:
+    rng, n_pairs = np.random.default_rng(0), 4 * n_states
+    chances, targets = rng.dirichlet(np.ones(5), n_pairs), rng.integers(n_states, size=5 * n_pairs)
+    moves = sparse.csr_array(
+        (chances.ravel(), targets, 5 * np.arange(n_pairs + 1)), (n_pairs, n_states)
+    )
+    return moves, rng.random((n_states, 4))
+
+
+def main() -> None:
+    python = measuring.peer_python()
+    header("problem", "tabq", "QuantEcon", "ratio", "target")
+    for name, build, target in (
+        ("300x300 grid, slip 0.2", partial(grid, 0.2, False), 3),
+        ("the same, states shuffled", partial(grid, 0.2, True), 3),
+        ("300x300 grid, slip 2/3, shuffled", partial(grid, 2 / 3, True), 3),
+        ("100,000 random states", random_problem, 1.3),
+    ):
+        ours, theirs = _race(python, *build())
+        row(
+            name,
+            f"{ours:.3f} s",
+            f"{theirs:.3f} s",
+            f"{theirs / ours:.2f}x",
+            verdict(f"{target}x", theirs / ours >= target),
+        )
+
+
+def _race(python: str, moves: sparse.csr_array, reward: np.ndarray) -> list[float]:
+    with tempfile.TemporaryDirectory() as folder:
+        given, answer = Path(folder, "problem.npz"), Path(folder, "values.npy")
+        np.savez(given, data=moves.data, indices=moves.indices, indptr=moves.indptr, reward=reward)
+
+        def theirs() -> float:
+            return float(
+                measuring.process(python, HERE / "peers.py", "quantecon", given, answer).output
+            )
+
+        def ours() -> float:
+            by_action = [moves[action::4] for action in range(4)]
+            solutions = [
+                tabq.solve(tabq.MDP.from_arrays(by_action, reward, action_axis=0), gamma=0.99)
+                for _ in range(3)
+            ]
+            assert (
+                np.abs(solutions[0].values - np.load(answer)).max() < 2e-6
+                and solutions[0].bound <= 1e-6
+            )
+            return min(solution.seconds for solution in solutions)
+
+        return best_of(2, theirs, ours)[::-1]
+
+
+if __name__ == "__main__":
+    main()
