@@ -77,4 +77,5 @@ def normalised_start(chances: Floats) -> Floats:
 def ending_note(states: Sequence[Hashable], ending: Bools, why: str) -> tuple[str, ...]:
     """Lists the states that end the episode, so that a mistyped one shows."""
     labels = [states[state] for state in np.flatnonzero(ending).tolist()]
-    return (f"States {why} end the episode: {listed(labels, 20)}.",) if labels else ()
+    shown = listed(labels, 20 if len(labels) <= 20 else 8)
+    return (f"States {why} end the episode: {shown}.",) if labels else ()

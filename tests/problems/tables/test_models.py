@@ -1,7 +1,5 @@
 import csv
 import gzip
-import subprocess
-import sys
 from pathlib import Path
 
 import openpyxl
@@ -245,8 +243,7 @@ def test_generated_damage_gives_a_model_with_every_row_or_a_clear_error(saved, t
         assert len(mdp.reward) == len(ROWS)
 
 
-def test_the_command_line_solves_the_example():
+def test_the_command_line_solves_the_example(command):
     example = Path(__file__).parents[3] / "examples" / "machine.csv"
-    command = [sys.executable, "-m", "tabq", "solve", example, "--start", "good", "--gamma", "0"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    printed = command("solve", example, "--start", "good", "--gamma", "0").stdout
     assert "Optimal cost" in printed and "broken    replace   200" in printed

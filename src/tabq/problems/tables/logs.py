@@ -29,6 +29,7 @@ class Log:
     next_state: Ints
     terminated: Bools
     start: Start
+    episodes: int  # how many it shows ending
     costs: bool = False
     notes: tuple[str, ...] = ()
 
@@ -80,6 +81,7 @@ def read_log(
         next_state,
         terminated,
         begin,
+        int(np.count_nonzero(terminated | truncated)),
         "cost" in table,
         notes,
     )

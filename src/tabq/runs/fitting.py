@@ -1,0 +1,112 @@
+"""`tabq.fit`: Q-learning from a log, and an estimate of the result that does not flatter it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tabq.compiling import work_clock
+from tabq.errors import TabqError, number, whole_number
+from tabq.files import StrPath
+from tabq.problems.mdp import DEFAULT_GAMMA
+from tabq.problems.packing import unpack_labels
+from tabq.problems.tables.logs import read_log
+from tabq.runs.archive import Archive
+from tabq.runs.offline.held_out import Appraisal, Appraiser, Interval
+from tabq.runs.offline.result import Fit, LogFacts
+from tabq.runs.offline.table import DEFAULT_PESSIMISM, Fitter
+from tabq.runs.offline.tally import Steps, Tally, tally_of
+from tabq.runs.result import Outputs, Paths
+
+
+def fit(
+    *logs: Any,
+    gamma: float | str | None = None,
+    pessimism: float | str | None = None,
+    start: Any = None,
+    columns: Any = None,
+    sheet: str | None = None,
+    seed: int | str = 0,
+    ask: Iterable[Any] = (),
+    out: Paths = None,
+    plot: StrPath | None = None,
+) -> Fit:
+    """Learn a policy from files or data frames of logged steps, which together make one log.
+
+    `pessimism` weighs against thinly tried actions; at 0 the table is Q-learning's own fixed
+    point. `seed` fixes which rows are held out, and has no effect on the table.
+    """
+    sources = [one for log in logs for one in (log if isinstance(log, list | tuple) else [log])]
+    outputs = Outputs(Fit, out, plot, sources)
+    gamma = number("gamma", DEFAULT_GAMMA if gamma is None else gamma, 0, 1)
+    pessimism = number("pessimism", DEFAULT_PESSIMISM if pessimism is None else pessimism, 0, 1e6)
+    seed = whole_number("seed", seed, 0, 2**128)
+    options = {"start": start, "columns": columns, "sheet": sheet}
+    settings = {"gamma": gamma, "pessimism": pessimism, "seed": seed}
+    settings |= {name: value for name, value in options.items() if value is not None}
+
+    log = read_log(sources, **options)
+    if gamma == 1 and not log.terminated.any():
+        raise TabqError(
+            f"No episode ends in {log.name}, so totals never settle. Use gamma below 1."
+        )
+    began = work_clock()
+    tally, begin = tally_of(log), log.start
+    facts = LogFacts(log.name, log.states, log.actions, log.costs, log.notes, log.episodes, ())
+    del log  # a large one needs the room
+    whole, fitter = tally.steps(tally.whole), Fitter(tally, facts.states, facts.actions, pessimism)
+    best = fitter.fit(tally.whole, whole, gamma)
+    appraisal = Appraiser(fitter, whole, begin, gamma).appraise(best.policy, seed)
+    is_doomed = bool(np.isinf(best.values[begin.chances > 0]).any())
+    facts = facts._replace(faults=_faults(tally, whole, is_doomed))
+    table = (best.q, best.policy, tally.visits)
+    asked = [ask] if isinstance(ask, str) else list(ask)
+    result = Fit(facts, *table, appraisal, settings, work_clock() - began, asked)
+    outputs.write(result)
+    return result
+
+
+def _faults(tally: Tally, whole: Steps, is_doomed: bool) -> tuple[str, ...]:
+    found = []
+    if lost := int(whole.lost.sum()):
+        found.append(
+            f"In {lost:,} of the rows an unfinished episode reaches a state that the log never "
+            "acts in. The policy treats that as the worst that could happen."
+        )
+    if tally.rewards.min() == tally.rewards.max() == 0:
+        found.append("Every reward in the log is 0, so it cannot show what any action is worth.")
+    elif (tally.visits > 0).sum(axis=1).max() == 1:
+        found.append("The log tries only one action in each state, so there is nothing to choose.")
+    if is_doomed:
+        found.append(
+            "From some starts, the logged steps may loop at a loss for ever. The figures count "
+            f"about {tally.horizon(1):,.0f} steps of that. A gamma below 1 gives a finite answer."
+        )
+    return tuple(found)
+
+
+def unpack_fit(archive: Archive) -> Fit:
+    _, header, arrays = archive
+    log, figures = header["log"], header["appraisal"]
+    states, actions = unpack_labels(log["states"]), unpack_labels(log["actions"])
+    notes, faults = (tuple(map(str, log[name])) for name in ("notes", "faults"))
+    facts = LogFacts(
+        str(log["name"]), states, actions, bool(log["costs"]), notes, int(log["episodes"]), faults
+    )
+    shape = (len(states), len(actions))
+    q, visits = (
+        arrays["q"].astype(float).reshape(shape),
+        arrays["visits"].astype(int).reshape(shape),
+    )
+    policy = arrays["policy"].astype(int).reshape(len(states))
+    is_tried = (policy >= 0) & (visits[np.arange(len(states)), policy] > 0)
+    if (is_tried != visits.any(axis=1)).any() or not is_tried.any():
+        raise ValueError("its policy does not go with its table")
+    appraisal = Appraisal(
+        Interval(*map(float, figures["policy"])),
+        Interval(*map(float, figures["behaviour"])),
+        float(figures["unchecked"]),
+    )
+    settings = dict(header["settings"])
+    settings |= {name: float(settings[name]) for name in ("gamma", "pessimism")}
+    return Fit(facts, q, policy, visits, appraisal, settings, float(header["seconds"]))

@@ -1,0 +1,1 @@
+"""Learning from a log: the table, and what its policy is worth on rows it has not seen."""

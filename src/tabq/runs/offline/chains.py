@@ -1,0 +1,95 @@
+"""What a policy earns if each state's future is like some of the logged rows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.exact.large_chains import _solve as solve_sparse
+from tabq.problems.outcomes import reached_from
+from tabq.runs.offline.tally import Steps
+
+DENSE_STATES = 500
+
+
+class LoggedChain:
+    """`steps` has a group of rows for each state. A lost row leads to a state worth `unknown`."""
+
+    def __init__(
+        self, steps: Steps, start: Floats, gamma: float, unknown: float, horizon: float
+    ) -> None:
+        self.count, self.start = steps.count, start
+        share = 1 / np.maximum(steps.count, 1)
+        self.losing = gamma * steps.lost * share
+        self.reward = steps.reward * share + self.losing * unknown
+        weight = gamma * share
+        if gamma == 1:  # a total must be finite, so a loop with no way out is left in the end
+            weight[trapped(steps)] *= 1 - 1 / horizon
+        self.moves = steps.moves.copy()
+        self.moves.data *= np.repeat(weight, np.diff(self.moves.indptr))
+
+    @cached_property
+    def values(self) -> Floats:
+        return _totals(self.moves, self.reward)
+
+    @cached_property
+    def visits(self) -> Floats:
+        """The expected, discounted number of steps taken from each state."""
+        return np.maximum(_totals(self.moves.T, self.start), 0)
+
+    @property
+    def value(self) -> float:
+        return float(self.start @ self.values)
+
+    @property
+    def lost(self) -> float:
+        """The discounted chance of arriving where the log has nothing to say."""
+        return float(self.visits @ self.losing)
+
+
+def _totals(moves: Any, each: Floats) -> Floats:
+    """totals = each + moves @ totals"""
+    if len(each) <= DENSE_STATES:
+        return np.asarray(np.linalg.solve(np.eye(len(each)) - moves.toarray(), each), dtype=float)
+    return solve_sparse(moves, each)
+
+
+def trapped(steps: Steps) -> Bools:
+    """The states from which these rows never lead to an end."""
+    stops = (steps.ended + steps.lost > 0) | (steps.count == 0)
+    if not stops.any():
+        return np.ones(len(stops), dtype=np.bool_)
+    backward = steps.moves.tocsc()
+    edges = (backward.indptr.astype(np.int64), backward.indices.astype(np.int32, copy=False))
+    return np.asarray(~reached_from(stops, *edges, np.ones(backward.nnz, dtype=np.bool_)))
+
+
+def following(steps: Steps, chosen: Bools) -> Steps:
+    """Each state's rows, out of `steps` by pair, for the actions that `chosen` marks there."""
+    n_states, n_actions = chosen.shape
+    pairs = np.flatnonzero(chosen)
+    offsets = np.r_[0, np.cumsum(chosen.sum(axis=1))]
+    picked = steps.moves[pairs]
+    moves: Any = (picked.data, picked.indices, picked.indptr[offsets])
+
+    def total(per_pair: Floats) -> Floats:
+        return np.bincount(pairs // n_actions, per_pair[pairs], n_states).astype(float)
+
+    return Steps(
+        total(steps.count),
+        total(steps.reward),
+        sparse.csr_array(moves, shape=(n_states, n_states)),
+        total(steps.ended),
+        total(steps.lost),
+    )
+
+
+def marked(policy: Ints, n_actions: int) -> Bools:
+    """The policy's action in each state; all of them where it has none."""
+    return np.asarray((policy[:, None] == np.arange(n_actions)) | (policy[:, None] < 0))
+
+
+def added(one: Steps, other: Steps) -> Steps:
+    return Steps(*(a + b for a, b in zip(one, other, strict=True)))

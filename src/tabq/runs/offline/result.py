@@ -1,0 +1,191 @@
+"""What `tabq.fit` returns."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.errors import TabqError
+from tabq.exact.grading import Grade
+from tabq.files import StrPath
+from tabq.problems.labels import LabelIndex
+from tabq.problems.packing import pack_labels
+from tabq.runs.archive import Archive, plain
+from tabq.runs.offline.held_out import Appraisal, Interval
+from tabq.runs.result import TableResult
+from tabq.runs.run import summarise
+
+THIN = 5  # a recommendation with fewer rows than this behind it is called thin
+
+
+class LogFacts(NamedTuple):
+    """What is kept of a log once its rows are gone."""
+
+    name: str
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    costs: bool
+    notes: tuple[str, ...]
+    episodes: int  # how many the log shows ending
+    faults: tuple[str, ...]  # what limits any fit to it
+
+
+class Advice(NamedTuple):
+    state: Hashable
+    action: Hashable | None  # None if the log never acts in the state
+    rows: int  # that tried this action in this state
+    state_rows: int  # that tried any action there
+
+
+@dataclass(eq=False, repr=False)
+class Fit(TableResult):
+    """`value`, `low` and `high` come from held-out rows. `q` does not, and may flatter."""
+
+    kind: ClassVar = "fit"
+
+    problem: LogFacts
+    table: Floats  # -inf for an action that the log did not try in a state
+    recommended: Ints
+    counts: Ints
+    appraisal: Appraisal
+    settings: dict[str, Any]
+    seconds: float
+    asked: Sequence[Any] = ()
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        return self.problem.states
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        return self.problem.actions
+
+    @cached_property
+    def allowed(self) -> Bools:
+        return self.counts > 0
+
+    @property
+    def q(self) -> Floats:
+        return self.table
+
+    @property
+    def policy(self) -> Ints:
+        return self.recommended
+
+    @property
+    def visits(self) -> Ints:
+        return self.counts
+
+    @property
+    def value(self) -> float:
+        return self.appraisal.policy.value
+
+    @property
+    def low(self) -> float:
+        return self.appraisal.policy.low
+
+    @property
+    def high(self) -> float:
+        return self.appraisal.policy.high
+
+    @property
+    def behaviour(self) -> Interval:
+        """The value of acting as the log did."""
+        return self.appraisal.behaviour
+
+    @property
+    def grade(self) -> Grade:
+        episode_return = self.value if self.settings["gamma"] == 1 else math.nan
+        return Grade(self.value, False, episode_return, low=self.low, high=self.high)
+
+    @property
+    def improves(self) -> bool:
+        """Whether the policy beats the logged behaviour by more than the doubt about both."""
+        usual = self.behaviour
+        doubt = math.hypot(self.value - self.low, usual.high - usual.value)
+        return self.value - usual.value > doubt + 1e-9 * abs(usual.value)
+
+    @cached_property
+    def support(self) -> Ints:
+        """For each state, how many rows tried the recommended action there."""
+        return self.counts[np.arange(len(self.counts)), self.policy]
+
+    @property
+    def warnings(self) -> list[str]:
+        found = list(self.problem.faults)
+        if thin := np.count_nonzero((self.support > 0) & (self.support < THIN)):
+            found.append(
+                f"{thin:,} of the {np.count_nonzero(self.support):,} recommendations rest on fewer "
+                f"than {THIN} rows."
+            )
+        if self.appraisal.unchecked >= 0.01:
+            found.append(
+                f"Held-out rows could not check {self.appraisal.unchecked:.0%} of the policy's "
+                "steps. There it is credited with no more than the logged behaviour."
+            )
+        return found
+
+    def advice(self, state: Any) -> Advice:
+        """The recommendation for a state, and the rows behind it. Any state may be asked about."""
+        index = self._index.find(state)
+        if index is None or self.policy[index] < 0:
+            return Advice(state, None, 0, 0)
+        action, rows = self.actions[self.policy[index]], int(self.counts[index].sum())
+        return Advice(self.states[index], action, int(self.support[index]), rows)
+
+    def state_index(self, state: Any) -> int:
+        if (index := self._index.find(state)) is None:
+            raise TabqError(f"The log never saw state {state!r}, so it has no advice for it.")
+        return index
+
+    def act(self, state: Any, mask: ArrayLike | None = None) -> Hashable:
+        tried = self.allowed[self.state_index(state)]
+        if not tried.any():
+            raise TabqError(f"The log arrives at state {state!r} but never saw an action there.")
+        if mask is not None and np.shape(mask) == tried.shape:
+            mask = tried & np.asarray(mask, dtype=bool)
+            if not mask.any():
+                raise TabqError(f"In state {state!r} the log tried none of the mask's actions.")
+        return super().act(state, mask)
+
+    def replay(self, path: StrPath, *, seed: int = 0, env: Any = None) -> None:
+        raise TabqError("A fit to a log has no problem to play an episode in.")
+
+    def summary(self) -> dict[str, Any]:
+        usual = self.behaviour
+        more: dict[str, Any] = {f"behaviour_{name}": x for name, x in usual._asdict().items()}
+        if self.problem.costs:
+            more |= {"cost": -self.value, "behaviour_cost": -usual.value}
+        if self.asked:
+            more["advice"] = [self.advice(state)._asdict() for state in self.asked]
+        return summarise(
+            self.problem,
+            self.grade,
+            **more,
+            improves=self.improves,
+            unchecked=self.appraisal.unchecked,
+            steps=self.counts.sum(),
+            episodes=self.problem.episodes,
+            seconds=self.seconds,
+            warnings=self.warnings,
+            settings=self.settings,
+        )
+
+    def to_archive(self) -> Archive:
+        labels = {"states": pack_labels(self.states), "actions": pack_labels(self.actions)}
+        header = {
+            "log": self.problem._asdict() | labels,
+            "appraisal": self.appraisal._asdict(),
+            "settings": plain(self.settings),
+            "seconds": self.seconds,
+        }
+        return Archive("fit", header, {"q": self.q, "policy": self.policy, "visits": self.visits})
+
+    @cached_property
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.states)

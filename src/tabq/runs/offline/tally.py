@@ -1,0 +1,200 @@
+"""A log boiled down to its distinct outcomes, which is all that Q-learning's fixed point needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.compiling import compiled
+from tabq.problems.tables.logs import Log
+from tabq.randomness import Stream, uniform
+
+BORROWED_ROWS = 2  # a variance leans on a wider one as if that were this many more rows
+
+
+class Steps(NamedTuple):
+    """Totals over groups of logged rows: one group for each pair, or for each state."""
+
+    count: Floats
+    reward: Floats
+    moves: Any  # sparse, groups by states: the rows that went on to each state
+    ended: Floats
+    lost: Floats  # rows that went on to a state which the whole log never acts in
+
+    def mean(self, values: Floats, unknown: float, gamma: float) -> Floats:
+        """Each group's average of reward + gamma * the next state's value."""
+        total = self.reward + gamma * (self.moves @ values + self.lost * unknown)
+        return np.asarray(total / np.maximum(self.count, 1))
+
+
+@dataclass(eq=False)
+class Tally:
+    """An outcome is a pair, a next state and whether the episode ended. They are sorted by pair."""
+
+    shape: tuple[int, int]
+    offsets: Ints  # pair p owns outcomes offsets[p]:offsets[p + 1]
+    next_state: Ints
+    terminated: Bools
+    firsts: Ints  # outcome o owns rewards firsts[o]:firsts[o + 1]
+    rewards: Floats  # one for each row
+
+    @cached_property
+    def whole(self) -> Bools:
+        """A sample is a mask over the rows. This one holds them all."""
+        return np.ones(len(self.rewards), dtype=np.bool_)
+
+    @cached_property
+    def visits(self) -> Ints:
+        return np.diff(self.firsts[self.offsets]).astype(np.int64).reshape(self.shape)
+
+    @cached_property
+    def known(self) -> Bools:
+        """The states that the log acts in."""
+        return np.asarray(self.visits.any(axis=1))
+
+    @cached_property
+    def _row_ends(self) -> Bools:
+        return np.repeat(self.terminated, np.diff(self.firsts))
+
+    @cached_property
+    def _reward_ranges(self) -> list[tuple[float, float]]:
+        """Of the rows that go on, and of those that end. Over no rows it is inf to -inf."""
+        low, high = self.rewards.min, self.rewards.max
+        return [
+            (float(low(initial=np.inf, where=rows)), float(high(initial=-np.inf, where=rows)))
+            for rows in (~self._row_ends, self._row_ends)
+        ]
+
+    def horizon(self, gamma: float) -> float:
+        """How many steps count. With no discount, a long episode's worth."""
+        if gamma < 1:
+            return 1 / (1 - gamma)
+        return max(self.shape[0], len(self.rewards) / max(1, np.count_nonzero(self._row_ends)))
+
+    def value_range(self, gamma: float) -> tuple[float, float]:
+        """The worst, and the best, logged step again and again, and then such an ending."""
+        (low, high), (low_end, high_end) = self._reward_ranges
+        steps = self.horizon(gamma)
+        return min(low, 0) * steps + min(low_end, 0), max(high, 0) * steps + max(high_end, 0)
+
+    def target_range(self, values: Floats, gamma: float) -> tuple[float, float]:
+        """How badly, and how well, any one step could turn out, going by the whole log."""
+        (low, high), (low_end, high_end) = self._reward_ranges
+        later = gamma * values[self.known]
+        return min(low + later.min(), low_end), max(high + later.max(), high_end)
+
+    def steps(self, sample: Bools) -> Steps:
+        """Grouped by pair."""
+        n_pairs, size = self.visits.size, min(len(self.next_state), np.count_nonzero(sample))
+        totals = np.zeros((4, n_pairs))
+        moves = (np.zeros(size), np.zeros(size, np.int32), np.zeros(n_pairs + 1, np.int32))
+        _add_up(self._rows, sample, self.known, totals, *moves)
+        count, reward, ended, lost = totals
+        matrix = sparse.csr_array(moves, shape=(n_pairs, self.shape[0]))
+        return Steps(count, reward, matrix, ended, lost)
+
+    def scatter(self, sample: Bools, values: Floats, unknown: float, gamma: float) -> Floats:
+        """For each pair, the sum of squared distances of its rows' targets from their mean."""
+        sums = np.zeros(self.visits.size)
+        _scatter(self._rows, sample, gamma * np.where(self.known, values, unknown), sums)
+        return sums.reshape(self.shape)
+
+    def halves(self, rng: Stream) -> tuple[Bools, Bools]:
+        """Deal each pair's rows at random into two halves."""
+        one = np.zeros(len(self.rewards), dtype=np.bool_)
+        _deal(self.firsts[self.offsets], rng, one)
+        return one, ~one
+
+    @property
+    def _rows(self) -> tuple[Any, ...]:
+        return self.offsets, self.next_state, self.terminated, self.firsts, self.rewards
+
+
+def variance(scatter: Floats, freedom: Floats, wider: Floats | float) -> Floats:
+    return (scatter + BORROWED_ROWS * wider) / (np.maximum(freedom, 0) + BORROWED_ROWS)
+
+
+def state_variances(scatter: Floats, count: Floats) -> Floats:
+    """How much one action's outcomes vary in each state. Both arrays are by state and action."""
+    freedom = np.maximum(count - 1, 0).sum(axis=1)
+    return variance(scatter.sum(axis=1), freedom, scatter.sum() / max(1, freedom.sum()))
+
+
+def tally_of(log: Log) -> Tally:
+    n_states, n_actions = shape = (len(log.states), len(log.actions))
+    key = log.state.astype(np.int64) * n_actions + log.action
+    key *= n_states
+    key += log.next_state
+    key *= 2
+    key += log.terminated
+    order = np.argsort(key)
+    key, rewards = key[order], log.reward[order]
+    del order
+    firsts = np.flatnonzero(np.r_[True, key[1:] != key[:-1], True])
+    _sort_within(firsts, rewards)  # so that no figure depends on the order of the rows
+    key = key[firsts[:-1]]
+    offsets = key.searchsorted(np.arange(n_states * n_actions + 1) * (2 * n_states))
+    next_state = (key // 2 % n_states).astype(np.int32)
+    return Tally(shape, offsets, next_state, (key & 1) == 1, firsts, rewards)
+
+
+def _sort_within(firsts: Ints, rewards: Floats) -> None:
+    counts = np.diff(firsts)
+    several = np.flatnonzero(counts > 1)
+    several = several[np.argsort(counts[several])]
+    for alike in np.split(several, np.flatnonzero(np.diff(counts[several])) + 1):
+        rows = firsts[alike, None] + np.arange(counts[alike].max(initial=0))
+        rewards[rows] = np.sort(rewards[rows], axis=1)
+
+
+@compiled
+def _deal(firsts: Ints, rng: Stream, chosen: Bools) -> None:
+    """Selection sampling (Knuth's Algorithm S). A coin places an odd row."""
+    for pair in range(len(firsts) - 1):
+        end = firsts[pair + 1]
+        wanted = (end - firsts[pair] + (uniform(rng) < 0.5)) // 2
+        for row in range(firsts[pair], end):
+            chosen[row] = uniform(rng) * (end - row) < wanted
+            wanted -= chosen[row]
+
+
+@compiled
+def _add_up(
+    rows: Any, sample: Bools, known: Bools, totals: Floats, data: Floats, to: Ints, ends: Ints
+) -> None:
+    offsets, next_state, terminated, firsts, rewards = rows
+    filled = 0
+    for pair in range(len(offsets) - 1):
+        for outcome in range(offsets[pair], offsets[pair + 1]):
+            count = 0
+            for row in range(firsts[outcome], firsts[outcome + 1]):
+                count += sample[row]
+                totals[1, pair] += rewards[row] * sample[row]
+            totals[0, pair] += count
+            if terminated[outcome]:
+                totals[2, pair] += count
+            elif not known[next_state[outcome]]:
+                totals[3, pair] += count
+            elif count:
+                data[filled], to[filled] = count, next_state[outcome]
+                filled += 1
+        ends[pair + 1] = filled
+
+
+@compiled
+def _scatter(rows: Any, sample: Bools, onward: Floats, sums: Floats) -> None:
+    """Welford's running variance."""
+    offsets, next_state, terminated, firsts, rewards = rows
+    for pair in range(len(sums)):
+        count, mean = 0, 0.0
+        for outcome in range(offsets[pair], offsets[pair + 1]):
+            later = 0.0 if terminated[outcome] else onward[next_state[outcome]]
+            for row in range(firsts[outcome], firsts[outcome + 1]):
+                if sample[row]:
+                    count += 1
+                    gap = rewards[row] + later - mean
+                    mean += gap / count
+                    sums[pair] += gap * (rewards[row] + later - mean)

@@ -1,0 +1,43 @@
+"""The figure of a policy fitted to a log."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tabq.runs.offline.result import THIN, Fit
+from tabq.views.panels import table_figure
+from tabq.views.plots import COLOURS, FAINT, draw, short
+from tabq.views.report import report_of
+from tabq.views.reports.fit import as_shown
+
+_BANDS = (1, 2, THIN, 20, 100, 1000, 10_000)
+
+
+@draw.register
+def _(fit: Fit) -> Figure:
+    figure, (estimates, support) = table_figure(report_of(fit).title, fit.problem, fit, 2)
+    _draw_estimates(estimates, fit)
+    _draw_support(support, fit)
+    return figure
+
+
+def _draw_estimates(axes: Axes, fit: Fit) -> None:
+    costs = fit.problem.costs
+    for height, interval, colour in (
+        (1, fit.appraisal.policy, COLOURS[0]),
+        (0, fit.behaviour, FAINT),
+    ):
+        value, low, high = as_shown(interval, costs)
+        axes.plot([low, high], [height, height], color=colour, linewidth=3, solid_capstyle="round")
+        axes.plot(value, height, "o", color=colour, markersize=9)
+    axes.set_yticks([1, 0], ["policy,\nheld out", "logged\nbehaviour"])
+    axes.set(title=f"{'Cost' if costs else 'Value'}, with 95% intervals", ylim=(-0.6, 1.6))
+
+
+def _draw_support(axes: Axes, fit: Fit) -> None:
+    counts = np.histogram(fit.support, [*_BANDS, np.inf])[0]
+    names = ["1", *(f"{short(first)}+" for first in _BANDS[1:])]
+    axes.bar(names, counts, color=[COLOURS[int(first < THIN)] for first in _BANDS])
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set(title="Rows behind each recommendation", xlabel="rows", ylabel="states")
