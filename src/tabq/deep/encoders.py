@@ -1,5 +1,6 @@
 """From an observation to what the buffer stores, and from that to what the network is given."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from tabq.problems.spaces import Layout, States, layout_of, leaf_values, leaves
 Singles = NDArray[np.float32]
 
 MOST_CATEGORIES = 20_000  # each is an input of its own
-SPREAD = 2.0  # a number's range is mapped to plus or minus this
+SPREAD = 3.0  # a number's range is mapped to plus or minus this
 SMALLEST_SIDE = 3
 
 
@@ -53,6 +54,8 @@ class Vectors(Encoder):
         self._is_real = ["reals" in leaf for leaf in leaves(layout)]
         ranges = [np.array(leaf["reals"], float) for leaf in leaves(layout) if "reals" in leaf]
         lows, highs = np.concatenate([np.empty((2, 0)), *ranges], axis=1)
+        if not (np.isfinite([lows, highs]).all() and (lows < highs).all()):
+            raise TabqError("Each of an observation's numbers needs a finite range.")
         self._centre, self._gain = (lows + highs) / 2, 2 * SPREAD / (highs - lows)
         kinds = [d for leaf in leaves(layout) if "reals" not in leaf for d in States(leaf).digits]
         self._categories = kinds
@@ -74,9 +77,10 @@ class Vectors(Encoder):
             wholes = [x for part, is_real in parts if not is_real for x in np.ravel(part).tolist()]
             places = [kind.index(x) for kind, x in zip(self._categories, wholes, strict=True)]
         scaled = (np.asarray(reals, float).reshape(len(self._gain)) - self._centre) * self._gain
-        if not np.abs(scaled).max(initial=0) < 1e30:
+        if not math.isfinite(sum(scaled.tolist())):
             raise ValueError(observation)
-        return np.concatenate([scaled, places], dtype=np.float32)[np.newaxis]
+        # arcsinh leaves a usual number much as it is, and reins in one far outside its range.
+        return np.concatenate([np.arcsinh(scaled), places], dtype=np.float32)[np.newaxis]
 
     def inputs(self, encoded: NDArray[Any]) -> Singles:
         frames, n_reals = encoded[:, 0], len(self._gain)

@@ -1,5 +1,6 @@
 """What can be set on a DQN, and what it is when nobody sets it."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -24,13 +25,14 @@ class DeepSettings:
     seed: int = 0
     epsilon: float | str = "anneal:1:0.05:10000"
     sticky: float = 0.75  # the chance that an exploring step repeats the action before it
-    learning_rate: float = 1e-3
-    hidden: tuple[int, ...] = (128, 128)
-    batch_size: int = 128
-    buffer_size: int = 100_000
+    learning_rate: float = 2e-3
+    hidden: tuple[int, ...] = (64, 64)
+    batch_size: int = 64
+    buffer_size: int = 50_000
     warm_up: int = 1000  # steps before the first update
     update_every: int = 4  # steps
-    target_every: int = 50  # updates; at 1 the target network is the network itself
+    target_every: int = 25  # updates; at 1 the target network is the network itself
+    average_over: int = 100  # updates; the run recommends this running average of the weights
     n_steps: int = 5
     double: bool = True
     dueling: bool = True
@@ -43,6 +45,11 @@ class DeepSettings:
     def as_dict(self) -> dict[str, Any]:
         present = {name: value for name, value in asdict(self).items() if value is not None}
         return present | {"hidden": "x".join(map(str, self.hidden))}
+
+    @property
+    def horizon(self) -> float:
+        """How many steps' rewards a value adds up."""
+        return 1 / (1 - self.gamma) if self.gamma < 1 else math.inf
 
     def epsilon_at(self, steps: int, episodes: int) -> float:
         kind, start, end, pace = self._epsilon_parts
@@ -90,7 +97,7 @@ def _switch(name: str, given: Any) -> bool:
 def _widths(name: str, given: Any) -> tuple[int, ...]:
     parts = given if isinstance(given, list | tuple) else re.split(r"\s*[x,]\s*", str(given))
     if not 1 <= len(parts) <= 16:
-        raise TabqError(f"{name} must list from 1 to 16 layers' widths, such as 128x128.")
+        raise TabqError(f"{name} must list from 1 to 16 layers' widths, such as 64x64.")
     return tuple(whole_number(f"Each width in {name}", part, 1, 10**6) for part in parts)
 
 
@@ -118,6 +125,7 @@ _CHECKS: dict[str, Any] = {
     "warm_up": whole_number,
     "update_every": partial(whole_number, low=1),
     "target_every": partial(whole_number, low=1),
+    "average_over": partial(whole_number, low=1),
     "n_steps": partial(whole_number, low=1, high=1000),
     "double": _switch,
     "dueling": _switch,

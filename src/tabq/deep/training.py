@@ -1,6 +1,5 @@
 """The DQN's loop: act, store the step, and now and then learn from a batch of stored ones."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +22,8 @@ if TYPE_CHECKING:
 
 # As multiples of the largest return that the rewards allow: weights are good while |Q| is below
 # the first, and have diverged once it is above the second.
-PLAUSIBLE, DIVERGED = 2, 1000
+PLAUSIBLE, DIVERGED = 2, 100
+LONGEST_HORIZON = 100  # steps, in judging how large a value typically is
 
 
 class Diverged(TabqError):
@@ -47,7 +47,7 @@ class DeepTraining:
         self.network = Network(encoder.input_shape, n_actions, settings)
         self.buffer = ReplayBuffer(settings.buffer_size, encoder, n_actions)
         self.weights = self.network.first_weights(self.rng)
-        self.target_weights, self.good_weights = self.weights.copy(), self.weights.copy()
+        self.target_weights, self.average = self.weights.copy(), self.weights.copy()
         self.moments = np.zeros((2, self.network.size), np.float32)  # Adam's
         self.layers = self.network.layers(self.weights)
 
@@ -108,9 +108,7 @@ class DeepTraining:
     def _update(self) -> None:
         settings, buffer, updater = self.settings, self.buffer, self.updater
         if self.updates == 0:
-            # So that the same learning rate suits rewards in cents and in millions.
-            sizes = np.abs(buffer.rewards[buffer.rewards != 0])
-            self.reward_unit = float(sizes.mean()) if len(sizes) else 1.0
+            self.reward_unit = self._typical_value()
         largest = max(self.largest_reward / self.reward_unit, 1)
 
         slots = buffer.draw(settings.batch_size, self.rng)
@@ -120,8 +118,7 @@ class DeepTraining:
         # make a rare prize look smaller than it is.
         size = updater.find_gradient(batch, huber_delta=largest)
 
-        horizon = 1 / (1 - settings.gamma) if settings.gamma < 1 else math.inf
-        possible = largest * min(max(horizon, 10), max(self.steps, 10))
+        possible = largest * max(min(settings.horizon, self.steps), 10)
         if not size < DIVERGED * possible:
             raise Diverged(
                 f"The network diverged after {self.steps:,} steps: its Q-values are far beyond "
@@ -129,12 +126,21 @@ class DeepTraining:
                 "--target-every."
             )
         if size < PLAUSIBLE * possible:
-            self.good_weights[:] = self.weights
+            # Each update jolts the greedy policy. The average of the recent weights is steadier.
+            span = min(settings.average_over, 1 + self.updates // 4)
+            self.average += (self.weights - self.average) / span
 
         updater.step()
         self.updates += 1
         if self.updates % settings.target_every == 0:
             updater.refresh_target()
+
+    def _typical_value(self) -> float:
+        """With outputs near 1, one learning rate suits rewards in cents and in millions."""
+        sizes = np.abs(self.buffer.rewards[self.buffer.has_step])
+        length = min(self.settings.horizon, self.steps / (self.episodes + 1), LONGEST_HORIZON)
+        one_prize = sizes[sizes > 0].mean() if sizes.any() else 1.0
+        return float(max(one_prize, np.median(sizes) * length / 3))
 
     def greedy(self, layers: list[Layer], encoded: NDArray[Any], mask: Bools | None) -> int:
         q = self.network.q_values(layers, self.encoder.inputs(encoded[np.newaxis]))[0]
@@ -175,7 +181,7 @@ class DeepTraining:
 
     def roll_back(self) -> None:
         """Return to the last good weights."""
-        self.weights[:] = self.target_weights[:] = self.good_weights
+        self.weights[:] = self.target_weights[:] = self.average
         self.moments[:], self._updater = 0, None
 
     def _end_episode(self) -> None:

@@ -55,9 +55,10 @@ def _play(training: DeepTraining, index: int) -> tuple[float, int]:
     world, settings = training.world, training.settings
     assert world is not None
     observation, mask = world.reset(derived_seed(settings.seed, f"trial {training.steps} {index}"))
+    layers = training.network.layers(training.average)
     total, steps, is_over = 0.0, 0, False
     while not is_over and steps < settings.episode_cap:
-        action = training.greedy(training.layers, training.encoded(observation), mask)
+        action = training.greedy(layers, training.encoded(observation), mask)
         observation, reward, terminated, truncated, mask = world.step(action)
         total, steps, is_over = total + reward, steps + 1, terminated or truncated
     return total, steps

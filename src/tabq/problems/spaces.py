@@ -178,6 +178,8 @@ def _numbering(layout: Layout) -> tuple[int, Callable[[Any], int]]:
 
     if "interval" in layout:
         low, high, count = layout["interval"]
+        if not (-math.inf < low < high < math.inf and isinstance(count, int) and count > 0):
+            raise TabqError(f"There cannot be {count} bins from {low} to {high}.")
         per_unit, last = count / (high - low), count - 1
         # The outer bins reach to infinity. NaN passes through both limits, and int refuses it.
         return count, lambda value: int(min(max((value - low) * per_unit, 0), last))

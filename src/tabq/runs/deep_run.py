@@ -70,7 +70,7 @@ class DeepRun(TableResult):
     @property
     def layers(self) -> list[Layer]:
         """The network that the run recommends: that of its best trial, or else its latest."""
-        kept = self.training.weights if self.best_weights is None else self.best_weights
+        kept = self.training.average if self.best_weights is None else self.best_weights
         return self.training.network.layers(kept)
 
     def q_values(self, observation: Any) -> Floats:

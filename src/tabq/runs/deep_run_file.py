@@ -63,7 +63,7 @@ def unpack(archive: Archive) -> DeepRun:
 
 def _arrays(training: DeepTraining) -> dict[str, Any]:
     """Views of all that has a fixed shape, given how much the buffer holds."""
-    names = ("weights", "target_weights", "good_weights", "moments", "visits")
+    names = ("weights", "target_weights", "average", "moments", "visits")
     own = {name: array for name in names if (array := getattr(training, name)) is not None}
     returns = {name: array for name, array in arrays_in(training.record, "record") if array.ndim}
     del returns["record.bin_ends"]

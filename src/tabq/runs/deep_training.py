@@ -26,7 +26,7 @@ DEFAULT_CAP = 200_000  # steps
 FEWEST_STEPS = 10_000  # a policy can be right by luck while its values are still far off
 # Returns of several steps include exploring ones, which would keep Q away from Q*.
 MODEL_DEFAULTS = {"n_steps": 1, "sticky": 0.0}
-IMAGE_DEFAULTS = {"batch_size": 32, "hidden": (128,)}
+IMAGE_DEFAULTS = {"batch_size": 32}
 NOT_REPEATABLE = (
     "The environment does not repeat itself from the same seed and actions, so this run cannot "
     "be repeated exactly."
@@ -128,7 +128,7 @@ def _judge(run: DeepRun) -> str | None:
     began = work_clock()
     trial, best = try_policy(run.training), run.best_trial
     if best is None or trial.merit >= best.merit:
-        run.best_weights = run.training.weights.copy()
+        run.best_weights = run.training.average.copy()
     run.trials.append(trial)
     run.seconds += work_clock() - began  # trials choose the policy, so they are part of learning
     return "solved" if trial.solved else None

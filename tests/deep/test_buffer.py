@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tabq import TabqError
+from tabq.deep.buffer import ReplayBuffer
+from tabq.deep.encoders import Images, Vectors
+
+NUMBER = Vectors({"reals": [[0], [1]]})
+
+
+def frame(value):
+    return np.array([[value]], np.float32)
+
+
+def filled(episodes, size=50):
+    """Each episode is (rewards, terminated). Observations count up from 0."""
+    buffer, count = ReplayBuffer(size, NUMBER, 2), 0
+    for rewards, terminated in episodes:
+        buffer.begin_episode(frame(count), None)
+        for index, reward in enumerate(rewards, 1):
+            buffer.add(0, reward, frame(count + index), None, terminated and index == len(rewards))
+        count += len(rewards) + 1
+    return buffer
+
+
+def test_three_step_returns_by_hand():
+    buffer = filled([([1, 2, 4, 8], True), ([16, 32], False), ([64], False)])
+    batch = buffer.batch(np.array([0, 1, 2, 3, 5, 6, 8]), n_steps=3, gamma=0.5)
+    assert batch.returns.tolist() == [1 + 1 + 1, 2 + 2 + 2, 4 + 4, 8, 16 + 16, 32, 64]
+    # A termination ends the sum. A time limit, or the present, leaves the rest to the network.
+    assert batch.discounts.tolist() == [0.125, 0, 0, 0, 0.25, 0.5, 0.5]
+    assert batch.next_observations.ravel().tolist() == [3, 4, 4, 4, 7, 7, 9]
+
+
+def test_gamma_zero_leaves_the_first_reward():
+    batch = filled([([3, 5], False)]).batch(np.array([0]), n_steps=2, gamma=0.0)
+    assert (batch.returns[0], batch.discounts[0]) == (3, 0)
+
+
+def test_the_mask_is_that_of_the_state_bootstrapped_from():
+    buffer = ReplayBuffer(9, NUMBER, 2)
+    buffer.begin_episode(frame(0), np.array([True, True]))
+    buffer.add(1, 0, frame(1), np.array([True, False]), False)
+    buffer.add(0, 0, frame(2), np.array([False, True]), False)
+    assert buffer.batch(np.array([0]), 1, 1.0).next_allowed.tolist() == [[True, False]]
+    assert buffer.batch(np.array([0]), 2, 1.0).next_allowed.tolist() == [[False, True]]
+
+
+def test_steps_are_drawn_uniformly_and_last_observations_never():
+    buffer = filled([([1, 1], True), ([1], True), ([1], False)])
+    counts = np.bincount(buffer.draw(40_000, np.random.default_rng(0)), minlength=7)
+    assert counts / 40_000 == pytest.approx([0.25, 0.25, 0, 0.25, 0, 0.25, 0], abs=0.01)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    episodes=st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1, max_size=8),
+    size=st.integers(8, 30),
+    depth=st.integers(1, 3),
+    n_steps=st.integers(1, 40),
+)
+def test_a_wrapped_ring_of_stacks_agrees_with_plain_lists(episodes, size, depth, n_steps):
+    shape = (depth, 3, 3) if depth > 1 else (3, 3)
+    encoder = Images(shape, depth, 255)
+    buffer, expected, count = ReplayBuffer(size, encoder, 2), {}, 0
+    for length, terminated in episodes:
+        frames = np.arange(count, count + depth + length)
+        count += len(frames)
+        stacks = [frames[t : t + depth] for t in range(length + 1)]
+        shown = [encoder.encode(np.repeat(stack, 9).reshape(shape)) for stack in stacks]
+        rewards = frames[:length] + 1.0
+        buffer.begin_episode(shown[0], None)
+        for t in range(length):
+            buffer.add(0, rewards[t], shown[t + 1], None, terminated and t == length - 1)
+            end = min(t + n_steps, length)
+            total = sum(0.9 ** (i - t) * rewards[i] for i in range(t, end))
+            discount = 0 if terminated and end == length else 0.9 ** (end - t)
+            expected[shown[t].tobytes()] = (total, discount, shown[end].tobytes())
+
+    batch = buffer.batch(np.flatnonzero(buffer.has_step), n_steps, 0.9)
+    assert len(batch.returns) > 0
+    for before, _, total, discount, after, _ in zip(*batch, strict=True):
+        assert (total, discount) == pytest.approx(expected[before.tobytes()][:2])
+        assert after.tobytes() == expected[before.tobytes()][2]
+
+
+def test_a_stack_of_four_stores_one_byte_for_each_pixel_of_one_frame():
+    buffer = ReplayBuffer(100, Images((4, 84, 84), 4, 255), 6)
+    assert buffer.frames.nbytes == 100 * 84 * 84
+
+
+def test_a_buffer_too_large_for_memory_is_refused():
+    with pytest.raises(TabqError, match=r"replay buffer .* needs 100,824\.0 GB.*--buffer-size"):
+        ReplayBuffer(10**9, Images((210, 160, 3), 1, 255), 6)
