@@ -32,7 +32,7 @@ def test_a_fixture_opens_whole(path, tmp_path):
 
 
 def test_the_dqn_fixture_computes_what_it_did_when_saved():
-    assert tabq.load(DQN).q_values(LEANING_RIGHT) == pytest.approx(QVALUES, rel=1e-4)
+    assert tabq.load(DQN).q_values(LEANING_RIGHT) == pytest.approx([32.0692, 40.8369], rel=1e-4)
 
 
 def test_the_binned_fixture_keeps_its_bins(tmp_path):
@@ -60,7 +60,9 @@ def test_a_wrong_observation_is_named():
 
 def damaged(path, tmp_path, header=None, arrays=None):
     kind, old_header, old_arrays = read_archive(path)
-    arrays = old_arrays | {name: change(old_arrays[name]) for name, change in (arrays or {}).items()}
+    arrays = old_arrays | {
+        name: change(old_arrays[name]) for name, change in (arrays or {}).items()
+    }
     kept = {name: array for name, array in arrays.items() if array is not None}
     write_archive(tmp_path / "bad.npz", Archive(kind, old_header | (header or {}), kept))
     return tmp_path / "bad.npz"
