@@ -1,4 +1,4 @@
-"""How near optimal the default settings get: `defaults.py [--seeds N] [--steps N] [--algorithm A]`."""
+"""How near optimal the default settings get. See --help for a fixed budget or another rule."""
 
 import argparse
 import time

@@ -16,11 +16,9 @@ def timed(work: str, limit: float, *arguments: object) -> None:
 
 
 def grown(work: str, small: Measured, large: Measured) -> None:
-    row(
-        work,
-        f"{small.wall:.1f} s to {large.wall:.1f} s ({large.wall / small.wall:.1f}x)",
-        f"{small.megabytes:,.0f} MB to {large.megabytes:,.0f} MB ({large.megabytes / small.megabytes:.2f}x)",
-    )
+    times = f"{small.wall:.1f} s to {large.wall:.1f} s ({large.wall / small.wall:.1f}x)"
+    sizes = f"{small.megabytes:,.0f} MB to {large.megabytes:,.0f} MB"
+    row(work, times, f"{sizes} ({large.megabytes / small.megabytes:.1f}x)")
 
 
 def main(folder: Path) -> None:

@@ -26,8 +26,6 @@ if __name__ == "__main__":
             paths = {
                 steps: f"{(values == -steps).mean():.0%}" for steps in (13, 15, 17, float("inf"))
             }
-            print(
-                f"{algorithm}: episodes 401-500 return {returns.mean[400:].mean():.1f}; greedy paths {paths}"
-            )
+            print(f"{algorithm}: late return {returns.mean[400:].mean():.1f}; greedy paths {paths}")
             draw_band(axes, returns, colour, algorithm)
         axes.set_ylim(-100, -10)

@@ -13,8 +13,7 @@ def experiment(seeds=1000):
 if __name__ == "__main__":
     lengths = experiment().ranking[0].curves.lengths
     print(f"Shortest path: {-tabq.solve('windy').value:.0f} steps")
-    print(
-        f"170 episodes take {lengths.mean.sum():,.0f} steps; the last 10 average {lengths.mean[-10:].mean():.1f}"
-    )
+    print(f"170 episodes take {lengths.mean.sum():,.0f} steps")
+    print(f"The last 10 average {lengths.mean[-10:].mean():.1f} steps")
     with chart("windy", "Windy gridworld", "time steps", "episodes") as axes:
         axes.plot(np.cumsum(lengths.mean), lengths.x, label="SARSA, mean of 1,000 runs")

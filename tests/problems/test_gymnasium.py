@@ -59,7 +59,8 @@ def test_a_table_that_may_be_false_is_never_trusted(make):
 
 
 @pytest.mark.parametrize(
-    "make", [lake, Renamed, lambda: wrappers.RecordEpisodeStatistics(lake()), lambda: gym.Wrapper(lake())]
+    "make",
+    [lake, Renamed, lambda: wrappers.RecordEpisodeStatistics(lake()), lambda: gym.Wrapper(lake())],
 )
 def test_a_faithful_table_is_used(make):
     assert tabq.solve(make()).value == pytest.approx(0.542026, abs=1e-6)
@@ -67,7 +68,9 @@ def test_a_faithful_table_is_used(make):
 
 def test_the_env_that_was_handed_in_is_the_one_used():
     env = lake(map_name=None)
-    assert open_problem(env).grid.rows[3] == env.unwrapped.desc[3].tobytes().decode().replace("F", ".")
+    assert open_problem(env).grid.rows[3] == env.unwrapped.desc[3].tobytes().decode().replace(
+        "F", "."
+    )
 
 
 def test_nested_time_limits_cut_at_the_smallest():
@@ -76,7 +79,9 @@ def test_nested_time_limits_cut_at_the_smallest():
 
 
 def test_a_user_may_vouch_for_their_own_table():
-    assert tabq.solve(MDP.from_env(Parachuted(), start=14)).value == pytest.approx(0.862837, abs=1e-6)
+    assert tabq.solve(MDP.from_env(Parachuted(), start=14)).value == pytest.approx(
+        0.862837, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(

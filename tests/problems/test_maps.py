@@ -60,7 +60,18 @@ def test_a_bad_map_names_the_place(text, message):
         Grid.parse(text)
 
 
-_PIECES = [*"SG.#XHC ab,;=:\t\x00é", "\n", "\n", "legend: ", "wind: ", "slip: ", "moves: ", "up", "1", "-2"]
+_PIECES = [
+    *"SG.#XHC ab,;=:\t\x00é",
+    "\n",
+    "\n",
+    "legend: ",
+    "wind: ",
+    "slip: ",
+    "moves: ",
+    "up",
+    "1",
+    "-2",
+]
 
 
 @settings(max_examples=400)
