@@ -47,7 +47,13 @@ def distance(answer: Answer, q: Floats) -> Distance | None:
 
 def route(world: World, policy: Ints, usable: Bools) -> list[int]:
     """The likeliest way to the best exit that `policy` can reach through `usable` states."""
-    frontier = [(0.0, int(state), -1) for state in np.flatnonzero(world.mdp.start)]
+    mdp, grid = world
+    offsets, landings = mdp.offsets.tolist(), mdp.next_state.tolist()
+    surprises = (-np.log(mdp.probability.clip(max=1))).tolist()
+    pairs = np.where(usable, np.arange(mdp.n_states) * mdp.n_actions + policy, -1).tolist()
+    cells = "".join(grid.rows)
+
+    frontier = [(0.0, state, -1) for state in np.flatnonzero(mdp.start).tolist()]
     came_from: dict[int, int] = {}
     pay_at_exit: dict[int, float] = {}
     while frontier:
@@ -55,11 +61,12 @@ def route(world: World, policy: Ints, usable: Bools) -> list[int]:
         if state in came_from:
             continue
         came_from[state] = previous
-        if world.grid.exits[state]:
-            pay_at_exit[state] = world.grid.rewards[world.grid.cells[state]]
-        elif usable[state]:
-            for chance, landing, _, _ in world.mdp.outcomes(state, policy[state]):
-                heapq.heappush(frontier, (surprise - math.log(min(chance, 1)), landing, state))
+        if cells[state] in grid.rewards:
+            pay_at_exit[state] = grid.rewards[cells[state]]
+        elif (pair := pairs[state]) >= 0:
+            for way in range(offsets[pair], offsets[pair + 1]):
+                if landings[way] not in came_from:
+                    heapq.heappush(frontier, (surprise + surprises[way], landings[way], state))
     path = [max(pay_at_exit, key=pay_at_exit.__getitem__, default=-1)]
     while path[-1] != -1:
         path.append(came_from[path[-1]])

@@ -100,8 +100,9 @@ def opening_scene(source: Any, given: dict[str, Any]) -> Scene:
 
 def checked(given: Mapping[str, Any]) -> Setup:
     """A whole setup: the lesson's settings fill the gaps, and what does not apply is left out."""
-    settings = entries("settings", given, ("problem", *SETTINGS))
-    problem = str(settings.pop("problem"))
+    plain = entries("settings", given, ("problem", *SETTINGS))
+    settings = {name: str(value) for name, value in plain.items()}  # as on the command line
+    problem = settings.pop("problem")
     settled = settle(Task.of(world_of(problem).mdp), applicable(LESSON | settings)).as_dict()
     for name, limit in _LIMITS.items():
         whole_number(name, settled.get(name, 0), 0, limit)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
+import numpy as np
+
 from tabq.arrays import Floats
-from tabq.errors import one_of
+from tabq.errors import TabqError, one_of
 from tabq.lab.answers import Distance, answer_for, distance
 from tabq.lab.scene import MOST_STEPS, Change, Setup, checked
 from tabq.lab.worlds import World, world_of
@@ -16,6 +18,7 @@ from tabq.runs.experiment import Experiment, Transition
 
 MOST_MOMENTS = 24
 LONGEST_EPISODE = 100_000  # steps that one press of "Episode" may take
+DIVERGED = 1e200  # far above any sum of rewards, and safely below infinity
 
 # The steps at which the table is sampled for the charts: eight to each doubling.
 MARKS = sorted({0, *(round(2 ** (i / 8)) for i in range(8 * MOST_STEPS.bit_length() + 1))})
@@ -111,6 +114,8 @@ class Timeline:
             committed = int(moment.experiment.training.learner.status["next_action"])
             last = LastStep(before, transition, committed)
             self._remember(moment)
+        if not (np.abs(moment.experiment.training.learner.q) < DIVERGED).all():
+            raise TabqError(f"By step {step:,} the table has diverged. Use a smaller alpha.")
         self._make_changes(moment)
         return moment, last
 

@@ -8,6 +8,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, unsigned
 from tabq.errors import TabqError, one_of, whole_number
+from tabq.learning.building import filled
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.experience import empty_experience
 from tabq.learning.learner import NONE, Learner, Step, Update
@@ -100,8 +101,7 @@ class Experiment:
     def copy(self) -> "Experiment":
         """An experiment with the same past, whose future is its own."""
         twin = copy.copy(self)
-        twin.training = copy.copy(self.training)
-        twin.training.restore(self.training.arrays())
+        twin.training = _copy_of(self.training)
         return twin
 
     def __repr__(self) -> str:
@@ -122,12 +122,19 @@ def _new_training(mdp: MDP, given: dict[str, Any]) -> CompiledTraining:
     return training
 
 
+def _copy_of(training: CompiledTraining) -> CompiledTraining:
+    twin, arrays = copy.copy(training), training.arrays()
+    twin.learner = filled(training.learner, "learner", arrays)
+    twin.record = filled(training.record, "record", arrays)
+    twin.rng = training.rng.copy()
+    return twin
+
+
 def _carried_over(old: CompiledTraining, new: CompiledTraining) -> dict[str, Any]:
     """The arrays for `new`: those of `old`, wherever they still mean the same."""
     before, after = old.settings, new.settings
     same_rule = (before.algorithm, before.n_steps) == (after.algorithm, after.n_steps)
-    past = copy.copy(old)
-    past.restore(old.arrays())
+    past = _copy_of(old)
     state, committed = past.record.current["state"], past.learner.status["next_action"]
     if state != NONE and not new.mdp.reachable[state]:
         past.learner.abandon_episode()

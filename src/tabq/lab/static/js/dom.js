@@ -2,6 +2,8 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 
+const drawnFrom = new WeakMap();
+
 export const byId = (id) => document.getElementById(id);
 
 export const html = (tag, attributes, ...children) =>
@@ -33,11 +35,33 @@ export function set(element, attributes) {
   }
 }
 
+/** Call `draw` only when `inputs` differ from those of the last call for this element. */
+export function whenChanged(element, inputs, draw) {
+  const key = JSON.stringify(inputs);
+  if (drawnFrom.get(element) !== key) draw();
+  drawnFrom.set(element, key);
+}
+
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** One rem in pixels, which grows on a large screen. */
-export const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+// Measuring in the middle of a redraw forces a layout, so sizes are noted only as they change.
+const sizes = new WeakMap();
+let remSize = null;
+addEventListener("resize", () => (remSize = null));
 
-export const onResize = (element, redraw) => new ResizeObserver(redraw).observe(element);
+/** One rem in pixels, which grows on a large screen. */
+export const rem = () =>
+  (remSize ??= parseFloat(getComputedStyle(document.documentElement).fontSize));
+
+/** The width and height of an element that `onResize` watches. */
+export const sizeOf = (element) => sizes.get(element) ?? [0, 0];
+
+export function onResize(element, redraw) {
+  const observer = new ResizeObserver(() => {
+    sizes.set(element, [element.clientWidth, element.clientHeight]);
+    redraw();
+  });
+  observer.observe(element);
+}

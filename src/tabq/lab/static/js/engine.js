@@ -16,6 +16,9 @@ let interruptions = 0;
 /** The last command is still being worked on. */
 export const isBusy = () => working;
 
+/** More commands are queued, so the frame on show is already out of date. */
+export const isBehind = () => waiting.length > 0;
+
 /**
  * Queue a command that moves or changes the scene. It resolves to the new frame, or to null if it
  * failed or was overtaken: of the waiting commands that share a `drag`, only the last is sent.

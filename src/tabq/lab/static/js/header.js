@@ -5,6 +5,7 @@ import { byId, fill, html, set } from "./dom.js";
 import { ask, send } from "./engine.js";
 import { closePanel } from "./panels/fields.js";
 import { change, state, watch } from "./store.js";
+import { STOPS } from "./tour/stops.js";
 
 export function startHeader() {
   const worlds = byId("world");
@@ -40,14 +41,16 @@ export function startHeader() {
   };
   byId("copied-close").onclick = () => byId("copied").close();
 
-  watch(({ frame, panel }) => {
+  watch(({ frame, panel, stop }) => {
     if (worlds.value !== (frame.name ?? "")) worlds.value = frame.name ?? "";
     own.hidden = frame.name !== null;
     for (const toggle of toggles) {
       set(toggle, { "aria-expanded": panel === toggle.dataset.panel });
       byId(toggle.dataset.panel).hidden = panel !== toggle.dataset.panel;
     }
-    document.querySelector("main").classList.toggle("with-panel", panel !== null);
+    const { classList } = document.querySelector("main");
+    classList.toggle("with-panel", panel !== null);
+    classList.toggle("no-charts", panel === "editor" || (panel === "tour" && !STOPS[stop].charts));
   });
 }
 

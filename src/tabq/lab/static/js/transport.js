@@ -1,8 +1,9 @@
 // Moving through time: Step, Episode, Play, the timeline and the arrow keys.
 
-import { byId, fill, html, set } from "./dom.js";
+import { byId, fill, html, set, setText } from "./dom.js";
 import { interrupt, isBusy, send } from "./engine.js";
 import { ARROWS, compact, count, plural } from "./format.js";
+import { slide } from "./panels/fields.js";
 import { change, state, watch } from "./store.js";
 
 const SPEEDS = [0.5, 1, 2, 5, 15, 50, 200, 1000, 10_000, 100_000, 1e6, 1e7]; // steps a second
@@ -85,10 +86,10 @@ function startDriving() {
 }
 
 function draw({ frame, playing }) {
-  byId("play").textContent = playing ? "Pause" : "Play";
+  setText(byId("play"), playing ? "Pause" : "Play");
   const [slider, box] = [byId("timeline"), byId("step-number")];
   set(slider, { max: frame.end, "aria-valuetext": `${frame.step} of ${frame.end} steps` });
-  if (!slider.matches(":active")) slider.value = frame.step;
+  slide(slider, frame.step);
   if (!(playing && document.activeElement === box)) box.value = frame.step;
   const episodes = plural(frame.learners[0].episodes, "episode");
   const steps = frame.step < frame.end ? `of ${count(frame.end)} steps` : "steps";

@@ -1,11 +1,13 @@
 // One grid: four triangles in each cell, with numbers, arrows, a route and the agent.
 
-import { fill, rem, set, setText, svg } from "../dom.js";
+import { fill, rem, set, setText, svg, whenChanged } from "../dom.js";
 import { fitted } from "../format.js";
+import { drawGathered, gather } from "./gathering.js";
 import * as shapes from "./shapes.js";
 
 const NUMBERS_FROM = 3.6; // rem: the smallest cell with room for four numbers
 const DISCS_FROM = 30; // pixels: the smallest cell whose arrows sit on a disc
+const FAINT_INK = "var(--faint)";
 const ROUTE_INK = "#2e1f00";
 const UNTRIED_INK = "var(--soft)";
 
@@ -13,34 +15,40 @@ let boards = 0;
 
 export class Board {
   constructor({ plain = false } = {}) {
-    this.plain = plain; // no numbers, whatever the size
+    this.plain = plain; // only to look at: it has no numbers, and no triangle can be clicked
     this.dotsId = `dots-${boards++}`;
     this.element = svg("svg", { class: "board", role: "img" });
   }
 
   /** `picture` comes from a view, and `size` is a cell's side in pixels. */
   draw(world, size, picture, scale) {
-    const key = JSON.stringify([world, size]);
-    if (key !== this.key) this.build(world, size);
-    this.key = key;
+    whenChanged(this.element, [world, size], () => this.build(world, size));
     const onRoute = new Set(picture.route);
     const discs = { discs: [], stones: [], mistakes: [] };
+    const [inks, fills] = [new Map(), new Map()];
     for (const cell of this.cells) {
       const colours = world.moves.map((_, action) => this.paint(cell, action, picture, scale));
+      if (this.plain) colours.forEach((colour, i) => gather(fills, colour.fill, cell.outlines[i]));
       const chosen = (flags) => world.moves.filter((_, action) => flags?.[cell.first + action]);
       cell.best = chosen(picture.arrows);
       const isKnown = colours.some(Boolean);
-      let [disc, ink] = [null, colours.find(Boolean)?.ink ?? "var(--ink)"];
+      let [disc, ink] = [null, colours.find(Boolean)?.ink];
       if (isKnown && chosen(picture.wrong).length) [disc, ink] = ["mistakes", "var(--card)"];
       else if (onRoute.has(cell.state)) [disc, ink] = ["stones", ROUTE_INK];
       else if (isKnown && size >= DISCS_FROM) [disc, ink] = ["discs", "var(--ink)"];
       discs[disc]?.push(
         (disc === "mistakes" ? shapes.diamond : shapes.disc)(cell.centre, this.radius),
       );
-      const d = shapes.arrows(cell.centre, cell.best, this.arrowLength);
-      set(cell.arrow, { d, color: ink, opacity: isKnown ? 1 : 0.35 });
+      const d = (cell.arrows[cell.best] ??= shapes.arrows(
+        cell.centre,
+        cell.best,
+        this.arrowLength,
+      ));
+      gather(inks, isKnown ? ink : FAINT_INK, d);
     }
     for (const [name, paths] of Object.entries(discs)) set(this.discs[name], { d: paths.join("") });
+    drawGathered(this.arrows, "color", inks);
+    drawGathered(this.shades, "fill", fills);
     // A line would run through the numbers, so with them the route is only its stepping stones.
     const stops = this.numbered ? [] : picture.route.map((state) => shapes.centre(world, state));
     set(this.route, { d: routePath(stops) });
@@ -85,6 +93,7 @@ export class Board {
     const pair = cell.first + action;
     const value = picture.values[pair];
     const colour = value === undefined ? null : scale.colour(value);
+    if (this.plain) return colour;
     set(cell.triangles[action], { fill: colour?.fill ?? `url(#${this.dotsId})` });
     if (cell.numbers) {
       const shown = value === undefined ? picture.faint?.[pair] : value;
@@ -112,6 +121,8 @@ export class Board {
     this.discs = paths(["discs", "stones", "mistakes"], "");
     this.route = svg("path", { class: "route", "stroke-width": Math.max(9, 280 / size) });
     this.marks = paths(["halo", "reward", "next", "pair", "chosen", "stroke", "cursor"], "mark");
+    this.arrows = svg("g", { class: "arrows", "stroke-width": strokeWidth });
+    this.shades = svg("g");
     this.agent = svg(
       "g",
       { class: "agent", style: { display: "none" } },
@@ -129,7 +140,7 @@ export class Board {
     fill(
       this.element,
       shapes.dots(this.dotsId, size),
-      svg("g", { class: "triangles" }, each("ground"), each("triangles")),
+      svg("g", { class: "triangles" }, each("ground"), each("triangles"), this.shades),
       svg(
         "g",
         { class: "layer", "aria-hidden": true },
@@ -140,7 +151,7 @@ export class Board {
         svg("g", { class: "numbers", "font-size": fontSize }, each("numbers")),
         svg("g", { "font-size": (55 * rem()) / size, opacity: 0.6 }, each("label")),
         Object.values(this.discs),
-        svg("g", { class: "arrows", "stroke-width": strokeWidth }, each("arrow")),
+        this.arrows,
         svg("g", { "stroke-width": strokeWidth }, this.agent),
       ),
     );
@@ -151,6 +162,7 @@ export class Board {
     const centre = shapes.centre(this.world, state);
     const [x, y] = centre;
     const first = state * moves.length;
+    const outlines = moves.map((move) => shapes.triangle(centre, move));
     const number = (move, action) => {
       const [dx, dy] = shapes.HEADINGS[move];
       return svg("text", { x: x + 30.3 * dx, y: y + 32 * dy, "data-pair": first + action });
@@ -160,15 +172,15 @@ export class Board {
       first,
       centre,
       ground: moves.length < 4 && svg("path", { d: shapes.tile(centre), fill: "var(--sunken)" }),
-      triangles: moves.map((move, action) =>
-        svg("path", { d: shapes.triangle(centre, move), "data-pair": first + action }),
-      ),
+      outlines,
+      triangles:
+        !this.plain && outlines.map((d, action) => svg("path", { d, "data-pair": first + action })),
       numbers: numbered && moves.map(number),
       label:
         numbered &&
         this.size > 5 * rem() &&
         svg("text", { x: x - 29, y: y - 40.5, fill: UNTRIED_INK }, String(state)),
-      arrow: svg("path"),
+      arrows: {}, // the outline for each set of moves that it has shown
     };
   }
 }

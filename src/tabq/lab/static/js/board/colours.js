@@ -19,6 +19,7 @@ const RAMPS = {
   },
 };
 const BELOW = { light: "#f3cdb9", dark: "#57342e" };
+const SHADES = 64; // finer steps cannot be seen, and would repaint every triangle at every change
 const FENCE = 0.5; // how far past the states' own values the scale may stretch, as a share
 
 const theme = () => (darkMode.matches ? "dark" : "light");
@@ -32,12 +33,13 @@ function shade([red, green, blue]) {
 function ramp(name) {
   const stops = RAMPS[name][theme()];
   const colours = stops.map(channels);
-  const at = (share) => {
-    const place = Math.min(Math.max(share || 0, 0), 1) * (stops.length - 1);
+  const shades = Array.from({ length: SHADES + 1 }, (_, level) => {
+    const place = (level / SHADES) * (stops.length - 1);
     const index = Math.min(Math.floor(place), stops.length - 2);
     const [from, to] = [colours[index], colours[index + 1]];
     return shade(from.map((start, i) => Math.round(start + (to[i] - start) * (place - index))));
-  };
+  });
+  const at = (share) => shades[Math.round(SHADES * Math.min(Math.max(share || 0, 0), 1))];
   return { stops, at };
 }
 

@@ -1,6 +1,6 @@
 // The middle of the page: the choice of view, one board or two, and the legend.
 
-import { byId, fill, html, onResize, rem, set } from "../dom.js";
+import { byId, fill, html, onResize, rem, set, setText, sizeOf, whenChanged } from "../dom.js";
 import { send } from "../engine.js";
 import { learnerName, number, plural } from "../format.js";
 import { change, state, watch } from "../store.js";
@@ -70,11 +70,21 @@ function draw() {
   const view = VIEWS[state.view];
   const scale = view.scale(frame);
   const notice = frame.learners.find((learner) => learner.notice)?.notice;
-  Object.assign(byId("notice"), { hidden: !notice, textContent: notice ?? "" });
+  byId("notice").hidden = !notice;
+  setText(byId("notice"), notice ?? "");
   const [width, height] = boardSize(frame.world);
   const isWide = width / (height * frame.learners.length) >= WIDE;
   document.querySelector("main").classList.toggle("wide", isWide);
-  drawLegend(view, scale.legend);
+  const { exact } = frame.learners[0];
+  const inLegend = [
+    state.view,
+    scale.legend,
+    frame.rival,
+    exact?.epsilon,
+    exact?.cells,
+    exact?.cells_right,
+  ];
+  whenChanged(byId("legend"), inLegend, () => drawLegend(view, scale.legend));
 
   const asTable = state.view === "table";
   byId("table").hidden = !asTable;
@@ -89,7 +99,7 @@ function drawBoards(view, scale) {
   for (const { board, caption, element, index } of figures) {
     const learner = frame.learners[index];
     element.hidden = !learner;
-    if (!learner) continue;
+    if (!learner || !size) continue;
     caption.hidden = !frame.rival;
     fill(
       caption,
@@ -116,11 +126,11 @@ function arrange({ world, learners }) {
   const space = byId("boards");
   space.style.setProperty("--tallness", (boards * height) / Math.max(width, 2));
   space.style.setProperty("--captions", `${boards * caption}px`);
-  const [across, down] = [space.clientWidth, space.clientHeight];
+  const [across, down] = sizeOf(space);
   const inRow = Math.min((across / boards - caption / 2) / width, (down - caption) / height);
   const inColumn = Math.min(across / width, (down / boards - caption) / height);
   holder.classList.toggle("stacked", inColumn > inRow);
-  return Math.max(4, Math.floor(Math.min(Math.max(inRow, inColumn), LARGEST_CELL * rem())));
+  return Math.max(0, Math.floor(Math.min(Math.max(inRow, inColumn), LARGEST_CELL * rem())));
 }
 
 function markUpdate(board, update) {

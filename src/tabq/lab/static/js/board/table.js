@@ -1,16 +1,15 @@
 // The plain table: a row for each state, and a column for each action.
 
-import { fill, html, set, setText } from "../dom.js";
+import { fill, html, set, setText, whenChanged } from "../dom.js";
 import { ARROWS, learnerName, number } from "../format.js";
 
 const KINDS = { "#": "wall", C: "cliff", G: "goal", H: "hole" };
-let built = null;
 
 export function drawTables(holder, frame, scale) {
   const names = frame.learners.map((learner) => frame.rival && learnerName(frame, learner));
-  const key = JSON.stringify([frame.world, names]);
-  if (key !== built) fill(holder, ...names.map((name, index) => table(frame.world, name, index)));
-  built = key;
+  whenChanged(holder, [frame.world, names], () =>
+    fill(holder, ...names.map((name, index) => table(frame.world, name, index))),
+  );
 
   frame.learners.forEach(({ q, visits, greedy, update }, index) => {
     const learned = update?.learned;

@@ -1,14 +1,19 @@
 // A small line chart that fills its holder.
 
-import { fill, rem, svg } from "../dom.js";
+import { fill, rem, sizeOf, svg, whenChanged } from "../dom.js";
 import { compact } from "../format.js";
 
 /**
  * Each series has a `look` (class names) and `points`: [x, y], or [x, y, low, high] for a band.
  * With `log`, each tenfold of x gets the same room.
  */
-export function drawChart(holder, series, { unit, log = false, empty, fromZero = false }) {
-  const [width, height, em] = [holder.clientWidth, holder.clientHeight, 0.68 * rem()];
+export function drawChart(holder, series, options) {
+  whenChanged(holder, [series, options, sizeOf(holder)], () => draw(holder, series, options));
+}
+
+function draw(holder, series, { unit, log = false, empty, fromZero = false }) {
+  const [width, height] = sizeOf(holder);
+  const em = 0.68 * rem();
   const points = series.flatMap((line) => line.points);
   const canvas = (...parts) =>
     fill(holder, svg("svg", { width, height, "aria-hidden": true }, parts));

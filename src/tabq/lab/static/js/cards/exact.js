@@ -3,16 +3,16 @@
 import { Board, boardSize } from "../board/board.js";
 import { darkMode, valueScale } from "../board/colours.js";
 import { VIEWS } from "../board/views.js";
-import { byId, fill, html, onResize, rem, set, setText } from "../dom.js";
+import { byId, fill, html, onResize, rem, set, setText, sizeOf, whenChanged } from "../dom.js";
 import { send } from "../engine.js";
 import { number, plural } from "../format.js";
+import { slide } from "../panels/fields.js";
 import { state, watch } from "../store.js";
 
 const LARGEST_CELL = 4.5; // rem
 
 const board = new Board({ plain: true });
 const missing = html("p", { class: "hint" }, "There is none for this map at this gamma.");
-let drawn = null;
 
 export function startExact() {
   fill(byId("exact-board"), html("div", { class: "boards" }, board.element, missing));
@@ -23,7 +23,7 @@ export function startExact() {
   };
   watch(({ frame }) => {
     const { gamma } = frame.learners[0].settings;
-    if (!slider.matches(":active")) slider.value = gamma;
+    slide(slider, gamma);
     setText(byId("gamma-text"), String(gamma));
     draw();
   });
@@ -38,16 +38,17 @@ function draw() {
   setText(byId("exact-value"), exact ? `start is worth ${number(exact.value)}` : "");
   missing.hidden = exact !== null;
   board.element.style.display = exact ? "" : "none";
-  const { clientWidth, clientHeight } = byId("exact-board");
-  if (!exact || !clientHeight) return;
+  const [across, down] = sizeOf(byId("exact-board"));
+  if (!exact || !down) return;
 
   const [width, height] = boardSize(frame.world);
-  const fitting = Math.min(clientWidth / width, clientHeight / height, LARGEST_CELL * rem());
+  const fitting = Math.min(across / width, down / height, LARGEST_CELL * rem());
   const size = Math.max(2, Math.floor(fitting));
   const scale = valueScale(frame);
-  const key = JSON.stringify([frame.map, exact.epsilon, size, scale.legend, darkMode.matches]);
-  if (key !== drawn) board.draw(frame.world, size, VIEWS.exact.picture(learner), scale);
-  drawn = key;
+  const inputs = [frame.map, exact.epsilon, size, scale.legend, darkMode.matches];
+  whenChanged(board.element, inputs, () =>
+    board.draw(frame.world, size, VIEWS.exact.picture(learner), scale),
+  );
   const route = exact.route.length
     ? `takes ${plural(exact.route.length - 1, "step")} to cell ${exact.route.at(-1)}`
     : "never reaches an exit";

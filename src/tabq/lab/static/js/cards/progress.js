@@ -1,6 +1,6 @@
 // How learning is going: returns, distance from the exact answer, and the three conditions.
 
-import { byId, fill, html, onResize, setText } from "../dom.js";
+import { byId, fill, html, onResize, setText, whenChanged } from "../dom.js";
 import { ask } from "../engine.js";
 import { learnerName, number } from "../format.js";
 import { state, watch } from "../store.js";
@@ -11,7 +11,7 @@ const bands = { key: null, found: null, asking: false };
 
 export function startProgress() {
   watch(draw);
-  onResize(byId("returns"), () => state.frame && draw());
+  for (const chart of ["returns", "distance"]) onResize(byId(chart), () => state.frame && draw());
 }
 
 function draw() {
@@ -19,7 +19,8 @@ function draw() {
   if (frame.rival) drawBands(frame);
   else drawReturns(frame.learners[0]);
   drawDistance(frame);
-  drawConditions(frame);
+  const conditions = frame.learners.map((learner) => learner.conditions);
+  whenChanged(byId("conditions"), conditions, () => drawConditions(frame));
 }
 
 const keyed = (look, ...words) => html("span", { class: look }, ...words);

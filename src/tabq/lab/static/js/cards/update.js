@@ -1,6 +1,6 @@
 // The last update, with its numbers filled in.
 
-import { byId, fill, html, setText, svg } from "../dom.js";
+import { byId, fill, html, setText, svg, whenChanged } from "../dom.js";
 import { capital, count, learnerName, number } from "../format.js";
 import { change, watch } from "../store.js";
 
@@ -21,14 +21,11 @@ const ALSO = {
 };
 const EXITS = { G: "reached the goal", H: "fell in a hole" };
 
-let drawn = null;
-
 export function startUpdate() {
   watch(({ frame, chosen, playing }) => {
     const index = frame.learners[chosen?.learner] ? chosen.learner : 0;
-    const key = JSON.stringify([frame.step, index, frame.rival, frame.learners[index].update]);
-    if (key !== drawn) draw(frame, index);
-    drawn = key;
+    const inputs = [frame.step, index, frame.rival, frame.learners[index].update];
+    whenChanged(byId("update"), inputs, () => draw(frame, index));
     if (!playing) setText(byId("announcement"), announcement(frame, frame.learners[index].update));
   });
 }

@@ -1,6 +1,7 @@
 // Labelled controls for the panels. Each has an `element`, and can `show` a value.
 
 import { html } from "../dom.js";
+import { isBehind } from "../engine.js";
 import { change, state } from "../store.js";
 
 export function closePanel() {
@@ -20,6 +21,11 @@ export const panelHead = (title) =>
 export const group = (...fields) =>
   html("div", { class: "fields" }, ...fields.map((field) => field.element ?? field));
 
+/** Move a slider to the engine's value, unless its user has already moved on. */
+export function slide(input, value) {
+  if (!input.matches(":active") && !isBehind()) input.value = value;
+}
+
 export function slider(name, hint, onValue, { min = 0, max = 1, step = 0.01 } = {}) {
   const output = html("output", { "aria-hidden": true });
   const input = html("input", { type: "range", min, max, step, "aria-label": name });
@@ -28,7 +34,7 @@ export function slider(name, hint, onValue, { min = 0, max = 1, step = 0.01 } = 
   return {
     element: html("label", { class: "slider" }, words, output, input),
     show(value) {
-      if (!input.matches(":active")) input.value = value;
+      slide(input, value);
       output.textContent = Number(Number(value).toPrecision(4));
     },
   };
@@ -48,7 +54,7 @@ export function box(name, onValue, attributes = { type: "number", step: "any" })
     element: html("label", { class: "field" }, name, input),
     input,
     show(value) {
-      if (!typing) input.value = value;
+      if (!typing && !isBehind()) input.value = value;
     },
   };
 }

@@ -68,7 +68,8 @@ export function startSettings() {
     ),
   );
 
-  watch(({ frame }) => {
+  watch(({ frame, panel }) => {
+    if (panel !== "settings") return;
     const values = { ...frame.world, ...frame.learners[0].settings };
     for (const [name, field] of Object.entries(fields)) {
       field.element.hidden = !(name in values);

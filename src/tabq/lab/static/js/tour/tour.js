@@ -56,7 +56,7 @@ function draw(index) {
     stop.figure?.(),
     stop.question && question(stop),
   );
-  byId("tour").classList.toggle("with-charts", stop.charts === true);
+
   byId("tour").scrollTop = 0;
 }
 

@@ -1,0 +1,102 @@
+"""Whatever a link or a message holds, the answer is a frame or a clear error."""
+
+import json
+from contextlib import suppress
+from urllib.parse import urlencode
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lab_tab import Tab
+
+from tabq import TabqError
+from tabq.lab.scene import SETTINGS
+from tabq.lab.session import COMMANDS, Session
+
+generated = settings(max_examples=200)
+
+WORDS = ["up", "wall", "reward", "start", "sarsa", "random", "optimistic", "linear:5", "cliff"]
+maps = st.text("SG.#HCa \n:=", max_size=20).map(lambda text: f"legend: a=2\nS{text}\n")
+plain = st.one_of(
+    st.integers(-2, 40),
+    st.floats(0, 1),
+    st.sampled_from([*WORDS, 1e99, -1e308, 10**400, "1e999999999", "\ud800", None, True]),
+    st.floats(),
+    st.text(max_size=8),
+    maps,
+)
+names = st.sampled_from([*SETTINGS, "problem", "slip", "step_reward", "nonsense"])
+setups = st.dictionaries(names, plain, max_size=2)
+anything = st.one_of(plain, setups, st.lists(plain, max_size=3), st.lists(st.integers(0, 15)))
+changes = st.lists(st.tuples(st.integers(0, 6) | plain, setups | anything), max_size=3)
+ARGUMENTS = {
+    "step": ["count"],
+    "seek": ["step"],
+    "move": ["move"],
+    "set": ["settings"],
+    "paint": ["cells", "brush", "reward"],
+    "resize": ["width", "height"],
+    "open": ["problem"],
+    "rival": ["settings"],
+    "history": ["state", "action", "learner"],
+    "size": ["values", "variables", "actions"],
+}
+
+
+def answer_or_error(message):
+    with suppress(TabqError):
+        json.dumps(Session().answer(message), allow_nan=False)
+
+
+@generated
+@given(setups, changes, st.none() | setups, st.sampled_from(["show", "export", "reset"]))
+def test_generated_links(setup, changes, rival, command):
+    fields = setup | {"step": 7, "changes": json.dumps(changes), "rival": json.dumps(rival)}
+    answer_or_error({"do": command, "scene": urlencode(fields, errors="surrogatepass")})
+
+
+@generated
+@given(st.data())
+def test_damaged_links(data):
+    link = 'problem=S.%0A.G%0A&alpha=0.5&step=9&end=12&changes=[[2,"up"],[3,{"gamma":0.5}]]'
+    cut = data.draw(st.integers(0, len(link)))
+    rest = link[cut + data.draw(st.integers(0, 20)) :]
+    answer_or_error({"do": "show", "scene": link[:cut] + data.draw(st.text(max_size=2)) + rest})
+
+
+@settings(generated, max_examples=400)
+@given(st.sampled_from([command for command in COMMANDS if command != "bands"]), st.data())
+def test_generated_messages(command, data):
+    arguments = {name: data.draw(anything) for name in ARGUMENTS.get(command, [])}
+    answer_or_error({"do": command, "scene": "step=20", **arguments})
+
+
+@pytest.mark.parametrize(
+    ("link", "message"),
+    [
+        ("nonsense", "name=value"),
+        ("gama=0.5", "Did you mean gamma"),
+        ("gamma=nan", "gamma must be a finite number"),
+        ("seed=1&seed=2", "twice"),
+        ("step=1e12", "step must be at most 1,000,000,000"),
+        ("algorithm=dyna-q&planning_steps=1e6", "planning_steps must be at most 100"),
+        ("problem=S?G%0A", "Line 1, column 2"),
+        ("problem=S" + "." * 30 + "%0A", "up to 30x30"),
+        ('changes=[[3,"up"', "damaged or cut short"),
+        ("changes=" + "[" * 100_000, "damaged or cut short"),
+        ('changes=[[3,"up"],[3,"up"]]', "must be at least 4"),
+        ('step=5&changes=[[3,"jump"]]', "Unknown move 'jump'"),
+        ('step=5&changes=[[3,{"problem":"cliff"}]]', "shape"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_malformed_link_names_its_fault(link, message):
+    with pytest.raises(TabqError, match=message):
+        Tab(link)
+
+
+def test_a_link_can_open_no_file_and_import_no_module(tmp_path):
+    (tmp_path / "map.txt").write_text("SG\n")
+    for problem in (tmp_path / "map.txt", "this:Env-v0", "Taxi-v4"):
+        with pytest.raises(TabqError, match="no world called"):
+            Tab(urlencode({"problem": problem}))
