@@ -2,7 +2,7 @@
 
 export const ARROWS = { up: "↑", down: "↓", left: "←", right: "→" };
 
-export const count = (value) => value.toLocaleString("en-US");
+export const count = new Intl.NumberFormat("en-US").format;
 
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
