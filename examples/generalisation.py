@@ -2,7 +2,7 @@
 
     python examples/generalisation.py [PICTURE.png] [--seeds N]
 
-Three learners get the same few thousand steps in a room with many more cells than they can cover.
+Three learners get the same short episodes near the middle of a room, and never see its edges.
 The exact solution then says, for each cell that a learner never stood in, whether its action
 there is optimal. The table's guess is no better than always going the same way.
 """
@@ -16,8 +16,8 @@ from matplotlib.patches import Patch
 
 import tabq
 
-SIDE = 17
-STEPS = 3000
+SIDE = 13
+STEPS = 1500
 NETWORK = {"algorithm": "dqn", "warm_up": 200, "update_every": 1, "epsilon": 0.3}
 LEARNERS = {
     "Table": {},
@@ -30,10 +30,10 @@ KINDS = {"visited": "#e4e7eb", "never visited: right": "#56B4E9", "never visited
 def room(side: int = SIDE) -> tabq.Grid:
     """The goal is in the middle, so no one direction is right everywhere."""
     cells = np.full((side, side), ".")
-    middle, reach = side // 2, 3
+    middle, reach = side // 2, 2
     cells[middle - reach : middle + reach + 1, middle - reach : middle + reach + 1] = "S"
     cells[middle, middle] = "G"
-    return tabq.Grid(tuple(map("".join, cells)), gamma=0.9, time_limit=8)
+    return tabq.Grid(tuple(map("".join, cells)), gamma=0.9, time_limit=5)
 
 
 def judged(run, best) -> np.ndarray:
@@ -73,7 +73,7 @@ def main(picture: str | None = None, seeds: int = 1, steps: int = STEPS) -> dict
     if picture:
         patches = [Patch(color=colour, label=label) for label, colour in KINDS.items()]
         figure.legend(handles=patches, loc="outside lower center", ncols=3, frameon=False)
-        figure.savefig(picture, dpi=100)
+        figure.savefig(picture, dpi=100, bbox_inches="tight")
     return shares
 
 

@@ -65,6 +65,12 @@ def test_the_size_of_the_rewards_does_not_matter(prize):
     assert run.q_values([2.0]) / prize == pytest.approx([0, 1], abs=0.15)
 
 
+def test_a_first_reward_after_the_warm_up_still_sets_the_scale():
+    sparse = {"step_reward": 0, "legend": "G=1e6", "gamma": 0.5, "warm_up": 1}
+    run = tabq.train("corridor", steps=600, **QUICK | sparse)
+    assert run.q[:4, 1] / 1e6 == pytest.approx([0.125, 0.25, 0.5, 1], abs=0.05)
+
+
 @pytest.mark.parametrize("stack", [1, 2])
 def test_pictures_are_learned_from_bytes(stack):
     env = Spot() if stack == 1 else gym.wrappers.FrameStackObservation(Spot(), stack)

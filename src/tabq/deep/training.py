@@ -81,10 +81,7 @@ class DeepTraining:
                 observation, reward, terminated, truncated, mask = world.step(action)
                 buffer.add(action, reward, self.encoded(observation), mask, terminated)
 
-                self.steps += 1
-                self.largest_reward = max(self.largest_reward, abs(reward))
-                self.episode_actions.append(action)
-                self.episode_return += reward
+                self._count(action, reward)
                 if terminated or truncated or len(self.episode_actions) >= settings.episode_cap:
                     self._end_episode()
 
@@ -183,6 +180,14 @@ class DeepTraining:
         """Return to the last good weights."""
         self.weights[:] = self.target_weights[:] = self.average
         self.moments[:], self._updater = 0, None
+
+    def _count(self, action: int, reward: float) -> None:
+        if reward and not self.largest_reward:
+            self.reward_unit = abs(reward)  # the warm-up may have seen none to judge by
+        self.largest_reward = max(self.largest_reward, abs(reward))
+        self.steps += 1
+        self.episode_actions.append(action)
+        self.episode_return += reward
 
     def _end_episode(self) -> None:
         self.episodes += 1

@@ -41,5 +41,5 @@ def _draw_trials(axes: Axes, run: DeepRun) -> None:
     if run.estimate and run.best_trial:
         point = (run.best_trial.steps, run.grade.episode_return)
         axes.plot(*point, "*", color=COLOURS[2], markersize=13, label="kept, on fresh episodes")
-    axes.set_xlim(left=0)
+    axes.set_xlim(0, 1.05 * max(run.steps, 1))
     axes.legend(loc="best", fontsize=9)
