@@ -104,6 +104,22 @@ def test_hand_moves_and_changes_are_copied_as_python_and_as_a_link(visit):
     assert np.array_equal(visit(copied[1].partition("#")[2]).table(), table)
 
 
+def test_the_folded_settings_choose_other_algorithms_and_ways_to_explore(visit):
+    lab = visit()
+    lab.click("Settings")
+    expect(lab.page.get_by_label("Algorithm", exact=True)).to_be_hidden()
+    lab.page.get_by_text("Other algorithms").click()
+    for label, choice in [("Algorithm", "sarsa"), ("Exploration", "softmax")]:
+        lab.page.get_by_label(label, exact=True).select_option(choice)
+        lab.settle()
+    expect(lab.page.get_by_label("Epsilon", exact=True)).to_be_hidden()
+    expect(lab.page.get_by_label("Temperature")).not_to_have_value("")
+    lab.enter("Temperature", 0.2)
+    lab.enter("Steps taken", 400)
+    expected = learned(400, algorithm="sarsa", epsilon=None, temperature=0.2)
+    assert np.allclose(lab.table(), expected, **SHOWN)
+
+
 def test_the_exact_route_follows_a_drag_of_gamma(visit):
     lab = visit("problem=discount")
     route = lab.page.locator("#exact-board svg")
@@ -156,6 +172,19 @@ def test_maps_are_painted_by_pointer_and_keyboard_and_go_in_and_out_as_text(visi
     expect(lab.page.locator("#exact-value")).to_have_text("start is worth 0.46")
     lab.enter("Width", 30)
     assert lab.page.locator("#boards figure:visible .triangles [data-pair]").count() == 29 * 4
+
+
+def test_back_returns_to_a_painted_map_that_another_world_replaced(visit):
+    lab = visit()
+    lab.click("Edit map")
+    lab.triangle(5, UP).click()
+    lab.settle()
+    lab.page.get_by_role("combobox", name="World").select_option("cliff")
+    lab.settle()
+    lab.click("Move right")
+    assert "fell off the cliff" in lab.text(".story")
+    lab.page.go_back()
+    expect(lab.page.get_by_label("Map as text")).to_have_value("S...\n.#..\n....\n...G\n")
 
 
 def test_the_tours_questions_are_answered_by_the_engine(visit):

@@ -96,6 +96,20 @@ def test_without_changes_the_code_is_a_plain_call_of_train():
     assert np.array_equal(run.q, as_table(tab.learner["q"]))
 
 
+def test_the_code_includes_a_wall_painted_at_the_last_step():
+    tab = Tab("step=100")
+    tab.do("paint", cells=[1], brush="wall")
+    assert np.array_equal(run_code(tab.do("export")["code"])["run"].q, as_table(tab.learner["q"]))
+
+
+@pytest.mark.parametrize(
+    ("given", "exploration"), [({}, "epsilon-greedy"), ({"temperature": 1}, "softmax")]
+)
+def test_sarsa_opens_with_the_lessons_way_of_exploring_unless_told(given, exploration):
+    opening = scene.opening_scene("cliff", {"algorithm": "sarsa"} | given)
+    assert opening.origin["exploration"] == exploration
+
+
 def test_a_maps_letters_stay_text_in_the_code():
     tab = Tab()
     tab.do("open", problem="legend: '=1 \\=2 \"=3\nS.'\n\\.\"")

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from tabq.lab.answers import answer_for
-from tabq.lab.scene import Scene, Setup, checked
+from tabq.lab.scene import Change, Scene, Setup, checked
 from tabq.lab.timeline import Moment, differences
 from tabq.lab.worlds import NAMED, world_of
 
@@ -16,7 +16,7 @@ def python_code(scene: Scene) -> str:
 
 
 def _statements(scene: Scene, name: str) -> list[str]:
-    changes = [change for change in scene.changes if change.at < scene.step]
+    changes = [change for change in scene.changes if _shows_by(change, scene.step)]
     setup, settings = scene.origin, Moment.first(scene.origin).experiment.training.settings
     # `train` ends by grading, so it needs a map that has an answer.
     if scene.step and not changes and answer_for(setup["problem"], settings).exact:
@@ -37,6 +37,12 @@ def _statements(scene: Scene, name: str) -> list[str]:
         steps = at + isinstance(what, str)
     lines += [f"{name}.run(steps={scene.step - steps})"] if scene.step > steps else []
     return [*_rolled_up(lines), f"print({name}.q)"]
+
+
+def _shows_by(change: Change, step: int) -> bool:
+    """New settings act on later steps only, but a new map blanks the rows of its walls at once."""
+    is_new_map = isinstance(change.what, dict) and "problem" in change.what
+    return change.at < step or (change.at == step and is_new_map)
 
 
 def _rolled_up(lines: list[str]) -> list[str]:

@@ -94,6 +94,8 @@ class Scene:
 def opening_scene(source: Any, given: dict[str, Any]) -> Scene:
     options, settings = split_options(given)
     problem = problem_text(source, options)
+    if not settings.keys() & {"exploration", "temperature", "bonus"}:
+        settings["exploration"] = LESSON["exploration"]
     exploration = settle(Task.of(world_of(problem).mdp), settings).exploration
     return Scene(checked(settings | {"problem": problem, "exploration": exploration}))
 

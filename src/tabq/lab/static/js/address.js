@@ -59,8 +59,11 @@ function follow({ frame, playing }) {
   const before = shown;
   shown = { frame, address: link() };
   if (loading || (shown.address === before.address && !(timer && !playing))) return;
-  if (frame.end < before.frame.end) {
-    // Steps were dropped, so the old scene stays behind Back.
+  if (
+    frame.end < before.frame.end ||
+    String(frame.world.rows) !== String(before.frame.world.rows)
+  ) {
+    // Steps were dropped or the map was redrawn, so the old scene stays behind Back.
     write(before.address);
     history.pushState(null, "", shown.address);
     return;

@@ -1,5 +1,6 @@
 // The last update, with its numbers filled in.
 
+import { HEADINGS } from "../board/shapes.js";
 import { byId, fill, html, setText, svg, whenChanged } from "../dom.js";
 import { capital, count, learnerName, number } from "../format.js";
 import { change, watch } from "../store.js";
@@ -97,15 +98,26 @@ function choice({ explored, tied }) {
   return explored ? "Explored" : tied ? "Exploited, from a tie" : "Exploited";
 }
 
-function story({ rows, moves }, update) {
-  const { state, next_state: landing, terminated, truncated } = update;
+function outcomeOf({ rows, moves, rewards, step_reward, slip, wind }, update) {
+  const { state, next_state: landing } = update;
+  const cells = rows.join("");
+  if (update.terminated) return EXITS[cells[landing]] ?? "took an exit";
+  const paidAsCliff = update.reward === rewards.C && update.reward !== step_reward;
+  if (paidAsCliff && cells[landing] === "S") return "fell off the cliff, back to the start";
+  if (landing === state) return "stayed where it was";
+  const [across, down] = HEADINGS[moves[update.action]];
+  const slipped = slip > 0 && !wind.length && landing !== state + across + down * rows[0].length;
+  return `${slipped ? "slipped into" : "landed in"} cell ${landing}`;
+}
+
+function story(world, update) {
+  const { state, terminated, truncated } = update;
   const verb = update.explored === null ? "you chose" : update.explored ? "it tried" : "it chose";
-  let outcome = landing === state ? "stayed where it was" : `landed in cell ${landing}`;
-  if (terminated) outcome = EXITS[rows.join("")[landing]] ?? "took an exit";
+  const [move, outcome] = [world.moves[update.action], outcomeOf(world, update)];
   const ending = terminated ? " The episode ends, so nothing comes next." : "";
   const cut = truncated && !terminated ? " Time is up, so a new episode begins." : "";
   const subject = update.explored === null ? "it " : "";
-  return `In cell ${state} ${verb} ${moves[update.action]}, and ${subject}${outcome}.${ending}${cut}`;
+  return `In cell ${state} ${verb} ${move}, and ${subject}${outcome}.${ending}${cut}`;
 }
 
 /** What is left of the error is only rounding. */

@@ -9,7 +9,9 @@ import { box, choice, group, panelHead, slider } from "./fields.js";
 // The kinds of schedule, with a name for each of their first numbers.
 const SCHEDULES = {
   constant: { words: "none", parts: [] },
-  linear: { words: "with visits, as 1/n", parts: ["Visits to halve"], first: "linear:20" },
+  visits: { words: "with visits", parts: ["Start", "Visits to halve"], first: "visits:0.5:50" },
+  steps: { words: "with steps", parts: ["Start", "Steps to halve"], first: "steps:0.5:1000" },
+  linear: { words: "with visits, from 1", parts: ["Visits to halve"], first: "linear:20" },
   poly: { words: "with visits, as a power", parts: ["Power", "Scale"], first: "poly:0.6:10" },
   decay: {
     words: "with each episode",
@@ -35,7 +37,7 @@ export function startSettings() {
     n_steps: box("Steps per update", setter("n_steps"), whole),
     planning_steps: box("Planning steps", setter("planning_steps"), whole),
     exploration: choice("Exploration", explorers, setter("exploration")),
-    temperature: box("Temperature", setter("temperature")),
+    temperature: box("Temperature", setter("temperature"), { type: "text", class: "roomy" }),
     bonus: box("Bonus", setter("bonus")),
     q_init: box("Q starts at", setter("q_init"), { type: "text" }),
   };
