@@ -11,7 +11,7 @@ from tabq.randomness import derived_seed
 FEWEST_EPISODES, MOST_EPISODES = 5, 100
 ENOUGH_EPISODES = 50  # to call a problem solved
 STANDARD_ERRORS = 4  # by which the mean must clear the target: the best of many trials flatters
-STEP_BUDGET = 1000  # a trial that is going nowhere still takes this many, if episodes are short
+FEWEST_STEPS = 1000  # short episodes are cheap, so more of them are played
 
 
 class Trial(NamedTuple):
@@ -37,7 +37,7 @@ def try_policy(training: DeepTraining) -> Trial:
     training.lend_world()
     returns: list[float] = []
     steps, solved = 0, False
-    while len(returns) < MOST_EPISODES and not solved:
+    while not solved and (len(returns) < MOST_EPISODES or steps < FEWEST_STEPS):
         episode_return, length = _play(training, len(returns))
         returns.append(episode_return)
         steps += length
@@ -46,7 +46,7 @@ def try_policy(training: DeepTraining) -> Trial:
         mean, error = np.mean(returns), np.std(returns, ddof=1) / math.sqrt(len(returns))
         if target is not None and mean >= target:
             solved = len(returns) >= ENOUGH_EPISODES and mean - STANDARD_ERRORS * error >= target
-        elif steps >= STEP_BUDGET:
+        elif steps >= FEWEST_STEPS:
             break
     return Trial(training.steps, len(returns), float(np.mean(returns)), bool(solved))
 
