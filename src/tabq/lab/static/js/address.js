@@ -48,8 +48,9 @@ async function load() {
     showError(reason);
   }
 
+  const view = own("view") ?? (onTour && !scene && STOPS[stop].view);
   change({
-    view: Object.hasOwn(VIEWS, own("view")) ? own("view") : "learned",
+    view: Object.hasOwn(VIEWS, view) ? view : "learned",
     ...(onTour ? { panel: "tour", stop } : state.panel === "tour" && { panel: null }),
   });
   loading = false;
