@@ -20,7 +20,7 @@ from tabq.runs.deep_run import DeepRun
 from tabq.runs.estimating import estimate
 from tabq.runs.pacing import Pace, uninterrupted
 from tabq.runs.run import Check, LiveFacts
-from tabq.runs.stopping import Budget, budget_for, next_check
+from tabq.runs.stopping import Budget, next_check
 
 DEFAULT_CAP = 200_000  # steps
 FEWEST_STEPS = 10_000  # a policy can be right by luck while its values are still far off
@@ -84,18 +84,12 @@ def resumed_settings(run: DeepRun, given: dict[str, Any]) -> DeepSettings:
     return asked
 
 
-def deep_budget(run: DeepRun, steps: Any, episodes: Any) -> Budget:
-    is_default = steps is None and episodes is None
-    budget = budget_for(run.training, DEFAULT_CAP if is_default else steps, episodes)  # type: ignore[arg-type]
-    return budget._replace(is_default=is_default)
-
-
 def finish_deep(run: DeepRun, budget: Budget, between_calls: Callable[[], None]) -> None:
     """Learn to the end of the budget, judging the policy on the way."""
     training, pace = run.training, Pace(1)
     run.stopped, run.estimate = "interrupted", None
     training.advance(training.steps)  # import PyTorch now, while Ctrl-C still acts at once
-    while (verdict := budget.verdict(training)) is None:  # type: ignore[arg-type]
+    while (verdict := budget.verdict(training)) is None:
         before, began = training.steps, work_clock()
         due = next_check(before, run.model.n_states) if run.grader else next_trial(before)
         try:

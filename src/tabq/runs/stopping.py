@@ -1,7 +1,8 @@
 """When a run is graded, and when it stops."""
 
 import math
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
 
 from tabq.errors import whole_number
 from tabq.exact.chains import SMALL
@@ -13,6 +14,13 @@ from tabq.runs.diagnosis import reached_own_aim
 CHECKS_PER_DOUBLING = 4
 
 
+class Counted(Protocol):
+    @property
+    def steps(self) -> int: ...
+    @property
+    def episodes(self) -> int: ...
+
+
 class Budget(NamedTuple):
     """Totals at which to stop."""
 
@@ -20,7 +28,7 @@ class Budget(NamedTuple):
     episodes: int
     is_default: bool  # then `steps` is only a cap, and a near-optimal policy stops the run
 
-    def verdict(self, training: Training) -> str | None:
+    def verdict(self, training: Counted) -> str | None:
         if training.episodes >= self.episodes:
             return "episodes"
         if training.steps >= self.steps:
@@ -28,10 +36,10 @@ class Budget(NamedTuple):
         return None
 
 
-def budget_for(training: Training, steps: Any, episodes: Any) -> Budget:
-    """A budget counts further steps and episodes."""
+def budget_for(training: Counted, steps: Any, episodes: Any, cap: int) -> Budget:
+    """A budget counts further steps and episodes. With neither, there is the default `cap`."""
     is_default = steps is None and episodes is None
-    steps = default_cap(training) if is_default else steps
+    steps = cap if is_default else steps
     return Budget(
         FOREVER if steps is None else training.steps + whole_number("steps", steps, 1),
         FOREVER if episodes is None else training.episodes + whole_number("episodes", episodes, 1),
@@ -50,10 +58,12 @@ def default_cap(training: Training) -> int:
     return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // cost
 
 
+@lru_cache(maxsize=1024)
 def next_check(steps: int, n_states: int) -> int:
     """The first check after `steps`. They fall in the same places however a run is split."""
     # Grading a large problem costs as much as dozens of steps for each state.
     unit = 64 if n_states <= SMALL else 50 * n_states
+    steps = max(steps, 16 * n_states - 1)  # too soon for the table to mean anything
     index = int(CHECKS_PER_DOUBLING * math.log2(max(steps // unit, 1)))
     while (check := unit * round(2 ** (index / CHECKS_PER_DOUBLING))) <= steps:
         index += 1

@@ -11,7 +11,6 @@ from tabq.deep.settings import NAMES as DEEP_NAMES
 from tabq.deep.settings import is_dqn
 from tabq.deep.training import Diverged
 from tabq.errors import TabqError
-from tabq.exact.grading import Grader
 from tabq.files import StrPath
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.live_loop import LiveTraining, live_task, probe_rewards
@@ -19,13 +18,13 @@ from tabq.learning.settings import NAMES, Task, settle
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.opening import Problem, open_problem, split_options
 from tabq.runs.deep_run import DeepRun
-from tabq.runs.deep_training import deep_budget, finish_deep, new_deep_run
+from tabq.runs.deep_training import DEFAULT_CAP, finish_deep, new_deep_run
 from tabq.runs.estimating import estimate_table
 from tabq.runs.pacing import Interrupted, Pace, Progress, uninterrupted
 from tabq.runs.result import Outputs, Paths
 from tabq.runs.resuming import resumed
 from tabq.runs.run import Check, LiveFacts, Run
-from tabq.runs.stopping import Budget, budget_for, is_good_enough, next_check
+from tabq.runs.stopping import Budget, budget_for, default_cap, is_good_enough, next_check
 
 CHECKPOINT_SECONDS = 5.0
 NOT_REPEATABLE = (
@@ -61,10 +60,10 @@ def train(
         print(f"The bins make a table of {shape}.", file=sys.stderr)
     try:
         if isinstance(run, DeepRun):
-            budget = deep_budget(run, steps, episodes)
+            budget = budget_for(run.training, steps, episodes, DEFAULT_CAP)
             finish_deep(run, budget, _reporter(run, budget, outputs, progress))
         else:
-            budget = budget_for(run.training, steps, episodes)
+            budget = budget_for(run.training, steps, episodes, default_cap(run.training))
             finish(run, budget, _reporter(run, budget, outputs, progress))
     except Diverged as error:
         for path in outputs.archives:
@@ -91,19 +90,14 @@ def _opened(
         return new_deep_run(open_problem(problem, **options), options, given)
     for name in sorted((given.keys() & DEEP_NAMES) - set(NAMES)):
         raise TabqError(f"{name} applies only to dqn.")
-    return new_run(open_problem(problem, **options), options, given)
+    return _new_run(open_problem(problem, **options), options, given)
 
 
-def new_run(
-    problem: Problem, options: dict[str, Any], given: dict[str, Any], grader: Grader | None = None
-) -> Run:
-    """A run that has taken no step. Runs on one problem may share a `grader`."""
+def _new_run(problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Run:
+    """A run that has taken no step."""
     if isinstance(problem, MDP):
         task = Task.of(problem)
-        run = Run(problem, CompiledTraining(problem, settle(task, given), task), options)
-        if grader is not None:
-            run.grader = grader
-        return run
+        return Run(problem, CompiledTraining(problem, settle(task, given), task), options)
     seed = settle(live_task(problem, RewardRange(0, 0, 0)), given).seed  # checks the rest too
     task = live_task(problem, probe_rewards(problem, seed))
     if cuts := problem.states.intervals:  # spelled out, so that no later run has to measure them

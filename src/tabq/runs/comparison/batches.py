@@ -14,7 +14,7 @@ from tabq.problems.live import LiveEnv
 from tabq.runs.comparison.curves import Curves
 from tabq.runs.comparison.plan import Combination, Plan
 from tabq.runs.stopping import budget_for
-from tabq.runs.training import finish, new_run, train
+from tabq.runs.training import finish, train
 
 # What is kept of each run. A figure that does not apply is NaN.
 ROW = np.dtype(
@@ -66,21 +66,27 @@ class Worker:
         return Finished(batch, rows, errors, curves, work_clock() - began)
 
     def _train(self, combination: Combination, seed: int) -> Any:
-        problem, given = self.plan.problems[combination.problem], combination.given | {"seed": seed}
+        problem = self.plan.problems[combination.problem]
         if isinstance(problem, LiveEnv) or combination.is_deep:
-            own = problem if not isinstance(problem, LiveEnv) else _fresh(problem)
-            settings: dict[str, Any] = given | combination.budget
-            return train(own, **settings)
-        run = new_run(problem, {}, given)
-        settings = run.training.settings
-        key = (combination.problem, settings.gamma, settings.aimed_epsilon)
-        with self._solving:
-            if key not in self._graders:
-                self._graders[key] = Grader(problem, settings.gamma, settings.aimed_epsilon)
-        run.grader = self._graders[key]
-        steps, episodes = combination.budget.get("steps"), combination.budget.get("episodes")
-        finish(run, budget_for(run.training, steps, episodes), self._stop_if_cancelled)
+            given: dict[str, Any] = combination.given | combination.budget
+            return train(_fresh(problem), seed=seed, **given)
+        task, settings, grader = self._prepare(combination, problem)
+        run = Run(problem, CompiledTraining(problem, replace(settings, seed=seed), task), {})
+        run.grader = grader
+        steps, episodes = map(combination.budget.get, ("steps", "episodes"))
+        budget = budget_for(run.training, steps, episodes, default_cap(run.training))
+        finish(run, budget, self._stop_if_cancelled)
         return run
+
+    def _prepare(self, combination: Combination, mdp: MDP) -> tuple[Task, Settings, Grader]:
+        """What all the seeds of a combination share."""
+        with self._preparing:
+            if combination.key not in self._prepared:
+                task = Task.of(mdp)
+                settings = settle(task, combination.given)
+                grader = self._grader(mdp, settings.gamma, settings.aimed_epsilon)
+                self._prepared[combination.key] = task, settings, grader
+        return self._prepared[combination.key]
 
     def _stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():
