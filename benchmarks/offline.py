@@ -9,6 +9,7 @@ the policy is taken to act at random. `pip install --no-deps icu-sepsis` adds th
 """
 
 import argparse
+import sys
 from collections import defaultdict
 from itertools import product
 
@@ -96,6 +97,8 @@ def coverage(truths, seeds):
                     "width": (fit.high - fit.low) / truth.gap,
                 }
             )
+        own = [record["covered"] for record in records if record["problem"] == name]
+        print(f"{name}: {sum(own)} of {len(own)} covered", file=sys.stderr)
     fits = pd.DataFrame(records)
     by_size = fits.groupby(["problem", "size"], sort=False).agg(
         {"covered": "mean", "width": "median"}
@@ -111,8 +114,10 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["regret", "coverage"])
     parser.add_argument("--seeds", type=int, default=10, help="for each behaviour and size")
     parser.add_argument("--first-seed", type=int, default=1)
-    parser.add_argument("--only", action="append", help="a problem's name; repeatable")
+    parser.add_argument("--only", nargs="+", help="the names of some problems")
+    parser.add_argument("--without", nargs="+", default=[])
     given = parser.parse_args()
-    chosen = {name: Truth(case) for name, case in cases().items() if name in (given.only or [name])}
+    known = {name: case for name, case in cases().items() if name not in given.without}
+    chosen = {name: Truth(case) for name, case in known.items() if name in (given.only or [name])}
     measure = {"regret": regret, "coverage": coverage}[given.what]
     measure(chosen, range(given.first_seed, given.first_seed + given.seeds))

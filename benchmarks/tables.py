@@ -95,5 +95,6 @@ def main(scale, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0)
+    duckdb.sql("SET enable_progress_bar = false")
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args().scale, Path(scratch))

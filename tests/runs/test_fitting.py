@@ -181,3 +181,22 @@ def test_the_command_line_writes_a_log_and_fits_several_files(tmp_path, command)
     assert summary["low"] < summary["value"] == -summary["cost"] < summary["high"]
     assert summary["advice"] == [{"state": "new", "action": None, "rows": 0, "state_rows": 0}]
     assert "own input" in command("fit", "a.csv", "--out", "a.csv", status=2).stderr
+
+
+def test_many_well_mixed_states_are_valued_without_factoring(monkeypatch):
+    """Their factors would take minutes at full size."""
+    monkeypatch.delattr("tabq.runs.offline.chains.splu")
+    state, after = np.random.default_rng(0).integers(0, 600, (2, 20_000))
+    fit = tabq.fit(pd.DataFrame({"s": state, "a": 0, "r": 1, "sp": after}), start=0)
+    assert (fit.value, fit.behaviour.value) == pytest.approx((100, 100))
+
+
+def test_a_large_log_gets_the_same_table_as_from_the_exact_solver(monkeypatch):
+    rng = np.random.default_rng(0)
+    state, action, after = rng.integers(0, [[1100], [3], [1110]], (3, 15_000))
+    rewards, done = rng.normal(size=15_000), rng.random(15_000) < 0.05
+    log = log_of(zip(state, action, rewards, after, done, strict=True))
+    monkeypatch.setattr("tabq.runs.offline.held_out.MOST_DEALS", 1)
+    quick = tabq.fit(log, gamma=0.9)
+    monkeypatch.setattr("tabq.runs.offline.table.MOST_ROUNDS", 0)
+    assert quick.q == pytest.approx(tabq.fit(log, gamma=0.9).q, abs=1e-5)

@@ -83,3 +83,12 @@ def test_a_table_that_does_not_fit_is_refused(tmp_path, text, message):
     (tmp_path / "q.csv").write_text(text)
     with pytest.raises(TabqError, match=message):
         tabq.grade("corridor", tmp_path / "q.csv")
+
+
+def test_a_binned_run_is_graded_under_its_own_bins(tmp_path):
+    run = tabq.train("CartPole-v1", bins="1,1,3,3", steps=200, out=tmp_path / "run.npz")
+    graded = tabq.grade("CartPole-v1", tmp_path / "run.npz")
+    assert np.array_equal(
+        graded.settings["ranges"], tabq.load(tmp_path / "run.npz").options["ranges"]
+    )
+    assert (graded.policy == run.policy)[run.policy >= 0].all()

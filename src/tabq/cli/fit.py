@@ -15,7 +15,7 @@ _LOG_HELP = "Rows of state, action, reward and next_state. Several files make on
 
 @taking(
     shared.GAMMA._replace(help="The discount. Default: 0.99."),
-    Option("pessimism", "C", "The weight against thinly tried actions; 0 for none. Default: 1.5."),
+    Option("pessimism", "C", "The weight against thinly tried actions; 0 for none. Default: 2."),
     Option("ask", "STATE", "Show the advice for this state. Repeatable.", True),
     *table_options.OPTIONS,
     shared.SEED._replace(help="Fixes which rows are held out. Default: 0."),

@@ -1,6 +1,7 @@
 """Users' names for states and actions: from text, to text, and finding one however it is typed."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -90,11 +91,21 @@ def listed(labels: Sequence[Any], most: int = 8) -> str:
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
 
 
+def lookalike_note(labels: Sequence[Hashable]) -> tuple[str, ...]:
+    """Points out labels that may be one label, typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str) and (other := seen.setdefault(label.casefold(), label)) != label:
+            return (f"{other!r} and {label!r} differ only in letter case, and were kept apart.",)
+    return ()
+
+
 def _spelling(label: Any) -> str:
     if isinstance(label, np.generic | np.ndarray):
         label = label.tolist()
     if isinstance(label, tuple | list):
         return ",".join(map(_spelling, label))
-    parts = (part.strip(" '()[]") for part in str(label).split(","))
+    text = unicodedata.normalize("NFC", str(label))
+    parts = (part.strip(" '()[]") for part in text.split(","))
     numbers = ((part, _TRUTHS.get(part.lower(), as_number(part))) for part in parts)
     return ",".join(part if number is None else str(number + 0) for part, number in numbers)

@@ -1,7 +1,9 @@
 """`tabq.grade`: the same grade as a run's, for a table made elsewhere."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,8 +16,9 @@ from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem, open_problem, split_options
 from tabq.runs.estimating import Estimate, estimate_table
 from tabq.runs.given_tables import allowed_in, given_table
+from tabq.runs.loading import load
 from tabq.runs.result import Outputs, Paths, TableResult
-from tabq.runs.run import summarise
+from tabq.runs.run import Run, summarise
 
 WORST_LISTED = 5
 
@@ -121,6 +124,12 @@ def grade(
     """Grade the greedy policy of a Q-table: an array, a result, a data frame or a file."""
     outputs = Outputs(GradedTable, out, plot, [problem, table])
     options, unknown = split_options(options)
+    if isinstance(table, str | os.PathLike) and Path(table).suffix.lower() == ".npz":
+        table = load(table)
+    if isinstance(table, Run):  # its rows mean nothing under other bins
+        options |= {
+            name: table.options[name] for name in ("bins", "ranges") if name in table.options
+        }
     opened = open_problem(problem, **options, **unknown)
     discount = opened.discount(gamma)
     q, policy, given = given_table(opened, table)

@@ -73,3 +73,11 @@ def test_a_fault_deep_in_a_long_file_is_found(tmp_path):
     (tmp_path / "log.csv").write_text("\n".join(["episode,s,a,r,sp", "", *rows]))
     with pytest.raises(TabqError, match="row 90003, column 'episode': the cell is empty"):
         read_log([tmp_path / "log.csv"])
+
+
+def test_an_accent_is_one_letter_however_it_is_encoded_and_case_is_pointed_out():
+    log = read_log(
+        [pd.DataFrame({"s": ["caf\u00e9", "cafe\u0301"], "a": ["go", "GO"], "r": 1, "sp": "x"})]
+    )
+    assert (log.states, log.actions) == (["café", "x"], ["GO", "go"])
+    assert "differ only in letter case" in log.notes[0]

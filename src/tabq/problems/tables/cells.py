@@ -1,5 +1,6 @@
 """The columns of one file or frame as arrays. No cell or column name is ever put in a query."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -25,8 +26,8 @@ from tabq.problems.tables.sources import (
 
 NUMBERS = ("probability", "reward", "cost", "q")
 FLAGS = ("done", "terminated", "truncated", "best")
-_YES, _NO = "true t yes y 1 1.0 1,0", "false f no n 0 0.0 0,0"
-_TRUTHS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys(_NO.split(), 0)
+_YES = ("true", "t", "yes", "y", "1", "1.0", "1,0")
+_NO = ("false", "f", "no", "n", "0", "0.0", "0,0")
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Cells:
     name: str
     source: Source
     roles: Roles
-    words: list[str]  # every text in the columns of labels and flags
+    words: list[str]  # every text in the columns of labels
     columns: dict[int, Any]  # by position: numbers, flags, episodes' hashes, or places in `words`
     kept: Bools  # which of the view's rows are data, not blank rows, titles or the header
     decimal_comma: bool
@@ -85,17 +86,17 @@ def _fetch(database: Connection, name: str, source: Source, roles: Roles) -> Cel
     width = len(source.header)
     role_of = {place: role for role, places in roles.items() for place in places}
     numeric = [f"c{place}" for place, role in role_of.items() if role in NUMBERS]
-    worded = [f"c{place}" for place, role in role_of.items() if role not in (*NUMBERS, "episode")]
+    worded = [f"c{p}" for p, role in role_of.items() if role not in (*NUMBERS, *FLAGS, "episode")]
 
-    # Labels cross into Python once each, and the rows as small numbers that stand for them. The
-    # same pass looks for commas in the numbers.
+    # Labels cross into Python once each, and the rows as their hashes. The same pass looks for
+    # commas in the numbers.
     texts = [f"coalesce({column}, '')" for column in worded]
-    texts += [f"if(contains({column}, ','), ',', '')" for column in numeric]
-    database.execute("DROP TYPE IF EXISTS word")
-    database.execute(
-        f"CREATE TYPE word AS ENUM (SELECT DISTINCT unnest([{', '.join(texts)}]) FROM cells)"
-    )
-    words = [word for (word,) in database.sql("SELECT unnest(enum_range(NULL::word))").fetchall()]
+    commas = " OR ".join(f"contains({column}, ',')" for column in numeric)
+    distinct = f"SELECT DISTINCT unnest([{', '.join(texts)}, if({commas}, ',', '')]) FROM cells"
+    found = database.sql(f"SELECT #1, hash(#1) FROM ({distinct}) ORDER BY 2").fetchall()
+    words, hashes = [word for word, _ in found], np.array([key for _, key in found], np.uint64)
+    if (hashes[1:] == hashes[:-1]).any():
+        raise TabqError(f"two labels, one {words[int(np.diff(hashes).argmin())]!r}, hash alike.")
     separator = source.sheet.separator if source.sheet else None
     mark = numbers.decimal_mark(database, numeric, separator) if "," in words else "."
 
@@ -105,7 +106,11 @@ def _fetch(database: Connection, name: str, source: Source, roles: Roles) -> Cel
         if role == "episode":
             text = f"nullif(if(suffix({column}, '.0'), {column}[:-3], trim({column})), '')"
             return f"if({text} IS NULL, 0, hash({text}) | 1)"
-        return f"enum_code(coalesce({column}, '')::word)"
+        if role in FLAGS:
+            word = f"lower(trim({column}))"
+            slowly = f"WHEN {word} IN {_YES} THEN 1 WHEN {word} IN {_NO} THEN 0 ELSE -1"
+            return f"CASE WHEN {column} = '0' THEN 0 {slowly} END::TINYINT"
+        return f"hash(coalesce({column}, ''))"
 
     first, every = worded[0], ", ".join(f"c{place}" for place in range(width + 1))
     wanted = [f"{expression(f'c{place}', role)} AS c{place}" for place, role in role_of.items()]
@@ -115,8 +120,24 @@ def _fetch(database: Connection, name: str, source: Source, roles: Roles) -> Cel
     kept = np.asarray(arrays.pop("kept"))
     if source.sheet:
         kept[np.flatnonzero(kept)[: source.sheet.skipped]] = False
-    columns = {int(key[1:]): np.asarray(arrays.pop(key))[kept] for key in list(arrays)}
-    return Cells(name, source, roles, [word.strip() for word in words], columns, kept, mark == ",")
+    columns = {}
+    for key in list(arrays):
+        values = np.asarray(arrays.pop(key))[kept]
+        columns[int(key[1:])] = _places(hashes, values) if key in worded else values
+    words = [unicodedata.normalize("NFC", word.strip()) for word in words]  # one way to write é
+    return Cells(name, source, roles, words, columns, kept, mark == ",")
+
+
+def _places(hashes: Any, keys: Any) -> Ints:
+    """`hashes.searchsorted(keys)`, but most keys are found by their leading bits alone."""
+    bits = min(22, len(hashes).bit_length() + 4)
+    shift = np.uint64(64 - bits)
+    by_bits = np.zeros(2**bits, dtype=np.int32)
+    by_bits[hashes >> shift] = np.arange(len(hashes))
+    places = by_bits[(keys >> shift).view(np.int64)]
+    missed = np.flatnonzero(hashes[places] != keys)
+    places[missed] = hashes.searchsorted(keys[missed])
+    return np.asarray(places)
 
 
 def _has_text(text: str) -> str:
@@ -124,21 +145,20 @@ def _has_text(text: str) -> str:
 
 
 def _check(database: Connection, cells: Cells) -> None:
-    """Reports the first bad cell, and turns flags from words to truth values."""
+    """Reports the first bad cell, and turns flags into truth values."""
     if not len(cells):
         raise TabqError(f"{cells.name} has a header but no rows.")
     width = len(cells.source.header)
     faults = [(cells.columns.pop(width), width, "")]
     is_empty = np.array([not word for word in cells.words])
-    truths = np.array([_TRUTHS.get(word.lower(), -1) for word in cells.words], dtype=np.int8)
     for place, role in {p: role for role, places in cells.roles.items() for p in places}.items():
         values = cells.columns[place]
         if role in NUMBERS:
             usable = (np.abs(values) <= LARGEST_REWARD) | (np.isinf(values) & (role == "q"))
             faults.append((~usable, place, "is not a usable number"))
         elif role in FLAGS:
-            faults.append((truths[values] < 0, place, "is not true or false, yes or no, 1 or 0"))
-            cells.columns[place] = truths[values] == 1
+            faults.append((values < 0, place, "is not true or false, yes or no, 1 or 0"))
+            cells.columns[place] = values == 1
         else:
             faults.append((values == 0 if role == "episode" else is_empty[values], place, ""))
     found = [(int(bad.argmax()), place, fault) for bad, place, fault in faults if bad.any()]

@@ -10,6 +10,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError
 from tabq.problems.given import ending_note, start_chances
+from tabq.problems.labels import lookalike_note
 from tabq.problems.tables.columns import Schema
 from tabq.problems.tables.reading import Table
 from tabq.problems.tables.starts import Start, Trail, start_of
@@ -43,7 +44,7 @@ def read_log(
     states, (state, next_state) = table.labelled("state", "next_state")
     actions, (action,) = table.labelled("action")
     require_table(len(states), len(actions), "Group measurements into fewer states.")
-    notes = table.notes
+    notes = table.notes + lookalike_note(states) + lookalike_note(actions)
     if "probability" in (name.lower() for name in table.parts[0].source.header):
         notes += ("The probability column is not used: each row counts as one logged step.",)
 

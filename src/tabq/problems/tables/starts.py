@@ -66,14 +66,18 @@ def _first_rows(trail: Trail, n_states: int) -> Ints | None:
 
 def _unmatched_departures(trail: Trail, n_states: int) -> Ints | None:
     """An episode leaves its first state once more than it arrives there, in whatever order."""
-    leaving, arriving = trail.state.astype(np.int64), trail.next_state.astype(np.int64)
-    if trail.episode is not None:
-        shift = np.unique(trail.episode, return_inverse=True)[1] * n_states
-        leaving, arriving = leaving + shift, arriving + shift
-    places, departures = np.unique(leaving, return_counts=True)
-    arriving = np.sort(arriving[~trail.is_last])
-    surplus = departures - (arriving.searchsorted(places, "right") - arriving.searchsorted(places))
-    counts = np.bincount(places % n_states, np.maximum(surplus, 0), n_states).astype(np.int64)
+    leaving, arriving = trail.state, trail.next_state[~trail.is_last]
+    if trail.episode is None:
+        surplus = np.bincount(leaving, None, n_states) - np.bincount(arriving, None, n_states)
+        counts = np.maximum(surplus, 0)
+    else:
+        # Episodes come as hashes, whose low digits make way for the state.
+        shift = (trail.episode >> 2).view(np.int64) // n_states * n_states
+        leaving, arriving = np.sort(leaving + shift), np.sort(arriving + shift[~trail.is_last])
+        earlier = np.arange(len(leaving)) - leaving.searchsorted(leaving)
+        earlier += arriving.searchsorted(leaving)
+        is_unmatched = earlier >= arriving.searchsorted(leaving, "right")
+        counts = np.bincount(leaving[is_unmatched] % n_states, minlength=n_states)
     # Rows that were sampled one by one leave surpluses too, but no endings to match them.
     is_whole = trail.episode is not None or counts.sum() <= 1.05 * trail.is_last.sum()
     return counts if is_whole and counts.any() else None

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.exact.large_chains import _solve as solve_sparse
 from tabq.problems.outcomes import reached_from
 from tabq.runs.offline.tally import Steps
 
-DENSE_STATES = 500
+DENSE_STATES = 300
 
 
 class LoggedChain:
@@ -51,9 +51,29 @@ class LoggedChain:
 
 def _totals(moves: Any, each: Floats) -> Floats:
     """totals = each + moves @ totals"""
-    if len(each) <= DENSE_STATES:
-        return np.asarray(np.linalg.solve(np.eye(len(each)) - moves.toarray(), each), dtype=float)
-    return solve_sparse(moves, each)
+    n = len(each)
+    if n <= DENSE_STATES:
+        return np.asarray(np.linalg.solve(np.eye(n) - moves.toarray(), each), dtype=float)
+    if (totals := iterated(moves, each)) is not None:
+        return totals
+    return np.asarray(splu(sparse.eye_array(n, format="csc") - moves.tocsc()).solve(each))
+
+
+def iterated(moves: Any, each: Floats) -> Floats | None:
+    """The totals, if iteration finds them. It does on a well-mixed chain, which is the kind whose
+    factors would not fit in memory."""
+    n, scale = len(each), np.abs(each).max()
+    if scale == 0:
+        return np.zeros(n)
+    system: Any = LinearOperator((n, n), lambda totals: totals - moves @ totals, dtype=np.float64)
+    totals: Any = np.linspace(0, 1 / n, n)  # from zero, it breaks down if `each` has few entries
+    for _ in range(5):
+        with np.errstate(all="ignore"):
+            totals, _ = bicgstab(system, each / scale, totals, rtol=1e-11, maxiter=100)
+            error = np.abs(each / scale - system @ totals).max()
+        if error <= 1e-10 * np.abs(totals).max() < np.inf:
+            return np.asarray(totals * scale)
+    return None
 
 
 def trapped(steps: Steps) -> Bools:

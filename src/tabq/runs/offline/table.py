@@ -1,16 +1,26 @@
 """The table that Q-learning settles on when it replays logged rows without end."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats
-from tabq.exact.solving import Optimum, optimum
+from tabq.arrays import Bools, Floats, Ints
+from tabq.exact.chains import SMALL
+from tabq.exact.solving import optimum
 from tabq.problems.mdp import MDP
+from tabq.runs.offline.chains import iterated
 from tabq.runs.offline.tally import Steps, Tally, state_variances, variance
 
-DEFAULT_PESSIMISM = 1.5  # the least regret in benchmarks/offline.py
+DEFAULT_PESSIMISM = 2.0  # the least regret in benchmarks/offline.py
+MOST_ROUNDS = 15
+
+
+class Solved(NamedTuple):
+    q: Floats
+    values: Floats
+    policy: Ints
 
 
 @dataclass
@@ -20,28 +30,51 @@ class Fitter:
     actions: Sequence[Hashable]
     pessimism: float
 
-    def fit(self, sample: Bools, steps: Steps, gamma: float) -> Optimum:
+    def fit(self, sample: Bools, steps: Steps, gamma: float) -> Solved:
         """`steps` are the sample's totals. The policy is -1 in a state that it has no rows for."""
+        # A state with no rows to say what comes next is worth the least that anything could be.
         floor = self.tally.value_range(gamma)[0]
-        model = self._replayed(steps, gamma, floor)
-        tolerance = 1e-9 * max(float(np.abs(self.tally.rewards).max()), 1e-200)
-        plain = optimum(model, gamma, tolerance)
-        if self.pessimism == 0:
+        unknown = steps.lost + steps.moves @ ~steps.count.reshape(self.tally.shape).any(axis=1)
+        reward = (steps.reward + gamma * floor * unknown) / np.maximum(steps.count, 1)
+        plain = self._solved(steps, reward, gamma)
+        if self.pessimism == 0 or not (doubt := self._doubt(sample, steps, plain, gamma)).any():
             return plain
-        doubt = self._doubt(sample, steps, plain, gamma)
-        if not doubt.any():
-            return plain
-        penalty = np.repeat(self.pessimism * doubt.ravel(), np.diff(model.offsets))
-        return optimum(replace(model, reward=model.reward - penalty), gamma, tolerance)
+        return self._solved(steps, reward - self.pessimism * doubt.ravel(), gamma)
 
-    def _replayed(self, steps: Steps, gamma: float, floor: float) -> MDP:
-        """Replaying rows is learning in the MDP whose probabilities are the rows' shares.
+    def _solved(self, steps: Steps, reward: Floats, gamma: float) -> Solved:
+        floor, ceiling = self.tally.value_range(gamma)
+        tolerance = max(1e-9 * (ceiling - floor), 1e-200)
+        is_large = len(self.states) > SMALL and gamma < 1
+        if is_large and (quick := self._improved(steps, reward, gamma, tolerance * (1 - gamma))):
+            return quick
+        return Solved(*optimum(self._replayed(steps, reward), gamma, tolerance)[:3])
 
-        A state with no rows to say what comes next is worth `floor`.
+    def _improved(self, steps: Steps, reward: Floats, gamma: float, slack: float) -> Solved | None:
+        """Policy iteration on the totals as they are, which spares a large log a second copy.
+
+        It gives up on states laid out in space, where the exact solver's sweeps do better.
         """
+        n_states, n_actions = self.tally.shape
+        states, weight = np.arange(n_states), gamma / np.maximum(steps.count, 1)
+        paid = np.where(steps.count > 0, reward, -np.inf).reshape(n_states, n_actions)
+        acting, policy = np.isfinite(paid).any(axis=1), paid.argmax(axis=1)
+        for _ in range(MOST_ROUNDS):
+            pairs = states * n_actions + policy
+            moves = steps.moves[pairs]
+            moves.data *= np.repeat(weight[pairs], np.diff(moves.indptr))
+            if (values := iterated(moves, reward[pairs])) is None:
+                break
+            q = paid + (weight * (steps.moves @ values)).reshape(paid.shape)
+            better = q.max(axis=1) > q[states, policy] + slack
+            if not better.any():
+                return Solved(q, values, np.where(acting, q.argmax(axis=1), -1))
+            policy[better] = q[better].argmax(axis=1)
+        return None
+
+    def _replayed(self, steps: Steps, reward: Floats) -> MDP:
+        """Replaying rows is learning in the MDP whose probabilities are the rows' shares."""
         acting = steps.count.reshape(self.tally.shape).any(axis=1)
         count = np.maximum(steps.count, 1)
-        reward = (steps.reward + gamma * floor * (steps.lost + steps.moves @ ~acting)) / count
         stopping = steps.ended + steps.lost
         offsets = steps.moves.indptr + np.r_[0, np.cumsum(stopping > 0)]
         places, widths = steps.moves.indptr[1:][stopping > 0], np.diff(offsets)
@@ -58,7 +91,7 @@ class Fitter:
             start=acting / acting.sum(),
         )
 
-    def _doubt(self, sample: Bools, steps: Steps, plain: Optimum, gamma: float) -> Floats:
+    def _doubt(self, sample: Bools, steps: Steps, plain: Solved, gamma: float) -> Floats:
         """spread * (1 / sqrt(rows) - 1 / sqrt(the rows of the state's most tried action))
 
         That is the standard error which an action has only because it was tried less. If every
