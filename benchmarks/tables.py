@@ -28,11 +28,13 @@ def write_log(path, rows, successors):
     duckdb.sql(f"""
         COPY (
             SELECT i // 100 AS episode, state, action,
-                round(hash(i, 'r') % 1000 / 1000 + 0.5 * (action = 0)::INT, 3) AS reward,
-                hash(state, action, hash(i, 'n') % {successors}, 'to') % {states} AS next_state,
+                round(hash(4 * i) % 1000 / 1000 + 0.5 * (action = 0)::INT, 3) AS reward,
+                hash((state * {ACTIONS} + action) * {successors} + hash(4 * i + 3) % {successors})
+                    % {states} AS next_state,
                 (i % 100 = 99)::INT AS done
             FROM (
-                SELECT i, hash(i, 's') % {states} AS state, hash(i, 'a') % {ACTIONS} AS action
+                SELECT i, hash(4 * i + 1) % {states} AS state,
+                    hash(4 * i + 2) % {ACTIONS} AS action
                 FROM range({rows}) AS numbers(i)
             )
         ) TO '{path}'
@@ -45,8 +47,8 @@ def write_table(path, rows):
     duckdb.sql(f"""
         COPY (
             SELECT 's' || i // {per_state} AS state, i // {SUCCESSORS} % {ACTIONS} AS action,
-                's' || hash(i) % {rows // per_state} AS next_state, {1 / SUCCESSORS} AS probability,
-                if(action = 0, 1, hash(i, 'r') % 1000 / 1000) AS reward
+                's' || hash(4 * i + 1) % {rows // per_state} AS next_state, {1 / SUCCESSORS} AS probability,
+                if(action = 0, 1, hash(4 * i) % 1000 / 1000) AS reward
             FROM range({rows}) AS numbers(i)
         ) TO '{path}'
     """)
@@ -67,8 +69,11 @@ def measured(*arguments):
 def is_right(command, summary):
     if command == "solve":
         return abs(summary["value"] - 100) < 1e-5
-    best = 0.9995 / (1 - 0.99 * 0.99)  # one step in a hundred ends the episode
-    return summary["improves"] and 0.9 * best < summary["value"] < 1.05 * best
+    # One step in a hundred ends the episode. That noise hides the best action in some states, so
+    # the policy is only known to lie between the logged behaviour and the optimum.
+    usual, best = (reward / (1 - 0.99 * 0.99) for reward in (0.6245, 0.9995))
+    is_near = abs(summary["behaviour_value"] / usual - 1) < 0.02
+    return is_near and summary["improves"] and usual < summary["value"] < best
 
 
 def main(scale, folder):

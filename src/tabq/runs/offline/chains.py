@@ -20,8 +20,8 @@ class LoggedChain:
     def __init__(
         self, steps: Steps, start: Floats, gamma: float, unknown: float, horizon: float
     ) -> None:
-        self.count, self.start = steps.count, start
-        share = 1 / np.maximum(steps.count, 1)
+        self.rows, self.start = steps.rows, start
+        share = 1 / np.maximum(steps.rows, 1)
         self.losing = gamma * steps.lost * share
         self.reward = steps.reward * share + self.losing * unknown
         weight = gamma * share
@@ -78,7 +78,7 @@ def iterated(moves: Any, each: Floats) -> Floats | None:
 
 def trapped(steps: Steps) -> Bools:
     """The states from which these rows never lead to an end."""
-    stops = (steps.ended + steps.lost > 0) | (steps.count == 0)
+    stops = (steps.ended + steps.lost > 0) | (steps.rows == 0)
     if not stops.any():
         return np.ones(len(stops), dtype=np.bool_)
     backward = steps.moves.tocsc()
@@ -98,7 +98,7 @@ def following(steps: Steps, chosen: Bools) -> Steps:
         return np.bincount(pairs // n_actions, per_pair[pairs], n_states).astype(float)
 
     return Steps(
-        total(steps.count),
+        total(steps.rows),
         total(steps.reward),
         sparse.csr_array(moves, shape=(n_states, n_states)),
         total(steps.ended),

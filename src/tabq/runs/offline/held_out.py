@@ -85,7 +85,7 @@ class Appraiser:
         if not self.whole.lost.any():
             return self.floor
         steps = following(self.whole, self.every)
-        chain = LoggedChain(steps, steps.count / steps.count.sum(), self.gamma, 0, self.horizon)
+        chain = LoggedChain(steps, steps.rows / steps.rows.sum(), self.gamma, 0, self.horizon)
         return float(np.clip(chain.value / max(1 - chain.lost, 1e-9), self.floor, self.ceiling))
 
     def _both_ways(self, one: Bools, other: Bools) -> list[_Trial]:
@@ -93,7 +93,7 @@ class Appraiser:
         return [self._trial(one, first, second), self._trial(other, second, first)]
 
     def _policy_from(self, sample: Bools, steps: Steps) -> Ints:
-        if not steps.count.any():
+        if not steps.rows.any():
             return np.full(self.tally.shape[0], -1)
         try:
             return self.fitter.fit(sample, steps, self.gamma).policy
@@ -106,12 +106,12 @@ class Appraiser:
         checked, everything = following(held_out, chosen), following(self.whole, chosen)
         # Too few rows can also make a loop with no way out, where the whole log shows one.
         stuck = trapped(checked) & ~trapped(everything)
-        unchecked = (stuck | (checked.count == 0))[:, None]
+        unchecked = (stuck | (checked.rows == 0))[:, None]
 
         # Where its action cannot be checked, the policy is credited with the logged behaviour.
         used = chosen | unchecked
         steps = following(held_out, used)
-        if (borrowing := (stuck | (steps.count == 0)) & self.tally.known).any():
+        if (borrowing := (stuck | (steps.rows == 0)) & self.tally.known).any():
             steps = added(steps, following(fitted_on, self.every & borrowing[:, None]))
         chain = self._chain(steps)
         # At best, such an action is as good as it looked.
@@ -147,7 +147,7 @@ class Appraiser:
         lowest = (1 - lost) * known.min() + lost * self.floor
         highest = (1 - lost) * known.max() + lost * self.ceiling
         return _Doubt(
-            float(visits**2 @ (self._variances(values, chosen) / np.maximum(chain.count, 1))),
+            float(visits**2 @ (self._variances(values, chosen) / np.maximum(chain.rows, 1))),
             start_variance,
             (leverage * (values - worst)).max(),
             (leverage * (best - values)).max(),

@@ -34,8 +34,8 @@ class Fitter:
         """`steps` are the sample's totals. The policy is -1 in a state that it has no rows for."""
         # A state with no rows to say what comes next is worth the least that anything could be.
         floor = self.tally.value_range(gamma)[0]
-        unknown = steps.lost + steps.moves @ ~steps.count.reshape(self.tally.shape).any(axis=1)
-        reward = (steps.reward + gamma * floor * unknown) / np.maximum(steps.count, 1)
+        unknown = steps.lost + steps.moves @ ~steps.rows.reshape(self.tally.shape).any(axis=1)
+        reward = (steps.reward + gamma * floor * unknown) / np.maximum(steps.rows, 1)
         plain = self._solved(steps, reward, gamma)
         if self.pessimism == 0 or not (doubt := self._doubt(sample, steps, plain, gamma)).any():
             return plain
@@ -55,8 +55,8 @@ class Fitter:
         It gives up on states laid out in space, where the exact solver's sweeps do better.
         """
         n_states, n_actions = self.tally.shape
-        states, weight = np.arange(n_states), gamma / np.maximum(steps.count, 1)
-        paid = np.where(steps.count > 0, reward, -np.inf).reshape(n_states, n_actions)
+        states, weight = np.arange(n_states), gamma / np.maximum(steps.rows, 1)
+        paid = np.where(steps.rows > 0, reward, -np.inf).reshape(n_states, n_actions)
         acting, policy = np.isfinite(paid).any(axis=1), paid.argmax(axis=1)
         for _ in range(MOST_ROUNDS):
             pairs = states * n_actions + policy
@@ -73,8 +73,8 @@ class Fitter:
 
     def _replayed(self, steps: Steps, reward: Floats) -> MDP:
         """Replaying rows is learning in the MDP whose probabilities are the rows' shares."""
-        acting = steps.count.reshape(self.tally.shape).any(axis=1)
-        count = np.maximum(steps.count, 1)
+        acting = np.asarray(steps.rows.reshape(self.tally.shape).any(axis=1))
+        count = np.maximum(steps.rows, 1)
         stopping = steps.ended + steps.lost
         offsets = steps.moves.indptr + np.r_[0, np.cumsum(stopping > 0)]
         places, widths = steps.moves.indptr[1:][stopping > 0], np.diff(offsets)
@@ -97,7 +97,7 @@ class Fitter:
         That is the standard error which an action has only because it was tried less. If every
         step were charged, ending the episode early would look better than it is.
         """
-        count = steps.count.reshape(self.tally.shape)
+        count = steps.rows.reshape(self.tally.shape)
         is_finite = np.isfinite(plain.values) & count.any(axis=1)
         lowest = float(plain.values[is_finite].min()) if is_finite.any() else 0.0
         values = np.where(is_finite, plain.values, lowest)

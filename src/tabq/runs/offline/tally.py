@@ -18,7 +18,7 @@ BORROWED_ROWS = 2  # a variance leans on a wider one as if that were this many m
 class Steps(NamedTuple):
     """Totals over groups of logged rows: one group for each pair, or for each state."""
 
-    count: Floats
+    rows: Floats
     reward: Floats
     moves: Any  # sparse, groups by states: the rows that went on to each state
     ended: Floats
@@ -27,7 +27,7 @@ class Steps(NamedTuple):
     def mean(self, values: Floats, unknown: float, gamma: float) -> Floats:
         """Each group's average of reward + gamma * the next state's value."""
         total = self.reward + gamma * (self.moves @ values + self.lost * unknown)
-        return np.asarray(total / np.maximum(self.count, 1))
+        return np.asarray(total / np.maximum(self.rows, 1))
 
 
 @dataclass(eq=False)
@@ -72,7 +72,7 @@ class Tally:
         """How many steps count. With no discount, a long episode's worth."""
         if gamma < 1:
             return 1 / (1 - gamma)
-        return max(self.shape[0], len(self.rewards) / max(1, np.count_nonzero(self._row_ends)))
+        return max(self.shape[0], len(self.rewards) / max(1, int(self._row_ends.sum())))
 
     def value_range(self, gamma: float) -> tuple[float, float]:
         """The worst, and the best, logged step again and again, and then such an ending."""
@@ -88,7 +88,7 @@ class Tally:
 
     def steps(self, sample: Bools) -> Steps:
         """Grouped by pair."""
-        n_pairs, size = self.visits.size, min(len(self.next_state), np.count_nonzero(sample))
+        n_pairs, size = self.visits.size, min(len(self.next_state), int(sample.sum()))
         totals = np.zeros((4, n_pairs))
         moves = (np.zeros(size), np.zeros(size, np.int32), np.zeros(n_pairs + 1, np.int32))
         _add_up(self._rows, sample, self.known, totals, *moves)
@@ -114,7 +114,7 @@ class Tally:
 
 
 def variance(scatter: Floats, freedom: Floats, wider: Floats | float) -> Floats:
-    return (scatter + BORROWED_ROWS * wider) / (np.maximum(freedom, 0) + BORROWED_ROWS)
+    return np.asarray((scatter + BORROWED_ROWS * wider) / (np.maximum(freedom, 0) + BORROWED_ROWS))
 
 
 def state_variances(scatter: Floats, count: Floats) -> Floats:
