@@ -47,7 +47,8 @@ def write_table(path, rows):
     duckdb.sql(f"""
         COPY (
             SELECT 's' || i // {per_state} AS state, i // {SUCCESSORS} % {ACTIONS} AS action,
-                's' || hash(4 * i + 1) % {rows // per_state} AS next_state, {1 / SUCCESSORS} AS probability,
+                's' || hash(4 * i + 1) % {rows // per_state} AS next_state,
+                {1 / SUCCESSORS} AS probability,
                 if(action = 0, 1, hash(4 * i) % 1000 / 1000) AS reward
             FROM range({rows}) AS numbers(i)
         ) TO '{path}'
