@@ -11,11 +11,15 @@ if TYPE_CHECKING:
     from tabq.learning.agent import Agent as Agent
     from tabq.problems.grid import Grid as Grid
     from tabq.problems.mdp import MDP as MDP
+    from tabq.runs.comparison.comparing import Comparison as Comparison
     from tabq.runs.comparison.comparing import compare as compare
     from tabq.runs.deep_run import DeepRun as DeepRun
     from tabq.runs.experiment import Experiment as Experiment
+    from tabq.runs.fitting import fit as fit
     from tabq.runs.grading import grade as grade
     from tabq.runs.loading import load as load
+    from tabq.runs.logging_episodes import write_log as write_log
+    from tabq.runs.offline.result import Fit as Fit
     from tabq.runs.pacing import Interrupted as Interrupted
     from tabq.runs.run import Run as Run
     from tabq.runs.solving import Solution as Solution
@@ -40,6 +44,8 @@ _HOMES = {
     "Experiment": "tabq.runs.experiment",
     "DeepRun": "tabq.runs.deep_run",
     "Diverged": "tabq.deep.training",
+    "Fit": "tabq.runs.offline.result",
+    "Comparison": "tabq.runs.comparison.comparing",
     "grade": "tabq.runs.grading",
     "load": "tabq.runs.loading",
     "solve": "tabq.runs.solving",

@@ -9,15 +9,11 @@ import tabq
 from tabq.cli import options as shared
 from tabq.cli.options import AsJson, Option, Problem, given, taking
 
-_SWEEPABLE = ("time_limit", "reward_noise", "slip", "step_reward", "wind")
+_SWEEPABLE = ("time_limit", "reward_noise", "slip", "step_reward", "wind", "bins")
 
 
 @taking(
-    *(
-        option._replace(repeatable=True)
-        for option in (*shared.LEARNING, *shared.BUDGET)
-        if option.name != "ranges"
-    ),
+    *(option._replace(repeatable=True) for option in (*shared.LEARNING, *shared.BUDGET)),
     Option("seeds", "N", "How many seeds to run for each combination. Default: 20."),
     Option("seed", "N", "The first seed. Default: 0."),
     *(o._replace(repeatable=True) if o.name in _SWEEPABLE else o for o in shared.PROBLEM),

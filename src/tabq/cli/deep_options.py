@@ -1,10 +1,8 @@
-"""The options for going past the table: binning and the DQN."""
+"""The options of the DQN."""
 
 from tabq.cli.option import Option
 
 OPTIONS = (
-    Option("bins", "N,N,...", "Cut each number of a Box observation into this many intervals."),
-    Option("ranges", "LOW:HIGH,...", "Where each number's bins lie, or auto (default)."),
     Option("sticky", "0..1", "dqn: how often exploring repeats the last action. Default: 0.75."),
     Option("learning_rate", "RATE", "dqn: Adam's step size. Default: 0.002."),
     Option("hidden", "NxN", "dqn: the hidden layers' widths. Default: 64x64."),

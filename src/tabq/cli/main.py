@@ -4,14 +4,13 @@ import itertools
 import json
 import sys
 import warnings
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import tabq
+from tabq.cli import compare, fit, lab
 from tabq.cli import options as shared
 from tabq.cli.options import AsJson, Option, Problem, Replay, given, taking
 from tabq.errors import TabqError, printable
@@ -155,10 +154,8 @@ def show(
     present(result, as_json)
 
 
-# Larger commands have a module of their own, with a `register(app)`.
-for _name in ("fit", "compare", "lab"):
-    if find_spec(f"tabq.cli.{_name}"):
-        import_module(f"tabq.cli.{_name}").register(app)
+for _module in (fit, compare, lab):
+    _module.register(app)
 
 
 @app.command()

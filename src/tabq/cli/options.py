@@ -27,6 +27,8 @@ PROBLEM = (
     Option("wind", "N,N,...", "Grids: the upward push in each column."),
     Option("legend", "TEXT", "Grids: other letters, as in 'w=wall,a=start,b=10'."),
     *table_options.OPTIONS,
+    Option("bins", "N,N,...", "Cut each number of a Box observation into this many intervals."),
+    Option("ranges", "LOW:HIGH,...", "Where each number's bins lie, or auto (default)."),
 )
 
 LEARNING = (

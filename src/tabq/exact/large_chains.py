@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import bicgstab, splu
+from scipy.sparse.linalg import bicgstab, gmres, splu
 
 from tabq.arrays import Bools, Floats
 from tabq.exact.chains import BALANCED, Chain
@@ -64,15 +64,17 @@ def _solve(moves: Any, reward: Floats) -> Floats:
     scale = np.abs(reward).max()
     # Iteration is quick on a well-mixed chain, whose factors would not fit in memory. Factoring
     # is quick on a chain laid out in space, where iteration crawls.
-    values = np.zeros(len(reward))
-    for _ in range(3):
+    values, earlier = np.zeros(len(reward)), np.inf
+    while True:
         residual = reward / scale - system @ values
-        size = np.abs(residual).max()
-        if size <= 2e-15 * max(1, np.abs(values).max()):
+        size, rounding = np.abs(residual).max(), 1e-15 * max(1, np.abs(values).max())
+        is_slow = not size < earlier / 30
+        if size <= (100 if is_slow else 2) * rounding:
             return np.asarray(values * scale)
+        if is_slow:
+            return np.asarray(splu(system.tocsc()).solve(reward))
         with np.errstate(all="ignore"):
-            change, failed = bicgstab(system, residual / size, rtol=1e-9, maxiter=120)
-        if failed:
-            break
-        values += size * change
-    return np.asarray(splu(system.tocsc()).solve(reward))
+            change, status = bicgstab(system, residual / size, rtol=1e-9, maxiter=150)
+            if status < 0:  # it broke down, which GMRES cannot
+                change, _ = gmres(system, residual / size, rtol=1e-9, restart=50, maxiter=2)
+        values, earlier = values + size * change, size

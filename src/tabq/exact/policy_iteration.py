@@ -39,9 +39,9 @@ def policy_iteration(mdp: MDP, model: Model, gamma: float, policy: Ints) -> tupl
 
 @compiled
 def _improve(model: Model, values: Floats, policy: Ints, noise: float, backward: bool) -> bool:
-    """One sweep in place. Returns whether any value rose."""
+    """One sweep in place. Returns whether any action changed."""
     n_states, n_actions = model.reward.shape
-    rose = False
+    changed = False
     for index in range(n_states):
         state = n_states - 1 - index if backward else index
         if policy[state] >= 0:
@@ -49,5 +49,5 @@ def _improve(model: Model, values: Floats, policy: Ints, noise: float, backward:
         for action in range(n_actions):
             q = backup(model, values, state, action)
             if q > values[state] + noise + 1e-14 * (abs(q) + abs(model.reward[state, action])):
-                values[state], policy[state], rose = q, action, True
-    return rose
+                values[state], policy[state], changed = q, action, True
+    return changed

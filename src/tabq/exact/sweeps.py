@@ -5,7 +5,7 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, unsigned
-from tabq.exact.bellman import Model, backup
+from tabq.exact.bellman import Model, action_values, backup
 from tabq.problems.mdp import MDP
 
 INNER_SWEEPS = 4
@@ -35,10 +35,22 @@ def modified_policy_iteration(mdp: MDP, model: Model, spread: float) -> Floats |
             return None
         widths.append(width)
         _keep_only(model, policy, chosen)
+        if ends:
+            after += _even_shift(chosen, change)
         values, after = after, values
         for _ in range(INNER_SWEEPS):
             _greedy_sweep(chosen, values, after, policy)
             values, after = after, values
+
+
+def _even_shift(chosen: Model, change: Floats) -> float:
+    """What repeating the backup would add in the end, were the states mixed perfectly.
+
+    Where nothing ends, an even shift changes no difference and is left to the error bound.
+    """
+    staying = action_values(chosen._replace(reward=0 * change[:, None]), np.ones(len(change)))[:, 0]
+    going_on = staying > 0
+    return float(change[going_on] @ staying[going_on] / max((1 - staying[going_on]).sum(), 1e-300))
 
 
 def sweep_outward(mdp: MDP, model: Model, gamma: float, spread: float) -> Floats:

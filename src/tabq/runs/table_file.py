@@ -7,7 +7,7 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.files import StrPath, replacing
-from tabq.problems.labels import as_cell as as_cell
+from tabq.problems.labels import as_cell
 
 _STATES_AT_ONCE = 20_000
 

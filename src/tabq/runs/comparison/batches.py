@@ -4,16 +4,22 @@ import copy
 import threading
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabq.compiling import work_clock
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
+from tabq.learning.compiled_loop import CompiledTraining
+from tabq.learning.settings import Settings, Task, settle
 from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
+from tabq.problems.opening import Problem
 from tabq.runs.comparison.curves import Curves
 from tabq.runs.comparison.plan import Combination, Plan
-from tabq.runs.stopping import budget_for
+from tabq.runs.run import Run
+from tabq.runs.stopping import budget_for, default_cap
 from tabq.runs.training import finish, train
 
 # What is kept of each run. A figure that does not apply is NaN.
@@ -50,8 +56,9 @@ class Worker:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.cancelled = threading.Event()
-        self._graders: dict[tuple[int, float, float], Grader] = {}
-        self._solving = threading.Lock()
+        self._grader = cache(Grader)
+        self._prepared: dict[str, tuple[Task, Settings, Grader]] = {}
+        self._preparing = threading.Lock()
 
     def run(self, batch: Batch) -> Finished:
         began, rows, errors, curves = work_clock(), np.zeros(len(batch.seeds), ROW), {}, Curves()
@@ -93,9 +100,9 @@ class Worker:
             raise CancelledError
 
 
-def _fresh(live: LiveEnv) -> LiveEnv:
+def _fresh(problem: Problem) -> Problem:
     """No run may inherit what another did to the environment."""
-    return replace(live, env=copy.deepcopy(live.env))
+    return problem if isinstance(problem, MDP) else replace(problem, env=copy.deepcopy(problem.env))
 
 
 def _measure(run: Any, curves: Curves) -> tuple[Any, ...]:

@@ -18,6 +18,7 @@ from tabq.runs.comparison.batches import Batch, Finished, Worker
 from tabq.runs.comparison.plan import Plan
 
 CONNECT_SECONDS = 3
+MOST_RUNS_ON_THREADS = 5000
 
 
 class Pool(NamedTuple):
@@ -36,8 +37,10 @@ def pool_for(plan: Plan, workers: Any, scheduler: Any) -> AbstractContextManager
     is_compiled = all(isinstance(problem, MDP) for problem in plan.problems) and not any(
         combination.is_deep for combination in plan.combinations
     )
-    # Compiled loops free the GIL. Python's own steps do not, so they need processes.
-    return _threads(plan, count) if is_compiled else _processes(plan, count)
+    # Compiled loops free the GIL, and threads start at once. Python's own steps do not free it,
+    # and nor does the bookkeeping that is most of a very short run.
+    is_few = count == 1 or len(plan.combinations) * len(plan.seeds) <= MOST_RUNS_ON_THREADS
+    return _threads(plan, count) if is_compiled and is_few else _processes(plan, count)
 
 
 @contextmanager
