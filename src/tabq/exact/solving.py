@@ -9,8 +9,9 @@ from tabq.arrays import Floats, Ints, require_memory
 from tabq.exact.bellman import Model, action_values, enclosure, model_of, rounding_error
 from tabq.exact.chains import SMALL
 from tabq.exact.evaluation import mean_over
+from tabq.exact.mixing import is_well_mixed, modified_policy_iteration
 from tabq.exact.policy_iteration import policy_iteration
-from tabq.exact.sweeps import modified_policy_iteration, sweep_outward
+from tabq.exact.sweeps import sweep_outward
 from tabq.problems.mdp import MDP
 
 DEFAULT_TOLERANCE = 1e-6
@@ -63,7 +64,7 @@ def _solve_discounted(mdp: MDP, gamma: float, tolerance: float) -> tuple[Floats,
     q = model.reward
     if mdp.n_states > SMALL:
         spread = 0.9 * tolerance * (1 - gamma)
-        values = modified_policy_iteration(mdp, model, spread)
+        values = modified_policy_iteration(mdp, model, spread) if is_well_mixed(mdp) else None
         if values is None:
             values = sweep_outward(mdp, model, gamma, spread)
         q, bound = _certify(mdp, model, gamma, values)

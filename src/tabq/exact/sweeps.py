@@ -1,56 +1,13 @@
-"""Two quick ways to approach V* on a large problem when gamma is below 1. Neither is trusted:
-the caller proves a bound on whatever they return."""
+"""Approaching V* on a large problem laid out in space. The caller proves a bound on the result."""
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, unsigned
-from tabq.exact.bellman import Model, action_values, backup
+from tabq.exact.bellman import Model, backup
 from tabq.problems.mdp import MDP
 
-INNER_SWEEPS = 4
 MAX_OUTWARD_SWEEPS = 2000
-
-
-def modified_policy_iteration(mdp: MDP, model: Model, spread: float) -> Floats | None:
-    """Values that one backup changes evenly, to within `spread`; None if that is slow to come.
-
-    On a well-mixed problem the differences between states settle in a few sweeps.
-    """
-    n, ends = mdp.n_states, bool(mdp.terminated.any())
-    values, after, policy = np.zeros(n), np.zeros(n), np.zeros(n, np.int64)
-    room = int(np.diff(mdp.offsets).reshape(n, -1).max(axis=0).sum()) * n
-    room = min(room, len(model.weight))
-    chosen = Model(
-        np.zeros(n + 1, np.uint64), np.empty(room, np.uint32), np.empty(room), np.zeros((n, 1))
-    )
-    widths = [np.inf] * 3
-    while True:
-        _greedy_sweep(model, values, after, policy)
-        change = after - values
-        width = max(change.max(), 0) - min(change.min(), 0) if ends else np.ptp(change)
-        if width <= spread:
-            return values
-        if not width < widths[-3] / 8:
-            return None
-        widths.append(width)
-        _keep_only(model, policy, chosen)
-        if ends:
-            after += _even_shift(chosen, change)
-        values, after = after, values
-        for _ in range(INNER_SWEEPS):
-            _greedy_sweep(chosen, values, after, policy)
-            values, after = after, values
-
-
-def _even_shift(chosen: Model, change: Floats) -> float:
-    """What repeating the backup would add in the end, were the states mixed perfectly.
-
-    Where nothing ends, an even shift changes no difference and is left to the error bound.
-    """
-    staying = action_values(chosen._replace(reward=0 * change[:, None]), np.ones(len(change)))[:, 0]
-    going_on = staying > 0
-    return float(change[going_on] @ staying[going_on] / max((1 - staying[going_on]).sum(), 1e-300))
 
 
 def sweep_outward(mdp: MDP, model: Model, gamma: float, spread: float) -> Floats:
@@ -96,30 +53,6 @@ def _by_distance(model: Model, sources: Ints) -> Ints:
     found = _search_backward(model, *lists, seen, order, len(sources))
     order[found:] = np.flatnonzero(~seen)
     return order
-
-
-@compiled
-def _greedy_sweep(model: Model, values: Floats, after: Floats, policy: Ints) -> None:
-    for state in range(len(values)):
-        best, choice = -np.inf, 0
-        for action in range(model.reward.shape[1]):
-            q = backup(model, values, state, action)
-            choice = action if q > best else choice
-            best = max(best, q)
-        after[state], policy[state] = best if best > -np.inf else 0.0, choice
-
-
-@compiled
-def _keep_only(model: Model, policy: Ints, chosen: Model) -> None:
-    filled = 0
-    for state in range(len(policy)):
-        pair = state * model.reward.shape[1] + policy[state]
-        for outcome in range(model.offsets[pair], model.offsets[pair + 1]):
-            chosen.next_state[filled] = model.next_state[outcome]
-            chosen.weight[filled] = model.weight[outcome]
-            filled += 1
-        chosen.offsets[state + 1] = filled
-        chosen.reward[state, 0] = model.reward[state, policy[state]]
 
 
 @compiled

@@ -173,7 +173,8 @@ class MDP:
         weighted = self.probability * self.reward
         mean = self.sum_by_pair(weighted)
         # A fair bet must come to exactly nothing: at gamma 1, rounding would add up for ever.
-        mean[np.abs(mean) < 1e-14 * self.sum_by_pair(np.abs(weighted, out=weighted))] = 0
+        if weighted.min() < 0 < weighted.max():
+            mean[np.abs(mean) < 1e-14 * self.sum_by_pair(np.abs(weighted, out=weighted))] = 0
         return mean
 
     @cached_property
