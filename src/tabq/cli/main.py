@@ -1,5 +1,7 @@
 """The commands. Heavy imports wait until one runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import itertools
 import json
 import sys
@@ -179,6 +181,9 @@ def _keep(run: Any, out: list[str] | None, why: str) -> str:
 def main() -> None:
     # A terminal that cannot show an arrow, or a label, gets a question mark.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Importing Numba makes a great many objects, and sifting them would add a tenth to start-up.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except TabqError as error:

@@ -12,6 +12,8 @@ from tabq.exact.chains import Chain, chain_of, chain_values, return_within
 from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import SUM_TOLERANCE, reached_from
 
+UNREACHED = -2
+
 Policy = Ints | Floats  # an action for each state, or a row of probabilities for each state
 
 
@@ -37,12 +39,17 @@ def walk(mdp: MDP, policy: Policy) -> Walk:
 
 
 def states_reached(mdp: MDP, policy: Policy) -> Bools:
-    if policy.ndim == 2:
-        taken = np.repeat(policy.ravel() > 0, np.diff(mdp.offsets)) & ~mdp.terminated
-        return reached_from(mdp.start > 0, mdp.offsets[:: mdp.n_actions], mdp.next_state, taken)
-    reached, stack = mdp.start > 0, np.empty(mdp.n_states, np.int64)
-    _follow(policy, mdp.n_actions, mdp.offsets, mdp.next_state, mdp.terminated, reached, stack)
-    return reached
+    if policy.ndim == 1:
+        return np.asarray(where_it_leads(mdp, policy[np.newaxis])[0] != UNREACHED)
+    taken = np.repeat(policy.ravel() > 0, np.diff(mdp.offsets)) & ~mdp.terminated
+    return reached_from(mdp.start > 0, mdp.offsets[:: mdp.n_actions], mdp.next_state, taken)
+
+
+def where_it_leads(mdp: MDP, policies: Any) -> Ints:
+    """Each row of `policies`, with UNREACHED in the states that it never comes to."""
+    kept, stack = np.full(policies.shape, UNREACHED), np.empty(mdp.n_states, np.int64)
+    _follow(policies, kept, stack, mdp.start, mdp.offsets, mdp.next_state, mdp.terminated)
+    return kept
 
 
 def policy_values(mdp: MDP, policy: Policy, gamma: float) -> Floats:
@@ -95,25 +102,29 @@ def checked_policy(mdp: MDP, given: ArrayLike) -> Policy:
 
 @compiled
 def _follow(
-    policy: Any,
-    n_actions: int,
+    policies: Ints,
+    kept: Ints,
+    stack: Ints,
+    start: Floats,
     offsets: Ints,
     next_state: Ints,
     terminated: Bools,
-    reached: Bools,
-    stack: Ints,
 ) -> None:
-    waiting = 0
-    for state in range(len(reached)):
-        stack[waiting] = state
-        waiting += reached[state]
-    while waiting:
-        waiting -= 1
-        state = stack[waiting]
-        if policy[state] >= 0:
-            pair = state * n_actions + policy[state]
+    n_actions = len(offsets[1:]) // len(start)
+    for row in range(len(policies)):
+        waiting = 0
+        for state in range(len(start)):
+            if start[state] > 0:
+                kept[row, state], stack[waiting] = policies[row, state], state
+                waiting += 1
+        while waiting:
+            waiting -= 1
+            state = stack[waiting]
+            if policies[row, state] < 0:
+                continue
+            pair = state * n_actions + policies[row, state]
             for outcome in range(offsets[pair], offsets[pair + 1]):
-                if not (terminated[outcome] or reached[next_state[outcome]]):
-                    reached[next_state[outcome]] = True
-                    stack[waiting] = next_state[outcome]
+                arrival = next_state[outcome]
+                if not terminated[outcome] and kept[row, arrival] == UNREACHED:
+                    kept[row, arrival], stack[waiting] = policies[row, arrival], arrival
                     waiting += 1

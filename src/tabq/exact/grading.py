@@ -1,13 +1,13 @@
 """How far a table, and the policy that goes with it, are from optimal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.exact.evaluation import epsilon_greedy, states_reached, walk
+from tabq.exact.evaluation import epsilon_greedy, walk, where_it_leads
 from tabq.exact.solving import Optimum, optimum, soft_optimum
 from tabq.problems.mdp import MDP
 
@@ -65,24 +65,30 @@ class Grader:
         return self._smallest if is_zero else abs(self.best.value)
 
     def grade(self, q: Floats, policy: Ints) -> Grade:
-        value, reachable = self.value(policy), self.mdp.reachable
+        reachable, soft = self.mdp.reachable, self.epsilon > 0
         compared = reachable[:, None] & np.isfinite(self.aim.q)
-        soft = self.epsilon > 0
-        return Grade(
-            value=value,
-            exact=True,
-            episode_return=self._remembering(policy, within_limit=True),
-            optimal_value=self.best.value,
-            regret=self.regret(value),
-            relative_regret=self.relative_regret(value),
+        return replace(
+            self.grade_policy(policy),
             q_error=float(np.abs(q[compared] - self.aim.q[compared]).max(initial=0)),
             optimal_share=float((self.losses(policy)[reachable] == 0).mean()),
             epsilon_greedy_value=self.exploring_value(policy) if soft else None,
             best_epsilon_greedy_value=self.aim.value if soft else None,
         )
 
+    def grade_policy(self, policy: Ints) -> Grade:
+        """The part of the grade that is about what the policy earns."""
+        (policy,) = where_it_leads(self.mdp, policy[np.newaxis])
+        value = self._worth(policy)
+        is_total = self.gamma == 1 and self.mdp.time_limit is None
+        episode_return = value if is_total else self._worth(policy, within_limit=True)
+        shortfall = (self.regret(value), self.relative_regret(value))
+        return Grade(value, True, episode_return, self.best.value, *shortfall)
+
     def value(self, policy: Ints) -> float:
-        return self._remembering(policy, within_limit=False)
+        return self.values(policy[np.newaxis])[0]
+
+    def values(self, policies: Ints) -> list[float]:
+        return list(map(self._worth, where_it_leads(self.mdp, policies)))
 
     def exploring_value(self, policy: Ints) -> float:
         return walk(self.mdp, epsilon_greedy(self.mdp, policy, self.epsilon)).value(self.gamma)
@@ -113,18 +119,14 @@ class Grader:
     def _is_optimal(self) -> Bools:
         return self.optimal_actions()
 
-    def _remembering(self, policy: Ints, within_limit: bool) -> float:
-        """Many seeds meet the same policy, as far as the states that it reaches go."""
-        key = (np.where(states_reached(self.mdp, policy), policy, -1).tobytes(), within_limit)
+    def _worth(self, policy: Ints, within_limit: bool = False) -> float:
+        """Many seeds come to the same policy, as far as the states that it reaches go."""
+        key = (policy.tobytes(), within_limit)
         known = self._known.get(key)
         if known is None:
             if len(self._known) * policy.nbytes > _REMEMBERED_BYTES:
                 self._known.clear()
-            route = walk(self.mdp, policy)
-            known = (
-                route.episode_return(self.mdp.time_limit)
-                if within_limit
-                else route.value(self.gamma)
-            )
+            route, limit = walk(self.mdp, policy), self.mdp.time_limit
+            known = route.episode_return(limit) if within_limit else route.value(self.gamma)
             self._known[key] = known
         return known

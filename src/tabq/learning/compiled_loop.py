@@ -1,20 +1,26 @@
 """Learning on a simulated model, with no Python between the steps."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Bools
+from tabq.arrays import Bools, Ints
 from tabq.compiling import compiled, inlined, unsigned
 from tabq.errors import TabqError, whole_number
 from tabq.learning.episodes import Episodes
 from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.recommending import first_best_action
 from tabq.learning.settings import Settings, Task
 from tabq.learning.training import FOREVER, Training
 from tabq.problems.mdp import MDP
 from tabq.problems.simulator import Simulator, draw_start, simulator_of
 from tabq.randomness import Stream, stream
+
+
+class Snapshots(NamedTuple):
+    episodes: Ints
+    policies: Ints  # a row for each; in a state with no actions, the entry means nothing
 
 
 @inlined
@@ -27,7 +33,7 @@ def _play(
     return step, learner.observe(step)
 
 
-@compiled
+@inlined
 def _play_until(
     learner: Learner, record: Episodes, world: Simulator, rng: Stream, steps: int, episodes: int
 ) -> None:
@@ -40,6 +46,30 @@ def _play_until(
         step, _ = _play(learner, record, world, rng, unsigned(state))
         state = record.note(learner, step)
     record.current["state"] = state
+
+
+@compiled
+def _play_past(
+    learner: Learner,
+    record: Episodes,
+    world: Simulator,
+    rng: Stream,
+    stops: Ints,
+    episode_limit: int,
+    seen: Snapshots,
+) -> int:
+    """Play to each stop in turn, with a snapshot at all but the last. Returns how many it took.
+
+    Going back to Python at each one would cost a short run more than its learning does.
+    """
+    for index in range(len(stops)):
+        _play_until(learner, record, world, rng, stops[index], episode_limit)
+        if index == len(stops) - 1 or learner.status["steps"] < stops[index]:
+            break
+        seen.episodes[index] = learner.status["episodes"]
+        for state in range(len(learner.q)):
+            seen.policies[index, state] = first_best_action(learner, state)
+    return index
 
 
 @compiled
@@ -70,8 +100,15 @@ class CompiledTraining(Training):
         return draw_start(simulator_of(self.mdp), self.rng.copy()) if state == NONE else state
 
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
+        self.advance_past([], step_limit, episode_limit)
+
+    def advance_past(self, checks: list[int], step_limit: int, episode_limit: int) -> Snapshots:
+        """`advance`, noting the greedy policy at each of the `checks` that it reaches."""
+        count, stops = len(checks), np.array([*checks, step_limit], dtype=np.int64)
+        seen = Snapshots(np.empty(count, np.int64), np.empty((count, self.mdp.n_states), np.int64))
         world = simulator_of(self.mdp)
-        _play_until(self.learner, self.record, world, self.rng, step_limit, episode_limit)
+        taken = _play_past(self.learner, self.record, world, self.rng, stops, episode_limit, seen)
+        return Snapshots(seen.episodes[:taken], seen.policies[:taken])
 
     def step(self, action: int | None = None) -> tuple[Step, Update]:
         """One step, with its arithmetic. Given an `action`, the learner does not choose."""

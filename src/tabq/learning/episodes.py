@@ -37,6 +37,22 @@ class Curve(NamedTuple):
     steps: Ints  # taken so far
     returns: Floats  # the bin's mean undiscounted return
 
+    @property
+    def sizes(self) -> Ints:
+        """The episodes in each bin."""
+        return _increases(self.episodes)
+
+    @property
+    def lengths(self) -> Floats:
+        """Each bin's mean number of steps in an episode."""
+        return _increases(self.steps) / self.sizes
+
+
+def _increases(totals: Ints) -> Ints:
+    increases = totals.copy()
+    increases[1:] -= totals[:-1]
+    return increases
+
 
 class Episodes(NamedTuple):
     cap: int  # an episode is truncated after this many steps
@@ -71,7 +87,7 @@ class Episodes(NamedTuple):
     def curve(self, finished: int) -> Curve:
         n_bins = self.current["bin"] + 1 if finished else 0
         episodes = np.minimum(self.bin_ends[:n_bins], finished)
-        sizes = np.diff(episodes, prepend=0)
+        sizes = _increases(episodes)
         return Curve(episodes, self.bin_steps[:n_bins].copy(), self.bin_rewards[:n_bins] / sizes)
 
 

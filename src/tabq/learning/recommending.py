@@ -6,17 +6,32 @@ from collections import defaultdict
 import numpy as np
 
 from tabq.arrays import Floats, Ints
+from tabq.compiling import inlined
 from tabq.learning.experience import Experience
-from tabq.learning.learner import NONE, Learner
+from tabq.learning.learner import NONE, Learner, value_if_allowed
 
 Way = tuple[float, bool, int, int]  # what it gives up, whether it is a change, state, action
 
 
 def recommend(learner: Learner, q: Floats) -> Ints:
     """`q` is the learner's table, with -inf for each action that is not allowed."""
-    if learner.gamma == 1 and learner.experience is not None:
+    if may_circle(learner):
         return _leave_free_loops(q, greedy_policy(q), learner.experience)
     return greedy_policy(q)
+
+
+def may_circle(learner: Learner) -> bool:
+    """Whether the recommended policy can differ from the greedy one."""
+    return learner.gamma == 1 and learner.experience is not None
+
+
+@inlined
+def first_best_action(learner: Learner, state: int) -> int:
+    best, chosen = -np.inf, NONE
+    for action in range(len(learner.actions)):
+        if value_if_allowed(learner, learner.q, state, action) > best:
+            best, chosen = learner.q[state, action], action
+    return chosen
 
 
 def greedy_policy(q: Floats) -> Ints:

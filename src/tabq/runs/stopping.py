@@ -51,11 +51,24 @@ def default_cap(training: Training) -> int:
     pairs = training.learner.q.size
     if not isinstance(training, CompiledTraining):
         return min(max(1000 * pairs, 200_000), 1_000_000)
-    # So that the cap takes about as long whatever a step costs.
+    return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // step_cost(training)
+
+
+def step_cost(training: Training) -> int:
+    """Roughly, in steps of plain Q-learning."""
     settings = training.settings
     cost = 1 if settings.exploration == "epsilon-greedy" else 2
-    cost += (settings.planning_steps or 0) + (10 if settings.lam else 0)
-    return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // cost
+    return cost + (settings.planning_steps or 0) + (10 if settings.lam else 0)
+
+
+def checks_ahead(training: Training, limit: int, pause_from: int) -> tuple[list[int], int]:
+    """The checks up to `limit`, and where to stop: there, or at a check from `pause_from` on."""
+    checks, check = [], training.steps
+    while (check := next_check(check, training.task.n_states)) <= limit:
+        checks.append(check)
+        if check >= pause_from:
+            return checks, check
+    return checks, limit
 
 
 @lru_cache(maxsize=1024)
@@ -70,10 +83,12 @@ def next_check(steps: int, n_states: int) -> int:
     return check
 
 
+def earliest_stop(training: Training) -> int:
+    """A policy can be right by luck while its table is still far off."""
+    return min(10_000 * training.learner.q.size, 1_000_000)
+
+
 def is_good_enough(training: Training, grader: Grader, value: float) -> bool:
-    # A policy can be right by luck while its table is still far off, so none stops this early.
-    if training.steps < min(10_000 * training.learner.q.size, 1_000_000):
-        return False
     if grader.relative_regret(value) <= NEAR_OPTIMAL or grader.best.value == -math.inf:
         return True
     return grader.epsilon > 0 and reached_own_aim(grader, grader.exploring_value(training.policy))

@@ -3,18 +3,22 @@
 import sys
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
+
+import numpy as np
 
 from tabq.compiling import work_clock
 from tabq.deep.settings import NAMES as DEEP_NAMES
 from tabq.deep.settings import is_dqn
 from tabq.deep.training import Diverged
 from tabq.errors import TabqError
+from tabq.exact.grading import Grader
 from tabq.files import StrPath
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.live_loop import LiveTraining, live_task, probe_rewards
+from tabq.learning.recommending import may_circle
 from tabq.learning.settings import NAMES, Task, settle
+from tabq.learning.training import FOREVER
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.opening import Problem, open_problem, split_options
 from tabq.runs.deep_run import DeepRun
@@ -24,7 +28,15 @@ from tabq.runs.pacing import Interrupted, Pace, Progress, uninterrupted
 from tabq.runs.result import Outputs, Paths
 from tabq.runs.resuming import resumed
 from tabq.runs.run import Check, LiveFacts, Run
-from tabq.runs.stopping import Budget, budget_for, default_cap, is_good_enough, next_check
+from tabq.runs.stopping import (
+    Budget,
+    budget_for,
+    checks_ahead,
+    default_cap,
+    earliest_stop,
+    is_good_enough,
+    step_cost,
+)
 
 CHECKPOINT_SECONDS = 5.0
 NOT_REPEATABLE = (
@@ -114,23 +126,20 @@ def finish(run: Run, budget: Budget, between_calls: Callable[[], None] = lambda:
     training, grader = run.training, run.grader
     run.stopped, run.estimate = "interrupted", None
     training.advance(training.steps)  # compile now, while Ctrl-C still acts at once
-    pace = Pace(1 if grader is None else 64)
-    # A compiled call is never cut short, but a step of a live environment could be.
-    guard = uninterrupted if grader is None else nullcontext
+    pace = Pace(1 if grader is None else 1 + 200_000 // step_cost(training) // len(run.actions))
     while (verdict := budget.verdict(training)) is None:
-        before, began = training.steps, work_clock()
-        check = next_check(before, training.task.n_states) if grader else budget.steps
-        with guard():
-            training.advance(min(before + pace.steps, check, budget.steps), budget.episodes)
-        seconds = work_clock() - began
-        run.seconds += seconds
-        pace.adjust(training.steps - before, seconds)
-        if grader and training.steps == check:
-            value = grader.value(training.policy)
-            run.checks.append(Check(check, training.episodes, value))
-            if budget.is_default and is_good_enough(training, grader, value):
+        before, seconds_before = training.steps, run.seconds
+        limit = min(before + pace.steps, budget.steps)
+        if isinstance(training, CompiledTraining) and grader:
+            if _learn_and_check(run, training, grader, budget._replace(steps=limit)):
                 verdict = "near-optimal"
                 break
+        else:
+            with uninterrupted():  # a step of a live environment must not be left half done
+                began = work_clock()
+                training.advance(limit, budget.episodes)
+                run.seconds += work_clock() - began
+        pace.adjust(training.steps - before, run.seconds - seconds_before)
         between_calls()
     if isinstance(training, LiveTraining) and training.live and isinstance(run.problem, LiveFacts):
         training.lend_env()
@@ -143,6 +152,22 @@ def finish(run: Run, budget: Budget, between_calls: Callable[[], None] = lambda:
     elif budget.is_default and run.grade.near_optimal:
         verdict = "near-optimal"
     run.stopped = verdict
+
+
+def _learn_and_check(run: Run, training: CompiledTraining, grader: Grader, budget: Budget) -> bool:
+    """One compiled call, graded at the checks on its way. Returns whether that is good enough."""
+    must_repair = may_circle(training.learner)
+    pause_from = 0 if must_repair else earliest_stop(training) if budget.is_default else FOREVER
+    checks, limit = checks_ahead(training, budget.steps, pause_from)
+    began = work_clock()
+    episodes, policies = training.advance_past(checks, limit, budget.episodes)
+    run.seconds += work_clock() - began
+    if len(policies) == 0:
+        return False
+    values = grader.values(training.policy[np.newaxis] if must_repair else policies)
+    run.checks += map(Check, checks, episodes.tolist(), values)
+    is_due = budget.is_default and training.steps == run.checks[-1].steps >= earliest_stop(training)
+    return is_due and is_good_enough(training, grader, values[-1])
 
 
 def _reporter(

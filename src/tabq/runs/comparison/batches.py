@@ -106,7 +106,7 @@ def _fresh(problem: Problem) -> Problem:
 
 
 def _measure(run: Any, curves: Curves) -> tuple[Any, ...]:
-    grade, curve = run.grade, run.curve
+    grade, curve = run.grader.grade_policy(run.policy) if run.grader else run.grade, run.curve
     steps: list[int] = []
     regrets: list[float] = []
     if run.grader:
@@ -115,9 +115,8 @@ def _measure(run: Any, curves: Curves) -> tuple[Any, ...]:
         regrets.append(grade.relative_regret)
     curves.add(curve, steps, regrets)
     arrivals = (at for at, regret in zip(steps, regrets, strict=True) if regret <= NEAR_OPTIMAL)
-    sizes = np.diff(curve.episodes, prepend=0)
     own = {
-        "learning_return": curve.returns @ sizes / sizes.sum() if len(sizes) else None,
+        "learning_return": curve.returns @ curve.sizes / run.episodes if run.episodes else None,
         "steps_to_near_optimal": next(arrivals, np.inf) if run.grader else None,
         "steps": run.steps,
         "episodes": run.episodes,

@@ -76,7 +76,7 @@ class Curves:
 
     def add(self, curve: Curve, check_steps: list[int], regrets: list[float]) -> None:
         self._tallies[0].add(curve.returns)
-        self._tallies[1].add(np.diff(curve.steps, prepend=0) / np.diff(curve.episodes, prepend=0))
+        self._tallies[1].add(curve.lengths)
         if check_steps:
             # A run keeps its last policy from one check to the next, and after it has stopped.
             shares = np.array([np.nan, *np.fmin(regrets, 1)])

@@ -53,7 +53,7 @@ def _(comparison: Comparison) -> Report:
         report.notes.append("~ marks a difference from the first row that is within the noise.")
     if any(standing.share_unbounded for standing in ranking):
         report.notes.append(
-            f"Runs whose policy may never end rank last; {measure} is the others' mean."
+            f"An endless policy may lose for ever. The {measure} is the other runs' mean."
         )
     if comparison.resumed:
         report.notes.append(f"{counted(comparison.resumed, 'run')} had been done before.")
@@ -79,7 +79,7 @@ def _cells(standing: Standing, is_exact: bool, is_first: bool) -> tuple[str, ...
     score = _mean(standing.regret if is_exact else standing.value)
     score += " ~" if standing.within_noise and not is_first else ""
     if standing.share_unbounded:
-        score += f" ({percent(standing.share_unbounded)} never end)"
+        score += f" ({percent(standing.share_unbounded)} endless)"
     learning = _mean(standing.learning_return)
     learning += " ~" if standing.learning_return_within_noise and not is_first else ""
     median, low, high = standing.steps_to_near_optimal
