@@ -7,7 +7,7 @@ from small_problems import END, dense, every_policy, mdp_of, small_mdps, stay_or
 
 import tabq
 from tabq import MDP, Grid, TabqError
-from tabq.exact import chains, policy_iteration, solving
+from tabq.exact import chains, evaluation, policy_iteration, solving
 from tabq.exact.evaluation import epsilon_greedy
 
 GYMNASIUM = [
@@ -24,7 +24,9 @@ GYMNASIUM = [
 def either_method(request):
     """Small problems are sent down the large ones' path too."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in (chains, policy_iteration, solving) if request.param == "sparse" else ():
+        for module in (
+            (chains, evaluation, policy_iteration, solving) if request.param == "sparse" else ()
+        ):
             patch.setattr(module, "SMALL", 0)
         yield
 
@@ -179,7 +181,26 @@ def test_large_problems_meet_their_bound():
             values = np.linalg.solve(
                 np.eye(len(states)) - 0.99 * moves[states, policy], rewards[states, policy]
             )
+        assert tabq.grade(mdp, solution.q).value == pytest.approx(mdp.start @ values, abs=1e-3)
+        exact = tabq.evaluate(mdp, solution.policy).value
+        assert tabq.grade(mdp, solution.q).value == pytest.approx(exact, abs=1e-10)
         assert np.abs(solution.values - values).max() <= solution.bound <= 1e-3
+
+
+def test_a_value_that_rounding_would_garble_is_not_given():
+    def against_the_current(n):
+        rows = [(s, 0, max(s - 1, 0), 0.51, -1) for s in range(n)]
+        return mdp_of(rows + [(s, 0, s + 1 if s < n - 1 else END, 0.49, -1) for s in range(n)])
+
+    climbs = [1 / 0.49]  # the expected steps from each state to the next
+    for _ in range(999):
+        climbs.append((1 + 0.51 * climbs[-1]) / 0.49)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chains, "SMALL", 1000)
+        small, large = (
+            tabq.evaluate(against_the_current(n), [0] * n, gamma=1) for n in (1000, 1001)
+        )
+    assert small.value == pytest.approx(-sum(climbs)) and np.isnan(large.value)
 
 
 @pytest.mark.parametrize("limit", [1, 2, 64, 2**20])

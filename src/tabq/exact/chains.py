@@ -9,6 +9,7 @@ from tabq.compiling import compiled
 from tabq.problems.mdp import MDP
 
 SMALL = 1000  # up to this many states, dense elimination is both quickest and most accurate
+FADED = 1e-17  # a chance this small, even in each of a million states, is lost in rounding
 BALANCED = 1e-9  # a loop's gains and losses cancel when their sum is this small a share of them
 
 
@@ -48,21 +49,40 @@ def chain_of(mdp: MDP, policy: Any, states: Ints, reward: Floats) -> Chain:
     return Chain(offsets, target[: offsets[-1]], probability[: offsets[-1]], ending, rewards)
 
 
-def chain_values(chain: Chain, gamma: float) -> Floats:
+def chain_values(chain: Chain, gamma: float, vouch: bool = True) -> Floats:
     """Each state's expected discounted return.
 
     At gamma 1 it is -inf or inf where the chain loses or gains for ever, and NaN where it is
-    undefined: the chain may do either, or it loops with gains and losses that cancel.
+    undefined: the chain may do either, or it loops with gains and losses that cancel. It is
+    NaN too where a large chain ends too seldom to `vouch` for the digits.
     """
     n = len(chain.reward)
     if n > SMALL:
         from tabq.exact.large_chains import large_chain_values
 
-        return large_chain_values(chain, gamma)
+        return large_chain_values(chain, gamma, vouch)
     values = chain.reward.copy()
     leaving = 1 - gamma + gamma * chain.ending
     _eliminate(chain, gamma, np.zeros((n, n)), leaving, values, np.abs(values))
     return values
+
+
+def value_near_start(chain: Chain, start: Floats, gamma: float) -> float | None:
+    """The value from `start`, by following the discounted chance of being in each state until it
+    has faded. On a huge map that stays near the start. None if it takes longer than solving."""
+    n, total, chance = len(start), 0.0, start.copy()
+    waiting, is_waiting = np.empty(n, np.int64), start > 0
+    count = int(is_waiting.sum())
+    waiting[:count] = np.flatnonzero(is_waiting)
+    head = 0
+    for _ in range(8):
+        earned, head, count = _pass_on(chain, gamma, chance, waiting, is_waiting, head, count)
+        total += earned
+        if count == 0:
+            return total
+        if count > n / 4:
+            break
+    return None
 
 
 def return_within(chain: Chain, start: Floats, limit: int) -> float:
@@ -148,6 +168,28 @@ def _eliminate(
             if moves[state, other] > 0:
                 values[state] += moves[state, other] * values[other]
         values[state] /= moves[state, state]
+
+
+@compiled
+def _pass_on(
+    chain: Chain, gamma: float, chance: Floats, queue: Ints, queued: Bools, head: int, count: int
+) -> tuple[float, int, int]:
+    """Serve a round of the circular `queue`. Returns the reward, and the new head and count."""
+    n, total = len(chance), 0.0
+    for _ in range(10 * n):
+        if count == 0:
+            break
+        state = queue[head]
+        head, count, queued[state] = (head + 1) % n, count - 1, False
+        here, chance[state] = chance[state], 0.0
+        total += here * chain.reward[state]
+        for edge in range(chain.offsets[state], chain.offsets[state + 1]):
+            target = chain.target[edge]
+            chance[target] += gamma * here * chain.probability[edge]
+            if chance[target] > FADED * max(1 - gamma, 1e-6) and not queued[target]:
+                queue[(head + count) % n], queued[target] = target, True
+                count += 1
+    return total, head, count
 
 
 @compiled

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled
 from tabq.errors import TabqError
-from tabq.exact.chains import Chain, chain_of, chain_values, return_within
+from tabq.exact.chains import SMALL, Chain, chain_of, chain_values, return_within, value_near_start
 from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import SUM_TOLERANCE, reached_from
 
 UNREACHED = -2
+MOST_FACTORED = 200_000  # states; past this, an episode's return is not worth gigabytes
 
 Policy = Ints | Floats  # an action for each state, or a row of probabilities for each state
 
@@ -25,12 +26,19 @@ class Walk(NamedTuple):
     start: Floats
 
     def value(self, gamma: float) -> float:
+        if gamma < 1 and len(self.states) > SMALL:
+            value = value_near_start(self.chain, self.start, gamma)
+            if value is not None:
+                return value
         return mean_over(self.start, chain_values(self.chain, gamma))
 
     def episode_return(self, time_limit: int | None) -> float:
-        if time_limit is None:
+        if time_limit is not None:
+            return return_within(self.chain, self.start, time_limit)
+        if len(self.states) <= MOST_FACTORED:
             return self.value(1.0)
-        return return_within(self.chain, self.start, time_limit)
+        total = value_near_start(self.chain, self.start, 1.0)
+        return np.nan if total is None else total
 
 
 def walk(mdp: MDP, policy: Policy) -> Walk:

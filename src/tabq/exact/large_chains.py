@@ -9,10 +9,13 @@ from scipy.sparse.linalg import bicgstab, gmres, splu
 
 from tabq.arrays import Bools, Floats
 from tabq.exact.chains import BALANCED, Chain
+from tabq.exact.mixing import is_well_mixed
 from tabq.problems.outcomes import reached_from
 
+MOST_STEPS = 1e10  # rounding adds up over an episode: past this, the sixth digit is in doubt
 
-def large_chain_values(chain: Chain, gamma: float) -> Floats:
+
+def large_chain_values(chain: Chain, gamma: float, vouch: bool) -> Floats:
     n = len(chain.reward)
     moves: Any = sparse.csr_array(
         (chain.probability, chain.target, chain.offsets), (n, n), copy=True
@@ -37,7 +40,12 @@ def large_chain_values(chain: Chain, gamma: float) -> Floats:
         with np.errstate(invalid="ignore"):
             values[leads_there] += worth
     passing = np.flatnonzero((values == 0) & ~trapped)
-    values[passing] = _solve(moves[passing][:, passing], chain.reward[passing])
+    moves = moves[passing][:, passing]
+    values[passing] = _solve(moves, chain.reward[passing])
+    if vouch and chain.reward[passing].any():
+        steps = _solve(moves, np.ones(len(passing)))
+        if not (steps.min() > 0.5 and steps.max() < MOST_STEPS):
+            values[passing] = np.nan
     return values
 
 
@@ -61,18 +69,28 @@ def _solve(moves: Any, reward: Floats) -> Floats:
     if not reward.any():
         return np.zeros(len(reward))
     system = sparse.eye_array(len(reward), format="csr") - moves
-    scale = np.abs(reward).max()
     # Iteration is quick on a well-mixed chain, whose factors would not fit in memory. Factoring
     # is quick on a chain laid out in space, where iteration crawls.
-    values, earlier = np.zeros(len(reward)), np.inf
+    values = _iterate(system, reward) if is_well_mixed(system.indptr, system.indices) else None
+    if values is not None:
+        return values
+    try:
+        return np.asarray(splu(system.tocsc()).solve(reward))
+    except RuntimeError:  # the way out is so unlikely that rounding has lost it
+        return np.full(len(reward), np.nan)
+
+
+def _iterate(system: Any, reward: Floats) -> Floats | None:
+    """Refine until only rounding is left. None if progress stalls before that."""
+    scale, values, earlier = np.abs(reward).max(), np.zeros(len(reward)), np.inf
     while True:
         residual = reward / scale - system @ values
         size, rounding = np.abs(residual).max(), 1e-15 * max(1, np.abs(values).max())
-        is_slow = not size < earlier / 30
+        is_slow = not size < earlier / 4
         if size <= (100 if is_slow else 2) * rounding:
             return np.asarray(values * scale)
         if is_slow:
-            return np.asarray(splu(system.tocsc()).solve(reward))
+            return None
         with np.errstate(all="ignore"):
             change, status = bicgstab(system, residual / size, rtol=1e-9, maxiter=150)
             if status < 0:  # it broke down, which GMRES cannot

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, unsigned
 from tabq.exact.bellman import Model, action_values, backup
 from tabq.problems.mdp import MDP
@@ -10,15 +10,17 @@ from tabq.problems.mdp import MDP
 MOST_INNER_SWEEPS = 24
 
 
-def is_well_mixed(mdp: MDP) -> bool:
-    """Whether a few steps lead to very many states, as they do not on a map or a chain."""
-    by_state = mdp.offsets[:: mdp.n_actions]
-    reached = frontier = {mdp.n_states // 3, 2 * mdp.n_states // 3}
-    for _ in range(8):
-        ahead = (mdp.next_state[by_state[state] : by_state[state + 1]] for state in frontier)
+def is_well_mixed(offsets: Ints, targets: Ints) -> bool:
+    """Whether a few steps lead to very many states, as they do not on a map or a chain.
+
+    State i leads to `targets[offsets[i]:offsets[i + 1]]`.
+    """
+    reached = frontier = {(len(offsets) - 1) // 3, 2 * (len(offsets) - 1) // 3}
+    for steps in range(1, 17):
+        ahead = (targets[offsets[state] : offsets[state + 1]] for state in frontier)
         frontier = set().union(*(states.tolist() for states in ahead)) - reached
         reached = reached | frontier
-        if len(reached) > 600:
+        if len(reached) > max(300, 2 * (2 * steps + 1) ** 2):  # more than two squares of a map
             return True
     return False
 

@@ -19,7 +19,7 @@ def policy_iteration(mdp: MDP, model: Model, gamma: float, policy: Ints) -> tupl
     """
     states = np.arange(mdp.n_states)
     for _ in range(MAX_ROUNDS):
-        values = chain_values(chain_of(mdp, policy, states, model.reward), gamma)
+        values = chain_values(chain_of(mdp, policy, states, model.reward), gamma, vouch=False)
         if not np.isfinite(values).all():
             return values, policy
         noise = 0.0
@@ -34,7 +34,7 @@ def policy_iteration(mdp: MDP, model: Model, gamma: float, policy: Ints) -> tupl
         if (better == policy).all():
             return values, policy
         policy = better
-    return chain_values(chain_of(mdp, policy, states, model.reward), gamma), policy
+    return chain_values(chain_of(mdp, policy, states, model.reward), gamma, vouch=False), policy
 
 
 @compiled

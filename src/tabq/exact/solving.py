@@ -63,8 +63,9 @@ def _solve_discounted(mdp: MDP, gamma: float, tolerance: float) -> tuple[Floats,
     model = model_of(mdp, gamma)
     q = model.reward
     if mdp.n_states > SMALL:
+        is_mixed = is_well_mixed(mdp.offsets[:: mdp.n_actions], mdp.next_state)
         spread = 0.9 * tolerance * (1 - gamma)
-        values = modified_policy_iteration(mdp, model, spread) if is_well_mixed(mdp) else None
+        values = modified_policy_iteration(mdp, model, spread) if is_mixed else None
         if values is None:
             values = sweep_outward(mdp, model, gamma, spread)
         q, bound = _certify(mdp, model, gamma, values)

@@ -66,7 +66,7 @@ def episode_fact(problem: Any, grade: Grade) -> Fact:
     sign, noun = (-1, "cost") if getattr(problem, "costs", False) else (1, "return")
     if not np.isfinite(grade.episode_return):
         return Fact(
-            f"Episode {noun}", "none", "an episode may never end, and there is no time limit"
+            f"Episode {noun}", "none", "with no time limit, episodes run too long to add up"
         )
     within = f", within {counted(problem.time_limit, 'step')}" if problem.time_limit else ""
     return Fact(f"Episode {noun}", figure(sign * grade.episode_return), f"undiscounted{within}")
