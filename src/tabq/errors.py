@@ -41,13 +41,14 @@ def whole_number(name: str, given: Any, low: int = 0, high: int = 2**62) -> int:
 
 def one_of(name: str, given: Any, choices: Iterable[str]) -> str:
     """The choice that `given` names, in any letter case, with `_` standing for `-`."""
+    choices = list(choices)
+    if isinstance(given, str) and given in choices:
+        return given
     by_spelling = {_spelling(choice): choice for choice in choices}
     if _spelling(given) in by_spelling:
         return by_spelling[_spelling(given)]
-    known = list(by_spelling.values())
-    raise TabqError(
-        f"Unknown {name} {given!r}.{suggestion(str(given), known)} Choose from: {', '.join(known)}."
-    )
+    hint = suggestion(str(given), choices)
+    raise TabqError(f"Unknown {name} {given!r}.{hint} Choose from: {', '.join(choices)}.")
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

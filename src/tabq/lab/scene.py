@@ -38,6 +38,15 @@ class Scene:
     end: int = 0  # the furthest step reached, where the timeline ends
     rival: Setup | None = None  # a second learner, alike but for these settings
 
+    @property
+    def setup(self) -> Setup:
+        """What is in force at this step. Unlike the table, it takes no replaying to find."""
+        setup = self.origin
+        for at, what in self.changes:
+            if at <= self.step and isinstance(what, dict):
+                setup = checked(setup | what)
+        return setup
+
     def at(self, step: int) -> "Scene":
         if step > MOST_STEPS:
             raise TabqError(f"A scene ends at step {MOST_STEPS:,}. Reset, or use `tabq train`.")

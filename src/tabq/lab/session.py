@@ -112,11 +112,12 @@ class Session:
 
     def _set(self, scene: Scene, message: Json) -> Scene:
         news = entries("settings", message.get("settings"), (*SETTINGS, *_OF_THE_MAP))
-        now = self._now(scene)
+        setup = scene.setup
+        old_grid = world_of(setup["problem"]).grid
         shaping: dict[str, Any] = {k: number(k, news.pop(k)) for k in _OF_THE_MAP if k in news}
-        if (grid := replace(now.world.grid, **shaping)) != now.world.grid:
+        if (grid := replace(old_grid, **shaping)) != old_grid:
             news["problem"] = grid.to_text()
-        return self._changed(scene, now.setup, news)
+        return self._changed(scene, setup, news)
 
     def _paint(self, scene: Scene, message: Json) -> Scene:
         now, cells = self._now(scene), message.get("cells")

@@ -74,7 +74,6 @@ def filled(parts: Parts, name: str, arrays: Mapping[str, Any]) -> Parts:
         if array.dtype != parts.dtype or not (array.shape == parts.shape or may_grow):
             raise TabqError(f"{name} has the wrong shape or type")
         return array[()] if array.ndim == 0 else array  # type: ignore[return-value]
-    fields = [
-        filled(getattr(parts, f), f"{name}.{f}", arrays) for f in getattr(parts, "_fields", ())
-    ]
-    return type(parts)(*fields) if fields else parts
+    if not (fields := getattr(parts, "_fields", ())):
+        return parts
+    return type(parts)(*[filled(getattr(parts, f), f"{name}.{f}", arrays) for f in fields])
