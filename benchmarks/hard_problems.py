@@ -69,6 +69,7 @@ PROBLEMS = {
     "Taxi-v4, rainy": lambda seed: from_gymnasium("Taxi-v4", is_rainy=True),
     "slippery 16x16, 10% holes": lambda seed: lake(16, 0.1, True, seed),
     "firm 24x24, 20% holes": lambda seed: lake(24, 0.2, False, seed),
+    "russell-norvig": lambda seed: "russell-norvig",
     "RiverSwim, 6 states": lambda seed: river(6),
     "RiverSwim, 20 states": lambda seed: river(20),
     "combination lock, 50 states": lambda seed: lock(50),

@@ -89,7 +89,7 @@ def main() -> None:
     for name in PROBLEMS:
         with tempfile.TemporaryDirectory() as folder:
             peer, lesson, defaults, seeds = best_of(
-                3,
+                2,
                 partial(mdplib, python, name, Path(folder)),
                 partial(compiled, "train", name, *LESSON, "--steps", 5e7),
                 partial(compiled, "train", name, "--steps", 5e7),
@@ -106,7 +106,7 @@ def main() -> None:
                     2,
                 ),
             )
-        plain, stepped = best_of(3, partial(plain_loop, name), partial(live, name))
+        plain, stepped = best_of(2, partial(plain_loop, name), partial(live, name))
         report(f"{name}, alpha 0.1, epsilon 0.1", lesson, peer, "mdplib", 2)
         report(f"{name}, defaults", defaults, peer, "mdplib", 1.5)
         report(f"{name}, 64 seeds on two cores", seeds, peer, "mdplib", 6)

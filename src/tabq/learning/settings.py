@@ -113,7 +113,7 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     if alpha.start == 0:
         raise TabqError("alpha must be above 0 and at most 1: at 0 nothing is learned.")
     reward_size = _reward_size(task.rewards)
-    cooling = f"steps:{reward_size / 32}:1e6"
+    cooling = f"steps:{reward_size / 8}:500000"
     cap = whole_number("episode_cap", given.get("episode_cap", _episode_cap(task, horizon)), 1)
     particular = {
         "epsilon": parse_schedule("epsilon", given.get("epsilon", DEFAULT_EPSILON), horizon)[1],

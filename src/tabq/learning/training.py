@@ -8,7 +8,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.learning.building import arrays_in, filled, new_learner
-from tabq.learning.episodes import Curve, no_episodes
+from tabq.learning.episodes import BIN_ENDS, Curve, no_episodes
 from tabq.learning.learner import NONE
 from tabq.learning.recommending import recommend
 from tabq.learning.settings import Settings, Task
@@ -62,7 +62,7 @@ class Training:
     def restore(self, arrays: Mapping[str, Any]) -> None:
         """Take a copy of what `arrays()` returned, perhaps by way of a file."""
         self.learner = filled(self.learner, "learner", arrays)
-        self.record = filled(self.record, "record", arrays)
+        self.record = filled(self.record, "record", arrays)._replace(bin_ends=BIN_ENDS)
         self._check_indices()
 
     def _check_indices(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from gymnasium import spaces
 
-from tabq.arrays import big_number, require_table
+from tabq.arrays import BYTES_PER_PAIR, big_number, byte_size, require_table
 from tabq.errors import TabqError
 
 # A space as plain data that a saved run can hold: {"range": [first, count]},
@@ -113,9 +113,11 @@ def leaf_values(layout: Layout, observation: Any) -> list[Any]:
 
 def _count(space: spaces.Space[Any]) -> int:
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        count = 2 ** (8 * space.low.nbytes)
         raise TabqError(
             f"Its observation is continuous: {space.low.size:,} real numbers, which can take "
-            f"{big_number(2 ** (8 * space.low.nbytes))} values. {TOO_LARGE_ADVICE}"
+            f"{big_number(count)} values. So many states need {byte_size(count * BYTES_PER_PAIR)} "
+            f"for each action. {TOO_LARGE_ADVICE}"
         )
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces

@@ -105,10 +105,6 @@ class DeepRun(TableResult):
         return self.model.states
 
     @property
-    def actions(self) -> Sequence[Hashable]:
-        return self.problem.actions
-
-    @property
     def allowed(self) -> Bools:
         return self.model.allowed
 

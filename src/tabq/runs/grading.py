@@ -1,7 +1,7 @@
 """`tabq.grade`: the same grade as a run's, for a table made elsewhere."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -50,14 +50,6 @@ class GradedTable(TableResult):
         if name not in (*Grade.__dataclass_fields__, "near_optimal"):
             raise AttributeError(name)
         return getattr(self.grade, name)
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        return self.problem.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        return self.problem.actions
 
     @property
     def allowed(self) -> Bools:

@@ -65,9 +65,7 @@ class TableResult(Result):
     if TYPE_CHECKING:
 
         @property
-        def states(self) -> Sequence[Hashable]: ...
-        @property
-        def actions(self) -> Sequence[Hashable]: ...
+        def problem(self) -> Any: ...
         @property
         def allowed(self) -> Bools: ...
         @property
@@ -76,6 +74,16 @@ class TableResult(Result):
         def policy(self) -> Ints: ...
         @property
         def visits(self) -> Ints | None: ...
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        labels: Sequence[Hashable] = self.problem.states
+        return labels
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        labels: Sequence[Hashable] = self.problem.actions
+        return labels
 
     def act(self, state: Any, mask: ArrayLike | None = None) -> Hashable:
         """The recommended action in a state, both in the problem's own labels.

@@ -1,6 +1,5 @@
 """A training run: its table, its policy and its grade."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -57,14 +56,6 @@ class Run(TableResult):
     seconds: float = 0.0
     checks: list[Check] = field(default_factory=list)
     estimate: Estimate | None = None  # in a live environment, once the run has finished
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        return self.problem.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        return self.problem.actions
 
     @property
     def allowed(self) -> Bools:

@@ -1,7 +1,6 @@
 """`tabq.solve`: the exact answer. `tabq.evaluate`: the exact worth of any policy."""
 
 import warnings
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -34,14 +33,6 @@ class Solution(TableResult):
     best: Optimum
     settings: dict[str, Any]
     seconds: float
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        return self.problem.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        return self.problem.actions
 
     @property
     def allowed(self) -> Bools:

@@ -12,6 +12,7 @@ from tabq.learning.training import FOREVER, Training
 from tabq.runs.diagnosis import reached_own_aim
 
 CHECKS_PER_DOUBLING = 4
+FEWEST_STEPS = 1_000_000  # a policy can be right by luck while its table is still far off
 
 
 class Counted(Protocol):
@@ -81,11 +82,6 @@ def next_check(steps: int, n_states: int) -> int:
     while (check := unit * round(2 ** (index / CHECKS_PER_DOUBLING))) <= steps:
         index += 1
     return check
-
-
-def earliest_stop(training: Training) -> int:
-    """A policy can be right by luck while its table is still far off."""
-    return min(10_000 * training.learner.q.size, 1_000_000)
 
 
 def is_good_enough(training: Training, grader: Grader, value: float) -> bool:

@@ -29,11 +29,11 @@ from tabq.runs.result import Outputs, Paths
 from tabq.runs.resuming import resumed
 from tabq.runs.run import Check, LiveFacts, Run
 from tabq.runs.stopping import (
+    FEWEST_STEPS,
     Budget,
     budget_for,
     checks_ahead,
     default_cap,
-    earliest_stop,
     is_good_enough,
     step_cost,
 )
@@ -157,7 +157,7 @@ def finish(run: Run, budget: Budget, between_calls: Callable[[], None] = lambda:
 def _learn_and_check(run: Run, training: CompiledTraining, grader: Grader, budget: Budget) -> bool:
     """One compiled call, graded at the checks on its way. Returns whether that is good enough."""
     must_repair = may_circle(training.learner)
-    pause_from = 0 if must_repair else earliest_stop(training) if budget.is_default else FOREVER
+    pause_from = 0 if must_repair else FEWEST_STEPS if budget.is_default else FOREVER
     checks, limit = checks_ahead(training, budget.steps, pause_from)
     began = work_clock()
     episodes, policies = training.advance_past(checks, limit, budget.episodes)
@@ -166,7 +166,7 @@ def _learn_and_check(run: Run, training: CompiledTraining, grader: Grader, budge
         return False
     values = grader.values(training.policy[np.newaxis] if must_repair else policies)
     run.checks += map(Check, checks, episodes.tolist(), values)
-    is_due = budget.is_default and training.steps == run.checks[-1].steps >= earliest_stop(training)
+    is_due = budget.is_default and training.steps == run.checks[-1].steps >= FEWEST_STEPS
     return is_due and is_good_enough(training, grader, values[-1])
 
 

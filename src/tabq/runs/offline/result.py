@@ -57,14 +57,6 @@ class Fit(TableResult):
     seconds: float
     asked: Sequence[Any] = ()
 
-    @property
-    def states(self) -> Sequence[Hashable]:
-        return self.problem.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        return self.problem.actions
-
     @cached_property
     def allowed(self) -> Bools:
         return self.counts > 0

@@ -67,6 +67,8 @@ def _verdict(ranking: list[Standing], measure: str) -> str:
     first, close = ranking[0], [other.label for other in ranking[1:] if other.within_noise]
     if first.runs < 2:
         return "One seed cannot tell a difference from noise. Use more --seeds."
+    if all(other.regret.high == 0 and not other.share_unbounded for other in ranking):
+        return "Every run is optimal, so the ranking is by return while learning."
     best = "least regret" if measure == "regret" else "highest value"
     if not close:
         return f"{first.label} has the {best}, by more than the noise."
