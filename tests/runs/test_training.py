@@ -27,6 +27,11 @@ def test_sarsas_defaults_converge(name):
     assert tabq.train(name, algorithm="sarsa").grade.relative_regret <= 0.01
 
 
+def test_a_very_short_game_gets_a_quicker_decay():
+    alphas = [tabq.train(env, steps=1).settings["alpha"] for env in ("Blackjack-v1", Walkway())]
+    assert alphas == ["linear:10", "linear:100"]
+
+
 def test_the_corridor_leans_right():
     q = tabq.train("corridor", alpha=0.1, epsilon=0.1, q_init=0, episodes=500).q
     assert q[0, 1] > q[0, 0] and q[3, 1] > q[3, 0]

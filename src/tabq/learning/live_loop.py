@@ -1,6 +1,7 @@
 """Learning by stepping a real environment. The updates are the compiled ones."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,9 @@ def live_task(live: Any, rewards: RewardRange | None) -> Task:
     return Task(*shape, np.ones(shape, dtype=bool), rewards, time_limit=live.time_limit)
 
 
-def probe_rewards(live: LiveEnv, seed: int) -> RewardRange:
+def probed_task(live: LiveEnv, seed: int) -> Task:
     """An environment does not declare its rewards, so a short random walk looks for them."""
+    longest, age = 0, 0
     rng = np.random.default_rng(derived_seed(seed, "probe"))
     ongoing: list[float] = []
     final: list[float] = []
@@ -58,13 +60,18 @@ def probe_rewards(live: LiveEnv, seed: int) -> RewardRange:
         choices = range(len(live.actions)) if mask is None else np.flatnonzero(mask)
         _, reward, terminated, truncated, mask = live.step(int(choices[int(draw * len(choices))]))
         (final if terminated else ongoing).append(reward)
+        age += 1
+        longest = max(longest, age)
         if terminated or truncated:
+            age = 0 if terminated else age  # a cut episode would have gone on
             _, mask = live.reset()
     best_final = max(final, default=-np.inf)
     if max(ongoing + final) <= 0:
         # The prize may be out of a random walk's reach. Assuming one keeps the learner looking.
         best_final = -min(ongoing + final) or 1.0
-    return RewardRange(min(ongoing, default=np.inf), max(ongoing, default=-np.inf), best_final)
+    rewards = RewardRange(min(ongoing, default=np.inf), max(ongoing, default=-np.inf), best_final)
+    # A learned policy outlasts a random one, so this says only that very short games stay short.
+    return live_task(live, rewards)._replace(episode_length=longest if longest <= 10 else np.inf)
 
 
 class LiveTraining(Training):
@@ -91,8 +98,7 @@ class LiveTraining(Training):
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
         live = self.live
         assert live is not None
-        observe = specialised(_observe_and_act, self.learner, self.record, 0, 0.0, 0, False, False)
-        specialised(choose_action, self.learner, 0)
+        observe, _ = self._kernels
         if not self._in_step:
             self._replay(live)
         history, record, growing = self._history, self.record, self.learner.experience is not None
@@ -129,6 +135,15 @@ class LiveTraining(Training):
         ):
             raise TabqError("the episode under way is in an impossible state")
 
+    @cached_property
+    def _kernels(self) -> tuple[Any, Any]:
+        """Checking a learner's types on each call would cost as much as an environment's step."""
+        step = (0, 0.0, 0, False, False)
+        return (
+            specialised(_observe_and_act, self.learner, self.record, *step),
+            specialised(choose_action, self.learner, 0),
+        )
+
     def _begin_episode(self, live: LiveEnv) -> None:
         seed = None
         if not self._history or len(self._history) >= RESEED_STEPS:
@@ -140,7 +155,8 @@ class LiveTraining(Training):
         state = self.record.current["state"] = live.state(observation)
         if mask is not None:
             self._allow(state, mask)
-        self._action = choose_action(self.learner, state)
+        _, choose = self._kernels
+        self._action = choose(self.learner, state)
 
     def _allow(self, state: int, mask: Bools) -> None:
         assert self.learner.allowed is not None

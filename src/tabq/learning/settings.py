@@ -26,6 +26,7 @@ class Task(NamedTuple):
     n_outcomes: int = 16  # room to leave for remembering distinct outcomes
     time_limit: int | None = None
     gamma: float = DEFAULT_GAMMA
+    episode_length: float = math.inf  # the longest seen, if every episode is very short
 
     @staticmethod
     def of(mdp: MDP) -> "Task":
@@ -102,7 +103,7 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     algorithm, exploration = _choices(given)
     gamma = number("gamma", given.get("gamma", task.gamma), 0, 1)
     true_horizon = round(1 / (1 - gamma), 6) if gamma < 1 else math.inf
-    horizon = min(max(true_horizon, SHORTEST_HORIZON), LONGEST_HORIZON)
+    horizon = min(max(min(true_horizon, task.episode_length), SHORTEST_HORIZON), LONGEST_HORIZON)
     default_alpha = f"linear:{round(horizon)}"
     if exploration == "softmax":
         # Softmax never retries an action that looks far behind, so no one sample may count much.

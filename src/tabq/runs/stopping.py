@@ -75,8 +75,8 @@ def checks_ahead(training: Training, limit: int, pause_from: int) -> tuple[list[
 @lru_cache(maxsize=1024)
 def next_check(steps: int, n_states: int) -> int:
     """The first check after `steps`. They fall in the same places however a run is split."""
-    # Grading a large problem costs as much as dozens of steps for each state.
-    unit = 64 if n_states <= SMALL else 50 * n_states
+    # Grading a large problem costs as much as dozens, or hundreds, of steps for each state.
+    unit = 64 if n_states <= SMALL else n_states * min(max(n_states // 500, 50), 200)
     steps = max(steps, 16 * n_states - 1)  # too soon for the table to mean anything
     index = int(CHECKS_PER_DOUBLING * math.log2(max(steps // unit, 1)))
     while (check := unit * round(2 ** (index / CHECKS_PER_DOUBLING))) <= steps:

@@ -15,7 +15,7 @@ from tabq.errors import TabqError
 from tabq.exact.grading import Grader
 from tabq.files import StrPath
 from tabq.learning.compiled_loop import CompiledTraining
-from tabq.learning.live_loop import LiveTraining, live_task, probe_rewards
+from tabq.learning.live_loop import LiveTraining, live_task, probed_task
 from tabq.learning.recommending import may_circle
 from tabq.learning.settings import NAMES, Task, settle
 from tabq.learning.training import FOREVER
@@ -111,7 +111,7 @@ def _new_run(problem: Problem, options: dict[str, Any], given: dict[str, Any]) -
         task = Task.of(problem)
         return Run(problem, CompiledTraining(problem, settle(task, given), task), options)
     seed = settle(live_task(problem, RewardRange(0, 0, 0)), given).seed  # checks the rest too
-    task = live_task(problem, probe_rewards(problem, seed))
+    task = probed_task(problem, seed)
     if cuts := problem.states.intervals:  # spelled out, so that no later run has to measure them
         options = options | {
             "bins": [cut[2] for cut in cuts],

@@ -14,6 +14,7 @@ from tabq.errors import TabqError, whole_number
 from tabq.learning.live_loop import live_task
 from tabq.learning.settings import NAMES, Task, applicable, settle
 from tabq.problems.gym_ids import parse_env_args
+from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.opening import OPTIONS, Problem, open_problem
 from tabq.runs.archive import plain
@@ -118,7 +119,6 @@ def _combination(
         options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
         settings = new_deep_run(problem, options, given).training.settings.as_dict()
     else:
-        is_model = isinstance(problem, MDP)
         task = (
             Task.of(problem)
             if isinstance(problem, MDP)
@@ -126,11 +126,10 @@ def _combination(
         )
         given = applicable({k: v for k, v in given.items() if k in NAMES or k not in DEEP_NAMES})
         settings = settle(task, given).as_dict()
-        # In a live environment these defaults follow the rewards that each run happens to find.
-        for name in (
-            {"temperature", "bonus", "free_step_gamma"} - given.keys() if not is_model else ()
-        ):
-            settings.pop(name, None)
+        # In a live environment these defaults follow what each run happens to find.
+        if isinstance(problem, LiveEnv):
+            for name in {"alpha", "temperature", "bonus", "free_step_gamma"} - given.keys():
+                settings.pop(name, None)
     settings.pop("seed", None)
     settings |= {BUDGETS[name]: count for name, count in budget.items()} | plain(options)
     identity = problem.fingerprint if isinstance(problem, MDP) else (problem.name, problem.reason)
