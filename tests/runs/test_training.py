@@ -32,6 +32,11 @@ def test_a_very_short_game_gets_a_quicker_decay():
     assert alphas == ["linear:10", "linear:100"]
 
 
+def test_a_fixed_budget_settles_at_gamma_one():
+    regrets = [tabq.train("russell-norvig", steps=1e7, seed=s).grade.regret for s in range(5)]
+    assert max(regrets) < 0.001
+
+
 def test_the_corridor_leans_right():
     q = tabq.train("corridor", alpha=0.1, epsilon=0.1, q_init=0, episodes=500).q
     assert q[0, 1] > q[0, 0] and q[3, 1] > q[3, 0]

@@ -13,7 +13,6 @@ from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD, MDP, RewardRange
 
 DEFAULT_EPSILON = "poly:0.5:30"
 FREE_STEP_GAMMA = 0.999
-SHORTEST_HORIZON, LONGEST_HORIZON = 10, 1000
 
 
 class Task(NamedTuple):
@@ -103,7 +102,7 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
     algorithm, exploration = _choices(given)
     gamma = number("gamma", given.get("gamma", task.gamma), 0, 1)
     true_horizon = round(1 / (1 - gamma), 6) if gamma < 1 else math.inf
-    horizon = min(max(min(true_horizon, task.episode_length), SHORTEST_HORIZON), LONGEST_HORIZON)
+    horizon = _horizon(task, true_horizon)
     default_alpha = f"linear:{round(horizon)}"
     if exploration == "softmax":
         # Softmax never retries an action that looks far behind, so no one sample may count much.
@@ -165,6 +164,14 @@ def _choices(given: Mapping[str, Any]) -> tuple[str, str]:
 def _reward_size(rewards: RewardRange | None) -> float:
     """The scale for softmax and UCB."""
     return max((abs(reward) for reward in rewards or () if math.isfinite(reward)), default=0) or 1.0
+
+
+def _horizon(task: Task, discounted: float) -> float:
+    """How many steps ahead count: the optimistic start has to wear off over so many."""
+    rewards = task.rewards
+    # Where each step costs something and there is an end, the costs wear it off without gamma.
+    is_hurried = rewards is not None and rewards.highest < 0 and rewards.highest_final > -math.inf
+    return max(10, min(discounted, task.episode_length, 100 if is_hurried else 1000))
 
 
 def _episode_cap(task: Task, horizon: float) -> int:

@@ -52,14 +52,13 @@ def default_cap(training: Training) -> int:
     pairs = training.learner.q.size
     if not isinstance(training, CompiledTraining):
         return min(max(1000 * pairs, 200_000), 1_000_000)
-    return min(max(2000 * pairs, 200_000_000), 2_000_000_000) // step_cost(training)
+    return min(max(2000 * pairs, 150_000_000), 2_000_000_000) // step_cost(training)
 
 
 def step_cost(training: Training) -> int:
-    """Roughly, in steps of plain Q-learning."""
+    """Roughly, in updates."""
     settings = training.settings
-    cost = 1 if settings.exploration == "epsilon-greedy" else 2
-    return cost + (settings.planning_steps or 0) + (10 if settings.lam else 0)
+    return 1 + (settings.planning_steps or 0) + (10 if settings.lam else 0)
 
 
 def checks_ahead(training: Training, limit: int, pause_from: int) -> tuple[list[int], int]:
