@@ -4,6 +4,7 @@ import numpy as np
 from book import chart
 
 import tabq
+from tabq.views.plots import log_axis
 
 ALPHAS = (0.1, 0.01, "linear:10", "poly:0.7")
 STEPS = np.logspace(3, 7, 9).round()
@@ -28,4 +29,6 @@ if __name__ == "__main__":
             print(
                 f"alpha {alpha}: {errors[-3]:.3f} after a million steps, {errors[-1]:.3f} after ten"
             )
-            axes.loglog(STEPS, errors, "o-", label=f"alpha {alpha}")
+            axes.plot(STEPS, errors, "o-", label=f"alpha {alpha}")
+        log_axis(axes.xaxis)
+        log_axis(axes.yaxis)

@@ -95,7 +95,7 @@ def _draw_sweep(
             label=printable(label),
         )
     if min(places.values(), default=0) > 0 and max(places.values()) > 20 * min(places.values()):
-        axes.set_xscale("log")
+        log_axis(axes.xaxis)
         axes.minorticks_off()
     if len(values) <= 12:
         axes.set_xticks(list(places.values()), list(map(printable, values)))
