@@ -123,15 +123,14 @@ def _recent_return(curve: Curve) -> float | None:
     if len(curve.episodes) == 0:
         return None
     recent = curve.episodes > 0.9 * curve.episodes[-1]
-    sizes = np.diff(curve.episodes, prepend=0)
-    return float(np.average(curve.returns[recent], weights=sizes[recent]))
+    return float(np.average(curve.returns[recent], weights=curve.sizes[recent]))
 
 
 def _returns(curve: Curve) -> list[list[float]]:
     """[episodes so far, mean return since the point before], at evenly spread episodes."""
     if len(curve.episodes) == 0:
         return []
-    totals = np.cumsum(curve.returns * np.diff(curve.episodes, prepend=0))
+    totals = np.cumsum(curve.returns * curve.sizes)
     spread = np.linspace(0, curve.episodes[-1], CHART_POINTS + 1)[1:]
     ends = np.unique(np.searchsorted(curve.episodes, spread))
     means = np.diff(totals[ends], prepend=0) / np.diff(curve.episodes[ends], prepend=0)

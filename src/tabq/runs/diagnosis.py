@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools
-from tabq.exact.grading import Grade, Grader
+from tabq.exact.grading import NEAR_OPTIMAL, Grade, Grader
 from tabq.learning.algorithms import ALGORITHMS
 from tabq.learning.training import Training
 
@@ -55,7 +55,7 @@ def reached_own_aim(grader: Grader, exploring_value: float | None) -> bool:
     """Whether an on-policy learner with a lasting epsilon is as good as such a one can be."""
     if exploring_value is None:
         return False
-    return grader.aim.value - exploring_value <= 0.001 * abs(grader.aim.value) < math.inf
+    return grader.aim.value - exploring_value <= NEAR_OPTIMAL * abs(grader.aim.value) < math.inf
 
 
 def _missing_rewards(training: Training) -> list[str]:
