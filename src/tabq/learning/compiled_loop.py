@@ -37,6 +37,8 @@ def _play(
 def _play_until(
     learner: Learner, record: Episodes, world: Simulator, rng: Stream, steps: int, episodes: int
 ) -> None:
+    # Told this, the compiler works out a pair's place once, and with a constant.
+    assert len(learner.actions) == learner.q.shape[1] == learner.visits.shape[1] == world.n_actions
     state = record.current["state"]
     for _ in range(steps - learner.status["steps"]):
         if state == NONE:

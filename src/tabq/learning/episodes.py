@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import inlined_method
+from tabq.compiling import inlined_method, unsigned
 from tabq.learning.learner import NONE, Learner, Step
 
 CURRENT = np.dtype(
@@ -73,10 +73,11 @@ class Episodes(NamedTuple):
         current["reward"] += step.reward
         if not (step.terminated or step.truncated):
             return step.next_state
-        if learner.status["episodes"] > self.bin_ends[current["bin"]]:
+        if learner.status["episodes"] > self.bin_ends[unsigned(current["bin"])]:
             current["bin"] += 1
-        self.bin_rewards[current["bin"]] += current["reward"]
-        self.bin_steps[current["bin"]] = learner.status["steps"]
+        latest = unsigned(current["bin"])
+        self.bin_rewards[latest] += current["reward"]
+        self.bin_steps[latest] = learner.status["steps"]
         current["endings"] += step.terminated
         current["steps"], current["reward"] = 0, 0.0
         return NONE

@@ -130,16 +130,18 @@ def greedy_action(learner: Learner, q: Floats, state: int) -> int:
     """The best allowed action. Ties break at random."""
     # The last answer usually still stands, and the processor can run ahead while that is checked.
     guess = int(learner.last_greedy[state])
-    if _count_at_least(learner, q, state, value_if_allowed(learner, q, state, guess)) == 1:
-        return guess
+    if guess < len(learner.actions):
+        guessed_value = value_if_allowed(learner, q, state, guess)
+        if _count_at_least(learner, q, state, guessed_value) == 1:
+            return guess
     best = best_value(learner, q, state)
     ties = _count_at_least(learner, q, state, best)
     skip = below(learner.rng, ties) if ties > 1 else 0
     chosen = 0
     for action in range(len(learner.actions) - 1):
-        skip -= value_if_allowed(learner, q, state, action) == best
+        skip -= value_if_allowed(learner, q, state, action) >= best
         chosen += skip >= 0
-    learner.last_greedy[state] = chosen
+    learner.last_greedy[state] = chosen if ties == 1 else len(learner.actions)
     return chosen
 
 

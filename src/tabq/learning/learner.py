@@ -54,7 +54,7 @@ class Learner(NamedTuple):
     actions: Any  # 0, 1, 2...: a tuple when they are few, so that loops over them unroll
     visits: Ints  # (states, actions)
     state_visits: Ints
-    last_greedy: Ints  # each state's last greedy action: only ever a guess, to save time
+    last_greedy: Ints  # each state's last greedy action, or past the end after a tie: only a guess
     experience: Any  # from experience.py, or None when nothing needs it
     alpha: Schedule
     gamma: float

@@ -10,9 +10,9 @@ from tabq.errors import TabqError, number
 class Schedule(NamedTuple):
     """`start * (scale / (scale + count)) ** power`, but never less than `floor`.
 
-    Power 0 is a constant. For a step size, a power above 1/2 and up to 1, with no floor, meets
-    the Robbins-Monro conditions. `count` is the visits to the pair (alpha) or the state (epsilon),
-    or with `by_steps` all the steps so far. `per_episode` shrinks by a factor each episode instead.
+    For a step size, a power above 1/2 and up to 1, with no floor, meets the Robbins-Monro
+    conditions. `count` is the visits to the pair (alpha) or the state (epsilon), or with
+    `by_steps` all the steps so far. With power 0 it shrinks by the factor `per_episode` instead.
     """
 
     start: float = 1.0
@@ -21,14 +21,15 @@ class Schedule(NamedTuple):
     floor: float = 0.0
     per_episode: float = 1.0
     by_steps: bool = False
+    is_constant: bool = False  # then only `start` counts
 
     @inlined_method
     def at(self, visits: int, status: Any) -> float:
         """The rate after this many earlier visits, for a learner with this STATUS."""
+        if self.is_constant:
+            return self.start
         if self.power == 0:
-            if self.per_episode == 1:
-                return self.start
-            return max(self.floor, self.start * math.pow(self.per_episode, status["episodes"]))
+            return max(self.floor, self.start * self.per_episode ** float(status["episodes"]))
         count: int = status["steps"] if self.by_steps else visits
         shrink = self.scale / (self.scale + count)
         # A general power costs as much as the rest of the step, so the usual ones avoid it.
@@ -37,10 +38,6 @@ class Schedule(NamedTuple):
         elif self.power != 1:
             shrink = math.pow(shrink, self.power)
         return max(self.floor, self.start * shrink)
-
-    @property
-    def is_constant(self) -> bool:
-        return self.power == 0 and self.per_episode == 1
 
     @property
     def limit(self) -> float:
@@ -84,14 +81,15 @@ def parse_schedule(
     elif kind == "decay" and len(parts) == 3:
         start = part(0, "start", 0, highest)
         floor, factor = part(1, "floor", 0, start), part(2, "factor", 0, 1)
-        return Schedule(start, floor=floor, per_episode=factor), _spell(kind, start, floor, factor)
+        schedule = Schedule(start, floor=floor, per_episode=factor, is_constant=factor == 1)
+        return schedule, _spell(kind, start, floor, factor)
     else:
         try:
             float(given)
         except (TypeError, ValueError, OverflowError):
             raise TabqError(f"{name} must be {FORMS}, not {given!r}.") from None
         constant = number(name, given, 0, highest)
-        return Schedule(constant), constant
+        return Schedule(constant, is_constant=True), constant
     return schedule, _spell(kind, *numbers, *([schedule.floor] if schedule.floor else []))
 
 

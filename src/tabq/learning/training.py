@@ -75,7 +75,7 @@ class Training:
             "action": (0, n_actions),
             "actions": (0, n_actions),
             "next_action": (NONE, n_actions),
-            "last_greedy": (0, n_actions),
+            "last_greedy": (0, n_actions + 1),
             "bin": (0, len(self.record.bin_ends) - 1),
             "live": (0, learner.q.size + 1),
             "waiting": (0, self.settings.n_steps or 1),

@@ -18,9 +18,12 @@ class Lottery(NamedTuple):
     offsets: NDArray[np.uint32]
     keep: Floats  # the chance of keeping a ticket once it is drawn
     alias: NDArray[np.uint32]  # the ticket to take otherwise
+    is_certain: bool  # each distribution has just one ticket
 
     @inlined_method
     def draw(self, which: int, rng: Stream) -> Any:
+        if self.is_certain:
+            return unsigned(which)
         first = self.offsets[which]
         count = self.offsets[which + 1] - first
         if count == 1:
@@ -96,16 +99,16 @@ def _with_noise(reward: float, noise: Floats | None, outcome: int, rng: Stream) 
 
 
 def _lottery(offsets: Ints, probability: Floats) -> Lottery:
-    tickets = np.arange(len(probability), dtype=np.uint32)
-    lottery = Lottery(offsets.astype(np.uint32), probability.copy(), tickets)
-    _balance(lottery, np.empty(np.diff(offsets).max(), dtype=np.int64))
+    tickets, counts = np.arange(len(probability), dtype=np.uint32), np.diff(offsets)
+    lottery = Lottery(offsets.astype(np.uint32), probability.copy(), tickets, bool((counts == 1).all()))
+    _balance(lottery, np.empty(counts.max(), dtype=np.int64))
     return lottery
 
 
 @compiled
 def _balance(lottery: Lottery, waiting: Ints) -> None:
     """Vose's method: each unlikely ticket is topped up by a likely one."""
-    offsets, keep, alias = lottery
+    offsets, keep, alias, _ = lottery
     for which in range(len(offsets) - 1):
         first, count = np.int64(offsets[which]), np.int64(offsets[which + 1] - offsets[which])
         # `waiting` holds the unlikely tickets at its front and the likely ones at its back.
