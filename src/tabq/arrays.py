@@ -15,6 +15,15 @@ Bools = NDArray[np.bool_]
 
 # A run holds about this much for each (state, action) pair: Q, visits, Q* and working copies.
 BYTES_PER_PAIR = 48
+CACHE_LINE = 128  # bytes
+
+
+def apart(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy of a small array that shares no cache line, which threads would fight over."""
+    margin = CACHE_LINE // array.itemsize + 1
+    padded = np.empty(array.size + 2 * margin, array.dtype)
+    padded[margin:-margin] = array
+    return padded[margin:-margin]
 
 
 def require_memory(n_bytes: int, what: str, advice: str = "") -> None:

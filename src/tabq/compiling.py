@@ -4,8 +4,8 @@ import hashlib
 import re
 import threading
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # take most of their time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-_compile_time = threading.local()
+_start_up = threading.local()
 _method_names: set[str] = set()
 
 
@@ -40,16 +40,14 @@ def compiled(function: Function) -> Function:
     compile_or_load = dispatcher.compile
 
     def compile_alone(signature: Any) -> Any:
-        began = time.perf_counter()
-        try:
-            # Two processes that add to one cache index at once can swap each other's entries.
-            with global_compiler_lock, lock:
+        with starting_up():
+            try:
+                # Two processes that add to one cache index at once can swap each other's entries.
+                with global_compiler_lock, lock:
+                    return compile_or_load(signature)
+            except OSError:  # a full disk: go on without saving
+                dispatcher._cache.disable()
                 return compile_or_load(signature)
-        except OSError:  # a full disk: go on without saving
-            dispatcher._cache.disable()
-            return compile_or_load(signature)
-        finally:
-            _compile_time.seconds = _seconds_compiling() + time.perf_counter() - began
 
     dispatcher.compile = compile_alone
     return cast(Function, dispatcher)
@@ -92,12 +90,18 @@ def specialised(kernel: Function, *example: Any) -> Function:
 
 
 def work_clock() -> float:
-    """Seconds on a wall clock that stands still while this thread compiles."""
-    return time.perf_counter() - _seconds_compiling()
+    """Seconds on a wall clock that stands still while this thread is `starting_up`."""
+    return time.perf_counter() - getattr(_start_up, "seconds", 0.0)
 
 
-def _seconds_compiling() -> float:
-    return getattr(_compile_time, "seconds", 0.0)
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """For what is done only once, such as compiling, and so says nothing about speed."""
+    stopped_at = work_clock()
+    try:
+        yield
+    finally:
+        _start_up.seconds = time.perf_counter() - stopped_at
 
 
 @cache

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from tabq.arrays import apart
 from tabq.compiling import inlined, unsigned
 
 Stream = NDArray[np.uint64]
@@ -16,7 +17,7 @@ Stream = NDArray[np.uint64]
 
 def stream(seed: int, purpose: str) -> Stream:
     """An independent stream for each seed and purpose."""
-    return np.array([derived_seed(seed, purpose, n_bytes=8)], dtype=np.uint64)
+    return apart(np.array([derived_seed(seed, purpose, n_bytes=8)], dtype=np.uint64))
 
 
 def derived_seed(seed: int, purpose: str, n_bytes: int = 4) -> int:

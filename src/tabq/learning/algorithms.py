@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Floats, Ints, apart
 from tabq.learning.experience import DynaQ
 from tabq.learning.exploration import EpsilonGreedy, Softmax, UpperConfidence
 from tabq.learning.multistep import NStepSarsa, SarsaLambda, Traces, WatkinsQLambda
@@ -25,14 +25,22 @@ class Entry(NamedTuple):
     plans: bool = False  # it needs the learner's experience
 
 
+def _scratch(q: Floats) -> Floats:
+    return apart(np.zeros(q.shape[1]))
+
+
+def _counter() -> Ints:
+    return apart(np.zeros(1, np.int64))
+
+
 def _traces(settings: Settings, q: Floats) -> Traces:
     states, actions = np.zeros((2, q.size), np.int64)
-    return Traces(settings.lam or 0.0, states, actions, np.zeros(q.size), np.zeros(1, np.int64))
+    return Traces(settings.lam or 0.0, states, actions, np.zeros(q.size), _counter())
 
 
 def _n_step(settings: Settings, q: Floats) -> NStepSarsa:
     states, actions = np.zeros((2, settings.n_steps or 1), np.int64)
-    return NStepSarsa(states, actions, np.zeros(len(states)), np.zeros(1, np.int64))
+    return NStepSarsa(states, actions, np.zeros(len(states)), _counter())
 
 
 ALGORITHMS = {
@@ -61,8 +69,8 @@ EXPLORERS = {
     ),
     "softmax": Entry(
         "softmax",
-        lambda settings, q: Softmax(settings.temperature_schedule, 0 * q[0]),
+        lambda settings, q: Softmax(settings.temperature_schedule, _scratch(q)),
         ("temperature",),
     ),
-    "ucb": Entry("UCB", lambda settings, q: UpperConfidence(settings.bonus, 0 * q[0]), ("bonus",)),
+    "ucb": Entry("UCB", lambda settings, q: UpperConfidence(settings.bonus, _scratch(q)), ("bonus",)),
 }

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tabq.arrays import apart
 from tabq.errors import TabqError
 from tabq.learning.algorithms import ALGORITHMS, EXPLORERS
 from tabq.learning.experience import empty_experience
@@ -25,7 +26,7 @@ def new_learner(task: Task, settings: Settings) -> Learner:
         q = np.full(shape, optimistic_value(task.rewards, settings.gamma), dtype=float)
     else:
         q = np.full(shape, settings.q_init, dtype=float)
-    status = np.zeros(1, STATUS)[0]
+    status = apart(np.zeros(1, STATUS))[0]
     status["next_action"] = NONE
     algorithm = ALGORITHMS[settings.algorithm]
     remembers = algorithm.plans or (settings.gamma == 1 and has_free_steps(task))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
+from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined_method, unsigned
 from tabq.learning.learner import NONE, Learner, Step
 
@@ -93,7 +93,7 @@ class Episodes(NamedTuple):
 
 
 def no_episodes(cap: int) -> Episodes:
-    current = np.zeros(1, CURRENT)[0]
+    current = apart(np.zeros(1, CURRENT))[0]
     current["state"] = NONE
     n_bins = len(BIN_ENDS)
     return Episodes(cap, current, BIN_ENDS, np.zeros(n_bins), np.zeros(n_bins, np.int64))

@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import time
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import cache
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.compiling import work_clock
+from tabq.compiling import starting_up, work_clock
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.settings import Settings, Task, settle
@@ -48,6 +49,7 @@ class Finished(NamedTuple):
     errors: dict[int, str]  # by seed
     curves: Curves
     seconds: float
+    start_up: float = 0.0  # further seconds, spent compiling and solving
 
 
 class Worker:
@@ -61,7 +63,8 @@ class Worker:
         self._preparing = threading.Lock()
 
     def run(self, batch: Batch) -> Finished:
-        began, rows, errors, curves = work_clock(), np.zeros(len(batch.seeds), ROW), {}, Curves()
+        began, began_work = time.perf_counter(), work_clock()
+        rows, errors, curves = np.zeros(len(batch.seeds), ROW), {}, Curves()
         combination = self.plan.combinations[batch.combination]
         for index, seed in enumerate(batch.seeds):
             try:
@@ -70,7 +73,8 @@ class Worker:
                 raise
             except Exception as error:  # one run's failure must not cost the others
                 errors[seed] = f"{type(error).__name__}: {error}".removeprefix("TabqError: ")[:500]
-        return Finished(batch, rows, errors, curves, work_clock() - began)
+        seconds = work_clock() - began_work
+        return Finished(batch, rows, errors, curves, seconds, time.perf_counter() - began - seconds)
 
     def _train(self, combination: Combination, seed: int) -> Any:
         problem = self.plan.problems[combination.problem]
@@ -87,7 +91,7 @@ class Worker:
 
     def _prepare(self, combination: Combination, mdp: MDP) -> tuple[Task, Settings, Grader]:
         """What all the seeds of a combination share."""
-        with self._preparing:
+        with starting_up(), self._preparing:
             if combination.key not in self._prepared:
                 task = Task.of(mdp)
                 settings = settle(task, combination.given)

@@ -1,6 +1,5 @@
 """`tabq.compare`, and what it returns."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 from tabq.errors import TabqError
 from tabq.files import StrPath
 from tabq.runs.archive import plain
-from tabq.runs.comparison.dispatch import run_all
+from tabq.runs.comparison.dispatch import Stopwatch, run_all
 from tabq.runs.comparison.ledger import Journal, Ledger
 from tabq.runs.comparison.plan import BUDGETS, make_plan
 from tabq.runs.comparison.pools import pool_for
@@ -28,7 +27,7 @@ class Comparison(Result):
     suffixes: ClassVar = (".csv",)
 
     ledger: Ledger
-    seconds: float = 0.0  # wall time
+    seconds: float = 0.0  # wall time, without start-up
     resumed: int = 0  # runs that were read from the file, not run again
 
     @cached_property
@@ -147,9 +146,10 @@ def compare(
         journal = Journal(ledger, outputs.files.pop(0)) if outputs.files else None
         comparison = Comparison(ledger, resumed=int(ledger.done.sum()))
         to_do = {c: np.flatnonzero(~done) + plan.seeds.start for c, done in enumerate(ledger.done)}
-        count, began = comparison.resumed, time.perf_counter()
+        count, stopwatch = comparison.resumed, Stopwatch()
 
         def report(n_workers: int) -> None:
+            stopwatch.n_workers = n_workers
             if progress:
                 words = f"{count:,} of {ledger.done.size:,} runs"
                 progress(
@@ -158,6 +158,7 @@ def compare(
 
         try:
             for finished in run_all(pool, to_do, report):
+                stopwatch.add(finished)
                 with uninterrupted():
                     ledger.add(finished)
                     if journal:
@@ -168,7 +169,7 @@ def compare(
                 journal.save_curves()
             raise Interrupted(comparison) from None
         finally:
-            comparison.seconds = time.perf_counter() - began
+            comparison.seconds = stopwatch.seconds
     if journal:
         journal.tidy()
     if not ledger.done.any():

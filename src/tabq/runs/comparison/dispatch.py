@@ -16,6 +16,29 @@ LARGEST_BATCH = 1000
 CRASHED = "The run took its worker process down."
 
 
+class Stopwatch:
+    """A sweep's wall time from when its first batch began, less the workers' start-up."""
+
+    def __init__(self) -> None:
+        self.n_workers = 1
+        self._began: float | None = None
+        self._start_up, self._batches, self._longest = 0.0, 0, 0.0
+
+    def add(self, finished: Finished) -> None:
+        if self._began is None:
+            self._began = time.perf_counter() - finished.seconds - finished.start_up
+        self._start_up += finished.start_up
+        self._batches += 1
+        self._longest = max(self._longest, finished.seconds)
+
+    @property
+    def seconds(self) -> float:
+        if self._began is None:
+            return 0.0
+        start_up = self._start_up / max(1, min(self.n_workers, self._batches))
+        return max(time.perf_counter() - self._began - start_up, self._longest)
+
+
 def run_all(
     pool: Pool, to_do: Mapping[int, Ints], while_idle: Callable[[int], None]
 ) -> Iterator[Finished]:
