@@ -36,13 +36,8 @@ def bits(rng: Stream) -> np.uint64:
 
 @inlined
 def uniform(rng: Stream) -> float:
-    return to_uniform(bits(rng))
-
-
-@inlined
-def to_uniform(draw: np.uint64) -> float:
     """A number in [0, 1), with all 53 bits, so that rare events keep their odds."""
-    return float(np.int64(draw >> np.uint64(11))) * 2.0**-53
+    return float(np.int64(bits(rng) >> np.uint64(11))) * 2.0**-53
 
 
 @inlined

@@ -72,5 +72,7 @@ EXPLORERS = {
         lambda settings, q: Softmax(settings.temperature_schedule, _scratch(q)),
         ("temperature",),
     ),
-    "ucb": Entry("UCB", lambda settings, q: UpperConfidence(settings.bonus, _scratch(q)), ("bonus",)),
+    "ucb": Entry(
+        "UCB", lambda settings, q: UpperConfidence(settings.bonus, _scratch(q)), ("bonus",)
+    ),
 }

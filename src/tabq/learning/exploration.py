@@ -9,6 +9,7 @@ from tabq.arrays import Floats
 from tabq.compiling import inlined, inlined_method
 from tabq.learning.learner import Learner, best_value, is_allowed, value_if_allowed
 from tabq.learning.schedules import Schedule
+from tabq.learning.ties import count_at_least, nth_at_least
 from tabq.randomness import below, uniform
 
 
@@ -20,11 +21,11 @@ class EpsilonGreedy(NamedTuple):
     @inlined_method
     def choose(self, learner: Learner, state: int) -> int:
         epsilon = self.epsilon.at(learner.state_visits[state], learner.status)
-        explore = uniform(learner.rng) < epsilon
-        learner.status["explored"] = explore
-        return (
-            random_action(learner, state) if explore else greedy_action(learner, learner.q, state)
-        )
+        if uniform(learner.rng) < epsilon:
+            learner.status["explored"] = True
+            return random_action(learner, state)
+        learner.status["explored"] = False
+        return greedy_action(learner, learner.q, state)
 
     @inlined_method
     def expect(self, learner: Learner, state: int) -> float:
@@ -132,22 +133,10 @@ def greedy_action(learner: Learner, q: Floats, state: int) -> int:
     guess = int(learner.last_greedy[state])
     if guess < len(learner.actions):
         guessed_value = value_if_allowed(learner, q, state, guess)
-        if _count_at_least(learner, q, state, guessed_value) == 1:
+        if count_at_least(learner, q, state, guessed_value) == 1:
             return guess
     best = best_value(learner, q, state)
-    ties = _count_at_least(learner, q, state, best)
-    skip = below(learner.rng, ties) if ties > 1 else 0
-    chosen = 0
-    for action in range(len(learner.actions) - 1):
-        skip -= value_if_allowed(learner, q, state, action) >= best
-        chosen += skip >= 0
+    ties = count_at_least(learner, q, state, best)
+    chosen = nth_at_least(learner, q, state, best, below(learner.rng, ties) if ties > 1 else 0)
     learner.last_greedy[state] = chosen if ties == 1 else len(learner.actions)
     return chosen
-
-
-@inlined
-def _count_at_least(learner: Learner, q: Floats, state: int, value: float) -> int:
-    count = 0
-    for action in range(len(learner.actions)):
-        count += value_if_allowed(learner, q, state, action) >= value
-    return count

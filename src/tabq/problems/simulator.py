@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, inlined, inlined_method, unsigned
 from tabq.problems.mdp import MDP
-from tabq.randomness import Stream, bits, normal, to_uniform
+from tabq.randomness import Stream, bits, normal
 
 
 class Lottery(NamedTuple):
     """Many distributions side by side. Number `i` is over tickets `offsets[i]:offsets[i + 1]`."""
 
     offsets: NDArray[np.uint32]
-    keep: Floats  # the chance of keeping a ticket once it is drawn
+    keep: NDArray[np.uint64]  # the chance of keeping a ticket once it is drawn, times 2 ** 53
     alias: NDArray[np.uint32]  # the ticket to take otherwise
     is_certain: bool  # each distribution has just one ticket
 
@@ -32,7 +32,8 @@ class Lottery(NamedTuple):
         draw, half = bits(rng), np.uint64(32)
         ticket = unsigned(first + ((draw >> half) * count >> half))
         alias = unsigned(self.alias[ticket])
-        return ticket if to_uniform(draw << half | draw >> half) < self.keep[ticket] else alias
+        coin = (draw << half | draw >> half) >> np.uint64(11)
+        return ticket if coin < self.keep[ticket] else alias
 
 
 class Simulator(NamedTuple):
@@ -99,16 +100,16 @@ def _with_noise(reward: float, noise: Floats | None, outcome: int, rng: Stream) 
 
 
 def _lottery(offsets: Ints, probability: Floats) -> Lottery:
-    tickets, counts = np.arange(len(probability), dtype=np.uint32), np.diff(offsets)
-    lottery = Lottery(offsets.astype(np.uint32), probability.copy(), tickets, bool((counts == 1).all()))
-    _balance(lottery, np.empty(counts.max(), dtype=np.int64))
-    return lottery
+    alias, counts = np.arange(len(probability), dtype=np.uint32), np.diff(offsets)
+    firsts, keep = offsets.astype(np.uint32), probability.copy()
+    _balance(firsts, keep, alias, np.empty(counts.max(), dtype=np.int64))
+    np.ceil(keep.clip(0, 1) * 2.0**53, out=keep)
+    return Lottery(firsts, keep.astype(np.uint64), alias, bool((counts == 1).all()))
 
 
 @compiled
-def _balance(lottery: Lottery, waiting: Ints) -> None:
+def _balance(offsets: Ints, keep: Floats, alias: Ints, waiting: Ints) -> None:
     """Vose's method: each unlikely ticket is topped up by a likely one."""
-    offsets, keep, alias, _ = lottery
     for which in range(len(offsets) - 1):
         first, count = np.int64(offsets[which]), np.int64(offsets[which + 1] - offsets[which])
         # `waiting` holds the unlikely tickets at its front and the likely ones at its back.
