@@ -17,9 +17,14 @@ LESSON = ("--alpha", 0.1, "--epsilon", 0.1, "--q-init", 0)
 LIVE_STEPS = 200_000
 
 
+def wrapped(name: str) -> gym.Env:
+    """A wrapper forces tabq's live loop, so both sides get it."""
+    return gym.wrappers.TransformReward(gym.make(name), float)
+
+
 def plain_loop(name: str) -> float:
     """Seconds a step."""
-    env, rng = gym.make(name), np.random.default_rng(0)
+    env, rng = wrapped(name), np.random.default_rng(0)
     sizes = getattr(env.observation_space, "spaces", [env.observation_space])
     q = np.zeros((*(space.n for space in sizes), env.action_space.n))
     state, _ = env.reset(seed=0)
@@ -34,8 +39,7 @@ def plain_loop(name: str) -> float:
 
 
 def live(name: str) -> float:
-    env = gym.wrappers.TransformReward(gym.make(name), float)  # a wrapper forces the live loop
-    run = tabq.train(env, alpha=0.1, epsilon=0.1, q_init=0, steps=LIVE_STEPS)
+    run = tabq.train(wrapped(name), alpha=0.1, epsilon=0.1, q_init=0, steps=LIVE_STEPS)
     assert not run.grade.exact
     return run.seconds / run.steps
 

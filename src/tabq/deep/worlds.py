@@ -26,7 +26,7 @@ class ModelWorld:
     def step(self, action: int) -> Outcome:
         self.state, reward, terminated = draw_step(self._simulator, self.state, action, self._rng)
         mask = None if terminated else self._allowed[self.state]
-        return Outcome(self.state, reward, terminated, False, mask)
+        return self.state, reward, terminated, False, mask
 
 
 World = ModelWorld | LiveEnv

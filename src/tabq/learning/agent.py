@@ -17,7 +17,7 @@ from tabq.problems.mdp import LARGEST_REWARD, RewardRange
 
 
 @compiled
-def choose_action(learner: Learner, state: int) -> int:
+def _choose(learner: Learner, state: int) -> int:
     return learner.act(state)
 
 
@@ -85,7 +85,7 @@ class Agent:
         if committed != NONE and self._allowed[state, committed]:
             return committed
         self._learner.status["next_action"] = NONE
-        return choose_action(self._learner, state)
+        return _choose(self._learner, state)
 
     def update(
         self,

@@ -46,8 +46,8 @@ def new_learner(task: Task, settings: Settings) -> Learner:
         free_step_gamma=(
             settings.gamma if settings.free_step_gamma is None else settings.free_step_gamma
         ),
-        status=status,
         rng=stream(settings.seed, "learner"),
+        status=status,
     )
 
 

@@ -56,10 +56,10 @@ def _increases(totals: Ints) -> Ints:
 
 class Episodes(NamedTuple):
     cap: int  # an episode is truncated after this many steps
-    current: Any  # one CURRENT record; its state is NONE between episodes
     bin_ends: Ints
     bin_rewards: Floats
     bin_steps: Ints
+    current: Any  # one CURRENT record; its state is NONE between episodes
 
     @inlined_method
     def is_last_step(self) -> bool:
@@ -96,4 +96,4 @@ def no_episodes(cap: int) -> Episodes:
     current = apart(np.zeros(1, CURRENT))[0]
     current["state"] = NONE
     n_bins = len(BIN_ENDS)
-    return Episodes(cap, current, BIN_ENDS, np.zeros(n_bins), np.zeros(n_bins, np.int64))
+    return Episodes(cap, BIN_ENDS, np.zeros(n_bins), np.zeros(n_bins, np.int64), current)

@@ -59,8 +59,8 @@ class Learner(NamedTuple):
     alpha: Schedule
     gamma: float
     free_step_gamma: float  # takes gamma's place on a step that pays nothing
-    status: Any  # one STATUS record
     rng: Stream
+    status: Any  # one STATUS record
 
     @inlined_method
     def act(self, state: int) -> int:

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Bools
-from tabq.compiling import compiled, specialised
 from tabq.errors import TabqError
-from tabq.learning.agent import choose_action
 from tabq.learning.building import with_room
-from tabq.learning.episodes import Episodes
-from tabq.learning.learner import NONE, Learner, Step
+from tabq.learning.learner import NONE
+from tabq.learning.live_calls import LiveCalls, live_calls
 from tabq.learning.settings import Settings, Task
 from tabq.learning.training import FOREVER, Training
 from tabq.problems.live import LiveEnv
@@ -23,24 +21,6 @@ PROBE_STEPS = 2000
 # An environment cannot be saved, but it can be seeded again and its actions replayed. Seeding
 # afresh at the first reset after this many steps keeps that replay short.
 RESEED_STEPS = 1000
-
-
-@compiled
-def _observe_and_act(
-    learner: Learner,
-    record: Episodes,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-    truncated: bool,
-) -> int:
-    """The next action, or NONE if the episode is over."""
-    truncated = truncated or record.is_last_step()
-    step = Step(record.current["state"], action, reward, next_state, terminated, truncated)
-    learner.observe(step)
-    record.current["state"] = record.note(learner, step)
-    return NONE if terminated or truncated else learner.act(next_state)
 
 
 def live_task(live: Any, rewards: RewardRange | None) -> Task:
@@ -98,26 +78,26 @@ class LiveTraining(Training):
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
         live = self.live
         assert live is not None
-        observe, _ = self._kernels
         if not self._in_step:
             self._replay(live)
-        history, record, growing = self._history, self.record, self.learner.experience is not None
         self._in_step = False
+        history, growing = self._history, self.learner.experience is not None
+        episodes, calls = self.episodes, self._calls
         for _ in range(step_limit - self.steps):
             if self._action == NONE:
-                if self.episodes >= episode_limit:
+                if episodes >= episode_limit:
                     break
-                self._begin_episode(live)
+                self._action = calls.begin(self._reset(live))
             action = self._action
             observation, reward, terminated, truncated, mask = live.step(action)
             state = live.state(observation)
             if mask is not None and not terminated:
                 self._allow(state, mask)
-            if growing:
-                self.learner = with_room(self.learner)
-            self._action = observe(
-                self.learner, record, action, reward, state, terminated, truncated
-            )
+            if growing and (roomier := with_room(self.learner)) is not self.learner:
+                self.learner = roomier
+                calls = self._calls = live_calls(roomier, self.record)
+            self._action = calls.observe(action, reward, state, terminated, truncated)
+            episodes += self._action == NONE
             history.append(action)
         self._in_step = True
 
@@ -136,15 +116,10 @@ class LiveTraining(Training):
             raise TabqError("the episode under way is in an impossible state")
 
     @cached_property
-    def _kernels(self) -> tuple[Any, Any]:
-        """Checking a learner's types on each call would cost as much as an environment's step."""
-        step = (0, 0.0, 0, False, False)
-        return (
-            specialised(_observe_and_act, self.learner, self.record, *step),
-            specialised(choose_action, self.learner, 0),
-        )
+    def _calls(self) -> LiveCalls:
+        return live_calls(self.learner, self.record)
 
-    def _begin_episode(self, live: LiveEnv) -> None:
+    def _reset(self, live: LiveEnv) -> int:
         seed = None
         if not self._history or len(self._history) >= RESEED_STEPS:
             self._history.clear()
@@ -152,11 +127,10 @@ class LiveTraining(Training):
             seed = self._seed()
         observation, mask = live.reset(seed)
         self._history.append(NONE)
-        state = self.record.current["state"] = live.state(observation)
+        state = live.state(observation)
         if mask is not None:
             self._allow(state, mask)
-        _, choose = self._kernels
-        self._action = choose(self.learner, state)
+        return state
 
     def _allow(self, state: int, mask: Bools) -> None:
         assert self.learner.allowed is not None

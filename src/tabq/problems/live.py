@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -20,13 +20,8 @@ from tabq.problems.spaces import MISFIT, States, misfit, states_of
 
 WANDER_STEPS = 2000
 
-
-class Outcome(NamedTuple):
-    observation: Any
-    reward: float
-    terminated: bool
-    truncated: bool
-    mask: Bools | None  # the actions allowed next, if the environment says
+# Observation, reward, terminated, truncated, and the actions allowed next if the environment says.
+Outcome = tuple[Any, float, bool, bool, Bools | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +99,7 @@ class LiveEnv:
             raise TabqError(f"{self.name}.reset must return (observation, info).") from None
 
     def step(self, action: int) -> Outcome:
-        result = self.env.step(self.actions[action])
+        result = self.env.step(self._own_actions[action])
         try:
             observation, reward, terminated, truncated, info = result
             reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
@@ -119,7 +114,7 @@ class LiveEnv:
                 f"on the way to the observation {observation!r}."
             )
         mask = self._mask(info, terminated or truncated) if self._obeys_mask else None
-        return Outcome(observation, reward, terminated, truncated, mask)
+        return observation, reward, terminated, truncated, mask
 
     def state(self, observation: Any) -> int:
         try:
@@ -142,6 +137,11 @@ class LiveEnv:
         finally:
             for wrapper, limit in limits.items():
                 wrapper._max_episode_steps = limit
+
+    @cached_property
+    def _own_actions(self) -> list[Any]:
+        """As `action_space.sample` gives them. A space takes longer to check a plain int."""
+        return list(np.array(self.actions, dtype=self.env.action_space.dtype))
 
     @cached_property
     def _obeys_mask(self) -> bool:

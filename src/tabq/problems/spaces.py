@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, overload
 
 import numpy as np
@@ -200,4 +200,13 @@ def _numbering(layout: Layout) -> tuple[int, Callable[[Any], int]]:
             index = index * count + number(part)
         return index
 
-    return math.prod(count for count, _ in parts), number_many
+    remembered = lru_cache(maxsize=2**16)(number_many)
+
+    def number_tuple(value: Any) -> int:
+        try:
+            return remembered(value)
+        except TypeError:  # it holds a list or an array
+            return number_many(value)
+
+    repeats = "tuple" in layout and all("range" in leaf for leaf in leaves(layout))
+    return math.prod(count for count, _ in parts), number_tuple if repeats else number_many
