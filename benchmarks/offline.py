@@ -15,11 +15,11 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from known_problems import cases
+from logged_problems import cases
 
 import tabq
 from tabq.problems.tables.logs import read_log
-from tabq.runs.logging_episodes import Budget, Rows, simulated_rows
+from tabq.runs.offline.logging_episodes import Budget, Rows, simulated_rows
 from tabq.runs.offline.table import Fitter
 from tabq.runs.offline.tally import tally_of
 

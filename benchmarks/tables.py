@@ -9,15 +9,12 @@ log nearly every row is a different outcome, which is the worst case.
 """
 
 import argparse
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
+from measuring import header, process, row, tabq, verdict
 
 ACTIONS, SUCCESSORS = 4, 5
 
@@ -55,18 +52,6 @@ def write_table(path, rows):
     """)
 
 
-def measured(*arguments):
-    """Seconds, peak gigabytes and the output of one Python process."""
-    began = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - began, usage.ru_maxrss * unit / 1e9, printed
-
-
 def is_right(command, summary):
     if command == "solve":
         return abs(summary["value"] - 100) < 1e-5
@@ -79,22 +64,25 @@ def is_right(command, summary):
 
 def main(scale, folder):
     jobs = {
-        "log": ("fit", 10**7, lambda path, rows: write_log(path, rows, SUCCESSORS)),
-        "scattered log": ("fit", 10**7, lambda path, rows: write_log(path, rows, 10**9)),
-        "table": ("solve", 10**6, write_table),
+        "log": ("fit", 10**7, 20, lambda path, rows: write_log(path, rows, SUCCESSORS)),
+        "scattered log": ("fit", 10**7, 20, lambda path, rows: write_log(path, rows, 10**9)),
+        "table": ("solve", 10**6, 10, write_table),
     }
     path = folder / "rows.csv"
-    for name, (command, rows, write) in jobs.items():
+    header("input", "whole command", "against pandas.read_csv", "target")
+    for name, (command, rows, limit, write) in jobs.items():
         rows = round(rows * scale)
         for size in (rows // 20, rows):
             write(path, size)
-            seconds, peak, printed = measured("-m", "tabq", command, path, "--json")
-        reading, room, _ = measured("-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", path)
-        summary = json.loads(printed)
-        print(
-            f"{name:14}{rows:>11,} rows {seconds:6.1f} s {peak:5.2f} GB   "
-            f"{seconds / reading:4.1f} times pandas' time to read it, {peak / room:.1f} times its "
-            f"memory   answer {'right' if is_right(command, summary) else 'WRONG'}"
+            ours = tabq(command, path, "--json")
+        assert is_right(command, ours.json), f"The answer for the {name} is wrong."
+        script = "import pandas, sys; pandas.read_csv(sys.argv[1])"
+        theirs = process(sys.executable, "-c", script, path)
+        row(
+            f"{name}, {rows:,} rows",
+            f"{ours.wall:.1f} s, {ours.megabytes:,.0f} MB",
+            f"{ours.wall / theirs.wall:.1f}x time, {ours.megabytes / theirs.megabytes:.1f}x memory",
+            verdict(f"{limit} s, 2 GB", ours.wall <= limit and ours.megabytes <= 2000),
         )
 
 

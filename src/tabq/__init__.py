@@ -13,19 +13,19 @@ if TYPE_CHECKING:
     from tabq.problems.mdp import MDP as MDP
     from tabq.runs.comparison.comparing import Comparison as Comparison
     from tabq.runs.comparison.comparing import compare as compare
-    from tabq.runs.deep_run import DeepRun as DeepRun
     from tabq.runs.experiment import Experiment as Experiment
-    from tabq.runs.fitting import fit as fit
-    from tabq.runs.grading import grade as grade
+    from tabq.runs.grading.grade import grade as grade
     from tabq.runs.loading import load as load
-    from tabq.runs.logging_episodes import write_log as write_log
+    from tabq.runs.offline.fitting import fit as fit
+    from tabq.runs.offline.logging_episodes import write_log as write_log
     from tabq.runs.offline.result import Fit as Fit
     from tabq.runs.pacing import Interrupted as Interrupted
-    from tabq.runs.run import Run as Run
     from tabq.runs.solving import Solution as Solution
     from tabq.runs.solving import evaluate as evaluate
     from tabq.runs.solving import solve as solve
-    from tabq.runs.training import train as train
+    from tabq.runs.training.deep_run import DeepRun as DeepRun
+    from tabq.runs.training.run import Run as Run
+    from tabq.runs.training.train import train as train
 
 __version__ = "0.1.0"
 
@@ -35,21 +35,21 @@ _HOMES = {
     "Grid": "tabq.problems.grid",
     "MDP": "tabq.problems.mdp",
     "Interrupted": "tabq.runs.pacing",
-    "Run": "tabq.runs.run",
+    "Run": "tabq.runs.training.run",
     "Solution": "tabq.runs.solving",
     "evaluate": "tabq.runs.solving",
-    "fit": "tabq.runs.fitting",
-    "write_log": "tabq.runs.logging_episodes",
+    "fit": "tabq.runs.offline.fitting",
+    "write_log": "tabq.runs.offline.logging_episodes",
     "compare": "tabq.runs.comparison.comparing",
     "Experiment": "tabq.runs.experiment",
-    "DeepRun": "tabq.runs.deep_run",
+    "DeepRun": "tabq.runs.training.deep_run",
     "Diverged": "tabq.deep.training",
     "Fit": "tabq.runs.offline.result",
     "Comparison": "tabq.runs.comparison.comparing",
-    "grade": "tabq.runs.grading",
+    "grade": "tabq.runs.grading.grade",
     "load": "tabq.runs.loading",
     "solve": "tabq.runs.solving",
-    "train": "tabq.runs.training",
+    "train": "tabq.runs.training.train",
 }
 
 __all__ = ["TabqError", "lab"]

@@ -39,6 +39,10 @@ def whole_number(name: str, given: Any, low: int = 0, high: int = 2**62) -> int:
     return int(value)
 
 
+def checked_seed(given: Any) -> int:
+    return whole_number("seed", given, 0, 2**128)
+
+
 def one_of(name: str, given: Any, choices: Iterable[str]) -> str:
     """The choice that `given` names, in any letter case, with `_` standing for `-`."""
     choices = list(choices)

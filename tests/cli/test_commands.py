@@ -101,8 +101,8 @@ def test_the_built_ins_are_listed_without_heavy_imports(command):
 def test_a_stopped_run_is_kept(stop, tmp_path):
     out = tmp_path / "run.npz"
     script = (
-        "import tabq.runs.training, tabq.cli.main\n"
-        "tabq.runs.training.CHECKPOINT_SECONDS = 0\n"
+        "import tabq.runs.training.train, tabq.cli.main\n"
+        "tabq.runs.training.train.CHECKPOINT_SECONDS = 0\n"
         "tabq.cli.main.main()"
     )
     arguments = ["train", "FrozenLake-v1", "--steps", "1e13", "--out", out]

@@ -3,8 +3,6 @@
 import sys
 from typing import Any
 
-import typer
-
 import tabq
 from tabq.cli import options as shared
 from tabq.cli.options import AsJson, Option, Problem, given, taking
@@ -44,7 +42,3 @@ def compare(problem: Problem, *, as_json: AsJson = False, **options: Any) -> Non
             present(interruption.run, as_json)
         raise
     present(comparison, as_json)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(compare)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+import tabq
 from tabq.cli import options as shared
-from tabq.cli import table_options
 from tabq.cli.options import AsJson, Option, Problem, given, taking
 from tabq.errors import printable
 
@@ -17,7 +17,7 @@ _LOG_HELP = "Rows of state, action, reward and next_state. Several files make on
     shared.GAMMA._replace(help="The discount. Default: 0.99."),
     Option("pessimism", "C", "The weight against thinly tried actions; 0 for none. Default: 2."),
     Option("ask", "STATE", "Show the advice for this state. Repeatable.", True),
-    *table_options.OPTIONS,
+    *shared.TABLES,
     shared.SEED._replace(help="Fixes which rows are held out. Default: 0."),
     shared.OUT,
     shared.PLOT,
@@ -30,10 +30,9 @@ def fit(
 ) -> None:
     """Learn a policy from logged steps."""
     from tabq.cli.console import present, working
-    from tabq.runs import fitting
 
     with working("Fitting"):
-        result = fitting.fit(*logs, **given(options))
+        result = tabq.fit(*logs, **given(options))
     present(result, as_json)
 
 
@@ -55,15 +54,9 @@ def log(
 ) -> None:
     """Follow a policy, and write a log of its steps."""
     from tabq.cli.console import working
-    from tabq.runs.logging_episodes import write_log
     from tabq.views.report import counted
 
     with working("Logging"):
-        written = write_log(problem, out, **given(options))
+        written = tabq.write_log(problem, out, **given(options))
     work = f"{counted(written.steps, 'step')} in {counted(written.episodes, 'episode')}"
     print(json.dumps(written._asdict()) if as_json else printable(f"Wrote {work} to {out}."))
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(fit)
-    app.command()(log)

@@ -1,4 +1,4 @@
-"""`tabq lab`."""
+"""`tabq lab`"""
 
 from typing import Annotated, Any
 
@@ -17,10 +17,6 @@ _SETTINGS = (
     shared.SEED,
 )
 _SHAPING = ("env_arg", "time_limit", "slip", "step_reward", "wind", "legend")
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(lab)
 
 
 @taking(

@@ -5,19 +5,29 @@ Each is passed on as text, under its own name, to the Python call, which checks 
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
 
-from tabq.cli import deep_options, table_options
-from tabq.cli.option import Option as Option
-
 Command = TypeVar("Command", bound=Callable[..., None])
+
+
+class Option(NamedTuple):
+    name: str
+    metavar: str
+    help: str
+    repeatable: bool = False
+    aliases: tuple[str, ...] = ()
 
 
 GAMMA = Option("gamma", "0..1", "The discount. Default: the problem's own, else 0.99.")
 SEED = Option("seed", "N", "Fixes the whole run. Default: 0.")
 
+TABLES = (
+    Option("start", "STATE", "Where episodes start: a state, or a mixture as in 'a=0.2,b=0.8'."),
+    Option("columns", "ROLE=NAME,...", "Tables: other names, as in 'state=x+y,cost=Spend'.", True),
+    Option("sheet", "NAME", "Tables: which sheet of a workbook."),
+)
 PROBLEM = (
     Option("env_arg", "KEY=VALUE", "Passed to gymnasium.make. Repeatable.", repeatable=True),
     Option("time_limit", "STEPS", "Cut episodes short here. Default: the problem's own."),
@@ -26,11 +36,28 @@ PROBLEM = (
     Option("step_reward", "R", "Grids: what a move pays."),
     Option("wind", "N,N,...", "Grids: the upward push in each column."),
     Option("legend", "TEXT", "Grids: other letters, as in 'w=wall,a=start,b=10'."),
-    *table_options.OPTIONS,
+    *TABLES,
     Option("bins", "N,N,...", "Cut each number of a Box observation into this many intervals."),
     Option("ranges", "LOW:HIGH,...", "Where each number's bins lie, or auto (default)."),
 )
 
+DQN = (
+    Option("sticky", "0..1", "dqn: how often exploring repeats the last action. Default: 0.75."),
+    Option("learning_rate", "RATE", "dqn: Adam's step size. Default: 0.002."),
+    Option("hidden", "NxN", "dqn: the hidden layers' widths. Default: 64x64."),
+    Option("batch_size", "N", "dqn: steps in each update. Default: 64; for images, 32."),
+    Option("buffer_size", "N", "dqn: steps kept for replay. Default: 50000."),
+    Option("warm_up", "STEPS", "dqn: steps before the first update. Default: 1000."),
+    Option("update_every", "STEPS", "dqn: steps between updates. Default: 4."),
+    Option("target_every", "UPDATES", "dqn: the target network's lag; 1 for none. Default: 25."),
+    Option("average_over", "UPDATES", "dqn: recommend a running average of weights. Default: 100."),
+    Option("double", "true|false", "dqn: Double-Q targets. Default: true."),
+    Option("dueling", "true|false", "dqn: a dueling head. Default: true."),
+    Option("huber", "true|false", "dqn: the Huber loss, not the squared error. Default: true."),
+    Option("observe", "VIEW", "dqn on a grid: one-hot (default), coordinates or pixels."),
+    Option("target_return", "R", "dqn: stop at this return. Default: Gymnasium's threshold."),
+    Option("device", "NAME", "dqn: auto (a GPU if there is one), cpu or gpu."),
+)
 LEARNING = (
     Option(
         "algorithm",
@@ -52,7 +79,7 @@ LEARNING = (
     Option("planning_steps", "N", "For dyna-q. Default: 10."),
     Option("episode_cap", "STEPS", "Restart a training episode that lasts this long."),
     Option("free_step_gamma", "0..1", "At gamma 1, the discount learned with on steps that pay 0."),
-    *deep_options.OPTIONS,
+    *DQN,
 )
 
 BUDGET = (

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
-from tabq.errors import TabqError, number, one_of, suggestion, whole_number
+from tabq.errors import TabqError, checked_seed, number, one_of, suggestion, whole_number
 from tabq.learning.schedules import parse_schedule
 from tabq.learning.settings import NAMES as TABLE_NAMES
 from tabq.problems.mdp import DEFAULT_GAMMA
@@ -50,6 +50,11 @@ class DeepSettings:
     def horizon(self) -> float:
         """How many steps' rewards a value adds up."""
         return 1 / (1 - self.gamma) if self.gamma < 1 else math.inf
+
+    @property
+    def aimed_epsilon(self) -> float:
+        """Like Q-learning, a DQN aims at Q* however it explores."""
+        return 0.0
 
     def epsilon_at(self, steps: int, episodes: int) -> float:
         kind, start, end, pace = self._epsilon_parts
@@ -115,7 +120,7 @@ def _epsilon(name: str, given: Any) -> float | str:
 _CHECKS: dict[str, Any] = {
     "algorithm": partial(one_of, choices=["dqn"]),
     "gamma": partial(number, low=0, high=1),
-    "seed": partial(whole_number, high=2**128),
+    "seed": lambda _, given: checked_seed(given),
     "epsilon": _epsilon,
     "sticky": partial(number, low=0, high=1),
     "learning_rate": partial(number, low=0, high=1e30),

@@ -80,28 +80,30 @@ def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:
     return np.asarray(chances)
 
 
-def checked_policy(mdp: MDP, given: ArrayLike) -> Policy:
-    """A user's policy, checked against what the MDP allows."""
+def checked_policy(problem: Any, allowed: Bools, given: ArrayLike) -> Policy:
+    """A user's policy, checked against what a problem allows."""
     try:
         policy = np.array(given, dtype=float)
     except (TypeError, ValueError):
         raise TabqError("A policy must be an array of numbers.") from None
-    acting = np.any(mdp.allowed, axis=1)
-    if policy.shape == mdp.allowed.shape:
+    acting = np.any(allowed, axis=1)
+    if policy.shape == allowed.shape:
         policy[~acting] = 0
         good = (np.abs(policy.sum(axis=1) - 1) <= SUM_TOLERANCE) & (policy.min(axis=1) >= 0)
-        good &= ((policy == 0) | mdp.allowed).all(axis=1)
+        good &= ((policy == 0) | allowed).all(axis=1)
         fault = "its probabilities must add up to 1 over the allowed actions"
-    elif policy.shape == (mdp.n_states,):
-        good = ((policy[:, None] == np.arange(mdp.n_actions)) & mdp.allowed).any(axis=1)
+    elif policy.shape == allowed.shape[:1]:
+        good = ((policy[:, None] == np.arange(allowed.shape[1])) & allowed).any(axis=1)
         fault = "that is not the index of an allowed action"
     else:
         raise TabqError(
-            f"A policy for {mdp.name} has shape ({mdp.n_states},) or {mdp.allowed.shape}, "
+            f"A policy for {problem.name} has shape {allowed.shape[:1]} or {allowed.shape}, "
             f"not {policy.shape}."
         )
     for state in np.flatnonzero(acting & ~good)[:1]:
-        raise TabqError(f"In state {mdp.states[state]!r} the policy has {policy[state]}: {fault}.")
+        raise TabqError(
+            f"In state {problem.states[state]!r} the policy has {policy[state]}: {fault}."
+        )
     if policy.ndim == 1:
         return np.where(acting, policy, -1).astype(np.int64)
     policy[acting] /= policy[acting].sum(axis=1, keepdims=True)

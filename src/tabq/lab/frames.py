@@ -11,7 +11,7 @@ from tabq.lab.worlds import World
 from tabq.learning.algorithms import ALGORITHMS
 from tabq.learning.episodes import Curve
 from tabq.learning.learner import NONE
-from tabq.runs.diagnosis import conditions
+from tabq.runs.training.diagnosis import conditions
 
 Json = dict[str, Any]
 

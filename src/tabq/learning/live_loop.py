@@ -17,7 +17,6 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import RewardRange
 from tabq.randomness import derived_seed
 
-PROBE_STEPS = 2000
 # An environment cannot be saved, but it can be seeded again and its actions replayed. Seeding
 # afresh at the first reset after this many steps keeps that replay short.
 RESEED_STEPS = 1000
@@ -32,19 +31,13 @@ def live_task(live: Any, rewards: RewardRange | None) -> Task:
 def probed_task(live: LiveEnv, seed: int) -> Task:
     """An environment does not declare its rewards, so a short random walk looks for them."""
     longest, age = 0, 0
-    rng = np.random.default_rng(derived_seed(seed, "probe"))
     ongoing: list[float] = []
     final: list[float] = []
-    _, mask = live.reset(derived_seed(seed, "probe"))
-    for draw in rng.random(PROBE_STEPS):
-        choices = range(len(live.actions)) if mask is None else np.flatnonzero(mask)
-        _, reward, terminated, truncated, mask = live.step(int(choices[int(draw * len(choices))]))
+    for _, (_, reward, terminated, *_) in live.random_walk(derived_seed(seed, "probe")):
         (final if terminated else ongoing).append(reward)
         age += 1
         longest = max(longest, age)
-        if terminated or truncated:
-            age = 0 if terminated else age  # a cut episode would have gone on
-            _, mask = live.reset()
+        age = 0 if terminated else age  # a cut episode would have gone on
     best_final = max(final, default=-np.inf)
     if max(ongoing + final) <= 0:
         # The prize may be out of a random walk's reach. Assuming one keeps the learner looking.

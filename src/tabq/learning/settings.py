@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 from tabq.arrays import Bools
-from tabq.errors import TabqError, number, one_of, suggestion, whole_number
+from tabq.errors import TabqError, checked_seed, number, one_of, suggestion, whole_number
 from tabq.learning.algorithms import ALGORITHMS, EXPLORERS
 from tabq.learning.schedules import Schedule, parse_schedule
 from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD, MDP, RewardRange
@@ -130,7 +130,7 @@ def settle(task: Task, given: Mapping[str, Any]) -> Settings:
         gamma=gamma,
         alpha=alpha_text,
         q_init=_q_init(given.get("q_init", "optimistic" if task.rewards else 0), task),
-        seed=whole_number("seed", given.get("seed", 0), 0, 2**128),
+        seed=checked_seed(given.get("seed", 0)),
         episode_cap=min(cap, task.time_limit or cap),
         free_step_gamma=_free_step_gamma(given, gamma, task),
     )

@@ -18,7 +18,7 @@ from tabq.problems.gym_model import Env, name_of, time_limit_of, wrappers_of
 from tabq.problems.mdp import DEFAULT_GAMMA, LARGEST_REWARD
 from tabq.problems.spaces import MISFIT, States, misfit, states_of
 
-WANDER_STEPS = 2000
+WALK_STEPS = 2000
 
 # Observation, reward, terminated, truncated, and the actions allowed next if the environment says.
 Outcome = tuple[Any, float, bool, bool, Bools | None]
@@ -73,16 +73,20 @@ class LiveEnv:
         is_same &= self.time_limit == registered.max_episode_steps
         return registered.reward_threshold if is_same else None
 
-    def wander(self) -> Iterator[Any]:
-        """The observations of a random walk, which is the same whatever a run's seed."""
-        observation, mask = self.reset(0)
-        for draw in np.random.default_rng(0).random(WANDER_STEPS):
-            yield observation
+    def random_walk(self, seed: int) -> Iterator[tuple[Any, Outcome]]:
+        """Each observation, and the outcome of a random action there."""
+        observation, mask = self.reset(seed)
+        for draw in np.random.default_rng(seed).random(WALK_STEPS):
             choices = range(len(self.actions)) if mask is None else np.flatnonzero(mask)
-            action = int(choices[int(draw * len(choices))])
-            observation, _, terminated, truncated, mask = self.step(action)
+            outcome = self.step(int(choices[int(draw * len(choices))]))
+            yield observation, outcome
+            observation, _, terminated, truncated, mask = outcome
             if terminated or truncated:
                 observation, mask = self.reset()
+
+    def wander(self) -> Iterator[Any]:
+        """Some typical observations, which are the same whatever a run's seed."""
+        return (observation for observation, _ in self.random_walk(0))
 
     def discount(self, gamma: float | str | None) -> float:
         return DEFAULT_GAMMA if gamma is None else number("gamma", gamma, 0, 1)

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -31,6 +32,18 @@ class Pace:
     def adjust(self, steps: int, seconds: float) -> None:
         in_time = int(steps * CALL_SECONDS / max(seconds, 1e-7))
         self.steps = max(1, min(in_time, max(self.steps, 8 * steps)))
+
+
+class NowAndThen:
+    """Does a chore, such as saving, every so many seconds, but for at most 5% of the time."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._due = seconds, time.monotonic() + seconds
+
+    def maybe(self, chore: Callable[[], None]) -> None:
+        if (began := time.monotonic()) >= self._due:
+            chore()
+            self._due = time.monotonic() + max(self._seconds, 20 * (time.monotonic() - began))
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -13,9 +14,11 @@ from numpy.typing import ArrayLike
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
+from tabq.exact.grading import Grade
 from tabq.files import StrPath, check_writable
 from tabq.problems.labels import LabelIndex
-from tabq.runs.archive import Archive, write_archive
+from tabq.problems.mdp import MDP
+from tabq.runs.archive import Archive, plain, write_archive
 from tabq.runs.table_file import write_table
 
 if TYPE_CHECKING:
@@ -113,6 +116,19 @@ class TableResult(Result):
         return LabelIndex(self.states)
 
 
+def summarise(problem: Any, grade: Grade, **more: Any) -> dict[str, Any]:
+    """Strict JSON has no infinity, so `value_is` says why a value is null."""
+    reasons = {"-inf": "minus infinity", "inf": "plus infinity", "nan": "undefined"}
+    facts = {"problem": problem.name, **asdict(grade)}
+    facts["value_is"] = reasons.get(str(grade.value), "finite")
+    if isinstance(problem, MDP) and problem.costs:
+        facts["cost"] = -grade.value
+    notes = list(problem.notes)
+    if hasattr(problem, "reason"):
+        notes.append(f"The environment was stepped live, because {problem.reason}.")
+    return dict(plain(facts | {"notes": notes} | more))
+
+
 def masked_choice(q: Floats, preferred: int, mask: Any) -> int:
     if mask is None:
         return preferred
@@ -125,13 +141,17 @@ class Outputs:
     """The files that a job will write, checked before it starts."""
 
     def __init__(
-        self, kind: type[Result], out: Paths, plot: StrPath | None, inputs: Iterable[Any] = ()
+        self,
+        suffixes: Collection[str],
+        out: Paths,
+        plot: StrPath | None,
+        inputs: Iterable[Any] = (),
     ) -> None:
         self.files = [] if out is None else [out] if isinstance(out, str | os.PathLike) else [*out]
         self.plot = plot
         sources = [s for s in inputs if isinstance(s, str | os.PathLike) and os.path.lexists(s)]
         for path in self.files:
-            check_writable(path, kind.suffixes)
+            check_writable(path, suffixes)
             if any(Path(path).expanduser().resolve() == Path(s).resolve() for s in sources):
                 raise TabqError(f"Cannot write {path}: it is this command's own input.")
         if plot is not None:
@@ -140,6 +160,10 @@ class Outputs:
     @property
     def archives(self) -> list[StrPath]:
         return [path for path in self.files if Path(path).suffix.lower() == ".npz"]
+
+    def keep(self, unfinished: Result) -> None:
+        for path in self.archives:
+            unfinished.save(path)
 
     def write(self, result: Result) -> None:
         for path in self.files:

@@ -19,8 +19,7 @@ from tabq.problems.mdp import MDP
 from tabq.problems.opening import open_model, split_options
 from tabq.problems.packing import pack_mdp, unpack_mdp
 from tabq.runs.archive import Archive, plain
-from tabq.runs.result import Outputs, Paths, TableResult
-from tabq.runs.run import summarise
+from tabq.runs.result import Outputs, Paths, TableResult, summarise
 
 
 @dataclass(eq=False, repr=False)
@@ -33,6 +32,7 @@ class Solution(TableResult):
     best: Optimum
     settings: dict[str, Any]
     seconds: float
+    visits = None
 
     @property
     def allowed(self) -> Bools:
@@ -45,10 +45,6 @@ class Solution(TableResult):
     @property
     def policy(self) -> Ints:
         return self.best.policy
-
-    @property
-    def visits(self) -> None:
-        return None
 
     @property
     def values(self) -> Floats:
@@ -113,7 +109,7 @@ def solve(
     **options: Any,
 ) -> Solution:
     """Q*, V* and an optimal policy. With `epsilon`, the best epsilon-greedy policy instead."""
-    outputs = Outputs(Solution, out, plot, [problem])
+    outputs = Outputs(Solution.suffixes, out, plot, [problem])
     options, unknown = split_options(options)
     mdp = open_model(problem, **options, **unknown)
     settings = {"gamma": mdp.discount(gamma), "tolerance": number("tolerance", tolerance, 1e-300)}
@@ -133,7 +129,7 @@ def evaluate(
 ) -> Evaluation:
     """The exact value of a policy: an action's index, or a row of probabilities, for each state."""
     mdp = open_model(problem, **options)
-    checked = evaluation.checked_policy(mdp, policy)
+    checked = evaluation.checked_policy(mdp, mdp.allowed, policy)
     values = evaluation.policy_values(mdp, checked, mdp.discount(gamma))
     episode_return = evaluation.walk(mdp, checked).episode_return(mdp.time_limit)
     return Evaluation(evaluation.mean_over(mdp.start, values), values, episode_return)
@@ -144,7 +140,9 @@ def unpack_solution(archive: Archive) -> Solution:
     mdp = unpack_mdp(header["mdp"], arrays)
     q = arrays["q"].astype(float).reshape(mdp.allowed.shape)
     values = arrays["values"].astype(float).reshape(mdp.n_states)
-    policy: Any = evaluation.checked_policy(mdp, arrays["policy"].reshape(mdp.n_states))
+    policy: Any = evaluation.checked_policy(
+        mdp, mdp.allowed, arrays["policy"].reshape(mdp.n_states)
+    )
     best = Optimum(
         q, values, policy, evaluation.mean_over(mdp.start, values), float(header["bound"])
     )

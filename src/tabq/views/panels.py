@@ -11,16 +11,17 @@ from tabq.errors import printable
 from tabq.exact.grading import NEAR_OPTIMAL
 from tabq.runs.result import TableResult
 from tabq.views.grids import cell_inches, draw_table
-from tabq.views.plots import COLOURS, FAINT, log_axis, titled
+from tabq.views.plots import COLOURS, FAINT, draw_no_episodes, log_axis, titled
+from tabq.views.report import own_terms
 
 LABELLED_STATES = 30
 
 
 def table_figure(
-    title: str, problem: Any, result: TableResult, n_charts: int = 0
+    title: str, result: TableResult, n_charts: int = 0, only_tried: bool = True
 ) -> tuple[Figure, list[Axes]]:
     """The table's picture, with empty charts beside it, or below it if it is wide."""
-    grid = getattr(problem, "grid", None)
+    grid, visits = getattr(result.problem, "grid", None), result.visits if only_tried else None
     width, height = 6.5, 4.6
     if grid:
         width, height = (cells * cell_inches(grid) for cells in (grid.width, grid.height))
@@ -37,19 +38,17 @@ def table_figure(
         left, right = figure.subfigures(1, 2, width_ratios=[width, 5], squeeze=False).flat
         main, charts = left.subplots(), [*right.subplots(n_charts, 1, squeeze=False).flat]
     if grid:
-        draw_table(main, grid, result.q, result.policy, result.visits)
+        draw_table(main, grid, result.q, result.policy, visits)
         main.set_title("Q-values and policy")
     else:
-        _draw_values(main, result, -1 if getattr(problem, "costs", False) else 1)
+        _draw_values(main, result, visits)
     return titled(figure, printable(title)), charts
 
 
 def draw_returns(axes: Axes, episodes: Ints, returns: Floats) -> None:
     axes.set(title="Return while learning", xlabel="episodes")
     if len(episodes) == 0:
-        axes.text(
-            0.5, 0.5, "No episode has ended", ha="center", color=FAINT, transform=axes.transAxes
-        )
+        draw_no_episodes(axes)
         return
     # Each point of the line averages the last fifth of the episodes so far.
     counts = np.concatenate([[0], episodes])
@@ -95,10 +94,11 @@ def regret_axis(axes: Axes, top: float) -> None:
     axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}%")
 
 
-def _draw_values(axes: Axes, result: TableResult, sign: int) -> None:
+def _draw_values(axes: Axes, result: TableResult, visits: Ints | None) -> None:
+    sign, noun = own_terms(result.problem)
     states = np.flatnonzero(result.policy >= 0)
-    if result.visits is not None:
-        states = states[result.visits[states].any(axis=1)]
+    if visits is not None:
+        states = states[visits[states].any(axis=1)]
     is_few = len(states) <= LABELLED_STATES
     states = states[:: 1 + len(states) // 5000]
     chosen = result.policy[states]
@@ -114,9 +114,9 @@ def _draw_values(axes: Axes, result: TableResult, sign: int) -> None:
         labels = [_cut(result.states[state]) for state in states.tolist()]
         slanted: Any = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 45 else {}
         axes.set_xticks(places, labels, **slanted)
-    noun = "Value" if sign > 0 else "Cost"
     axes.set(
-        title=f"{noun} of each state, by the table", xlabel="state" if is_few else "state number"
+        title=f"{noun.title()} of each state, by the table",
+        xlabel="state" if is_few else "state number",
     )
 
 

@@ -1,6 +1,5 @@
 """Figures: their shared look, and the way from a result to a file."""
 
-from functools import singledispatch
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -42,18 +41,12 @@ STYLE: Any = {
 }
 
 
-@singledispatch
-def draw(result: Result) -> Figure:
-    """Each kind of result registers its figure, in a module under `views/figures`."""
-    raise NotImplementedError(type(result).__name__)
-
-
 def plot(result: Result, path: StrPath | None = None) -> Figure:
     if path is not None:
         check_writable(path, PLOT_SUFFIXES)
-    import_module(f"tabq.views.figures.{result.kind}")
+    draw = import_module(f"tabq.views.figures.{result.kind}").draw
     with matplotlib.rc_context(STYLE):
-        figure = draw(result)
+        figure: Figure = draw(result)
         if path is None:
             figure.draw_without_rendering()  # ticks take their style when they are first drawn
         else:
@@ -71,6 +64,10 @@ def draw_band(axes: Axes, band: Any, colour: str, label: str | None = None) -> N
     """A comparison's mean curve, with its interval shaded."""
     axes.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, linewidth=0)
     axes.plot(band.x, band.mean, color=colour, linewidth=1.4, label=label)
+
+
+def draw_no_episodes(axes: Axes) -> None:
+    axes.text(0.5, 0.5, "No episode has ended", ha="center", color=FAINT, transform=axes.transAxes)
 
 
 def log_axis(axis: Any) -> None:

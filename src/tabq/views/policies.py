@@ -10,7 +10,7 @@ from tabq.problems.grid import FLOOR, START, Grid
 from tabq.problems.mdp import MDP
 from tabq.runs.estimating import Estimate
 from tabq.runs.result import TableResult
-from tabq.views.report import Fact, Report, Table, counted, figure, percent
+from tabq.views.report import Fact, Report, Table, counted, figure, own_terms, percent
 
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 LARGEST_MAP = 40  # cells across, or down
@@ -22,7 +22,7 @@ def size_of(result: TableResult) -> str:
 
 
 def add_grade(report: Report, problem: Any, grade: Grade, estimate: Estimate | None = None) -> None:
-    sign, noun = (-1, "cost") if getattr(problem, "costs", False) else (1, "value")
+    sign, noun = own_terms(problem)
     report.notes += problem.notes
     if not grade.exact:
         _add_estimate(report, problem, grade, estimate)
@@ -63,7 +63,7 @@ def add_grade(report: Report, problem: Any, grade: Grade, estimate: Estimate | N
 
 
 def episode_fact(problem: Any, grade: Grade) -> Fact:
-    sign, noun = (-1, "cost") if getattr(problem, "costs", False) else (1, "return")
+    sign, noun = own_terms(problem, "return")
     if not np.isfinite(grade.episode_return):
         return Fact(
             f"Episode {noun}", "none", "with no time limit, episodes run too long to add up"
@@ -82,9 +82,9 @@ def distance_from_optimal(grade: Grade) -> str:
     return "The policy's value is " + figure(grade.value) + "."
 
 
-def add_policy(report: Report, problem: Any, result: TableResult) -> None:
+def add_policy(report: Report, result: TableResult) -> None:
     """Arrows for a grid; a list for a problem in the user's own labels."""
-    if not isinstance(problem, MDP):
+    if not isinstance(problem := result.problem, MDP):
         return
     if problem.grid and max(problem.grid.width, problem.grid.height) <= LARGEST_MAP:
         report.arrows = arrow_rows(problem.grid, result.policy)
@@ -92,7 +92,7 @@ def add_policy(report: Report, problem: Any, result: TableResult) -> None:
     is_labelled = not isinstance(problem.states, range)
     if problem.grid or not (is_labelled or len(states) <= LISTED_STATES):
         return
-    sign, noun = (-1, "cost") if problem.costs else (1, "value")
+    sign, noun = own_terms(problem)
     rows = [
         (str(problem.states[s]), str(problem.actions[a]), figure(sign * result.q[s, a]))
         for s, a in zip(states[:LISTED_STATES], result.policy[states[:LISTED_STATES]], strict=True)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import singledispatch
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -35,15 +34,14 @@ class Report:
     notes: list[str] = field(default_factory=list)
 
 
-@singledispatch
-def describe(result: Result) -> Report:
-    """Each kind of result registers its report, in a module under `views/reports`."""
-    raise NotImplementedError(type(result).__name__)
-
-
 def report_of(result: Result) -> Report:
-    import_module(f"tabq.views.reports.{result.kind}")
-    return describe(result)
+    report: Report = import_module(f"tabq.views.reports.{result.kind}").describe(result)
+    return report
+
+
+def own_terms(problem: Any, usual: str = "value") -> tuple[int, str]:
+    """The sign and the noun to show a value with: a problem given in costs is told in costs."""
+    return (-1, "cost") if getattr(problem, "costs", False) else (1, usual)
 
 
 def figure(value: float | None, digits: int = 6) -> str:

@@ -19,9 +19,11 @@ from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem
 from tabq.runs.comparison.curves import Curves
 from tabq.runs.comparison.plan import Combination, Plan
-from tabq.runs.run import Run
-from tabq.runs.stopping import budget_for, default_cap
-from tabq.runs.training import finish, train
+from tabq.runs.training.run import Run
+from tabq.runs.training.stopping import budget_for, default_cap
+from tabq.runs.training.table_training import finish
+from tabq.runs.training.train import train
+from tabq.runs.training.trained import Trained
 
 # What is kept of each run. A figure that does not apply is NaN.
 ROW = np.dtype(
@@ -76,7 +78,7 @@ class Worker:
         seconds = work_clock() - began_work
         return Finished(batch, rows, errors, curves, seconds, time.perf_counter() - began - seconds)
 
-    def _train(self, combination: Combination, seed: int) -> Any:
+    def _train(self, combination: Combination, seed: int) -> Trained:
         problem = self.plan.problems[combination.problem]
         if isinstance(problem, LiveEnv) or combination.is_deep:
             given: dict[str, Any] = combination.given | combination.budget
@@ -109,14 +111,14 @@ def _fresh(problem: Problem) -> Problem:
     return problem if isinstance(problem, MDP) else replace(problem, env=copy.deepcopy(problem.env))
 
 
-def _measure(run: Any, curves: Curves) -> tuple[Any, ...]:
+def _measure(run: Trained, curves: Curves) -> tuple[Any, ...]:
     grade, curve = run.grader.grade_policy(run.policy) if run.grader else run.grade, run.curve
     steps: list[int] = []
     regrets: list[float] = []
     if run.grader:
         steps = [check.steps for check in run.checks] + [run.steps]
-        regrets = [run.grader.relative_regret(check.value) for check in run.checks]
-        regrets.append(grade.relative_regret)
+        values = [check.value for check in run.checks] + [grade.value]
+        regrets = list(map(run.grader.relative_regret, values))
     curves.add(curve, steps, regrets)
     arrivals = (at for at, regret in zip(steps, regrets, strict=True) if regret <= NEAR_OPTIMAL)
     own = {

@@ -48,6 +48,10 @@ class Comparison(Result):
         return self.ledger.plan.problems[0].name
 
     @property
+    def exact(self) -> bool:
+        return bool(self.ledger.rows["exact"][self.ledger.done].all())
+
+    @property
     def steps(self) -> int:
         return int(self.ledger.rows["steps"].sum())
 
@@ -110,7 +114,7 @@ class Comparison(Result):
             "steps": self.steps,
             "episodes": self.episodes,
             "seconds": self.seconds,
-            "exact": bool(self.ledger.rows["exact"][self.ledger.done].all()),
+            "exact": self.exact,
             "ranking": list(map(entry, self.ranking)),
             "warnings": self.warnings,
             "settings": self.settings,
@@ -139,7 +143,7 @@ def compare(
     A setting may be a list. Runs go to every core, or to the Dask cluster that `scheduler` (an
     address) or `client` stands for. With `out`, the same call goes on from where it was stopped.
     """
-    outputs = Outputs(Comparison, out, plot, [problem])
+    outputs = Outputs(Comparison.suffixes, out, plot, [problem])
     plan = make_plan(problem, seeds, seed, settings)
     ledger = Ledger(plan)
     with pool_for(plan, workers, client or scheduler) as pool:

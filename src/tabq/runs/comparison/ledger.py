@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from tabq.runs.archive import Archive, read_archive, reading, write_archive
 from tabq.runs.comparison.batches import ROW, Finished
 from tabq.runs.comparison.curves import Curves
 from tabq.runs.comparison.plan import Plan
+from tabq.runs.pacing import NowAndThen
 
 FIGURES = ROW.names or ()
 CURVES_SECONDS = 2.0
@@ -43,11 +43,8 @@ class Ledger:
         combination, seeds = finished.batch
         succeeded = [index for index, seed in enumerate(seeds) if seed not in finished.errors]
         places = (combination, np.array(seeds)[succeeded] - self.plan.seeds.start)
-        self.rows[places], self.done[places], self.in_curves[places] = (
-            finished.rows[succeeded],
-            True,
-            True,
-        )
+        self.rows[places] = finished.rows[succeeded]
+        self.done[places] = self.in_curves[places] = True
         self.errors |= {(combination, seed): error for seed, error in finished.errors.items()}
         self.curves[combination].merge(finished.curves)
 
@@ -78,7 +75,7 @@ class Journal:
     def __init__(self, ledger: Ledger, path: StrPath) -> None:
         self.ledger, self.path = ledger, Path(path).expanduser()
         self.curves_path = self.path.with_suffix(".curves.npz")
-        self._save_curves_at = time.monotonic() + CURVES_SECONDS
+        self._curve_saves = NowAndThen(CURVES_SECONDS)
         if self.path.exists():
             self._read_rows()
             if self.curves_path.exists():
@@ -90,11 +87,7 @@ class Journal:
         records = self.ledger.records((combination, seed) for seed in seeds)
         with writing(self.path), self.path.open("a", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows(map(self.ledger.cells, records))
-        if (began := time.monotonic()) > self._save_curves_at:
-            self.save_curves()
-            self._save_curves_at = time.monotonic() + max(
-                CURVES_SECONDS, 20 * (time.monotonic() - began)
-            )
+        self._curve_saves.maybe(self.save_curves)
 
     def tidy(self) -> None:
         """Write both files afresh, with the rows in order."""

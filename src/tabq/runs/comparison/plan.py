@@ -18,7 +18,7 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.opening import OPTIONS, Problem, open_problem
 from tabq.runs.archive import plain
-from tabq.runs.deep_training import new_deep_run
+from tabq.runs.training.deep_training import new_deep_run
 
 MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
 BUDGETS = {"steps": "step_budget", "episodes": "episode_budget"}

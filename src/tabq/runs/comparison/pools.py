@@ -87,7 +87,7 @@ def _cluster(plan: Plan, scheduler: Any) -> Iterator[Pool]:
         from distributed.comm import CommClosedError
     except ImportError:
         raise TabqError(
-            "A scheduler needs Dask. In tabq's folder, run: pip install '.[cluster]'"
+            "A scheduler needs Dask. Get it with: pip install 'tabq[cluster]'"
         ) from None
     try:
         client = scheduler

@@ -13,12 +13,10 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.exact.grading import Grade
 from tabq.files import StrPath
-from tabq.problems.labels import LabelIndex
 from tabq.problems.packing import pack_labels
 from tabq.runs.archive import Archive, plain
 from tabq.runs.offline.held_out import Appraisal, Interval
-from tabq.runs.result import TableResult
-from tabq.runs.run import summarise
+from tabq.runs.result import TableResult, summarise
 
 THIN = 5  # a recommendation with fewer rows than this behind it is called thin
 
@@ -49,9 +47,9 @@ class Fit(TableResult):
     kind: ClassVar = "fit"
 
     problem: LogFacts
-    table: Floats  # -inf for an action that the log did not try in a state
-    recommended: Ints
-    counts: Ints
+    q: Floats  # -inf for an action that the log did not try in a state
+    policy: Ints
+    visits: Ints
     appraisal: Appraisal
     settings: dict[str, Any]
     seconds: float
@@ -59,19 +57,7 @@ class Fit(TableResult):
 
     @cached_property
     def allowed(self) -> Bools:
-        return self.counts > 0
-
-    @property
-    def q(self) -> Floats:
-        return self.table
-
-    @property
-    def policy(self) -> Ints:
-        return self.recommended
-
-    @property
-    def visits(self) -> Ints:
-        return self.counts
+        return self.visits > 0
 
     @property
     def value(self) -> float:
@@ -105,7 +91,7 @@ class Fit(TableResult):
     @cached_property
     def support(self) -> Ints:
         """For each state, how many rows tried the recommended action there."""
-        return self.counts[np.arange(len(self.counts)), self.policy]
+        return self.visits[np.arange(len(self.visits)), self.policy]
 
     @property
     def warnings(self) -> list[str]:
@@ -124,14 +110,14 @@ class Fit(TableResult):
 
     def advice(self, state: Any) -> Advice:
         """The recommendation for a state, and the rows behind it. Any state may be asked about."""
-        index = self._index.find(state)
+        index = self._indices.find(state)
         if index is None or self.policy[index] < 0:
             return Advice(state, None, 0, 0)
-        action, rows = self.actions[self.policy[index]], int(self.counts[index].sum())
+        action, rows = self.actions[self.policy[index]], int(self.visits[index].sum())
         return Advice(self.states[index], action, int(self.support[index]), rows)
 
     def state_index(self, state: Any) -> int:
-        if (index := self._index.find(state)) is None:
+        if (index := self._indices.find(state)) is None:
             raise TabqError(f"The log never saw state {state!r}, so it has no advice for it.")
         return index
 
@@ -161,7 +147,7 @@ class Fit(TableResult):
             **more,
             improves=self.improves,
             unchecked=self.appraisal.unchecked,
-            steps=self.counts.sum(),
+            steps=self.visits.sum(),
             episodes=self.problem.episodes,
             seconds=self.seconds,
             warnings=self.warnings,
@@ -177,7 +163,3 @@ class Fit(TableResult):
             "seconds": self.seconds,
         }
         return Archive("fit", header, {"q": self.q, "policy": self.policy, "visits": self.visits})
-
-    @cached_property
-    def _index(self) -> LabelIndex:
-        return LabelIndex(self.states)

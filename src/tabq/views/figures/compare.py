@@ -10,13 +10,12 @@ from tabq.errors import printable
 from tabq.runs.comparison.comparing import Comparison
 from tabq.runs.comparison.plan import label_of
 from tabq.runs.comparison.ranking import Standing
-from tabq.views.plots import COLOURS, FAINT, draw, draw_band, log_axis, titled
+from tabq.views.plots import COLOURS, draw_band, draw_no_episodes, log_axis, titled
 
 
-@draw.register
-def _(comparison: Comparison) -> Figure:
+def draw(comparison: Comparison) -> Figure:
     ranking, plan = comparison.ranking, comparison.ledger.plan
-    is_exact = all(standing.rows["exact"].all() for standing in ranking)
+    is_exact = comparison.exact
     swept = [name for name in plan.swept if name != "algorithm"]
     figure = Figure(figsize=(12 if is_exact or swept else 7, 8.4 if swept else 4.8))
     panels: Any = figure.subplots(2 if swept else 1, 2 if is_exact or swept else 1, squeeze=False)
@@ -53,9 +52,7 @@ def _finish_returns(axes: Axes, shown: list[Standing]) -> None:
     axes.set(title="Return while learning", xlabel="episodes")
     bands = [band for standing in shown if len((band := standing.curves.returns).x)]
     if not bands:
-        axes.text(
-            0.5, 0.5, "No episode has ended", ha="center", color=FAINT, transform=axes.transAxes
-        )
+        draw_no_episodes(axes)
     elif max(band.x[-1] for band in bands) > 2000:
         log_axis(axes.xaxis)
     elif min(len(band.x) for band in bands) >= 50:

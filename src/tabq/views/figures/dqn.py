@@ -1,27 +1,20 @@
 """The figure of a DQN's run."""
 
-from types import SimpleNamespace
-from typing import Any
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tabq.errors import printable
-from tabq.runs.deep_run import DeepRun
+from tabq.runs.training.deep_run import DeepRun
 from tabq.views.figures.train import draw_checks
 from tabq.views.panels import draw_returns, table_figure
-from tabq.views.plots import COLOURS, FAINT, draw, short, titled
+from tabq.views.plots import COLOURS, FAINT, short, titled
 
 
-@draw.register
-def _(run: DeepRun) -> Figure:
+def draw(run: DeepRun) -> Figure:
     title = f"DQN on {run.problem.name}"
     if run.grader:
         # A network has a value even for what it never tried, so no visits grey anything out.
-        table: Any = SimpleNamespace(
-            states=run.states, actions=run.actions, q=run.q, policy=run.policy, visits=None
-        )
-        figure, charts = table_figure(title, run.problem, table, n_charts=2)
+        figure, charts = table_figure(title, run, n_charts=2, only_tried=False)
         draw_checks(charts[1], run)
     else:
         figure = titled(Figure(figsize=(10.5, 4)), printable(title))

@@ -7,16 +7,15 @@ from matplotlib.ticker import MaxNLocator
 
 from tabq.runs.offline.result import THIN, Fit
 from tabq.views.panels import table_figure
-from tabq.views.plots import COLOURS, FAINT, draw, short
+from tabq.views.plots import COLOURS, FAINT, short
 from tabq.views.report import report_of
 from tabq.views.reports.fit import as_shown
 
 _BANDS = (1, 2, THIN, 20, 100, 1000, 10_000)
 
 
-@draw.register
-def _(fit: Fit) -> Figure:
-    figure, (estimates, support) = table_figure(report_of(fit).title, fit.problem, fit, 2)
+def draw(fit: Fit) -> Figure:
+    figure, (estimates, support) = table_figure(report_of(fit).title, fit, 2)
     _draw_estimates(estimates, fit)
     _draw_support(support, fit)
     return figure

@@ -2,15 +2,14 @@
 
 from matplotlib.figure import Figure
 
-from tabq.runs.grading import GradedTable
+from tabq.runs.grading.grade import GradedTable
 from tabq.views.panels import table_figure
-from tabq.views.plots import FAINT, draw
+from tabq.views.plots import FAINT
 
 
-@draw.register
-def _(graded: GradedTable) -> Figure:
+def draw(graded: GradedTable) -> Figure:
     title, grader = f"Your table on {graded.problem.name}", graded.grader
-    figure, charts = table_figure(title, graded.problem, graded, n_charts=1 if grader else 0)
+    figure, charts = table_figure(title, graded, n_charts=1 if grader else 0)
     if grader:
         pairs = grader.mdp.allowed & grader.mdp.reachable[:, None]
         every = 1 + int(pairs.sum()) // 20_000

@@ -4,10 +4,8 @@ from matplotlib.figure import Figure
 
 from tabq.runs.solving import Solution
 from tabq.views.panels import table_figure
-from tabq.views.plots import draw
 from tabq.views.report import report_of
 
 
-@draw.register
-def _(solution: Solution) -> Figure:
-    return table_figure(report_of(solution).title, solution.problem, solution)[0]
+def draw(solution: Solution) -> Figure:
+    return table_figure(report_of(solution).title, solution)[0]

@@ -1,27 +1,25 @@
 """The figure of a training run."""
 
-from typing import Any
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tabq.learning.algorithms import ALGORITHMS
-from tabq.runs.run import Run
+from tabq.runs.training.run import Run
+from tabq.runs.training.trained import Trained
 from tabq.views.panels import draw_regret, draw_returns, table_figure
-from tabq.views.plots import draw
 
 
-@draw.register
-def _(run: Run) -> Figure:
+def draw(run: Run) -> Figure:
     title = f"{ALGORITHMS[run.training.settings.algorithm].title} on {run.problem.name}"
-    figure, charts = table_figure(title, run.problem, run, n_charts=2 if run.grader else 1)
+    figure, charts = table_figure(title, run, n_charts=2 if run.grader else 1)
     draw_returns(charts[0], run.curve.episodes, run.curve.returns)
     if run.grader:
         draw_checks(charts[1], run)
     return figure
 
 
-def draw_checks(axes: Axes, run: Any) -> None:
+def draw_checks(axes: Axes, run: Trained) -> None:
     """The regret at each of a run's checks, and at its end."""
+    assert run.grader is not None
     values = {check.steps: check.value for check in run.checks} | {run.steps: run.grade.value}
     draw_regret(axes, list(values), list(map(run.grader.relative_regret, values.values())))

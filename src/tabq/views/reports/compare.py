@@ -9,7 +9,6 @@ from tabq.views.report import (
     Report,
     Table,
     counted,
-    describe,
     duration,
     figure,
     percent,
@@ -19,10 +18,9 @@ from tabq.views.report import (
 LISTED = 30
 
 
-@describe.register
-def _(comparison: Comparison) -> Report:
+def describe(comparison: Comparison) -> Report:
     ranking, plan = comparison.ranking, comparison.ledger.plan
-    is_exact = all(standing.rows["exact"].all() for standing in ranking)
+    is_exact = comparison.exact
     measure = "regret" if is_exact else "value"
     header = ("", "settings", measure, "return while learning", "steps to near-optimal")
     rows = [

@@ -1,13 +1,12 @@
 """The report of a DQN's run."""
 
-from tabq.runs.deep_run import DeepRun
+from tabq.runs.training.deep_run import DeepRun
 from tabq.views.policies import add_grade, add_policy, distance_from_optimal, size_of
-from tabq.views.report import Fact, Report, counted, describe, figure
+from tabq.views.report import Fact, Report, counted, figure
 from tabq.views.reports.train import how_it_stopped, settings_note
 
 
-@describe.register
-def _(run: DeepRun) -> Report:
+def describe(run: DeepRun) -> Report:
     training, settings = run.training, run.training.settings
     inputs = "×".join(map(str, training.encoder.input_shape))
     size = size_of(run) if run.grader else f"{inputs} inputs, {counted(len(run.actions), 'action')}"
@@ -24,7 +23,7 @@ def _(run: DeepRun) -> Report:
     if run.grader:
         remark = "max Q less V*, averaged over reachable states"
         report.facts.append(Fact("Overestimation", figure(run.overestimation, 3), remark))
-        add_policy(report, run.problem, run)
+        add_policy(report, run)
     if best := run.best_trial:
         report.notes.append(
             f"The weights kept are those of step {best.steps:,}, the best in "

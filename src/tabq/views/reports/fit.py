@@ -5,11 +5,10 @@ import numpy as np
 from tabq.runs.offline.held_out import Interval
 from tabq.runs.offline.result import Fit
 from tabq.views.policies import LISTED_STATES, size_of
-from tabq.views.report import Fact, Report, Table, counted, describe, figure
+from tabq.views.report import Fact, Report, Table, counted, figure
 
 
-@describe.register
-def _(fit: Fit) -> Report:
+def describe(fit: Fit) -> Report:
     log, rows = fit.problem, int(fit.visits.sum())
     noun = "cost" if log.costs else "value"
     settings = f"gamma {fit.settings['gamma']:g}, pessimism {fit.settings['pessimism']:g}"

@@ -1,12 +1,11 @@
 """The report on a table made elsewhere."""
 
-from tabq.runs.grading import GradedTable
+from tabq.runs.grading.grade import GradedTable
 from tabq.views.policies import add_grade, add_policy, distance_from_optimal, size_of
-from tabq.views.report import Report, Table, describe, figure
+from tabq.views.report import Report, Table, figure
 
 
-@describe.register
-def _(graded: GradedTable) -> Report:
+def describe(graded: GradedTable) -> Report:
     report = Report(
         f"Your table on {graded.problem.name}",
         f"{size_of(graded)}, gamma {graded.settings['gamma']:g}",
@@ -16,7 +15,7 @@ def _(graded: GradedTable) -> Report:
         report.verdict, report.good = distance_from_optimal(graded.grade), graded.grade.near_optimal
     add_grade(report, graded.problem, graded.grade, graded.estimate)
     if getattr(graded.problem, "grid", None):
-        add_policy(report, graded.problem, graded)
+        add_policy(report, graded)
     if worst := graded.worst:
         rows = [(*map(str, mistake[:3]), figure(mistake.loss, 3)) for mistake in worst]
         report.tables.append(

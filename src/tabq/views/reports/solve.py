@@ -2,13 +2,12 @@
 
 from tabq.runs.solving import Solution
 from tabq.views.policies import add_policy, episode_fact, size_of
-from tabq.views.report import Fact, Report, describe, duration, figure
+from tabq.views.report import Fact, Report, duration, figure, own_terms
 
 
-@describe.register
-def _(solution: Solution) -> Report:
+def describe(solution: Solution) -> Report:
     mdp, settings = solution.problem, solution.settings
-    sign, noun = (-1, "cost") if mdp.costs else (1, "value")
+    sign, noun = own_terms(mdp)
     epsilon = settings.get("epsilon")
     aim = f"The best policy at epsilon {epsilon:g} for" if epsilon else "The exact solution of"
     report = Report(
@@ -23,5 +22,5 @@ def _(solution: Solution) -> Report:
         warnings=solution.warnings,
         notes=list(mdp.notes),
     )
-    add_policy(report, mdp, solution)
+    add_policy(report, solution)
     return report

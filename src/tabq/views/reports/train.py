@@ -1,12 +1,11 @@
 """The report of a training run."""
 
-from typing import Any
-
 from tabq.learning.algorithms import ALGORITHMS
-from tabq.runs.diagnosis import reached_own_aim
-from tabq.runs.run import Run
+from tabq.runs.training.diagnosis import reached_own_aim
+from tabq.runs.training.run import Run
+from tabq.runs.training.trained import Trained
 from tabq.views.policies import add_grade, add_policy, distance_from_optimal, size_of
-from tabq.views.report import Report, Table, counted, describe, duration, figure, settings_line
+from tabq.views.report import Report, Table, counted, duration, figure, settings_line
 
 LISTED_NUMBERS = 40
 
@@ -21,8 +20,7 @@ _STOPPED = {
 }
 
 
-@describe.register
-def _(run: Run) -> Report:
+def describe(run: Run) -> Report:
     settings, grade = run.training.settings, run.grade
     verdict, good = how_it_stopped(run), None
     if run.grader:
@@ -39,7 +37,7 @@ def _(run: Run) -> Report:
         warnings=run.warnings,
     )
     add_grade(report, run.problem, grade, run.estimate)
-    add_policy(report, run.problem, run)
+    add_policy(report, run)
     if (settings.free_step_gamma or 1) < 1:
         report.notes.append(
             f"In learning, a step that pays 0 was discounted by {settings.free_step_gamma}, "
@@ -51,13 +49,13 @@ def _(run: Run) -> Report:
     return report
 
 
-def how_it_stopped(run: Any) -> str:
+def how_it_stopped(run: Trained) -> str:
     steps, episodes = counted(run.steps, "step"), counted(run.episodes, "episode")
     work = f"{steps} ({episodes}, {duration(run.seconds)})"
     return _STOPPED.get(run.stopped, "It ran for {work}.").format(work=work)
 
 
-def settings_note(run: Any) -> str:
+def settings_note(run: Trained) -> str:
     shown_elsewhere = ("algorithm", "gamma", "seed", "steps", "episodes", "bins", "ranges")
     return f"Settings: {settings_line(run.settings, shown_elsewhere)}."
 

@@ -12,9 +12,9 @@ from tabq.learning.recommending import greedy_policy
 from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem
 from tabq.problems.tables.kinds import is_frame
+from tabq.runs.grading.table_reading import Entries, places_in, read_table
 from tabq.runs.loading import load
 from tabq.runs.result import TableResult
-from tabq.runs.table_reading import Entries, places_in, read_table
 
 
 class GivenTable(NamedTuple):

@@ -14,53 +14,26 @@ from tabq.deep.network import Layer
 from tabq.deep.training import DeepTraining
 from tabq.deep.trials import Trial
 from tabq.errors import TabqError
-from tabq.exact.grading import Grade, Grader
-from tabq.learning.episodes import Curve
 from tabq.learning.recommending import greedy_policy
 from tabq.problems.mdp import MDP
 from tabq.problems.spaces import MISFIT
 from tabq.runs.archive import Archive, plain
-from tabq.runs.estimating import Estimate
-from tabq.runs.result import TableResult, masked_choice
-from tabq.runs.run import Check, LiveFacts, settings_to_repeat, summarise
+from tabq.runs.result import masked_choice
+from tabq.runs.training.trained import Trained
 
 READ_OUT_NUMBERS = 4_000_000  # held at once while the network is read out as a table
 
 
 @dataclass(eq=False, repr=False)
-class DeepRun(TableResult):
+class DeepRun(Trained):
     """What `tabq.train` returns for `algorithm="dqn"`. Only with a model is there a `q`."""
 
     kind: ClassVar = "dqn"
 
-    problem: MDP | LiveFacts
     training: DeepTraining
-    options: dict[str, Any]  # those that shaped the problem
-    stopped: str = "interrupted"  # or: near-optimal, solved, cap, steps, episodes, diverged
-    seconds: float = 0.0
-    checks: list[Check] = field(default_factory=list)  # with a model
-    estimate: Estimate | None = None  # without one, once the run has finished
-    trials: list[Trial] = field(default_factory=list)  # without one
+    trials: list[Trial] = field(default_factory=list)  # in a live environment
     best_weights: Singles | None = None  # those of `best_trial`
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def steps(self) -> int:
-        return self.training.steps
-
-    @property
-    def episodes(self) -> int:
-        return self.training.episodes
-
-    @property
-    def curve(self) -> Curve:
-        """The return of the training episodes."""
-        return self.training.curve
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """`tabq.train(problem, **run.settings)` repeats the run."""
-        return settings_to_repeat(self)
 
     @property
     def best_trial(self) -> Trial | None:
@@ -108,10 +81,6 @@ class DeepRun(TableResult):
     def allowed(self) -> Bools:
         return self.model.allowed
 
-    @property
-    def visits(self) -> Ints | None:
-        return self.training.visits
-
     def read_out(self) -> Floats:
         """The network's value for every state and action; -inf where one is not allowed."""
         training, states = self.training, range(self.model.n_states)
@@ -130,18 +99,6 @@ class DeepRun(TableResult):
         """The index of each state's recommended action; -1 where there is none."""
         return greedy_policy(self.q)
 
-    @cached_property
-    def grader(self) -> Grader | None:
-        if isinstance(self.problem, MDP):
-            return Grader(self.problem, self.training.settings.gamma)
-        return None
-
-    @cached_property
-    def grade(self) -> Grade:
-        if self.grader:
-            return self.grader.grade(self.q, self.policy)
-        return self.estimate.grade if self.estimate else Grade(np.nan, False, np.nan)
-
     @property
     def overestimation(self) -> float | None:
         """The mean of max Q - V* over reachable states: above 0, the network promises too much."""
@@ -156,11 +113,12 @@ class DeepRun(TableResult):
     def reached_target(self) -> bool | None:
         """Whether the fresh episodes met `target_return`, if there is one."""
         target = self.training.settings.target_return
-        return None if None in (target, self.estimate) else self.grade.episode_return >= target  # type: ignore[operator]
+        if target is None or self.estimate is None:
+            return None
+        return self.grade.episode_return >= target
 
     @property
     def warnings(self) -> list[str]:
-        """Why the run fell short, and what to change."""
         training = self.training
         if self.stopped == "diverged":
             return ["The network diverged. Resume with a lower --learning-rate."]
@@ -180,25 +138,16 @@ class DeepRun(TableResult):
         return [advice] if self.reached_target is False else []
 
     def summary(self) -> dict[str, Any]:
-        best = self.best_trial
-        work = ("steps", "episodes", "seconds", "stopped", "warnings", "settings")
-        facts = summarise(
-            self.problem,
-            self.grade,
-            overestimation=self.overestimation,
-            updates=self.training.updates,
-            kept_steps=best.steps if best else self.steps,
-            **{name: getattr(self, name) for name in work},
-        )
-        return facts | {"notes": plain(facts["notes"] + self.notes)}
+        facts, best = super().summary(), self.best_trial
+        more = {
+            "overestimation": self.overestimation,
+            "updates": self.training.updates,
+            "kept_steps": best.steps if best else self.steps,
+            "notes": facts["notes"] + self.notes,
+        }
+        return facts | dict(plain(more))
 
     def to_archive(self) -> Archive:
-        from tabq.runs.deep_run_file import pack_deep_run
+        from tabq.runs.training.deep_run_file import pack_deep_run
 
         return pack_deep_run(self)
-
-
-def unpack_deep_run(archive: Archive) -> DeepRun:
-    from tabq.runs.deep_run_file import unpack
-
-    return unpack(archive)

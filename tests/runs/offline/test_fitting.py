@@ -12,7 +12,7 @@ import tabq
 from tabq import TabqError
 from tabq.runs.archive import read_archive, write_archive
 
-TESTS = Path(__file__).parents[1]
+TESTS = Path(__file__).parents[2]
 MACHINE = TESTS.parent / "examples" / "machine.csv"
 
 

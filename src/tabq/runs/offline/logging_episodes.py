@@ -2,30 +2,29 @@
 
 import csv
 from collections.abc import Iterator, Mapping
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled
-from tabq.errors import TabqError, number, whole_number
+from tabq.errors import TabqError, checked_seed, number, whole_number
 from tabq.exact.evaluation import checked_policy
 from tabq.exact.solving import optimum
 from tabq.files import StrPath, replacing
+from tabq.learning.training import FOREVER
 from tabq.problems.labels import LabelIndex, as_cell
 from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem, open_problem, split_options
 from tabq.problems.simulator import Simulator, simulator_of
 from tabq.randomness import Stream, derived_seed, stream, uniform
-from tabq.runs.given_tables import allowed_in, given_table
-from tabq.runs.result import Outputs, Result
+from tabq.runs.grading.given_tables import allowed_in, given_table
+from tabq.runs.result import Outputs
 
 DEFAULT_STEPS = 10_000
 LONGEST_EPISODE = 1000  # with an episode budget, where the problem has no time limit
 _ROWS_AT_ONCE = 50_000
-_ENDLESS = 2**62
 
 
 class Written(NamedTuple):
@@ -49,10 +48,6 @@ class Rows(NamedTuple):
     truncated: Bools
 
 
-class _LogFile(Result):
-    suffixes = (".csv",)
-
-
 def write_log(
     problem: Any,
     out: StrPath,
@@ -71,19 +66,19 @@ def write_log(
     from states to actions; or an array of an action's index, or of probabilities, for each state.
     With chance `epsilon`, a random allowed action is taken instead.
     """
-    Outputs(_LogFile, out, None, [problem, policy])
+    Outputs([".csv"], out, None, [problem, policy])
     options, unknown = split_options(options)
     opened = open_problem(problem, **options, **unknown)
     if steps is None and episodes is None:
         steps = DEFAULT_STEPS
     budget = Budget(
-        _ENDLESS if steps is None else whole_number("steps", steps, 1),
-        _ENDLESS if episodes is None else whole_number("episodes", episodes, 1),
-        opened.time_limit or (_ENDLESS if episodes is None else LONGEST_EPISODE),
+        FOREVER if steps is None else whole_number("steps", steps, 1),
+        FOREVER if episodes is None else whole_number("episodes", episodes, 1),
+        opened.time_limit or (FOREVER if episodes is None else LONGEST_EPISODE),
     )
     chances, random = _chances(opened, policy, gamma), _chances(opened, "random", None)
     chances += number("epsilon", epsilon, 0, 1) * (random - chances)
-    seed = whole_number("seed", seed, 0, 2**128)
+    seed = checked_seed(seed)
     if isinstance(opened, MDP):
         return _write(out, opened, simulated_rows(opened, chances, budget, seed))
     return _write(out, opened, _live_rows(opened, chances, budget, seed))
@@ -164,7 +159,7 @@ def _chances(problem: Problem, policy: Any, gamma: Any) -> Floats:
     elif isinstance(policy, Mapping) or callable(policy):
         chosen = _by_label(problem, policy, allowed)
     elif isinstance(policy, list | tuple | np.ndarray):
-        chosen = checked_policy(_outline(problem, allowed), policy)
+        chosen = checked_policy(problem, allowed, policy)
     else:
         table = given_table(problem, policy)
         chosen = np.where(table.given.any(axis=1), table.policy, -1)
@@ -172,12 +167,6 @@ def _chances(problem: Problem, policy: Any, gamma: Any) -> Floats:
         is_taken = chosen[:, None] == np.arange(allowed.shape[1])
         chosen = np.where(chosen[:, None] < 0, chances, is_taken)
     return np.asarray(chosen)
-
-
-def _outline(problem: Problem, allowed: Bools) -> Any:
-    """All that checking a policy needs to know of a problem."""
-    sizes = dict(zip(("n_states", "n_actions"), allowed.shape, strict=True))
-    return SimpleNamespace(name=problem.name, states=problem.states, allowed=allowed, **sizes)
 
 
 def _by_label(problem: Problem, policy: Any, allowed: Bools) -> Ints:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tabq.compiling import work_clock
-from tabq.errors import TabqError, number, whole_number
+from tabq.errors import TabqError, checked_seed, number
 from tabq.files import StrPath
 from tabq.problems.mdp import DEFAULT_GAMMA
 from tabq.problems.packing import unpack_labels
@@ -37,10 +37,10 @@ def fit(
     point. `seed` fixes which rows are held out, and has no effect on the table.
     """
     sources = [one for log in logs for one in (log if isinstance(log, list | tuple) else [log])]
-    outputs = Outputs(Fit, out, plot, sources)
+    outputs = Outputs(Fit.suffixes, out, plot, sources)
     gamma = number("gamma", DEFAULT_GAMMA if gamma is None else gamma, 0, 1)
     pessimism = number("pessimism", DEFAULT_PESSIMISM if pessimism is None else pessimism, 0, 1e6)
-    seed = whole_number("seed", seed, 0, 2**128)
+    seed = checked_seed(seed)
     options = {"start": start, "columns": columns, "sheet": sheet}
     settings = {"gamma": gamma, "pessimism": pessimism, "seed": seed}
     settings |= {name: value for name, value in options.items() if value is not None}

@@ -13,9 +13,9 @@ from tabq.learning.building import arrays_in, filled
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
 from tabq.runs.archive import Archive
-from tabq.runs.deep_run import DeepRun
-from tabq.runs.run import LiveFacts
-from tabq.runs.run_file import pack_live, pack_progress, unpack_live, unpack_progress
+from tabq.runs.training.deep_run import DeepRun
+from tabq.runs.training.run_file import pack_live, pack_progress, unpack_live, unpack_progress
+from tabq.runs.training.trained import LiveFacts
 
 _COUNTS = ("steps", "episodes", "updates")
 _AMOUNTS = ("reward_unit", "largest_reward", "episode_return")
@@ -36,7 +36,7 @@ def pack_deep_run(run: DeepRun) -> Archive:
     return Archive("dqn", header, arrays)
 
 
-def unpack(archive: Archive) -> DeepRun:
+def unpack_deep_run(archive: Archive) -> DeepRun:
     _, header, arrays = archive
     settings = settle(header["settings"])
     problem: MDP | LiveFacts

@@ -11,11 +11,13 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem, open_problem
 from tabq.runs.archive import plain
-from tabq.runs.deep_run import DeepRun, unpack_deep_run
-from tabq.runs.deep_training import attach, resumed_settings
 from tabq.runs.loading import load
-from tabq.runs.run import LiveFacts, Run
-from tabq.runs.run_file import unpack_run
+from tabq.runs.training.deep_run import DeepRun
+from tabq.runs.training.deep_run_file import unpack_deep_run
+from tabq.runs.training.deep_training import attach, resumed_settings
+from tabq.runs.training.run import Run
+from tabq.runs.training.run_file import unpack_run
+from tabq.runs.training.trained import LiveFacts
 
 _BINNING = ("bins", "ranges")
 

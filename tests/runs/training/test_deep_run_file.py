@@ -12,7 +12,7 @@ import tabq
 from tabq import TabqError
 from tabq.runs.archive import Archive, read_archive, write_archive
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 DQN, BINNED = FIXTURES / "dqn-v1.npz", FIXTURES / "binned-v1.npz"
 LEANING_RIGHT, LEANING_LEFT = [0, 0, 0.1, 0.5], [0, 0, -0.1, -0.5]
 

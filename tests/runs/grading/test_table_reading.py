@@ -6,7 +6,7 @@ import pytest
 import tabq
 from tabq import TabqError
 from tabq.problems.opening import open_problem
-from tabq.runs.given_tables import given_table
+from tabq.runs.grading.given_tables import given_table
 
 LAKE = "FrozenLake-v1"
 Q = np.random.default_rng(0).normal(size=(16, 4))

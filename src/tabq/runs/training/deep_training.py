@@ -16,11 +16,11 @@ from tabq.learning.recommending import greedy_policy
 from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem
-from tabq.runs.deep_run import DeepRun
 from tabq.runs.estimating import estimate
 from tabq.runs.pacing import Pace, uninterrupted
-from tabq.runs.run import Check, LiveFacts
-from tabq.runs.stopping import Budget, next_check
+from tabq.runs.training.deep_run import DeepRun
+from tabq.runs.training.stopping import Budget, next_check
+from tabq.runs.training.trained import Check, LiveFacts
 
 DEFAULT_CAP = 200_000  # steps
 FEWEST_STEPS = 10_000  # a policy can be right by luck while its values are still far off

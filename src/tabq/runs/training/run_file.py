@@ -1,4 +1,4 @@
-"""A training run to and from its archive."""
+"""A table's run to and from its archive."""
 
 from dataclasses import asdict
 from typing import Any
@@ -14,7 +14,8 @@ from tabq.problems.packing import pack_labels, pack_mdp, unpack_labels, unpack_m
 from tabq.problems.spaces import States
 from tabq.runs.archive import Archive, plain
 from tabq.runs.estimating import Estimate
-from tabq.runs.run import Check, LiveFacts, Run
+from tabq.runs.training.run import Run
+from tabq.runs.training.trained import Check, LiveFacts, Trained
 
 
 def pack_run(run: Run) -> Archive:
@@ -45,7 +46,7 @@ def unpack_run(archive: Archive) -> Run:
     return Run(problem, training, *unpack_progress(header))
 
 
-def pack_progress(run: Any) -> dict[str, Any]:
+def pack_progress(run: Trained) -> dict[str, Any]:
     """The part of the header that a table's run and a DQN's share."""
     return {
         "settings": run.training.settings.as_dict(),

@@ -9,16 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.errors import whole_number
+from tabq.errors import checked_seed
 from tabq.exact.grading import Grade, Grader
 from tabq.files import StrPath
 from tabq.problems.mdp import MDP
 from tabq.problems.opening import Problem, open_problem, split_options
 from tabq.runs.estimating import Estimate, estimate_table
-from tabq.runs.given_tables import allowed_in, given_table
+from tabq.runs.grading.given_tables import allowed_in, given_table
 from tabq.runs.loading import load
-from tabq.runs.result import Outputs, Paths, TableResult
-from tabq.runs.run import Run, summarise
+from tabq.runs.result import Outputs, Paths, TableResult, summarise
+from tabq.runs.training.run import Run
 
 WORST_LISTED = 5
 
@@ -38,13 +38,14 @@ class GradedTable(TableResult):
     suffixes: ClassVar = (".csv",)
 
     problem: Problem
-    table: Floats
-    recommended: Ints
+    q: Floats
+    policy: Ints
     given: Bools  # the pairs that the table has an entry for
     grade: Grade
     settings: dict[str, Any]
     grader: Grader | None = None
     estimate: Estimate | None = None
+    visits = None
 
     def __getattr__(self, name: str) -> Any:
         if name not in (*Grade.__dataclass_fields__, "near_optimal"):
@@ -54,18 +55,6 @@ class GradedTable(TableResult):
     @property
     def allowed(self) -> Bools:
         return allowed_in(self.problem)
-
-    @property
-    def q(self) -> Floats:
-        return self.table
-
-    @property
-    def policy(self) -> Ints:
-        return self.recommended
-
-    @property
-    def visits(self) -> None:
-        return None
 
     @property
     def worst(self) -> list[Mistake]:
@@ -114,7 +103,7 @@ def grade(
     **options: Any,
 ) -> GradedTable:
     """Grade the greedy policy of a Q-table: an array, a result, a data frame or a file."""
-    outputs = Outputs(GradedTable, out, plot, [problem, table])
+    outputs = Outputs(GradedTable.suffixes, out, plot, [problem, table])
     options, unknown = split_options(options)
     if isinstance(table, str | os.PathLike) and Path(table).suffix.lower() == ".npz":
         table = load(table)
@@ -131,7 +120,7 @@ def grade(
         graded = grader.grade(np.where(given, q, grader.best.q), policy)  # no entry, so no error
         result = GradedTable(opened, q, policy, given, graded, settings, grader)
     else:
-        settings["seed"] = seed = whole_number("seed", seed, 0, 2**128)
+        settings["seed"] = seed = checked_seed(seed)
         estimate = estimate_table(opened, q, policy, discount, seed)
         result = GradedTable(opened, q, policy, given, estimate.grade, settings, estimate=estimate)
     outputs.write(result)

@@ -9,7 +9,7 @@ from tabq.exact.chains import SMALL
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.training import FOREVER, Training
-from tabq.runs.diagnosis import reached_own_aim
+from tabq.runs.training.diagnosis import reached_own_aim
 
 CHECKS_PER_DOUBLING = 4
 FEWEST_STEPS = 1_000_000  # a policy can be right by luck while its table is still far off

@@ -7,7 +7,7 @@ import pytest
 import tabq
 from tabq import TabqError
 
-MACHINE = Path(__file__).parents[2] / "examples" / "machine.csv"
+MACHINE = Path(__file__).parents[3] / "examples" / "machine.csv"
 
 
 @pytest.fixture

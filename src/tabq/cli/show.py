@@ -1,0 +1,29 @@
+"""`tabq show`"""
+
+from typing import Annotated, Any
+
+import typer
+
+import tabq
+from tabq.cli import options as shared
+from tabq.cli.options import AsJson, Replay, taking
+
+
+@taking(shared.OUT, shared.PLOT, shared.SEED._replace(help="Which episode to film. Default: 0."))
+def show(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run saved with --out FILE.npz.")],
+    *,
+    replay: Replay = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Print, plot, replay or export a saved run."""
+    from tabq.cli.console import present, working
+    from tabq.runs.result import Outputs
+
+    with working("Reading"):
+        result = tabq.load(run)
+        Outputs(result.suffixes, options["out"], options["plot"]).write(result)
+        if replay:
+            result.replay(replay, seed=options["seed"] or 0)
+    present(result, as_json)

@@ -1,0 +1,1 @@
+"""`tabq.grade`: reading a Q-table made elsewhere, and grading it."""
