@@ -10,6 +10,7 @@ from tabq import MDP, TabqError
 from tabq.problems.gym_ids import parse_env_args
 from tabq.problems.live import LiveEnv
 from tabq.problems.opening import open_problem
+from tabq.problems.spaces import MISFIT, States
 
 
 class Taxed(FrozenLakeEnv):
@@ -186,3 +187,12 @@ def test_the_estimates_interval_covers_the_value_without_the_time_limit():
     within_limit = tabq.evaluate("FrozenLake-v1", best.policy, time_limit=20).episode_return
     assert graded.episode_return == pytest.approx(within_limit, abs=0.03)
     assert open_problem(env).time_limit == 20
+
+
+def test_a_tuple_observation_has_one_number_however_it_is_given():
+    number = States({"tuple": [{"range": [1, 3]}, {"range": [0, 2]}]}).number
+    forms = [(3, 1), (3, 1), [3, 1], np.array([3, 1]), (np.array(3), True), (3.0, 1)]
+    assert [number(form) for form in forms] == [2 * 2 + 1] * len(forms)
+    for stray in [(4, 0), (4, 0), (1.5, 0), (1,), None]:
+        with pytest.raises(MISFIT):
+            number(stray)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -18,6 +18,8 @@ Layout = dict[str, Any]
 
 # What a function of an observation raises when the observation does not fit the layout.
 MISFIT = (LookupError, TypeError, ValueError, OverflowError)
+
+MOST_REMEMBERED = 100_000  # tuple observations, which are slow to number
 
 TOO_LARGE_ADVICE = (
     "Cut each number of a Box into a few intervals with --bins, such as --bins 8, or put a "
@@ -200,13 +202,20 @@ def _numbering(layout: Layout) -> tuple[int, Callable[[Any], int]]:
             index = index * count + number(part)
         return index
 
-    remembered = lru_cache(maxsize=2**16)(number_many)
-
-    def number_tuple(value: Any) -> int:
-        try:
-            return remembered(value)
-        except TypeError:  # it holds a list or an array
-            return number_many(value)
-
+    total = math.prod(count for count, _ in parts)
     repeats = "tuple" in layout and all("range" in leaf for leaf in leaves(layout))
-    return math.prod(count for count, _ in parts), number_tuple if repeats else number_many
+    return total, _remembering(number_many) if repeats and total <= MOST_REMEMBERED else number_many
+
+
+def _remembering(number: Callable[[Any], int]) -> Callable[[Any], int]:
+    known: dict[Any, int] = {}  # not an lru_cache, which cannot be sent to a worker
+
+    def recall(value: Any) -> int:
+        try:
+            return known[value]
+        except KeyError:
+            return known.setdefault(value, number(value))
+        except TypeError:  # it is or holds a list or an array
+            return number(value)
+
+    return recall

@@ -13,6 +13,8 @@ from small_problems import Walkway
 
 import tabq
 from tabq import TabqError
+from tabq.runs.comparison.batches import Finished
+from tabq.runs.comparison.dispatch import Stopwatch
 from tabq.runs.comparison.ranking import mean_of, median_of, within_noise
 
 SWEEP = {"algorithm": ["q-learning", "sarsa"], "alpha": [0.1, 0.5], "epsilon": 0.1, "steps": 3000}
@@ -35,6 +37,21 @@ def test_each_run_equals_the_same_train_run(workers):
         run = tabq.train("russell-norvig", **settings)
         assert (row["value"], row["episodes"]) == (run.grade.value, run.episodes)
         assert row["learning_return"] == pytest.approx(run.curve.returns.mean())
+
+
+def test_so_does_a_live_one_with_tuples_for_observations():
+    (row,) = tabq.compare("Blackjack-v1", seeds=1, seed=3, steps=300, workers=1).rows()
+    assert row["value"] == tabq.train("Blackjack-v1", seed=3, steps=300).grade.value
+
+
+def test_the_seconds_leave_out_start_up(monkeypatch):
+    """Two workers take 5 s to appear and 3 s to compile. Each then runs two batches of 2 s."""
+    stopwatch = Stopwatch()
+    stopwatch.n_workers = 2
+    for now, start_up in ((10, 3), (10, 3), (12, 0), (12, 0)):
+        monkeypatch.setattr("time.perf_counter", lambda now=now: now)
+        stopwatch.add(Finished(None, None, {}, None, 2, start_up))
+    assert stopwatch.seconds == 4
 
 
 def test_a_setting_is_swept_only_where_it_applies():
