@@ -9,12 +9,16 @@ import gymnasium as gym
 import measuring
 import numpy as np
 from measuring import HERE, best_of, header, row, verdict
+from peers import STEPS
 
 import tabq
 
 PROBLEMS = ("Taxi-v4", "FrozenLake8x8-v1")
 LESSON = ("--alpha", 0.1, "--epsilon", 0.1, "--q-init", 0)
+SEEDS = ("--seeds", 64, "--workers", 2)
 LIVE_STEPS = 200_000
+ROUNDS = 4
+BLACKJACK_HALFWAY = -0.11  # from always sticking, at -0.18, to the optimum of -0.043
 
 
 def wrapped(name: str) -> gym.Env:
@@ -35,12 +39,16 @@ def plain_loop(name: str) -> float:
         target = reward + 0.99 * np.max(q[arrival]) * (not terminated)
         q[state][action] += 0.1 * (target - q[state][action])
         state = env.reset()[0] if terminated or truncated else arrival
-    return (time.perf_counter() - began) / LIVE_STEPS
+    seconds = time.perf_counter() - began
+    if "Lake" not in name:  # there argmax breaks every tie to the left, and never finds the goal
+        assert_learned(name, tabq.grade(name, q).value)
+    return seconds / LIVE_STEPS
 
 
 def live(name: str) -> float:
     run = tabq.train(wrapped(name), alpha=0.1, epsilon=0.1, q_init=0, steps=LIVE_STEPS)
     assert not run.grade.exact
+    assert_learned(name, tabq.grade(name, run.q).value)
     return run.seconds / run.steps
 
 
@@ -70,7 +78,8 @@ def mdplib(python: str, name: str, folder: Path) -> float:
 
 def assert_learned(name: str, value: float) -> None:
     """A constant step size stays noisy, so this asks only for half of the optimum."""
-    assert value > tabq.solve(name).value / 2, f"{name} was not learned: {value}"
+    enough = BLACKJACK_HALFWAY if name == "Blackjack-v1" else tabq.solve(name).value / 2
+    assert value > enough, f"{name} was not learned: {value}"
 
 
 def main() -> None:
@@ -92,31 +101,24 @@ def main() -> None:
 
     for name in PROBLEMS:
         with tempfile.TemporaryDirectory() as folder:
-            peer, lesson, defaults, seeds = best_of(
-                2,
+            peer, lesson, defaults, seeds, short_seeds = best_of(
+                ROUNDS,
                 partial(mdplib, python, name, Path(folder)),
-                partial(compiled, "train", name, *LESSON, "--steps", 5e7),
-                partial(compiled, "train", name, "--steps", 5e7),
-                partial(
-                    compiled,
-                    "compare",
-                    name,
-                    *LESSON,
-                    "--steps",
-                    1e7,
-                    "--seeds",
-                    64,
-                    "--workers",
-                    2,
-                ),
+                partial(compiled, "train", name, *LESSON, "--steps", STEPS),
+                partial(compiled, "train", name, "--steps", STEPS),
+                partial(compiled, "compare", name, *LESSON, *SEEDS, "--steps", STEPS),
+                partial(compiled, "compare", name, *LESSON, *SEEDS, "--steps", STEPS // 5),
             )
-        plain, stepped = best_of(2, partial(plain_loop, name), partial(live, name))
+        plain, stepped = best_of(ROUNDS, partial(plain_loop, name), partial(live, name))
         report(f"{name}, alpha 0.1, epsilon 0.1", lesson, peer, "mdplib", 2)
         report(f"{name}, defaults", defaults, peer, "mdplib", 1.5)
         report(f"{name}, 64 seeds on two cores", seeds, peer, "mdplib", 6)
+        report(f"{name}, the same, a fifth as long", short_seeds, peer, "mdplib", 6)
         report(f"{name}, compiled", lesson, plain, "NumPy loop", 500)
         report(f"{name}, live", stepped, plain, "NumPy loop", 1)
-    plain, stepped = best_of(2, partial(plain_loop, "Blackjack-v1"), partial(live, "Blackjack-v1"))
+    plain, stepped = best_of(
+        ROUNDS, *(partial(loop, "Blackjack-v1") for loop in (plain_loop, live))
+    )
     report("Blackjack-v1, live", stepped, plain, "NumPy loop", 1)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-MDPLIB_STEPS = 50_000_000
+STEPS = 50_000_000
 
 
 def mdplib(problem: dict) -> tuple[float, np.ndarray]:
@@ -20,8 +20,8 @@ def mdplib(problem: dict) -> tuple[float, np.ndarray]:
         states, actions = (list(range(count)) for count in problem["shape"])
         model = MDP(states, actions, None, None, build_transition_file=False, transition_file=table)
     began = time.perf_counter()
-    model.QLearning(0.99, 0.1, 0.1, int(problem["start"]), max_iter=MDPLIB_STEPS, verbose=False)
-    return (time.perf_counter() - began) / MDPLIB_STEPS, np.array(model.policy)
+    model.QLearning(0.99, 0.1, 0.1, int(problem["start"]), max_iter=STEPS, verbose=False)
+    return (time.perf_counter() - began) / STEPS, np.array(model.policy)
 
 
 def quantecon(problem: dict) -> tuple[float, np.ndarray]:

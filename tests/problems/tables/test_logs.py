@@ -81,3 +81,11 @@ def test_an_accent_is_one_letter_however_it_is_encoded_and_case_is_pointed_out()
     )
     assert (log.states, log.actions) == (["café", "x"], ["GO", "go"])
     assert "differ only in letter case" in log.notes[0]
+
+
+def test_a_slip_of_the_shift_key_does_not_end_an_episode(tmp_path):
+    paths = [tmp_path / "one.csv", tmp_path / "two.csv"]
+    paths[0].write_text("s,a,r,sp,done\nworn,run,1,worn,0\n")
+    paths[1].write_text("s,a,r,sp,done\nworn,run,1,WORN,1\nworn,run,1,Worn,0\n")
+    with pytest.raises(TabqError, match=r"two\.csv, row 3, column 'sp': 'Worn'.*'worn' only in"):
+        read_log(paths)

@@ -57,6 +57,9 @@ UNTIDY = {
     "decimal commas": GERMAN,
     "points for thousands": GERMAN.replace("1234", "1.234"),
     "commas for thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "dollars": CLEAN.replace("1234.5", '"$1,234.50"').replace("-1.5", "-$1.50"),
+    "accounting": CLEAN.replace("0.5", " $ 0.50 ").replace("-1.5", " $ (1.50)"),
+    "euros": GERMAN.replace("1234,5", "1.234,50\u00a0€").replace("-1,5", "-1,50 €"),
     "stray spaces": CLEAN.replace(",", " ,  "),
     "empty rows": "\n\n" + CLEAN.replace("\n", "\n\n,,,,,\n  \n"),
     "title": 'Our model, 2nd try\n"a, b and c",,,,,,,,,,\n\n' + CLEAN,
@@ -71,6 +74,12 @@ UNTIDY = {
 @pytest.mark.parametrize("form", UNTIDY)
 def test_a_file_as_people_save_it_gives_the_worked_answer(saved, form):
     assert values(saved(UNTIDY[form])) == VALUES
+
+
+def test_labels_that_differ_in_case_stay_apart_where_both_have_rows(saved):
+    path = saved(CLEAN.replace("\nb,", "\nA,").replace(",b,", ",A,"))
+    assert values(path) == {"a": VALUES["a"], "A": VALUES["b"]}
+    assert tabq.solve(path, gamma=0.5, start="A").value == pytest.approx(VALUES["b"])
 
 
 def test_every_container_gives_the_worked_answer(saved, tmp_path):
@@ -179,7 +188,11 @@ def test_coordinates_with_commas_stay_apart(saved):
         (CLEAN.replace("a,go,b", "a,,b"), "row 3, column 'action': the cell is empty"),
         ("Title\n\n" + CLEAN + "\nTotal,,,3,9,\n", "row 9, column 'action': the cell is empty"),
         (CLEAN.replace("-1.5", "NaN"), "row 4, column 'reward': 'NaN' is not a usable number"),
-        (CLEAN.replace("-1.5", "$2"), r"row 4, column 'reward': '\$2'"),
+        (CLEAN.replace("0.5", "£1").replace("-1.5", "$2"), r"row 4, column 'reward': '\$2'"),
+        (CLEAN.replace("-1.5", "1$2"), r"row 4, column 'reward': '1\$2' is not"),
+        ('s,a,sp,p,r\nx,y,z,1,"$1,234"', r"row 2, column 'r': '\$1,234' could be read in two"),
+        (CLEAN.replace("go,b", "go,B"), "row 3, column 'next_state': 'B' .* from 'b' only in"),
+        (CLEAN.replace("go,b", "Go,b"), "add up to 0.75.*'Go' and 'go' differ only in letter case"),
         (CLEAN.replace("5,1\n", "5,maybe\n"), "row 5, column 'done': 'maybe' is not true"),
         (CLEAN.replace("0.75", "0,75"), "row 3: it has more cells"),
         (CLEAN.replace("-1.5,0", "-1.5"), "row 4, column 'done': the cell is empty"),

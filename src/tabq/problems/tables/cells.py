@@ -87,6 +87,10 @@ def _fetch(database: Connection, name: str, source: Source, roles: Roles) -> Cel
     role_of = {place: role for role, places in roles.items() for place in places}
     numeric = [f"c{place}" for place, role in role_of.items() if role in NUMBERS]
     worded = [f"c{p}" for p, role in role_of.items() if role not in (*NUMBERS, *FLAGS, "episode")]
+    read_as = {f"c{place}": f"c{place}" for place in role_of}
+    amounts = [f"c{place}" for place, role in role_of.items() if role in ("reward", "cost")]
+    if amounts and (sign := numbers.currency(database, amounts)):
+        read_as |= {column: numbers.without_currency(column, sign) for column in amounts}
 
     # Labels cross into Python once each, and the rows as their hashes. The same pass looks for
     # commas in the numbers.
@@ -98,11 +102,13 @@ def _fetch(database: Connection, name: str, source: Source, roles: Roles) -> Cel
     if (hashes[1:] == hashes[:-1]).any():
         raise TabqError(f"two labels, one {words[int(np.diff(hashes).argmin())]!r}, hash alike.")
     separator = source.sheet.separator if source.sheet else None
-    mark = numbers.decimal_mark(database, numeric, separator) if "," in words else "."
+    mark = "."
+    if "," in words:
+        mark = numbers.decimal_mark(database, [read_as[column] for column in numeric], separator)
 
     def expression(column: str, role: str) -> str:
         if role in NUMBERS:
-            return numbers.expression(column, mark, is_share=role == "probability")
+            return numbers.expression(read_as[column], mark, is_share=role == "probability")
         if role == "episode":
             text = f"nullif(if(suffix({column}, '.0'), {column}[:-3], trim({column})), '')"
             return f"if({text} IS NULL, 0, hash({text}) | 1)"

@@ -41,7 +41,7 @@ def read_log(
     if not sources:
         raise TabqError("There is no log to read.")
     table = Table(sources, Schema(NEEDED, OPTIONAL, columns), sheet)
-    states, (state, next_state) = table.labelled("state", "next_state")
+    states, (state, next_state) = labelled = table.labelled("state", "next_state")
     actions, (action,) = table.labelled("action")
     require_table(len(states), len(actions), "Group measurements into fewer states.")
     notes = table.notes + lookalike_note(states) + lookalike_note(actions)
@@ -49,6 +49,7 @@ def read_log(
         notes += ("The probability column is not used: each row counts as one logged step.",)
 
     truncated = table.values("truncated") if "truncated" in table else np.zeros(len(state), bool)
+    table.refuse_mistyped_endings(labelled)
     if "terminated" in table:
         terminated = table.values("terminated")
         truncated = truncated | (table.values("done") if "done" in table else False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tabq.arrays import Ints, require_table
 from tabq.problems.given import UNIFORM_START, ending_note, normalised
-from tabq.problems.labels import listed
+from tabq.problems.labels import listed, lookalike_note
 from tabq.problems.mdp import MDP
 from tabq.problems.tables.columns import Schema
 from tabq.problems.tables.reading import Table
@@ -20,7 +20,9 @@ OPTIONAL = ("cost", "done", "terminated")
 def mdp_from_table(source: Any, columns: Any = None, sheet: str | None = None) -> MDP:
     table = Table([source], Schema(NEEDED, OPTIONAL, columns), sheet)
     cells = table.parts[0]
-    states, (state, next_state) = _as_met(*table.labelled("state", "next_state"))
+    labelled = table.labelled("state", "next_state")
+    table.refuse_mistyped_endings(labelled)
+    states, (state, next_state) = _as_met(*labelled)
     actions, (action,) = _as_met(*table.labelled("action"))
     require_table(len(states), len(actions))
     pair = state.astype(np.int64) * len(actions) + action
@@ -31,10 +33,10 @@ def mdp_from_table(source: Any, columns: Any = None, sheet: str | None = None) -
         own = f"state {states[state[rows[0]]]!r}, action {actions[action[rows[0]]]!r}"
         return f"{cells.name}, {own} ({'rows' if len(rows) > 1 else 'row'} {numbers})"
 
-    probability, notes = normalised(pair, table.values("probability"), place)
+    lookalikes = lookalike_note(states) + lookalike_note(actions)
+    probability, notes = normalised(pair, table.values("probability"), place, " ".join(lookalikes))
     acting = np.bincount(state, minlength=len(states)) > 0
     notes += ending_note(states, ~acting, "with no rows of their own")
-    ending = next((role for role in ("terminated", "done") if role in table), None)
     return MDP.from_outcomes(
         states,
         actions,
@@ -43,11 +45,11 @@ def mdp_from_table(source: Any, columns: Any = None, sheet: str | None = None) -
         next_state=next_state,
         probability=probability,
         reward=0 - table.values("cost") if "cost" in table else table.values("reward"),
-        terminated=table.values(ending) if ending else False,
+        terminated=table.marked_endings(),
         start=acting / acting.sum(),
         name=Path(cells.name).name,
         costs="cost" in table,
-        notes=(*table.notes, *notes, UNIFORM_START),
+        notes=(*table.notes, *lookalikes, *notes, UNIFORM_START),
     )
 
 

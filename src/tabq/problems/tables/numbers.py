@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them: 0.5, 0,5, 1,234.5, 50% and 1/2."""
+"""Numbers as spreadsheets write them: 0.5, 0,5, 1,234.5, 50%, 1/2, $2 and ($2)."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,22 @@ AMBIGUOUS = (
     "could be read in two ways, as the file does not keep to one decimal mark. "
     "Write numbers with a point, and without thousands separators"
 )
+CURRENCIES = "$€£¥₹"
+
+
+def currency(database: Connection, columns: Sequence[str]) -> str | None:
+    """The one sign that the first rows' amounts carry. Any other then makes its cell unusable."""
+    head = database.sql(f"SELECT concat({', '.join(columns)}) FROM cells LIMIT 1000").fetchall()
+    amounts = "".join(text for (text,) in head if not any(map(str.isalpha, text)))
+    return next((letter for letter in amounts if letter in CURRENCIES), None)
+
+
+def without_currency(column: str, sign: str) -> str:
+    """SQL for an amount's text as a plain number's. Accountants put a loss in brackets."""
+    gap = f"[{_SPACES}]*"
+    before, after = f"^{gap}([-\u2212(]?){gap}[{sign}]{gap}", f"{gap}[{sign}]{gap}([)]?){gap}$"
+    text = f"regexp_replace({column}, '{before}|{after}', '\\1\\2')"
+    return f"regexp_replace(trim({text}), '^[(](.*)[)]$', '-\\1')"
 
 
 def decimal_mark(database: Connection, columns: Sequence[str], separator: str | None) -> str:
@@ -41,7 +57,7 @@ def expression(column: str, mark: str, is_share: bool) -> str:
 
 
 def is_ambiguous(text: str) -> bool:
-    return re.fullmatch(r"\s*[-+]?[\d.]*,[\d.]+%?\s*", text) is not None
+    return re.fullmatch(r"[\d.]*,[\d.]+", text.strip(f"-+%(){_SPACES}{CURRENCIES}")) is not None
 
 
 _SPACES = " \u00a0\u202f"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Ints
+from tabq.arrays import Bools, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import from_cell, labels_from
 from tabq.problems.tables.cells import Cells, read_cells
@@ -48,6 +48,10 @@ class Table:
         columns = [part.columns[part.roles[role][0]] for part in self.parts]
         return columns[0] if len(columns) == 1 else np.concatenate(columns)
 
+    def marked_endings(self) -> Bools:
+        flag = next((role for role in ("terminated", "done") if role in self), None)
+        return np.asarray(self.values(flag) if flag else False)
+
     def names(self, role: str) -> list[str]:
         return [self.parts[0].source.header[place] for place in self.parts[0].roles[role]]
 
@@ -65,6 +69,27 @@ class Table:
         if is_count and labels[-1] - labels[0] == len(labels) - 1:
             return Labelled(range(labels[0], labels[-1] + 1), columns)
         return Labelled(labels, columns)
+
+    def refuse_mistyped_endings(self, states: Labelled) -> None:
+        """A slip of the shift key would make a new state, which has no rows and so ends the
+        episode. A row that is marked as an ending may lead anywhere."""
+        labels, (state, next_state) = states
+        acting = np.bincount(state, minlength=len(labels)) > 0
+        if acting.all() or isinstance(labels, range):
+            return
+        twins = {str(labels[s]).casefold(): labels[s] for s in np.flatnonzero(acting).tolist()}
+        is_stray = ~acting & np.array([str(label).casefold() in twins for label in labels])
+        for row in np.flatnonzero(is_stray[next_state] & ~self.marked_endings())[:1].tolist():
+            stray = labels[next_state[row]]
+            fault = (
+                f"{stray!r} has no rows of its own, and differs from "
+                f"{twins[str(stray).casefold()]!r} only in letter case. Spell them alike, or "
+                "rename one"
+            )
+            for part in self.parts:
+                if row < len(part):
+                    part.fail(row, part.roles["next_state"][0], fault)
+                row -= len(part)
 
     def _labelled_part(
         self, roles: Sequence[str], index: int, as_typed: bool

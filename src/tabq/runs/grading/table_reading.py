@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.errors import TabqError
+from tabq.errors import TabqError, suggestion
 from tabq.problems.labels import LabelIndex, as_number, from_cell
 from tabq.problems.opening import Problem
 from tabq.problems.tables.columns import Schema
@@ -48,7 +48,11 @@ def places_in(problem: Problem, noun: str, labels: Sequence[Hashable], used: Int
     places = np.zeros(len(labels), dtype=np.int64)
     for own in np.unique(used).tolist():
         if (place := _find(index, problem, noun, labels[own])) is None:
-            raise TabqError(f"{problem.name} has no {noun} {labels[own]!r}, but the table does.")
+            names = (label for label in index.labels[:1000] if isinstance(label, str))
+            hint = suggestion(str(labels[own]), names)
+            raise TabqError(
+                f"{problem.name} has no {noun} {labels[own]!r}, but the table does.{hint}"
+            )
         places[own] = place
     return places[used]
 
