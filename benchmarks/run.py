@@ -20,6 +20,7 @@ BENCHMARKS = {
     "offline": [],
     "dqn": ["torch==2.13.0", "stable-baselines3==2.9.2"],
 }
+ARGUMENTS = {"offline": "coverage --first-seed 11 --seeds 4 --without Taxi ICU-Sepsis"}
 
 
 def main(names: list[str]) -> None:
@@ -27,7 +28,7 @@ def main(names: list[str]) -> None:
         sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
     python = PEERS / "bin" / "python"
     for name in names or BENCHMARKS:
-        command = [sys.executable, HERE / f"{name}.py"]
+        command = [sys.executable, HERE / f"{name}.py", *ARGUMENTS.get(name, "").split()]
         if peers := BENCHMARKS[name]:
             if not python.exists():
                 venv.create(PEERS, with_pip=True)
