@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 from numba.core import event
@@ -39,7 +39,7 @@ def working(doing: str) -> Iterator[ProgressCallback]:
         TimeElapsedColumn(),
         TextColumn("{task.description}", markup=False),
     )
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    bar = Progress(*columns, console=console, transient=True)
     task = bar.add_task("", total=None)
     log_at = time.monotonic() + LOG_SECONDS
 
@@ -51,7 +51,7 @@ def working(doing: str) -> Iterator[ProgressCallback]:
             print(f"{doing}: {words}", file=sys.stderr)
 
     with (
-        bar,
+        bar if console.is_terminal else nullcontext(),
         redirect_stdout(sys.stderr),
         event.install_listener("numba:compile", _CompileNotice()),
     ):
