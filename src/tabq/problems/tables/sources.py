@@ -96,7 +96,8 @@ def _scan(database: Connection, path: Any, sheet: Sheet, **dialect: Any) -> None
 
 def _frame(database: Connection, folder: Path, frame: Any) -> tuple[Any, list[str]]:
     if hasattr(frame, "lazy"):  # Polars, which reaches DuckDB directly only if PyArrow is there
-        frame.lazy().sink_parquet(folder / "frame.parquet")
+        # Not sink_parquet, which in some releases of Polars changes the order of the rows.
+        frame.lazy().collect().write_parquet(folder / "frame.parquet")
         return _parquet(database, folder / "frame.parquet")
     if not hasattr(frame, "iloc"):
         return database.from_arrow(frame), list(frame.column_names)
