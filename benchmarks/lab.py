@@ -6,9 +6,9 @@ Run: python benchmarks/lab.py [--repeats N]
 
 import argparse
 import shutil
-import sys
 
 import numpy as np
+from measuring import header, row, verdict
 from playwright.sync_api import sync_playwright
 
 import tabq
@@ -43,7 +43,7 @@ TIME_EVENTS = """async ([kind, repeats]) => {
 }"""
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=101)
     repeats = parser.parse_args().repeats
@@ -67,14 +67,12 @@ def main() -> int:
         gamma = float(page.text_content("#gamma-text"))
         assert (steps, gamma) == (1_000_010 + repeats, (100 - (repeats - 1) % 101) / 100)
 
-    print(f"{'':8}{'median':>10}{'95th centile':>15}{f'share of {TARGET_MS} ms':>18}")
-    slowest = 0.0
+    header("event", "median", "95th centile", "target, for the median", "for the 95th centile")
     for kind, milliseconds in times.items():
-        median, high = np.percentile(milliseconds, [50, 95])
-        slowest = max(slowest, high)
-        print(f"{kind:8}{median:>7.1f} ms{high:>12.1f} ms{high / TARGET_MS:>18.0%}")
-    return int(slowest > TARGET_MS)
+        figures = np.percentile(milliseconds, [50, 95])
+        verdicts = (verdict(f"{TARGET_MS} ms", figure <= TARGET_MS) for figure in figures)
+        row(kind, *(f"{figure:.0f} ms" for figure in figures), *verdicts)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import binomtest, chisquare
 from small_problems import END, mdp_of
 
-from tabq import TabqError
+from tabq import MDP, TabqError
 from tabq.compiling import compiled
-from tabq.problems.simulator import simulator_of
+from tabq.problems.simulator import draw_step, simulator_of
 from tabq.randomness import stream
 
 
@@ -61,3 +61,32 @@ def test_samples_follow_their_probabilities(n_outcomes):
 def test_a_rare_outcome_keeps_its_odds():
     counts = sampled([0.5, 2e-6, 0.5 - 2e-6], 50_000_000)
     assert binomtest(int(counts[1]), 50_000_000, 2e-6).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1 / 3] * 3, [1], [0.9, 0.1]],  # only the longest are even
+        [[1 / 3] * 3, [0.2, 0.3, 0.5]],  # one of the longest is not
+        [[1], [1]],
+    ],
+)
+def test_even_chances_beside_others_keep_their_odds(rows):
+    columns = [(a, s, chance) for a, row in enumerate(rows) for s, chance in enumerate(row)]
+    action, arrival, chance = zip(*columns, strict=True)
+    mdp = MDP.from_outcomes(
+        3,
+        len(rows),
+        state=[0] * len(action),
+        action=action,
+        next_state=arrival,
+        probability=chance,
+        reward=action,
+        terminated=True,
+    )
+    world, rng = simulator_of(mdp), stream(0, "test")
+    for action, row in enumerate(rows):
+        arrivals, rewards, _ = np.array([draw_step(world, 0, action, rng) for _ in range(3000)]).T
+        assert set(rewards) == {action}
+        for state, chance in enumerate(row):
+            assert binomtest(int((arrivals == state).sum()), 3000, chance).pvalue > 1e-4

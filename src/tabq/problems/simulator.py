@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, inlined, inlined_method, unsigned
 from tabq.problems.mdp import MDP
-from tabq.randomness import Stream, bits, normal
+from tabq.randomness import Stream, below, bits, normal
+
+ROUNDING = 1e-14  # thirds, as floats, are not quite equal
 
 
 class Lottery(NamedTuple):
@@ -19,6 +21,7 @@ class Lottery(NamedTuple):
     keep: NDArray[np.uint64]  # the chance of keeping a ticket once it is drawn, times 2 ** 53
     alias: NDArray[np.uint32]  # the ticket to take otherwise
     is_certain: bool  # each distribution has just one ticket
+    even_count: int  # in each distribution with this many tickets, they are all as likely
 
     @inlined_method
     def draw(self, which: int, rng: Stream) -> Any:
@@ -28,6 +31,8 @@ class Lottery(NamedTuple):
         count = self.offsets[which + 1] - first
         if count == 1:
             return unsigned(first)
+        if count == self.even_count:  # no coin, and the draw need not wait for the count to load
+            return unsigned(first + below(rng, self.even_count))
         # The top half of the bits draws a ticket. With the halves swapped they toss its coin.
         draw, half = bits(rng), np.uint64(32)
         ticket = unsigned(first + ((draw >> half) * count >> half))
@@ -103,8 +108,10 @@ def _lottery(offsets: Ints, probability: Floats) -> Lottery:
     alias, counts = np.arange(len(probability), dtype=np.uint32), np.diff(offsets)
     firsts, keep = offsets.astype(np.uint32), probability.copy()
     _balance(firsts, keep, alias, np.empty(counts.max(), dtype=np.int64))
+    is_even = keep.min(initial=1, where=np.repeat(counts == counts.max(), counts)) > 1 - ROUNDING
     np.ceil(keep.clip(0, 1) * 2.0**53, out=keep)
-    return Lottery(firsts, keep.astype(np.uint64), alias, bool((counts == 1).all()))
+    is_certain, even_count = bool((counts == 1).all()), int(counts.max()) if is_even else 0
+    return Lottery(firsts, keep.astype(np.uint64), alias, is_certain, even_count)
 
 
 @compiled
