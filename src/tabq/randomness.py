@@ -1,10 +1,11 @@
-"""SplitMix64 (Steele, Lea and Flood, 2014): a generator whose whole state is one array cell.
+"""SplitMix64 (Steele, Lea and Flood, 2014): a generator whose whole state is one counter.
 
-Compiled code only: in plain Python the arithmetic would warn of the overflow that it relies on.
+Draws are for compiled code only: in plain Python they would warn of the overflow that they rely on.
 """
 
 import hashlib
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,20 @@ from numpy.typing import NDArray
 from tabq.arrays import apart
 from tabq.compiling import inlined, unsigned
 
+# The counter, and the next draw. Having that ready spares the processor a wait at each branch.
 Stream = NDArray[np.uint64]
+
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 def stream(seed: int, purpose: str) -> Stream:
     """An independent stream for each seed and purpose."""
-    return apart(np.array([derived_seed(seed, purpose, n_bytes=8)], dtype=np.uint64))
+    return stream_at(np.array([derived_seed(seed, purpose, n_bytes=8)], dtype=np.uint64))
+
+
+def stream_at(counter: NDArray[np.uint64]) -> Stream:
+    """`counter` is a stream's `[:1]`, which is all that needs saving."""
+    return apart(np.concatenate([counter, _mixed(counter + _STRIDE)]))
 
 
 def derived_seed(seed: int, purpose: str, n_bytes: int = 4) -> int:
@@ -27,11 +36,17 @@ def derived_seed(seed: int, purpose: str, n_bytes: int = 4) -> int:
 
 @inlined
 def bits(rng: Stream) -> np.uint64:
-    rng[0] += np.uint64(0x9E3779B97F4A7C15)
-    mixed: np.uint64 = rng[0]
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    draw: np.uint64 = rng[1]
+    rng[0] += _STRIDE
+    rng[1] = _mixed(rng[0] + _STRIDE)
+    return draw
+
+
+@inlined
+def _mixed(word: Any) -> Any:
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
 
 
 @inlined

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from tabq.arrays import Bools
 from tabq.problems.live import LiveEnv, Outcome
 from tabq.problems.mdp import MDP
@@ -16,7 +14,7 @@ class ModelWorld:
 
     def __init__(self, mdp: MDP) -> None:
         self._allowed, self._simulator = mdp.allowed, simulator_of(mdp)
-        self.state, self._rng = 0, np.zeros(1, np.uint64)
+        self.state, self._rng = 0, stream(0, "world")
 
     def reset(self, seed: int) -> tuple[Any, Bools]:
         self._rng = stream(seed, "world")

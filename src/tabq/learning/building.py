@@ -11,7 +11,7 @@ from tabq.learning.algorithms import ALGORITHMS, EXPLORERS
 from tabq.learning.experience import empty_experience
 from tabq.learning.learner import NONE, STATUS, Learner
 from tabq.learning.settings import Settings, Task, has_free_steps, optimistic_value
-from tabq.randomness import stream
+from tabq.randomness import stream, stream_at
 
 UNROLLED_ACTIONS = 8
 
@@ -62,13 +62,15 @@ def with_room(learner: Learner) -> Learner:
 def arrays_in(parts: Any, name: str) -> Iterator[tuple[str, Any]]:
     """Each array inside nested named tuples, under a name such as `learner.rule.halves`."""
     if isinstance(parts, np.ndarray | np.void):
-        yield name, np.asarray(parts)
+        yield name, np.asarray(parts)[:1] if name.endswith(".rng") else np.asarray(parts)
     for field in getattr(parts, "_fields", ()):
         yield from arrays_in(getattr(parts, field), f"{name}.{field}")
 
 
 def filled(parts: Parts, name: str, arrays: Mapping[str, Any]) -> Parts:
     """`parts`, with a copy of the matching entry of `arrays` in place of each of its arrays."""
+    if name.endswith(".rng"):
+        return stream_at(arrays[name].astype(np.uint64, casting="no").reshape(1))  # type: ignore[return-value]
     if isinstance(parts, np.ndarray | np.void):
         array = np.array(arrays[name], order="C")
         may_grow = name.endswith(".outcomes") and array.ndim == 1 and len(array) > 0

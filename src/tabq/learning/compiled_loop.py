@@ -8,6 +8,7 @@ import numpy as np
 from tabq.arrays import Bools, Ints
 from tabq.compiling import compiled, inlined, unsigned
 from tabq.errors import TabqError, whole_number
+from tabq.learning.building import arrays_in, filled
 from tabq.learning.episodes import Episodes
 from tabq.learning.learner import NONE, Learner, Step, Update
 from tabq.learning.recommending import first_best_action
@@ -40,13 +41,16 @@ def _play_until(
     # Told this, the compiler works out a pair's place once, and with a constant.
     assert len(learner.actions) == learner.q.shape[1] == learner.visits.shape[1] == world.n_actions
     state = record.current["state"]
-    for _ in range(steps - learner.status["steps"]):
+    while learner.status["steps"] < steps:
         if state == NONE:
             if learner.status["episodes"] >= episodes:
                 break
             state = world.reset(rng)
-        step, _ = _play(learner, record, world, rng, unsigned(state))
-        state = record.note(learner, step)
+        while True:  # an episode in a loop of its own compiles to quicker code
+            step, _ = _play(learner, record, world, rng, unsigned(state))
+            state = record.note(learner, step)
+            if state == NONE or learner.status["steps"] >= steps:
+                break
     record.current["state"] = state
 
 
@@ -126,12 +130,12 @@ class CompiledTraining(Training):
         return _play_once(self.learner, self.record, world, self.rng)
 
     def arrays(self) -> dict[str, Any]:
-        return super().arrays() | {"world.rng": self.rng}
+        return super().arrays() | dict(arrays_in(self.rng, "world.rng"))
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
         super().restore(arrays)
         self.learner = self.learner._replace(allowed=self.task.allowed)
-        self.rng = np.array(arrays["world.rng"], dtype=np.uint64).reshape(1)
+        self.rng = filled(self.rng, "world.rng", arrays)
         state, action = self.record.current["state"], self.learner.status["next_action"]
         choices = self.allowed[state] if action == NONE else self.allowed[state, action]
         if state != NONE and not choices.any():
