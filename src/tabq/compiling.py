@@ -1,5 +1,6 @@
 """How tabq uses Numba: a few decorators, and a disk cache that is safe to trust."""
 
+import gc
 import hashlib
 import re
 import threading
@@ -14,15 +15,18 @@ import numba
 import numpy as np
 from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload_method, register_jitable
+from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
 # Python allocates and kernels only compute, so they skip reference counting (_nrt), which would
 # take most of their time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-_KERNEL_MARKS = re.compile(rb"@(compiled|inlined)|learner: Learner")
+_KERNEL_MARKS = re.compile(rb"@(compiled|inlined|lower_builtin)|learner: Learner")
+PATIENCE = 0.05  # seconds
+FEW_NUMBERS, FEW_PASSES = 2000, 100
 _start_up = threading.local()
 _method_names: set[str] = set()
 
@@ -50,7 +54,7 @@ def compiled(function: Function) -> Function:
         with starting_up():
             try:
                 # Two processes that add to one cache index at once can swap each other's entries.
-                with global_compiler_lock, lock:
+                with global_compiler_lock, lock, _no_garbage_collection():
                     _remove_old_caches(folder)
                     return compile_or_load(signature)
             except OSError:  # a full disk: go on without saving
@@ -59,6 +63,34 @@ def compiled(function: Function) -> Function:
 
     dispatcher.compile = compile_alone
     return cast(Function, dispatcher)
+
+
+def compiled_later(function: Function) -> Function:
+    """`compiled`, for a kernel that a small problem hardly needs. Compiling takes a fifth of a
+    second, so small calls run as Python until they have used up their PATIENCE."""
+    kernel, patience = compiled(function), PATIENCE
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal patience
+        if patience <= 0 or not _is_small(arguments):
+            patience = 0
+            return kernel(*arguments)
+        began = time.perf_counter()
+        with np.errstate(all="ignore"):  # as in compiled code
+            result = function(*arguments)
+        patience -= time.perf_counter() - began
+        return result
+
+    return cast(Function, call)
+
+
+def _is_small(arguments: tuple[Any, ...]) -> bool:
+    """Any whole number may be a count of passes over the arrays."""
+    parts = [part for each in arguments for part in (each if isinstance(each, tuple) else [each])]
+    numbers = sum(part.size for part in parts if isinstance(part, np.ndarray))
+    passes = max([1, *(part for part in parts if isinstance(part, int | np.integer))])
+    return bool(numbers <= FEW_NUMBERS and passes <= FEW_PASSES)
 
 
 @_once
@@ -99,10 +131,29 @@ def inlined_method(method: Function, name: str = "") -> Function:
     return method
 
 
-@inlined
-def unsigned(index: Any) -> int:
-    """The same index, in a form that spares Numba from allowing for negative ones."""
-    return int(np.int64(np.uint32(np.int64(index))))
+def passed_whole(named_tuple: Class) -> Class:
+    """Numba would hand a helper each number in this tuple apart, which is slow to compile."""
+
+    def type_of(value: Any, context: Any) -> Any:
+        return _Whole([typeof_impl(field, context) for field in value], named_tuple)
+
+    typeof_impl.register(named_tuple, type_of)
+    return named_tuple
+
+
+class _Whole(numba.types.NamedTuple):  # type: ignore[misc]
+    pass
+
+
+@register_model(_Whole)
+class _WholeModel(models.TupleModel):  # type: ignore[misc]
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, _: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
 
 
 def specialised(kernel: Function, *example: Any) -> Function:
@@ -126,6 +177,18 @@ def starting_up() -> Iterator[None]:
         yield
     finally:
         _start_up.seconds = time.perf_counter() - stopped_at
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and looking through them frees next to nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import apart
-from tabq.compiling import inlined, unsigned
+from tabq.compiling import inlined
+from tabq.instructions import unsigned
 
 # The counter, and the next draw. Having that ready spares the processor a wait at each branch.
 Stream = NDArray[np.uint64]

@@ -1,6 +1,7 @@
 """The network as a list of layers, which `modules.py` builds and `inference.py` reads."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ CONVOLUTIONS = {
 ATOMS = 51
 FIRST_NOISE = 0.5  # sigma_0 of Fortunato et al. (2018)
 NORM_EPSILON = 1e-5
+# The weights that training sets from what it has seen, and how each starts.
+NOT_LEARNED: dict[str, Callable[[tuple[int, ...]], Any]] = {
+    "atoms": lambda _: support(1.0),
+    "mean": np.zeros,
+    "gain": np.ones,
+}
 
 
 class Architecture:
@@ -28,15 +35,18 @@ class Architecture:
         self.layers: list[tuple[str, tuple[Any, ...]]] = []  # a module's class and its arguments
         self.shapes: dict[str, tuple[int, ...]] = {}  # of the weights
         self.numbers_per_input = math.prod(shape)  # held for each observation in a forward pass
-        for filters, kernel, stride, pad in CONVOLUTIONS.get(encoder.kind, ()):
-            if self.layers:
+        if settings.standardise:
+            self._add("Standardise", *shape, mean=shape, gain=(1,))
+        convolutions = CONVOLUTIONS.get(encoder.kind, ())
+        for index, (filters, kernel, stride, pad) in enumerate(convolutions):
+            if index:
                 self._add("ReLU")
             weights = {"weight": (filters, shape[0], kernel, kernel), "bias": (filters,)}
             self._add("Conv2d", shape[0], filters, kernel, stride, pad, **weights)
             shape = (filters, *((n + 2 * pad - kernel) // stride + 1 for n in shape[1:]))
             self.numbers_per_input += math.prod(shape)
         inputs = math.prod(shape)
-        if self.layers:
+        if convolutions:
             self._add("Flatten")
             self._activate(inputs)
         for width in settings.widths:
@@ -67,8 +77,8 @@ class Architecture:
         weights: dict[str, Any] = {}
         for name, shape in self.shapes.items():
             layer, role = name.split(".")
-            if role == "atoms":
-                weights[name] = support(1.0)
+            if role in NOT_LEARNED:
+                weights[name] = NOT_LEARNED[role](shape)
                 continue
             bound = 1 / math.sqrt(math.prod(self.shapes[f"{layer}.weight"][1:]))
             if role.endswith("sigma"):

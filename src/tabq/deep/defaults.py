@@ -41,19 +41,21 @@ RECIPES = {
         envs=16,
     ),
     "screens": Recipe(
-        1_500_000,
-        100_000,
+        1_000_000,
+        50_000,
         _GAME
         | {
             "hidden": "256",
             "learning_rate": 2.5e-4,
+            "standardise": True,
             "batch_size": 32,
+            "update_every": 8,
             "target_every": 250,
             "warm_up": 5000,
             "buffer_size": 200_000,
             "epsilon": "anneal:1:0.01:100000",
         },
-        envs=8,
+        envs=16,
     ),
 }
 

@@ -138,7 +138,10 @@ class Images(Encoder):
     def inputs(self, encoded: NDArray[Any]) -> Singles:
         if self._channels_last:
             encoded = np.moveaxis(encoded, -1, -3)
-        return np.asarray(encoded.reshape(-1, *self.input_shape) / np.float32(self._brightest))
+        planes = encoded.reshape(-1, *self.input_shape)
+        if self.depth > 1:  # convolutions want the channels last in memory, and bytes move quickest
+            planes = np.moveaxis(np.stack(list(planes.swapaxes(0, 1)), -1), -1, 1)
+        return np.asarray(planes / np.float32(self._brightest))
 
     def suits(self, live: LiveEnv) -> bool:
         return self.shape == live.env.observation_space.shape and self.depth == _stack_size(live)

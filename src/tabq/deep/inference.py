@@ -45,6 +45,7 @@ LAYERS: dict[str, Callable[..., Any]] = {
     "Linear": _linear,
     "NoisyLinear": _linear,
     "ReLU": lambda x: np.maximum(x, 0),
+    "Standardise": lambda x, *_, mean, gain: (x - mean) * gain,
     "Unflatten": lambda x, _, shape: x.reshape(len(x), *shape),
 }
 

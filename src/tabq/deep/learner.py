@@ -18,6 +18,8 @@ from tabq.deep.modules import QNetwork
 from tabq.deep.settings import DeepSettings
 from tabq.errors import TabqError
 
+LEAST_SPREAD = 0.02  # a screen that stood still in the warm-up may yet move
+
 
 class Losses(NamedTuple):
     """One number for each step of a batch."""
@@ -55,7 +57,7 @@ class Learner:
                 "step": torch.tensor(float(updates), device=self.device),
                 **{part: self._tensors[part][name] for part in ("exp_avg", "exp_avg_sq")},
             }
-        self._is_small = architecture.layers[0][0] != "Conv2d"
+        self._is_small = all(kind != "Conv2d" for kind, _ in architecture.layers)
         is_quicker_in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
         self.q_values: QFunction = (
             q_function(architecture, state["online"]) if is_quicker_in_numpy else self._q_values
@@ -97,6 +99,14 @@ class Learner:
             parameter.grad = None
         losses.backward(self._tensor(importance / len(importance)))  # type: ignore[no-untyped-call]
         self.optimiser.step()
+
+    def standardise(self, inputs: Singles) -> None:
+        """Make these inputs' mean 0 in each place, and their spread 1 over all the places."""
+        mean = inputs.mean(0)
+        gain = 1 / max(float((inputs - mean).std()), LEAST_SPREAD)
+        for network in (self.online, self.target):
+            network[0].get_buffer("mean").copy_(self._tensor(mean))
+            network[0].get_buffer("gain").fill_(gain)
 
     def span(self, bound: float) -> None:
         """Spread the distribution's atoms from -bound to bound."""

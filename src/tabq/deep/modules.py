@@ -10,6 +10,22 @@ from torch.nn import functional
 from tabq.deep.architecture import Architecture, Weights, dueling
 
 
+class Standardise(nn.Module):
+    """Takes away what never changes, such as a game's backdrop, and magnifies the rest."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.empty(shape))
+        self.register_buffer("gain", torch.empty(1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean = torch.empty_like(x[:1]).copy_(self.mean)  # laid out like x, which is far quicker
+        return (x - mean).mul_(self.gain)
+
+
 class Dueling(nn.Module):
     def forward(self, outputs: Tensor) -> Tensor:
         q: Tensor = dueling(outputs)
@@ -54,7 +70,8 @@ class QNetwork(nn.Sequential):
     def __init__(
         self, architecture: Architecture, weights: Weights, rng: np.random.Generator
     ) -> None:
-        kinds = vars(nn) | {kind.__name__: kind for kind in (Dueling, NoisyLinear, Expectation)}
+        own = (Standardise, Dueling, NoisyLinear, Expectation)
+        kinds = vars(nn) | {kind.__name__: kind for kind in own}
         with torch.device("meta"):  # allocates nothing, and draws no random number
             super().__init__(*(kinds[kind](*arguments) for kind, arguments in architecture.layers))
         self.load_state_dict({k: torch.from_numpy(w) for k, w in weights.items()}, assign=True)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # As multiples of the largest return that the rewards allow: weights are good while |Q| is below
 # the first, and have diverged once it is above the second.
 PLAUSIBLE, DIVERGED = 2, 100
+STANDARDISING_STEPS = 256
 LONGEST_HORIZON = 100  # steps, in judging how large a value typically is
 
 
@@ -151,6 +152,9 @@ class DeepTraining:
         settings, buffer, learner = self.settings, self.buffer, self.learner
         if self.updates == 0:
             self.reward_unit = self._typical_value()
+            if settings.standardise:
+                seen = buffer.observations(buffer.draw(STANDARDISING_STEPS, self.rng))
+                learner.standardise(self.encoder.inputs(seen))
         largest = self.largest_reward / self.reward_unit or 1.0
         if settings.distributional:
             steps = settings.lookahead if settings.gamma < 1 else settings.episode_cap

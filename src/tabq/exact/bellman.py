@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import compiled, inlined
+from tabq.compiling import compiled_later, inlined
 from tabq.problems.mdp import MDP
 
 ROUNDING = 2.0**-52
@@ -104,7 +104,7 @@ def enclosure(mdp: MDP, change: Floats, gamma: float) -> tuple[float, float]:
     return low * gamma / (1 - gamma), high * gamma / (1 - gamma)
 
 
-@compiled
+@compiled_later
 def _back_up_often(model: Model, values: Floats, before: Floats, times: int) -> None:
     for _ in range(times):
         for state in range(len(values)):
@@ -116,7 +116,7 @@ def _back_up_often(model: Model, values: Floats, before: Floats, times: int) -> 
             values[state] = best if best > -np.inf else 0.0
 
 
-@compiled
+@compiled_later
 def _back_up_all(model: Model, values: Floats, q: Floats, policy: Ints, best: Floats) -> None:
     for state in range(q.shape[0]):
         most, choice = -np.inf, 0

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import compiled, unsigned
+from tabq.compiling import compiled, compiled_later
 from tabq.exact.markov_chain import BALANCED, Chain
+from tabq.instructions import unsigned
 from tabq.problems.mdp import MDP
 
 SMALL = 1000  # up to this many states, dense elimination is both quickest and most accurate
@@ -99,7 +100,7 @@ def return_within(chain: Chain, start: Floats, limit: int) -> float:
     return total
 
 
-@compiled
+@compiled_later
 def _gather(
     chain: Chain,
     row: Ints,
@@ -124,7 +125,7 @@ def _gather(
         chain.offsets[row[index] + 1] = filled
 
 
-@compiled
+@compiled_later
 def _eliminate(
     chain: Chain, gamma: float, moves: Floats, leaving: Floats, values: Floats, turnover: Floats
 ) -> None:
@@ -191,7 +192,7 @@ def _pass_on(
     return total, head, count
 
 
-@compiled
+@compiled_later
 def _move_forward(chain: Chain, where: Floats, after: Floats, steps: int) -> float:
     """Advance the distribution `where`, and return the reward collected on the way."""
     total = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import compiled
+from tabq.compiling import compiled_later
 from tabq.errors import TabqError
 from tabq.exact.chains import (
     MOST_FACTORED,
@@ -152,7 +152,7 @@ def checked_policy(problem: Any, allowed: Bools, given: ArrayLike) -> Policy:
     return policy
 
 
-@compiled
+@compiled_later
 def _follow(
     policies: Ints,
     kept: Ints,

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import compiled, unsigned
+from tabq.compiling import compiled
 from tabq.exact.bellman import Model, action_values, backup
+from tabq.instructions import unsigned
 from tabq.problems.mdp import MDP
 
 MOST_INNER_SWEEPS = 24

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import compiled
+from tabq.compiling import compiled_later
 from tabq.exact.bellman import Model, action_values, backup, rounding_errors
 from tabq.exact.chains import SMALL, chain_of, chain_values
 from tabq.problems.mdp import MDP
@@ -56,7 +56,7 @@ def error_bounds(
     return slack if np.isfinite(slack).all() else np.full(len(slack), np.inf)
 
 
-@compiled
+@compiled_later
 def _improve(model: Model, values: Floats, policy: Ints, noise: float, backward: bool) -> bool:
     """One sweep in place. Returns whether any action changed."""
     n_states, n_actions = model.reward.shape

@@ -5,8 +5,9 @@ from functools import reduce
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import compiled, unsigned
+from tabq.compiling import compiled
 from tabq.exact.bellman import Model, backup
+from tabq.instructions import unsigned
 from tabq.problems.mdp import MDP
 
 MAX_OUTWARD_SWEEPS = 2000

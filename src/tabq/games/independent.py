@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
-from tabq.compiling import compiled, inlined_method, interpreted, uncached, unsigned
+from tabq.compiling import compiled, inlined_method, interpreted, uncached
 from tabq.errors import TabqError
 from tabq.games.repeated import RepeatedGame
+from tabq.instructions import unsigned
 from tabq.learning.choices import LearnerSettings, applicable, chosen
 from tabq.learning.defaults import settle
 from tabq.learning.learner import Learner, Step

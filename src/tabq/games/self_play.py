@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Bools, Ints, apart
-from tabq.compiling import compiled, unsigned
+from tabq.compiling import compiled
 from tabq.errors import TabqError
 from tabq.games.turns import TurnGame
+from tabq.instructions import unsigned
 from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import chosen
 from tabq.learning.defaults import settle

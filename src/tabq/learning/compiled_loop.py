@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Ints
-from tabq.compiling import compiled, inlined, unsigned
+from tabq.compiling import compiled, inlined
 from tabq.errors import TabqError, whole_number
+from tabq.instructions import unsigned
 from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import LearnerSettings
 from tabq.learning.episodes import Episodes

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
-from tabq.compiling import inlined_method, unsigned
+from tabq.compiling import inlined_method
+from tabq.instructions import unsigned
 from tabq.learning.learner import NONE, Learner, Step
 
 CURRENT = np.dtype(

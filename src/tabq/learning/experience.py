@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
-from tabq.compiling import inlined_method, unsigned
+from tabq.compiling import inlined_method
+from tabq.instructions import unsigned
 from tabq.learning.learner import NONE, Learner, Step, Update
 from tabq.learning.parts import Rule
 from tabq.randomness import below
@@ -55,6 +56,15 @@ class Experience(NamedTuple):
                 )
                 self.widest[0] = min(self.widest[0], surprise)
                 self.widest[1] = max(self.widest[1], surprise)
+
+    @inlined_method
+    def guess_pair(self, state: int, action: int) -> None:
+        """Before many tries of one pair: `add` then finds each of its known outcomes at once."""
+        entry = self.first[state, action]
+        while entry != NONE:
+            outcome = self.outcomes[unsigned(entry)]
+            self.last_to[unsigned(outcome["next_state"]) % GUESSES] = entry
+            entry = outcome["another"]
 
     @inlined_method
     def entry_for(self, step: Step, next_state: int) -> int:

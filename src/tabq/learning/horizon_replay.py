@@ -7,7 +7,8 @@ outcomes counted in all of them, and one sweep from the last step back settles t
 import numpy as np
 
 from tabq.arrays import Floats
-from tabq.compiling import compiled, unsigned
+from tabq.compiling import compiled
+from tabq.instructions import unsigned
 from tabq.learning.experience import Experience, empty_experience
 from tabq.learning.learner import NONE, Learner, Step
 from tabq.learning.own_code import kernel_for

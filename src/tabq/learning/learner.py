@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import inlined, inlined_method
+from tabq.compiling import inlined, inlined_method, passed_whole
 from tabq.randomness import Stream, below, uniform
 
 NONE = -1  # in place of a state or an action
@@ -45,6 +45,7 @@ class Update(NamedTuple):
     new: float
 
 
+@passed_whole
 class Learner(NamedTuple):
     rule: Any  # a Rule, frozen
     explorer: Any  # an Explorer, frozen

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
-from tabq.compiling import inlined, unsigned
+from tabq.compiling import inlined
+from tabq.instructions import unsigned
 from tabq.learning.learner import NONE, Learner, is_allowed
 from tabq.learning.parts import Explorer
 from tabq.learning.replay import novelty, replay

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import compiled, inlined, unsigned
+from tabq.compiling import compiled, inlined
+from tabq.instructions import AHEAD, prefetch, unsigned
 from tabq.learning.learner import NONE, Learner, discount, less_gain
 from tabq.learning.own_code import kernel_for
 
@@ -65,9 +66,13 @@ def _sweep(learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: f
     _read_worths(learner, worths)
     for sweep in range(sweeps):
         has_settled = True
-        for count in range(len(states)):
-            place = count if sweep % 2 else len(states) - 1 - count
-            state = unsigned(states[place])
+        order = states if sweep % 2 else states[::-1]
+        for place in range(len(order)):
+            state, later = unsigned(order[place]), order[min(place + AHEAD, len(order) - 1)]
+            prefetch(learner.q, later)
+            prefetch(learner.visits, later)
+            prefetch(learner.experience.first, later)
+            prefetch(worths, later)
             worth = _replay_state(learner, worths, state, bonus)
             has_settled &= abs(worth - worths[state]) <= SETTLED * abs(worth)
             worths[state] = worth

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints, apart
-from tabq.compiling import compiled, inlined, inlined_method, unsigned
+from tabq.compiling import compiled, inlined, inlined_method
+from tabq.instructions import AHEAD, prefetch, unsigned
 from tabq.learning.close_calls import close_calls
 from tabq.learning.learner import NONE, Learner, Step, Update
 from tabq.problems.sampling import Sampler
@@ -24,6 +25,7 @@ TOUR = np.dtype(
         ("quota", np.int64),  # the tries that each action gets on this tour
     ]
 )
+NO_UPDATE = Update(NONE, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 FIRST_QUOTA = 4
 LARGEST_QUOTA = 128
 TRIES_BEFORE_JUDGING = 500  # for each pair, after which a standard error means something
@@ -78,21 +80,12 @@ def try_pairs(
     """
     assert len(learner.actions) == learner.q.shape[1] == learner.visits.shape[1] == world.n_actions
     restarts, tour = learner.restarts, learner.restarts.tour
-    step, update = (
-        Step(0, 0, 0.0, 0, False, False),
-        Update(NONE, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),
-    )
+    step, update = Step(0, 0, 0.0, 0, False, False), NO_UPDATE
     while steps > 0:
         state, action = unsigned(restarts.known[tour["place"]]), unsigned(tour["turn"])
         tries = min(steps, tour["tries"])
         for _ in range(tries):
-            next_state, reward, terminated = world.step(state, action, rng)
-            if not terminated:
-                restarts.meet(unsigned(next_state))
-            step = Step(state, action, reward, next_state, terminated, False)
-            learner.tally(step)
-            if learns:
-                update = learner.rule.learn(learner, step)
+            step, update = _try(learner, world, rng, state, action, learns)
         restarts.state_tries[state] += tries
         tour["steps"] += tries
         tour["tries"] -= tries
@@ -103,15 +96,43 @@ def try_pairs(
 
 
 @inlined
+def _try(
+    learner: Learner, world: Sampler, rng: Stream, state: int, action: int, learns: bool
+) -> tuple[Step, Update]:
+    next_state, reward, terminated = world.step(state, action, rng)
+    if not terminated:
+        learner.restarts.meet(unsigned(next_state))
+    step = Step(state, action, reward, next_state, terminated, False)
+    learner.tally(step)
+    return step, learner.rule.learn(learner, step) if learns else NO_UPDATE
+
+
+@inlined
 def _move_on(learner: Learner, world: Sampler, rng: Stream) -> None:
     restarts, tour = learner.restarts, learner.restarts.tour
     tour["turn"] += 1
     if tour["turn"] == len(learner.actions):
         restarts.meet(world.reset(rng))  # a start need not be reachable from any other
         tour["turn"], tour["place"] = 0, tour["place"] + 1
+        _look_ahead(learner, world)
     if tour["place"] == tour["n_known"]:
         # Many tries in a row are quicker, since the pair stays in the processor's cache.
         tour["place"], tour["quota"] = 0, min(2 * tour["quota"], LARGEST_QUOTA)
     state, action = unsigned(restarts.known[tour["place"]]), unsigned(tour["turn"])
     if learner.allows(state, action):
         tour["tries"] = int(tour["quota"] * (1 + restarts.extra[state, action]))
+        learner.experience.guess_pair(state, action)
+
+
+@inlined
+def _look_ahead(learner: Learner, world: Sampler) -> None:
+    """In a large table, each state of the tour would otherwise begin with a wait for memory."""
+    restarts, place = learner.restarts, learner.restarts.tour["place"]
+    if place + AHEAD < restarts.tour["n_known"]:
+        soon, later = restarts.known[place + AHEAD // 2], restarts.known[place + AHEAD]
+        world.get_ready(soon, later)
+        prefetch(learner.visits, later)
+        prefetch(learner.state_visits, later)
+        prefetch(learner.experience.first, later)
+        prefetch(restarts.state_tries, later)
+        prefetch(restarts.extra, later)

@@ -13,7 +13,8 @@ from numba.core.cgutils import get_item_pointer
 from numba.extending import intrinsic, overload
 
 from tabq.arrays import Floats
-from tabq.compiling import HELPER_OPTIONS, inlined, unsigned
+from tabq.compiling import HELPER_OPTIONS, inlined
+from tabq.instructions import unsigned
 from tabq.learning.learner import Learner, value_if_allowed
 
 LANES, MOST_MARKED = 4, 32

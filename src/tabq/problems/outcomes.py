@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import compiled
+from tabq.compiling import compiled_later
 from tabq.errors import TabqError, whole_number
 
 SUM_TOLERANCE = 1e-6  # what single precision loses; readers of typed numbers allow more
@@ -75,7 +75,7 @@ def reached_from(sources: Bools, offsets: Ints, targets: Ints, usable: Bools) ->
     return reached
 
 
-@compiled
+@compiled_later
 def _spread(
     reached: Bools, queue: Ints, waiting: int, offsets: Ints, targets: Ints, usable: Bools
 ) -> None:
@@ -89,7 +89,7 @@ def _spread(
                 waiting += 1
 
 
-@compiled
+@compiled_later
 def mean_by_pair(offsets: Ints, probability: Floats, reward: Floats, means: Floats) -> None:
     for pair in range(len(means)):
         total, turnover = 0.0, 0.0

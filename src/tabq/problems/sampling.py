@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import compiled, inlined, inlined_method, unsigned
+from tabq.compiling import compiled, compiled_later, inlined, inlined_method, passed_whole
+from tabq.instructions import prefetch, unsigned
 from tabq.problems.problem import Outcome
 from tabq.randomness import Stream, below, bits, normal, stream
 
@@ -40,6 +41,7 @@ class Lottery(NamedTuple):
         return ticket if coin < self.keep[ticket] else alias
 
 
+@passed_whole
 class Sampler(NamedTuple):
     n_actions: int
     outcomes: Lottery
@@ -60,6 +62,18 @@ class Sampler(NamedTuple):
         outcome = self.outcomes.draw(unsigned(state * self.n_actions + action), rng)
         reward = _with_noise(self.reward[outcome], self.noise, outcome, rng)
         return np.int64(self.next_state[outcome]), reward, self.terminated[outcome]
+
+    @inlined_method
+    def get_ready(self, soon: int, later: int) -> None:
+        """For steps from two states. Where one's outcomes lie must be loaded before they can be."""
+        prefetch(self.outcomes.offsets, later * self.n_actions)
+        first = self.outcomes.offsets[unsigned(soon * self.n_actions)]
+        for ticket in range(first, first + 24, 8):  # a line of the cache holds 8
+            prefetch(self.outcomes.keep, ticket)
+            prefetch(self.outcomes.alias, ticket)
+            prefetch(self.next_state, ticket)
+            prefetch(self.reward, ticket)
+            prefetch(self.terminated, ticket)
 
 
 def sampler_of(mdp: Any) -> Sampler:
@@ -123,7 +137,7 @@ def _lottery(offsets: Ints, probability: Floats) -> Lottery:
     return Lottery(firsts, keep.astype(np.uint64), alias, is_certain, even_count)
 
 
-@compiled
+@compiled_later
 def _balance(offsets: Ints, keep: Floats, alias: Ints, waiting: Ints) -> None:
     """Vose's method: each unlikely ticket is topped up by a likely one."""
     for which in range(len(offsets) - 1):

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import compiled, unsigned
+from tabq.compiling import compiled
 from tabq.errors import TabqError, one_of, whole_number
+from tabq.instructions import unsigned
 from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import applicable, own_settings
 from tabq.learning.compiled_loop import CompiledTraining

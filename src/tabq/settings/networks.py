@@ -51,6 +51,9 @@ class NetworkSettings(LearningSettings, total=False):
     layer_norm: Annotated[
         bool, Setting(ON_OFF, "Normalise the hidden layers, as for games.", switch, False)
     ]
+    standardise: Annotated[
+        bool, Setting(ON_OFF, "Subtract the usual observation, as for screens.", switch, False)
+    ]
     clip_rewards: Annotated[
         bool, Setting(ON_OFF, "Learn from rewards clipped to ±1, as for Atari.", switch, False)
     ]
