@@ -13,10 +13,11 @@ from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import LearnerSettings
 from tabq.learning.episodes import Episodes
 from tabq.learning.horizon_replay import replay_backward
-from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.learner import NONE, Learner, Step, Update, check_widths
 from tabq.learning.loop import FOREVER, Training
 from tabq.learning.own_code import kernel_for
 from tabq.learning.policy import first_best_action, greedy_policy, tried_only
+from tabq.learning.registers import borrow, give_back
 from tabq.learning.replay import replay
 from tabq.learning.restarts import plan_tour, try_pairs
 from tabq.learning.rounds import Round, round_after
@@ -45,8 +46,7 @@ def _play(
 def _play_until(
     learner: Learner, record: Episodes, world: Sampler, rng: Stream, steps: int, episodes: int
 ) -> None:
-    # Told this, the compiler works out a pair's place once, and with a constant.
-    assert len(learner.actions) == learner.q.shape[1] == learner.visits.shape[1] == world.n_actions
+    check_widths(learner, world.n_actions)
     state = record.current["state"]
     while learner.status["steps"] < steps:
         if state == NONE:
@@ -76,7 +76,9 @@ def _play_past(
     Going back to Python at each one would cost a short run more than its learning does.
     """
     for index in range(len(stops)):
-        _play_until(learner, record, world, rng, stops[index], episode_limit)
+        own = borrow((learner, record, rng))
+        _play_until(own[0], own[1], world, own[2], stops[index], episode_limit)
+        give_back((learner, record, rng), own)
         if index == len(stops) - 1 or learner.status["steps"] < stops[index]:
             break
         seen.episodes[index] = learner.status["episodes"]

@@ -131,6 +131,14 @@ class Learner(NamedTuple):
 
 
 @inlined
+def check_widths(learner: Learner, n_actions: int) -> None:
+    """Told this, the compiler works out a pair's place once, and with a constant."""
+    assert learner.q.shape[1] == len(learner.actions)
+    assert learner.visits.shape[1] == len(learner.actions)
+    assert n_actions == len(learner.actions)
+
+
+@inlined
 def update_table(
     learner: Learner, q: Floats, visits: Ints, step: Step, next_value: float
 ) -> Update:
@@ -168,8 +176,8 @@ def _update_gain(gain: Floats | None, change: float) -> None:
 @inlined
 def best_in(learner: Learner, q: Floats, state: int) -> float:
     """The largest Q(state, a) among the allowed actions."""
-    best = -np.inf
-    for action in range(len(learner.actions)):
+    best = value_if_allowed(learner, q, state, 0)
+    for action in range(1, len(learner.actions)):
         best = max(best, value_if_allowed(learner, q, state, action))
     return best
 

@@ -61,7 +61,7 @@ def new_learner(
         alpha=(
             ready(part_around(alpha.value, StepSizeFunction), alpha)
             if isinstance(alpha, Own)
-            else schedule_of(alpha)
+            else schedule_of(alpha).simplified()
         ),
         gamma=settings.gamma,
         free_step_gamma=(

@@ -52,7 +52,8 @@ class Part:
         part, fields = copy.copy(self), fields_of(type(self))
         for name in self.settings():
             value = settings[name]
-            setattr(part, name, schedule_of(value) if fields.get(name) is Schedule else value)
+            is_rate = fields.get(name) is Schedule
+            setattr(part, name, schedule_of(value).simplified() if is_rate else value)
         part.start(q)
         return part
 

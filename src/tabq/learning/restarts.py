@@ -11,7 +11,7 @@ from tabq.arrays import Bools, Floats, Ints, apart
 from tabq.compiling import compiled, inlined, inlined_method
 from tabq.instructions import AHEAD, prefetch, unsigned
 from tabq.learning.close_calls import close_calls
-from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.learner import NONE, Learner, Step, Update, check_widths
 from tabq.problems.sampling import Sampler
 from tabq.randomness import Stream
 
@@ -78,7 +78,7 @@ def try_pairs(
 
     Unless it `learns`, it updates no pair, and only counts the steps for a replay.
     """
-    assert len(learner.actions) == learner.q.shape[1] == learner.visits.shape[1] == world.n_actions
+    check_widths(learner, world.n_actions)
     restarts, tour = learner.restarts, learner.restarts.tour
     step, update = Step(0, 0, 0.0, 0, False, False), NO_UPDATE
     while steps > 0:

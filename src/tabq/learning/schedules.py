@@ -7,6 +7,16 @@ from tabq.compiling import inlined_method
 from tabq.errors import TabqError, number
 
 
+class Constant(NamedTuple):
+    """A rate that never changes. As a type of its own, it compiles to a loop with no sums in it."""
+
+    start: float
+
+    @inlined_method
+    def at(self, visits: int, status: Any) -> float:
+        return self.start
+
+
 class Schedule(NamedTuple):
     """`start * (scale / (scale + count)) ** power`, but never less than `floor`.
 
@@ -27,8 +37,6 @@ class Schedule(NamedTuple):
     @inlined_method
     def at(self, visits: int, status: Any) -> float:
         """The rate after this many earlier visits, for a learner with this STATUS."""
-        if self.is_constant:
-            return self.start
         if self.power == 0 and self.by_steps:
             return max(self.floor, self.start * math.exp(-status["steps"] / self.scale))
         if self.power == 0:
@@ -41,6 +49,9 @@ class Schedule(NamedTuple):
         elif self.power != 1:
             shrink = math.pow(shrink, self.power)
         return max(self.floor, self.start * shrink)
+
+    def simplified(self) -> "Schedule | Constant":
+        return Constant(self.start) if self.is_constant else self
 
     @property
     def limit(self) -> float:

@@ -31,7 +31,7 @@ class Lottery(NamedTuple):
         count = self.offsets[which + 1] - first
         if count == 1:
             return unsigned(first)
-        if count == self.even_count:  # no coin, and the draw need not wait for the count to load
+        if count == np.uint64(self.even_count):  # no coin, and no wait for the count to load
             return unsigned(first + below(rng, self.even_count))
         # The top half of the bits draws a ticket. With the halves swapped they toss its coin.
         draw, half = bits(rng), np.uint64(32)
