@@ -105,7 +105,7 @@ def mean_over(distribution: Floats, values: Floats) -> float:
     """The expected value, in which an infinity with no chance counts for nothing."""
     possible = distribution > 0
     with np.errstate(invalid="ignore"):
-        return float(distribution[possible] @ values[possible])
+        return float((distribution[possible] * values[possible]).sum())  # @ would wake threads
 
 
 def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:

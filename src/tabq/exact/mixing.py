@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import compiled
+from tabq.compiling import compiled, inlined
 from tabq.exact.bellman import Model, action_values, backup
-from tabq.instructions import unsigned
+from tabq.instructions import AHEAD, prefetch, unsigned
 from tabq.problems.mdp import MDP
 
 MOST_INNER_SWEEPS = 24
@@ -62,7 +62,7 @@ def modified_policy_iteration(mdp: MDP, model: Model, gamma: float, spread: floa
     values[values == -np.inf] = 0
     widths = [np.inf] * 6
     while True:
-        _choose(model, values, after, chosen, moved)
+        _choose(model, values, after, chosen, np.flatnonzero(chosen.safe_until <= moved), moved)
         change = after - values
         if (width := width_of(change)) <= spread:
             return np.asarray(values)
@@ -95,13 +95,16 @@ def _even_shift(chosen: Model, change: Floats) -> float:
 
 
 @compiled
-def _choose(model: Model, values: Floats, after: Floats, chosen: Choices, moved: float) -> None:
-    """One backup into `after`. Only where the choice was close are all the actions looked at."""
+def _choose(
+    model: Model, values: Floats, after: Floats, chosen: Choices, close: Ints, moved: float
+) -> None:
+    """One backup into `after`. Only where the choice was `close` are all the actions looked at."""
     n_actions, own = model.reward.shape[1], chosen.model
-    for state in range(len(values)):
-        if chosen.safe_until[state] > moved:
-            after[state] = backup(own, values, state, 0)
-            continue
+    for state in range(len(values) if len(close) < len(values) else 0):
+        after[state] = backup(own, values, state, 0)
+    for place in range(len(close)):
+        state = unsigned(close[place])
+        _prefetch_state(model, unsigned(close[min(place + AHEAD, len(close) - 1)]))
         best, second, choice = -np.inf, -np.inf, 0
         for action in range(n_actions):
             q = backup(model, values, state, action)
@@ -122,6 +125,16 @@ def _choose(model: Model, values: Floats, after: Floats, chosen: Choices, moved:
             chosen.leaving[state] = max(leaving, 0.1)  # any less would magnify the drift
             for spare in range(filled, own.offsets[state + 1]):
                 own.weight[spare] = 0.0
+
+
+@inlined
+def _prefetch_state(model: Model, state: int) -> None:
+    """The processor reads ahead by itself only when no state is skipped."""
+    first = unsigned(model.offsets[unsigned(state * model.reward.shape[1])])
+    prefetch(model.reward, state)
+    for outcome in range(first, first + 24, 8):  # a line of the cache holds 8
+        prefetch(model.weight, outcome)
+        prefetch(model.next_state, outcome)
 
 
 @compiled
