@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tabq
+from tabq.compiling import compiled_later
 
 # The kernel is in problems/sampling.py, and the generator that it calls is in randomness.py.
 SCRIPT = """
@@ -65,3 +67,41 @@ def test_with_nowhere_to_write_a_cache(package):
     blocked = str(package / "__pycache__" / "home")
     assert result(start(package, HOME=blocked, XDG_CACHE_HOME=blocked))[1] == 0
     assert not list(package.parent.rglob("*.nbi"))
+
+
+GRADING = """
+import sys, numpy as np
+import tabq.compiling
+tabq.compiling.PATIENCE = float(sys.argv[1])
+for seed in range(24):
+    rng = np.random.default_rng(seed)
+    shape = n, k = 2 + seed % 5, 1 + seed % 3
+    state, action = np.indices(shape).reshape(2, -1).repeat(2, 1)
+    mdp = tabq.MDP.from_outcomes(
+        *shape, state=state, action=action, next_state=rng.integers(n, size=len(state)),
+        probability=np.tile([0.3, 0.7], n * k), reward=-rng.integers(3, size=len(state)),
+        terminated=rng.random(len(state)) < 0.2, start=0, time_limit=20,
+    )
+    gamma = (0.5, 0.99, 1)[seed // 8]
+    print(tabq.solve(mdp, gamma=gamma).q.tolist(), mdp.sampler.outcomes.keep)
+    print(tabq.grade(mdp, rng.random(shape), gamma=gamma).summary())
+    if seed == 15:
+        print(hasattr(tabq.compiling._start_up, "seconds"), file=sys.stderr)
+"""
+
+
+def test_small_problems_need_no_compiling_and_get_the_same_figures_to_the_last_bit():
+    as_python, as_compiled = (
+        subprocess.run([sys.executable, "-c", GRADING, patience], capture_output=True, text=True)
+        for patience in ("inf", "0")
+    )
+    assert (as_python.stderr, as_compiled.stderr) == ("False\n", "True\n")
+    assert as_python.stdout == as_compiled.stdout
+
+
+@pytest.mark.parametrize(("size", "passes"), [(5000, 1), (5, 5000)])
+def test_one_large_call_is_compiled_at_once(size, passes, monkeypatch):
+    monkeypatch.setattr("tabq.compiling.compiled", lambda _: lambda *_: "compiled")
+    kernel = compiled_later(lambda *_: "Python")
+    assert kernel((np.zeros(5), None), 1) == "Python"
+    assert kernel((np.zeros(size), None), passes) == "compiled"

@@ -104,9 +104,16 @@ def test_the_dueling_head_by_hand():
     ],
 )
 def test_numpy_and_pytorch_compute_the_same_network(encoder, rainbow):
-    parts = dict.fromkeys(("dueling", "distributional", "noisy", "layer_norm"), rainbow)
+    parts = dict.fromkeys(
+        ("dueling", "distributional", "noisy", "layer_norm", "standardise"), rainbow
+    )
     rng, layers = np.random.default_rng(0), Architecture(encoder, 4, settle(parts))
     weights = {k: w * (0 if "sigma" in k else 3) for k, w in layers.initial_weights(rng).items()}
+    if rainbow:
+        weights["0.mean"], weights["0.gain"] = (
+            rng.random(encoder.input_shape, "f4"),
+            np.ones(1, "f4") / 2,
+        )
     x = rng.normal(size=(2, *encoder.input_shape)).astype("f4")
     expected = QNetwork(layers, weights, rng)(torch.from_numpy(x)).detach().numpy()
     assert q_function(layers, weights)(x) == pytest.approx(expected, abs=1e-4)

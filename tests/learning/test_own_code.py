@@ -132,6 +132,16 @@ def test_bad_own_values_are_named(settings, message):
         table(**settings)
 
 
+def test_a_compiled_rule_that_fails_leaves_its_steps_counted():
+    def fails_late(values):
+        return np.nan if values.max() > 0.5 else values.max()
+
+    with pytest.raises(TabqError, match="not a finite number") as raised:
+        tabq.train("gridworld", steps=10**5, algorithm=fails_late, alpha=0.1, q_init=0)
+    run = raised.value.run
+    assert not run.training.why_slow and run.steps == run.visits.sum() - 1 > 0
+
+
 def test_everything_runs_with_the_compiler_off():
     code = f"import tabq; print(tabq.train('gridworld', steps=500, **{LAKE}).q.sum())"
     command, variables = [sys.executable, "-W", "error::RuntimeWarning", "-c", code], os.environ

@@ -21,6 +21,7 @@ CONVOLUTIONS = {
 ATOMS = 51
 FIRST_NOISE = 0.5  # sigma_0 of Fortunato et al. (2018)
 NORM_EPSILON = 1e-5
+STANDARDISING_STEPS = 256  # of the warm-up, to measure the usual observation by
 # The weights that training sets from what it has seen, and how each starts.
 NOT_LEARNED: dict[str, Callable[[tuple[int, ...]], Any]] = {
     "atoms": lambda _: support(1.0),
@@ -66,8 +67,9 @@ class Architecture:
             self._add("Expectation", atoms, atoms=(atoms,))
 
         self.numbers_per_input += sum(settings.widths) + outputs * atoms
+        inputs_held = max(6 * settings.batch_size, 3 * STANDARDISING_STEPS * settings.standardise)
         require_memory(
-            4 * (10 * self.size + 6 * settings.batch_size * self.numbers_per_input),
+            4 * (10 * self.size + inputs_held * self.numbers_per_input),
             f"A network of {self.size:,} weights, with batches of {settings.batch_size:,},",
             "Use a smaller --hidden or --batch-size.",
         )

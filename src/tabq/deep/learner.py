@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adam import adam
 
 from tabq.deep.architecture import Architecture, Weights, support
 from tabq.deep.buffer import Batch
@@ -18,6 +19,9 @@ from tabq.deep.modules import QNetwork
 from tabq.deep.settings import DeepSettings
 from tabq.errors import TabqError
 
+MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's running means of the gradient, and of its square
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 LEAST_SPREAD = 0.02  # a screen that stood still in the warm-up may yet move
 
 
@@ -45,18 +49,13 @@ class Learner:
             QNetwork(architecture, state[part], rng).to(self.device)
             for part in ("online", "target", "average")
         )
-        self._parameters = list(self.online.parameters())
-        self.optimiser = torch.optim.Adam(self._parameters, settings.learning_rate, fused=True)
+        self._parameters = dict(self.online.named_parameters())
         self._tensors = {k: getattr(self, k).state_dict() for k in ("online", "target", "average")}
-        for part in ("exp_avg", "exp_avg_sq"):
+        for part in MOMENTS:
             self._tensors[part] = {
                 k: torch.from_numpy(w).to(self.device) for k, w in state[part].items()
             }
-        for name, parameter in self.online.named_parameters():
-            self.optimiser.state[parameter] = {
-                "step": torch.tensor(float(updates), device=self.device),
-                **{part: self._tensors[part][name] for part in ("exp_avg", "exp_avg_sq")},
-            }
+        self._counts = [torch.tensor(float(updates), device=self.device) for _ in self._parameters]
         self._is_small = all(kind != "Conv2d" for kind, _ in architecture.layers)
         is_quicker_in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
         self.q_values: QFunction = (
@@ -95,10 +94,13 @@ class Learner:
 
     def step(self, losses: Tensor, importance: Singles) -> None:
         """Descends the mean of the losses, weighted by `importance`."""
-        for parameter in self._parameters:
-            parameter.grad = None
-        losses.backward(self._tensor(importance / len(importance)))  # type: ignore[no-untyped-call]
-        self.optimiser.step()
+        parameters: list[Tensor] = [*self._parameters.values()]
+        found = torch.autograd.grad(losses, parameters, self._tensor(importance / len(importance)))
+        gradients = [gradient.contiguous() for gradient in found]
+        means, squares = ([self._tensors[m][name] for name in self._parameters] for m in MOMENTS)
+        rate = self.settings.learning_rate
+        with torch.no_grad():  # Adam as a function: the class takes a second to load
+            adam(parameters, gradients, means, squares, [], self._counts, lr=rate, **ADAM)
 
     def standardise(self, inputs: Singles) -> None:
         """Make these inputs' mean 0 in each place, and their spread 1 over all the places."""

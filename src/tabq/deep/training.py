@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats
-from tabq.deep.architecture import Architecture, Weights
+from tabq.deep.architecture import STANDARDISING_STEPS, Architecture, Weights
 from tabq.deep.buffer import PrioritisedBuffer, ReplayBuffer
 from tabq.deep.defaults import RECIPES
 from tabq.deep.encoders import Encoder
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 # As multiples of the largest return that the rewards allow: weights are good while |Q| is below
 # the first, and have diverged once it is above the second.
 PLAUSIBLE, DIVERGED = 2, 100
-STANDARDISING_STEPS = 256
 LONGEST_HORIZON = 100  # steps, in judging how large a value typically is
 
 

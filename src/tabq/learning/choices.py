@@ -60,7 +60,6 @@ class LearnerSettings(Settings):
 def chosen(given: Mapping[str, Any], knows_rewards: bool = True) -> LearnerSettings:
     """What was given, checked, with the defaults that do not depend on the problem."""
     given = {name: value for name, value in given.items() if value is not None}
-    given.pop("episodes", None)  # it bears only on whether there is help
     parts = _choices(given, knows_rewards)
     general = declared(TabularSettings)
     refuse_unknown(given, [*declared(TrainSettings), *parts.owned])

@@ -23,19 +23,13 @@ DEFAULT_EPSILON = "poly:0.5:30"
 EXPLORING = ("epsilon", "exploration", "temperature", "bonus")
 BONUS = 0.07  # of the range of rewards
 # Whoever sets one of these is studying the rule itself, and help would hide what it does.
-TEXTBOOK_SETTINGS = (
-    "alpha",
-    *EXPLORING,
-    "q_init",
-    "free_step_gamma",
-    "episodes",
-)
+TEXTBOOK_SETTINGS = ("alpha", *EXPLORING, "q_init", "free_step_gamma")
 
 
-def settle(task: Task, given: Mapping[str, Any]) -> LearnerSettings:
-    """Check what was given, and choose the rest. `given` may say that `episodes` were asked for."""
+def settle(task: Task, given: Mapping[str, Any], by_episodes: bool = False) -> LearnerSettings:
+    """Check what was given, and choose the rest. A budget `by_episodes` is the textbook's too."""
     asked = chosen(given, knows_rewards=task.rewards is not None)
-    helps, notes = _helps(task, asked, given)
+    helps, notes = _helps(task, asked, given, by_episodes)
     if task.is_live and helps["replay_counts"] and all(given.get(n) is None for n in EXPLORING):
         asked = chosen({**given, "exploration": "optimism"})
     gamma = task.gamma if asked.gamma is None else asked.gamma
@@ -101,7 +95,7 @@ def unaided(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _helps(
-    task: Task, asked: LearnerSettings, given: Mapping[str, Any]
+    task: Task, asked: LearnerSettings, given: Mapping[str, Any], by_episodes: bool
 ) -> tuple[dict[str, bool], list[str]]:
     """Which kinds of help are on, and a note if some other setting turned any off."""
     can_be_helped = asked.algorithm == "q-learning" or isinstance(asked.rule, NextValueRule)
@@ -115,6 +109,7 @@ def _helps(
     is_usual = can_be_helped and (task.is_counted or not task.is_live)
     usual = [name for name in task.helps if is_usual and named[name] is None]
     reasons = [name for name in TEXTBOOK_SETTINGS if given.get(name) is not None]
+    reasons += ["episodes"] if by_episodes else []
     if isinstance(asked.explorer, Optimism):  # it is made to go with replay
         reasons = [name for name in reasons if name not in EXPLORING]
     helps = {name: bool(named[name] or (name in usual and not reasons)) for name in HELPS}

@@ -26,11 +26,6 @@ MOST_REMEMBERED = 100_000  # tuple observations, which are slow to number
 
 _COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 
-TOO_LARGE_ADVICE = (
-    "Cut each number of a Box into a few intervals with --bins, such as --bins 8, or put a "
-    "network in place of the table with --algorithm dqn."
-)
-
 
 class States(Sequence[Hashable]):
     """Every observation in a space. A compound one is labelled by its numbers in order.
@@ -93,7 +88,7 @@ def states_of(
     is_countable = all(isinstance(part, _COUNTABLE) for part in _leaf_spaces(space))
     try:
         if is_hopeless or (is_countable and _count(space) <= MOST_LAID_OUT):
-            require_table(_count(space), n_actions, TOO_LARGE_ADVICE)
+            require_table(_count(space), n_actions, _advice(space))
             return States(layout_of(space))
     except TabqError as error:
         raise TabqError(f"{name} does not fit in a table. {error}") from None
@@ -146,13 +141,24 @@ def _leaf_spaces(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:
     return [leaf for part in parts for leaf in _leaf_spaces(part)]
 
 
+def _advice(space: spaces.Space[Any]) -> str:
+    """For a space that no table could hold."""
+    network = "a network in place of the table with --algorithm dqn or --algorithm rainbow."
+    numbers = sum(math.prod(part.shape or ()) for part in _leaf_spaces(space))
+    if numbers > math.log2(MOST_LAID_OUT):  # even two bins each would be too many
+        return f"Put {network}"
+    bins = min(8, int(MOST_LAID_OUT ** (1 / numbers)))
+    cut = f"Cut each number of a Box into a few intervals with --bins, such as --bins {bins}"
+    return f"{cut}, or put {network}"
+
+
 def _count(space: spaces.Space[Any]) -> int:
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         count = 2 ** (8 * space.low.nbytes)
         raise TabqError(
             f"Its observation is continuous: {space.low.size:,} real numbers, which can take "
             f"{big_number(count)} values. So many states need {byte_size(count * BYTES_PER_PAIR)} "
-            f"for each action. {TOO_LARGE_ADVICE}"
+            f"for each action. {_advice(space)}"
         )
     if isinstance(space, spaces.Tuple | spaces.Dict):
         return math.prod(map(_count, _leaf_spaces(space)))

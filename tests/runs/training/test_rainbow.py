@@ -8,7 +8,7 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
-from deep_envs import QUICK, Sign, drift
+from deep_envs import QUICK, Sign, Spot, drift
 from PIL import Image
 
 import tabq
@@ -91,6 +91,35 @@ def test_rewards_are_clipped_for_learning_only():
     run = tabq.train(Sign(50), steps=500, clip_rewards=True, **QUICK)
     assert run.q_values([2.0]) == pytest.approx([0, 1], abs=0.15)
     assert (run.grade.episode_return, run.curve.returns.max()) == (50, 50)
+
+
+class Screen(Spot):
+    """The dot is faint, on a busy backdrop that never changes."""
+
+    observation_space = gym.spaces.Box(0, 255, (36, 40, 3), np.uint8)
+    backdrop = np.random.default_rng(0).integers(200, size=(36, 40, 3), dtype=np.uint8)
+
+    def picture(self, row, column):
+        image = self.backdrop.copy()
+        image[6 * row : 6 * row + 2, 5 * column : 5 * column + 2] += 50
+        return image
+
+
+def test_a_screen_is_standardised_so_that_a_faint_dot_is_soon_seen(tmp_path):
+    settings = QUICK | {"learning_rate": 0.001, "warm_up": 200}
+    tabq.train(Screen(), steps=500, out=tmp_path / "run.npz", **settings)
+    run, places = tabq.load(tmp_path / "run.npz"), list(np.ndindex(6, 8))
+    assert [run.act(Screen().picture(*place)) for place in places] == [c // 4 for _, c in places]
+    mean = np.moveaxis(255 * run.training.recommended["0.mean"], 0, -1)
+    assert mean - Screen.backdrop == pytest.approx(0, abs=5)
+    assert (mean - Screen.backdrop).sum() == pytest.approx(4 * 3 * 50, rel=0.01)  # one dot in all
+
+
+def test_a_table_is_refused_for_pictures_with_advice_that_can_be_followed():
+    env = Screen()
+    env.observation_space = gym.spaces.Box(0, 255, (84, 84, 3), np.uint8)
+    with pytest.raises(TabqError, match=r"free\. Put a network .* rainbow"):
+        tabq.train(env)
 
 
 def test_training_and_grading_show_the_time_left(monkeypatch):

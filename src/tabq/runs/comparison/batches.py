@@ -114,8 +114,7 @@ class Worker:
         with starting_up(), self._preparing:
             if combination.key not in self._prepared:
                 task = Task.of(mdp)
-                episodes = combination.budget.get("episodes")
-                settings = settle(task, combination.given | {"episodes": episodes})
+                settings = settle(task, combination.given, "episodes" in combination.budget)
                 grader = self._grader(mdp, settings.gamma, settings.aimed_epsilon)
                 grader.grade_policy(grader.best.policy)  # works out the baselines, once
                 self._prepared[combination.key] = task, settings, grader

@@ -148,9 +148,7 @@ def _combination(
     budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
     if problem.is_game:
         given = applicable(given, own)
-        run = kind_of_run(problem, None).new(
-            problem, options, given | {"episodes": budget.get("episodes")}
-        )
+        run = kind_of_run(problem, None).new(problem, options, given)
         settings = run.training.settings.as_dict()
     elif is_dqn(given.get("algorithm")):
         given, _ = split(NetworkSettings, given)
@@ -160,7 +158,7 @@ def _combination(
         unprobed = RewardRange(0, 0, 0)
         task = Task.of(problem.model) if problem.model else live_task(problem, unprobed)
         given = applicable(given, own)
-        settings = settle(task, given | {"episodes": budget.get("episodes")}).as_dict()
+        settings = settle(task, given, by_episodes="episodes" in budget).as_dict()
         # In a live environment these defaults follow what each run happens to find.
         if not problem.model:
             found = {"alpha", "temperature", "bonus", "free_step_gamma"}

@@ -9,42 +9,29 @@ from tabq.errors import TabqError
 from tabq.learning.own_code import pack_settings, unpack_settings
 from tabq.problems.sources import open_problem_or_game
 from tabq.runs.archive import Archive, plain
-from tabq.runs.result import Result
+from tabq.runs.training.work import Work
 
 WORK = [("exact", bool), ("steps", np.int64), ("episodes", np.int64), ("seconds", float)]
 
 
 @dataclass(eq=False, repr=False)
-class GameRun(Result):
+class GameRun(Work):
     game_type: ClassVar[Any]
     training_type: ClassVar[Any]  # made from a game and the settings that were given
     row: ClassVar[Any]  # a dtype: the attributes that `compare` keeps of each run
     exact: ClassVar = True
 
     training: Any
-    options: dict[str, Any]  # those that shaped the game
+    options: dict[str, Any]
     stopped: str = "interrupted"
     seconds: float = 0.0
     checks: list[list[float]] = field(default_factory=list)
 
     @classmethod
-    def new(cls, game: Any, options: dict[str, Any], given: dict[str, Any]) -> Self:
-        given = {name: value for name, value in given.items() if name != "episodes"}
+    def new(
+        cls, game: Any, options: dict[str, Any], given: dict[str, Any], by_episodes: bool = False
+    ) -> Self:
         return cls(cls.training_type(game, given), options)
-
-    @property
-    def steps(self) -> int:
-        return int(self.training.steps)
-
-    @property
-    def episodes(self) -> int:
-        return int(self.training.episodes)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """`tabq.train(game, **run.settings)` repeats the run."""
-        unit = "episodes" if self.stopped == "episodes" else "steps"
-        return dict(self.training.settings.as_dict()) | {unit: getattr(self, unit)} | self.options
 
     @property
     def largest_gap(self) -> float:
@@ -57,13 +44,6 @@ class GameRun(Result):
     def paths(self) -> list[Any]:
         """Any curves for `compare` to average."""
         return []
-
-    def work(self) -> dict[str, Any]:
-        names = ("steps", "episodes", "seconds", "stopped", "warnings", "settings")
-        return {name: getattr(self, name) for name in names}
-
-    def say(self, words: str) -> None:
-        """The driver replaces this while someone is watching."""
 
     def prepare(self) -> int:
         self.training.advance(self.steps)

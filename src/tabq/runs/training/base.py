@@ -17,6 +17,7 @@ from tabq.runs.archive import Archive, plain
 from tabq.runs.estimating import Estimate
 from tabq.runs.result import TableResult, summarise
 from tabq.runs.training.driver import Budget
+from tabq.runs.training.work import Work
 from tabq.settings.learning import HELPS
 
 
@@ -29,23 +30,15 @@ class Check(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class TrainingRun(TableResult):
+class TrainingRun(Work, TableResult):
     problem: Problem
-    training: Any  # a learner part of the way through it
-    options: dict[str, Any]  # those that shaped the problem
+    training: Any
+    options: dict[str, Any]
     stopped: str = "interrupted"  # or: near-optimal, cap, steps, episodes; a DQN's solved, diverged
     seconds: float = 0.0
     checks: list[Check] = field(default_factory=list)  # with a model
     estimate: Estimate | None = None  # without one, once the run has finished
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def steps(self) -> int:
-        return int(self.training.steps)
-
-    @property
-    def episodes(self) -> int:
-        return int(self.training.episodes)
 
     @property
     def visits(self) -> Ints | None:
@@ -57,12 +50,6 @@ class TrainingRun(TableResult):
         """The return of the training episodes."""
         curve: Curve = self.training.curve
         return curve
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """`tabq.train(problem, **run.settings)` repeats the run."""
-        unit = "episodes" if self.stopped == "episodes" else "steps"
-        return dict(self.training.settings.as_dict()) | {unit: getattr(self, unit)} | self.options
 
     @cached_property
     def grader(self) -> Grader | None:
@@ -82,14 +69,10 @@ class TrainingRun(TableResult):
         raise NotImplementedError
 
     def summary(self) -> dict[str, Any]:
-        work = ("steps", "episodes", "seconds", "stopped", "warnings", "settings")
-        facts = summarise(self.problem, self.grade, **{name: getattr(self, name) for name in work})
+        facts = summarise(self.problem, self.grade, **self.work())
         return facts | {"notes": facts["notes"] + self.notes}
 
     # For the driver. See `Driven`.
-
-    def say(self, words: str) -> None:
-        """Shows how a long check is going. The driver replaces it while someone is watching."""
 
     def prepare(self) -> int:
         self.estimate = None

@@ -47,7 +47,13 @@ class DeepRun(TrainingRun):
     training: DeepTraining
 
     @classmethod
-    def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
+    def new(
+        cls,
+        problem: Problem,
+        options: dict[str, Any],
+        given: dict[str, Any],
+        by_episodes: bool = False,
+    ) -> Self:
         if "state" in options:
             raise TabqError("state applies to a table: a network takes the observation itself.")
         settings, encoder = settings_for(problem, options, given)

@@ -44,13 +44,16 @@ class LiveRun(Run):
     training: LiveTraining
 
     @classmethod
-    def new(cls, live: Any, options: dict[str, Any], given: dict[str, Any]) -> Self:
+    def new(
+        cls, live: Any, options: dict[str, Any], given: dict[str, Any], by_episodes: bool = False
+    ) -> Self:
         _ = live.states  # a space that no table could hold is refused before any step
         task = probed_task(live, chosen(given).seed)
         if cuts := live.states.intervals:  # spelled out, so that no later run has to measure them
             bins, ranges = [cut[2] for cut in cuts], [[*cut[:2]] for cut in cuts]
             options = options | {"bins": bins, "ranges": ranges}
-        return cls.around(live, LiveTraining(live, live.states, task, settle(task, given)), options)
+        settings = settle(task, given, by_episodes)
+        return cls.around(live, LiveTraining(live, live.states, task, settings), options)
 
     @classmethod
     def blank_training(cls, problem: Problem, header: dict[str, Any], given: Any) -> LiveTraining:

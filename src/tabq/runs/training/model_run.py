@@ -30,8 +30,16 @@ class ModelRun(Run):
     training: CompiledTraining
 
     @classmethod
-    def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
-        return cls.around(problem, cls.blank_training(problem, {}, given), options)
+    def new(
+        cls,
+        problem: Problem,
+        options: dict[str, Any],
+        given: dict[str, Any],
+        by_episodes: bool = False,
+    ) -> Self:
+        task = Task.of(problem.model)
+        training = CompiledTraining(problem.model, settle(task, given, by_episodes), task)
+        return cls.around(problem, training, options)
 
     @classmethod
     def blank_training(

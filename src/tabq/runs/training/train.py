@@ -41,8 +41,7 @@ def train(
         options = with_seeded_map(problem, options, given.get("seed", 0))
         opened = open_problem_or_game(problem, **options)
         kind = kind_of_run(opened, given.get("algorithm"))
-        budget = {} if kind is DeepRun else {"episodes": episodes}
-        run = kind.new(opened, options, given | budget)
+        run = kind.new(opened, options, given, by_episodes=episodes is not None)
     if fallback is not None:
         run.fall_back_on(fallback)
     for path in outputs.files:
