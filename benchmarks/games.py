@@ -13,7 +13,6 @@ import argparse
 import json
 import os
 import statistics
-import sys
 import tempfile
 import time
 from itertools import pairwise
@@ -82,7 +81,7 @@ def cpu_of_children() -> float:
 
 
 def run_tabq(game: str, algorithm: str, seed: int, given: argparse.Namespace) -> tuple:
-    """Its score, its CPU seconds, and each trial's steps and score."""
+    """Its score, its wall time, and each trial's steps and score."""
     from tabq import load
 
     with tempfile.TemporaryDirectory() as folder:
@@ -95,23 +94,23 @@ def run_tabq(game: str, algorithm: str, seed: int, given: argparse.Namespace) ->
     curve = " ".join(f"{mean:.1f}" for _, mean in trials)
     work = (f"{done.json['steps']:,}", f"{cpu:.0f}", f"{done.wall:.0f}", f"{done.megabytes:.0f}")
     row(game, algorithm, seed, f"{score:.1f}", *work, curve)
-    return score, cpu, trials
+    return score, done.wall, trials
 
 
 def run_peer(game: str, steps: int, given: argparse.Namespace) -> dict:
     options = ["--as-peer", "--games", game, "--steps", steps, "--first-seed", given.first_seed]
     done = process(given.peer_python, __file__, *options, OMP_NUM_THREADS=given.threads)
-    peer = done.json
-    work = (f"{peer['cpu']:.0f}", f"{done.wall - peer['grading']:.0f}", f"{done.megabytes:.0f}")
+    peer = done.json | {"wall": done.wall - done.json["grading"]}
+    work = (f"{peer['cpu']:.0f}", f"{peer['wall']:.0f}", f"{done.megabytes:.0f}")
     row(game, "peer", given.first_seed, f"{peer['score']:.1f}", f"{steps:,}", *work, "")
     return peer
 
 
-def share_of_time(cpu: float, trials: list, peer: dict) -> float:
-    """tabq has reached a score at the first of two trials in a row that match it."""
-    for (steps, first), (_, second) in pairwise(trials):
+def share_of_time(wall: float, trials: list, peer: dict) -> float:
+    """tabq has reached a score once two trials in a row match it."""
+    for (_, first), (steps, second) in pairwise(trials):
         if min(first, second) >= peer["score"]:
-            return cpu * steps / trials[-1][0] / peer["cpu"]
+            return wall * steps / trials[-1][0] / peer["wall"]
     return float("inf")
 
 
@@ -141,10 +140,7 @@ def main() -> None:
         if given.peer_python:
             peer = run_peer(game, runs[0][2][-1][0], given)
             shares = ", ".join(f"{share_of_time(*run[1:], peer):.2f}" for run in runs)
-            print(
-                f"{algorithm} reaches the peer's score in {shares} of its CPU time.",
-                file=sys.stderr,
-            )
+            print(f"\n{algorithm} reaches the peer's score in {shares} of its wall time.")
 
 
 if __name__ == "__main__":

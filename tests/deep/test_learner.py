@@ -131,8 +131,8 @@ def test_the_gradient_and_the_first_step_by_hand(given, slope):
     training = constant_networks(learning_rate=0.25, **given)
     losses = training.learner.losses(one_step(10, 0.5), huber_delta=4).losses
     training.learner.step(losses, importance=np.array([0.5], "f4"))
-    assert training.learner.online[2].bias.grad.tolist() == [0, 0, slope / 2]
-    # Adam's first step is the learning rate, against the slope.
+    # Adam's first mean is a tenth of the gradient, and its first step is the learning rate.
+    assert 10 * training.weights["exp_avg"]["2.bias"] == pytest.approx([0, 0, slope / 2])
     assert training.weights["online"]["2.bias"] == pytest.approx([1, 9, 2.25])
     assert training.weights["target"]["2.bias"].tolist() == TARGET[0]
 

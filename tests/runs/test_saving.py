@@ -64,7 +64,11 @@ FORMAT_2 = json.loads((FIXTURES / "summaries-v2.json").read_text())
 def test_runs_saved_in_format_2_open_and_go_on(name):
     result, then = tabq.load(FIXTURES / name), FORMAT_2[name]
     for key, value in then.items():
-        assert result.summary()[key] == (value if key == "settings" else pytest.approx(value)), key
+        now = result.summary()[key]
+        if key == "settings":
+            assert now == dict.fromkeys(now, False) | value  # any newer setting is off
+        else:
+            assert now == pytest.approx(value), key
     if name.startswith(("train", "rainbow", "repeated", "self-play")):
         problem = "Blackjack-v1" if "live" in name else None
         assert tabq.train(problem, resume=result, steps=10).steps == then["steps"] + 10
