@@ -46,9 +46,20 @@ def test_a_default_run_gets_the_whole_table_right():
 
 
 def test_a_run_that_ends_with_a_rough_table_says_so(monkeypatch):
-    monkeypatch.setattr(model_run.ModelRun, "default_cap", lambda _: 2**20)
+    monkeypatch.setattr(model_run, "LEAST_CAP", 2**20)
     run = tabq.train(chain([(0, 0, 0, 1, 1, True), (0, 1, 0, 1, 0, True)], noise=100))
     assert run.grade.regret == 0 and run.stopped == "cap" and "is off by" in run.warnings[0]
+
+
+def test_a_run_goes_past_the_cap_only_while_its_policy_is_far_off(monkeypatch):
+    monkeypatch.setattr(model_run, "LEAST_CAP", cap := 2**20)
+    near_tie = chain([(0, 0, 0, 1, 1, True), (0, 1, 0, 1, 0.99, True)], noise=100)
+    runs = [tabq.train(near_tie, seed=seed) for seed in range(12)]
+    for run in runs:
+        due = [check for check in run.checks if check.steps >= cap]
+        assert run.steps == next((check.steps for check in due if check.value == 1), 10 * cap)
+    assert min(run.steps for run in runs) == cap < max(run.steps for run in runs)
+    assert max(tabq.train(near_tie, seed=seed, **UNAIDED).steps for seed in range(6)) == cap
 
 
 def test_the_table_is_the_exact_answer_to_the_counts_and_not_to_the_truth():

@@ -22,7 +22,10 @@ from tabq.runs.training.driver import Budget
 from tabq.runs.training.table_run import Run
 
 FEWEST_STEPS = 1_000_000  # a policy can be right by luck while its table is still far off
-LEAST_CAP = 150_000_000
+LEAST_CAP, LARGEST_CAP = 150_000_000, 2_000_000_000
+# With restarts, Q-learning is sure to get there. So while it is further from optimal than this, it
+# may run on to so many times the usual cap.
+CLOSE, OVERTIME = 0.01, 10
 
 
 @dataclass(eq=False, repr=False)
@@ -74,7 +77,12 @@ class ModelRun(Run):
         return self.fallback is None and not may_circle(self.training.learner)
 
     def default_cap(self) -> int:
-        steps = min(max(2000 * self.training.learner.q.size, LEAST_CAP), 2_000_000_000)
+        settings = self.training.settings
+        may_run_on = settings.restarts and settings.algorithm == "q-learning"
+        return min(OVERTIME * self._usual_cap(), LARGEST_CAP) if may_run_on else self._usual_cap()
+
+    def _usual_cap(self) -> int:
+        steps = min(max(2000 * self.training.learner.q.size, LEAST_CAP), LARGEST_CAP)
         return steps // self.training.step_cost
 
     def prepare(self) -> int:
@@ -100,7 +108,11 @@ class ModelRun(Run):
         is_due = budget.is_default and self.steps == self.checks[-1].steps >= FEWEST_STEPS
         if is_due and self._is_good_enough(grader):
             return "near-optimal"
-        return "unresolved" if is_due and self._cannot_be_told(grader) else None
+        if is_due and self._cannot_be_told(grader):
+            return "unresolved"
+        is_overtime = budget.steps - self.steps <= self.default_cap() - self._usual_cap()
+        is_far = is_due and grader.relative_regret(self.checks[-1].value) > CLOSE
+        return "cap" if is_due and is_overtime and not is_far else None
 
     def finish(self, verdict: str) -> str:
         return verdict if verdict == "cap" and self.table_faults() else super().finish(verdict)
