@@ -56,10 +56,10 @@ class Score(NamedTuple):
     seconds: float
 
 
-def run_tabq(env: str, algorithm: str, seed: int, steps: int | None) -> Score:
+def run_tabq(env: str, algorithm: str, seed: int, steps: int | None, source: str = "") -> Score:
     command = [sys.executable, "-m", "tabq", "train", env, "--algorithm", algorithm, "--json"]
     command += ["--device", "cpu", "--seed", str(seed), *(["--steps", str(steps)] if steps else [])]
-    result, seconds = timed(command)
+    result, seconds = timed(command, **({"PYTHONPATH": source} if source else {}))
     return Score(result["episode_return"], result["steps"], seconds)
 
 
@@ -88,10 +88,10 @@ def be_peer(env: str, seed: int, steps: int | None) -> None:
     print(json.dumps(result | {"grading_seconds": time.perf_counter() - began}))
 
 
-def timed(command: list[str]) -> tuple[dict, float]:
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+def timed(command: list[str], **variables: str) -> tuple[dict, float]:
+    variables |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     began = time.perf_counter()
-    done = subprocess.run(command, env=os.environ | one_thread, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
     return json.loads(done.stdout), time.perf_counter() - began
@@ -100,6 +100,7 @@ def timed(command: list[str]) -> tuple[dict, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peer-python", help="an interpreter that has stable-baselines3")
+    parser.add_argument("--earlier", metavar="SRC", help="the src folder of another tabq to race")
     parser.add_argument("--env", choices=TARGETS, default="CartPole-v1")
     parser.add_argument("--algorithm", choices=["dqn", "rainbow"], default="dqn")
     parser.add_argument("--seeds", type=int, default=10)
@@ -112,7 +113,7 @@ def main() -> None:
         be_peer(given.env, given.first_seed, given.steps)
         return
 
-    scores: dict[str, list[Score]] = {"tabq": [], "Stable-Baselines3": []}
+    scores: dict[str, list[Score]] = {"tabq": [], "earlier tabq": [], "Stable-Baselines3": []}
 
     def record(name: str, seed: int, score: Score) -> None:
         scores[name].append(score)
@@ -121,19 +122,22 @@ def main() -> None:
 
     for index, seed in enumerate(range(given.first_seed, given.first_seed + given.seeds)):
         record("tabq", seed, run_tabq(given.env, given.algorithm, seed, given.steps))
+        if given.earlier:
+            earlier = run_tabq(given.env, given.algorithm, seed, given.steps, given.earlier)
+            record("earlier tabq", seed, earlier)
         if given.peer_python and given.env in ZOO and index < given.peer_seeds:
             peer = run_peer(given.peer_python, given.env, seed, given.steps)
             record("Stable-Baselines3", seed, peer)
 
-    target, means = TARGETS[given.env], []
+    target, means = TARGETS[given.env], {}
     for name, runs in scores.items():
         if runs:
             reached = sum(run.episode_return >= target for run in runs)
-            means.append(statistics.mean(run.seconds for run in runs))
-            times = f"mean {means[-1]:.1f} s, slowest {max(run.seconds for run in runs):.1f} s"
+            means[name] = statistics.mean(run.seconds for run in runs)
+            times = f"mean {means[name]:.1f} s, slowest {max(run.seconds for run in runs):.1f} s"
             print(f"{name}: {reached} of {len(runs)} seeds reach {target} on {given.env}; {times}")
-    if len(means) == 2:
-        print(f"tabq takes {means[0] / means[1]:.2f} of the peer's wall time.")
+    for name in [*means][1:]:
+        print(f"tabq takes {means['tabq'] / means[name]:.2f} of the wall time of {name}.")
 
 
 if __name__ == "__main__":
