@@ -62,10 +62,11 @@ class Architecture:
             self._add("Unflatten", 1, (outputs, atoms))
         if settings.dueling:
             self._add("Dueling")
-        self.size = sum(map(math.prod, self.shapes.values()))
         if settings.distributional:
             self._add("Expectation", atoms, atoms=(atoms,))
 
+        learned = (v for k, v in self.shapes.items() if k.split(".")[1] not in NOT_LEARNED)
+        self.size = sum(map(math.prod, learned))
         self.numbers_per_input += sum(settings.widths) + outputs * atoms
         inputs_held = max(6 * settings.batch_size, 3 * STANDARDISING_STEPS * settings.standardise)
         require_memory(
