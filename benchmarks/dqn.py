@@ -54,19 +54,21 @@ class Score(NamedTuple):
     episode_return: float
     steps: int
     seconds: float
+    learning: float  # of those seconds: without start-up or the final grading
 
 
 def run_tabq(env: str, algorithm: str, seed: int, steps: int | None, source: str = "") -> Score:
     command = [sys.executable, "-m", "tabq", "train", env, "--algorithm", algorithm, "--json"]
     command += ["--device", "cpu", "--seed", str(seed), *(["--steps", str(steps)] if steps else [])]
     result, seconds = timed(command, **({"PYTHONPATH": source} if source else {}))
-    return Score(result["episode_return"], result["steps"], seconds)
+    return Score(result["episode_return"], result["steps"], seconds, result["seconds"])
 
 
 def run_peer(python: str, env: str, seed: int, steps: int | None) -> Score:
     command = [python, __file__, "--env", env, "--as-peer", "--first-seed", str(seed)]
     result, seconds = timed(command + (["--steps", str(steps)] if steps else []))
-    return Score(result["episode_return"], result["steps"], seconds - result["grading_seconds"])
+    seconds -= result["grading_seconds"]
+    return Score(result["episode_return"], result["steps"], seconds, seconds)
 
 
 def be_peer(env: str, seed: int, steps: int | None) -> None:
@@ -135,6 +137,8 @@ def main() -> None:
             reached = sum(run.episode_return >= target for run in runs)
             means[name] = statistics.mean(run.seconds for run in runs)
             times = f"mean {means[name]:.1f} s, slowest {max(run.seconds for run in runs):.1f} s"
+            pace = sum(run.learning for run in runs) / sum(run.steps for run in runs)
+            times += f"; learning takes {pace * 1e6:.0f} microseconds a step"
             print(f"{name}: {reached} of {len(runs)} seeds reach {target} on {given.env}; {times}")
     for name in [*means][1:]:
         print(f"tabq takes {means['tabq'] / means[name]:.2f} of the wall time of {name}.")

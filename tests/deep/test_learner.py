@@ -4,7 +4,7 @@ import pytest
 from tabq.deep.architecture import Architecture, dueling, support
 from tabq.deep.buffer import Batch
 from tabq.deep.encoders import Images, Vectors
-from tabq.deep.inference import q_function
+from tabq.deep.inference import q_function, ranking
 from tabq.deep.settings import settle
 from tabq.deep.training import DeepTraining
 
@@ -117,6 +117,13 @@ def test_numpy_and_pytorch_compute_the_same_network(encoder, rainbow):
     x = rng.normal(size=(2, *encoder.input_shape)).astype("f4")
     expected = QNetwork(layers, weights, rng)(torch.from_numpy(x)).detach().numpy()
     assert q_function(layers, weights)(x) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_dueling_head_ranks_the_actions_by_their_advantages():
+    rng, layers = np.random.default_rng(0), Architecture(Vectors({"range": [0, 5]}), 4, settle({}))
+    weights, x = layers.initial_weights(rng), rng.normal(size=(9, 5)).astype("f4")
+    q, scores = (function(layers, weights)(x) for function in (q_function, ranking))
+    assert np.diff(scores) == pytest.approx(np.diff(q), abs=1e-6)
 
 
 @pytest.mark.parametrize(

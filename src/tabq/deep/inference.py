@@ -63,3 +63,11 @@ def q_function(architecture: Architecture, weights: Weights, stop: int | None = 
         return x
 
     return q_values
+
+
+def ranking(architecture: Architecture, weights: Weights) -> QFunction:
+    """Scores that order the actions as Q does. A dueling head's advantages are enough."""
+    if architecture.layers[-1][0] != "Dueling":
+        return q_function(architecture, weights)
+    outputs = q_function(architecture, weights, -1)
+    return lambda x: outputs(x)[:, 1:]

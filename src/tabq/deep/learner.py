@@ -13,7 +13,7 @@ from torch.optim.adam import adam
 from tabq.deep.architecture import Architecture, Weights, support
 from tabq.deep.buffer import Batch
 from tabq.deep.encoders import Singles
-from tabq.deep.inference import QFunction, q_function
+from tabq.deep.inference import QFunction, ranking
 from tabq.deep.losses import best_actions, kl_divergence, of_actions, project
 from tabq.deep.modules import QNetwork
 from tabq.deep.settings import DeepSettings
@@ -58,8 +58,8 @@ class Learner:
         self._counts = [torch.tensor(float(updates), device=self.device) for _ in self._parameters]
         self._is_small = all(kind != "Conv2d" for kind, _ in architecture.layers)
         is_quicker_in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
-        self.q_values: QFunction = (
-            q_function(architecture, state["online"]) if is_quicker_in_numpy else self._q_values
+        self.ranking: QFunction = (
+            ranking(architecture, state["online"]) if is_quicker_in_numpy else self._q_values
         )
 
     def losses(self, batch: Batch, huber_delta: float) -> Losses:
@@ -95,8 +95,8 @@ class Learner:
     def step(self, losses: Tensor, importance: Singles) -> None:
         """Descends the mean of the losses, weighted by `importance`."""
         parameters: list[Tensor] = [*self._parameters.values()]
-        found = torch.autograd.grad(losses, parameters, self._tensor(importance / len(importance)))
-        gradients = [gradient.contiguous() for gradient in found]
+        loss = losses @ self._tensor(importance / len(importance))
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, parameters)]
         means, squares = ([self._tensors[m][name] for name in self._parameters] for m in MOMENTS)
         rate = self.settings.learning_rate
         with torch.no_grad():  # Adam as a function: the class takes a second to load

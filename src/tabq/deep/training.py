@@ -14,7 +14,7 @@ from tabq.deep.architecture import STANDARDISING_STEPS, Architecture, Weights
 from tabq.deep.buffer import PrioritisedBuffer, ReplayBuffer
 from tabq.deep.defaults import RECIPES
 from tabq.deep.encoders import Encoder
-from tabq.deep.inference import QFunction, q_function, softmax
+from tabq.deep.inference import QFunction, q_function, ranking, softmax
 from tabq.deep.settings import DeepSettings
 from tabq.errors import TabqError
 from tabq.learning.episodes import Curve, no_episodes
@@ -134,7 +134,7 @@ class DeepTraining:
         if -1 not in actions:
             return actions
         rows = np.array(slots)
-        q = self.learner.q_values(self.encoder.inputs(buffer.observations(rows)))
+        q = self.learner.ranking(self.encoder.inputs(buffer.observations(rows)))
         # With fmax, a forbidden action loses even to a value that has blown up.
         best = np.where(buffer.allowed[rows], np.fmax(q, -3e38), -np.inf).argmax(1).tolist()
         return [greedy if own < 0 else own for own, greedy in zip(actions, best, strict=True)]
@@ -213,7 +213,8 @@ class DeepTraining:
         return self.weights.get("best", self.weights["average"])
 
     def network(self) -> QFunction:
-        return q_function(self.architecture, self.recommended)
+        """For `greedy`."""
+        return ranking(self.architecture, self.recommended)
 
     def greedy(self, network: QFunction, encoded: NDArray[Any], mask: Bools | None) -> int:
         q = network(self.encoder.inputs(encoded[np.newaxis]))[0]
@@ -224,7 +225,7 @@ class DeepTraining:
 
     def q_values(self, encoded: NDArray[Any]) -> Floats:
         """The recommended network's, of shape (batch, actions), in the problem's own units."""
-        q = self.network()(self.encoder.inputs(encoded))
+        q = q_function(self.architecture, self.recommended)(self.encoder.inputs(encoded))
         return np.asarray(q.astype(float) * self.reward_unit)
 
     def distribution(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.deep.inference import q_function
+from tabq.deep.inference import ranking
 from tabq.deep.training import DeepTraining, Trial
 from tabq.problems.problem import rollout
 from tabq.randomness import derived_seed
@@ -55,7 +55,7 @@ def try_policy(training: DeepTraining, say: Callable[[str], None]) -> Trial:
 def _play(training: DeepTraining, index: int) -> tuple[float, int]:
     world, settings = training.world, training.settings
     assert world is not None
-    network = q_function(training.architecture, training.weights["average"])
+    network = ranking(training.architecture, training.weights["average"])
 
     def choose(observation: Any, mask: Any) -> int:
         return training.greedy(network, training.encoded(observation), mask)

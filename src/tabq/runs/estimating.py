@@ -15,7 +15,7 @@ from tabq.learning.learner import NONE
 from tabq.problems.growing import saved_form
 from tabq.problems.problem import Chooser, Problem, Transition, rollout
 from tabq.randomness import derived_seed
-from tabq.runs.intervals import ENOUGH, Interval, is_lopsided, mean_interval
+from tabq.runs.intervals import ENOUGH, Interval, are_alike, is_lopsided, mean_interval
 from tabq.runs.progress import time_left
 from tabq.runs.result import masked_choice
 
@@ -146,7 +146,7 @@ class Plays:
                 left = time_left(began, min(self.steps / budget, len(self) / FEWEST_EPISODES))
                 say(", ".join(filter(None, [f"grading on episode {len(self):,}", left])))
                 if len(self) >= (FEWEST_EPISODES if self.steps >= budget else MOST_EPISODES):
-                    budget = _raised(budget, self.values)
+                    budget = _raised(budget, self.values, self.steps)
         return self
 
     def play(self, cap: float = math.inf) -> int:
@@ -196,10 +196,12 @@ def estimate(
     return Plays(live, choose, gamma, seed).until_enough(effort, say).estimate
 
 
-def _raised(budget: int, values: Floats) -> int:
+def _raised(budget: int, values: Floats, steps: int) -> int:
     """A larger budget if these episodes are too few or too lopsided for an interval, or else 0."""
     if len(values) >= MOST_EPISODES:
         return 0
+    if are_alike(values) and STEP_BUDGET * len(values) < ENOUGH * steps:
+        return 0  # enough of them are out of reach, so there would still be no interval
     most = LOPSIDED_BUDGET if is_lopsided(values) else STEP_BUDGET if len(values) < ENOUGH else 0
     return min(2 * budget, most) if budget < most else 0
 

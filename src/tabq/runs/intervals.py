@@ -33,7 +33,7 @@ def mean_interval(samples: Floats) -> Interval:
     A few samples that are all alike get none: they say nothing of what else can happen.
     """
     mean = float(samples.mean())
-    if _are_alike(samples):
+    if are_alike(samples):
         return Interval(mean, mean, mean) if len(samples) >= ENOUGH else Interval(mean)
     margin, skew = margin_of_error(samples), _skew_of_mean(samples)
     return Interval(mean, mean - margin * stretch(-skew), mean + margin * stretch(skew))
@@ -41,7 +41,7 @@ def mean_interval(samples: Floats) -> Interval:
 
 def is_lopsided(samples: Floats) -> bool:
     """Whether a few outliers carry the mean, so that more samples are worth their cost."""
-    return not _are_alike(samples) and abs(_skew_of_mean(samples)) > LITTLE_SKEW
+    return not are_alike(samples) and abs(_skew_of_mean(samples)) > LITTLE_SKEW
 
 
 def margin_of_error(samples: Floats) -> float:
@@ -69,5 +69,5 @@ def _skew_of_mean(samples: Floats) -> float:
     return float((errors**3).sum() / (errors**2).sum() ** 1.5)
 
 
-def _are_alike(samples: Floats) -> bool:
+def are_alike(samples: Floats) -> bool:
     return bool(np.ptp(samples) <= 1e-12 * np.abs(samples).max())
