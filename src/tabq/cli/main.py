@@ -60,12 +60,17 @@ def problems() -> None:
         print(f"{name:19}{summary}")
 
 
+def _skip_last_collection() -> None:
+    if "ale_py" not in sys.modules:  # the emulator prints a page about any that is not freed
+        gc.freeze()
+
+
 def main() -> None:
     # A terminal that cannot show a character gets its code instead.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Importing Numba makes a great many objects, and sifting them would add a tenth to start-up.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         app()
     except TabqError as error:

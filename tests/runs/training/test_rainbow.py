@@ -1,6 +1,7 @@
 """Rainbow, several environments and video games, from end to end."""
 
 import re
+import subprocess
 import sys
 import threading
 from functools import partial
@@ -183,3 +184,17 @@ def test_minatar_trains_resumes_and_replays_from_its_id(tmp_path):
     run.replay(tmp_path / "game.gif")
     with Image.open(tmp_path / "game.gif") as film:
         assert (film.size, film.n_frames > 3) == ((240, 240), True)
+
+
+def test_a_command_on_atari_leaves_no_emulator_to_complain_at_exit():
+    pytest.importorskip("ale_py")
+    code = """
+from tabq.cli.main import main
+from tabq.problems.gym_ids import make_env
+garbage = [make_env("ALE/Pong-v5")]
+garbage.append(garbage)
+del garbage
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code, "problems"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
