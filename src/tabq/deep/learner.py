@@ -141,7 +141,8 @@ class Learner:
     def _scores(self, inputs: Tensor) -> Tensor:
         """The online network's ranking of the actions."""
         if self._in_numpy:
-            return torch.from_numpy(self.ranking(inputs.numpy()))
+            with np.errstate(all="ignore"):  # divergence gets a message of its own
+                return torch.from_numpy(self.ranking(inputs.numpy()))
         scores: Tensor = self.online(inputs)
         return scores
 
