@@ -57,9 +57,9 @@ class Learner:
             }
         self._counts = [torch.tensor(float(updates), device=self.device) for _ in self._parameters]
         self._is_small = all(kind != "Conv2d" for kind, _ in architecture.layers)
-        self._in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
+        is_quicker_in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
         self.ranking: QFunction = (
-            ranking(architecture, state["online"]) if self._in_numpy else self._q_values
+            ranking(architecture, state["online"]) if is_quicker_in_numpy else self._q_values
         )
 
     def losses(self, batch: Batch, huber_delta: float) -> Losses:
@@ -84,7 +84,7 @@ class Learner:
 
         with torch.no_grad():
             next_q = target(later)
-            best = best_actions(self._scores(later) if settings.double else next_q, allowed)
+            best = best_actions(online(later) if settings.double else next_q, allowed)
             aim = returns.addcmul(discounts, next_q.gather(1, best[:, None])[:, 0])
         q = online(now).gather(1, actions[:, None])[:, 0]
         delta = huber_delta if settings.huber else torch.finfo(q.dtype).max
@@ -137,14 +137,6 @@ class Learner:
             for part, tensors in self._tensors.items():
                 for name, tensor in tensors.items():
                     torch.from_numpy(self.state[part][name]).copy_(tensor)
-
-    def _scores(self, inputs: Tensor) -> Tensor:
-        """The online network's ranking of the actions."""
-        if self._in_numpy:
-            with np.errstate(all="ignore"):  # divergence gets a message of its own
-                return torch.from_numpy(self.ranking(inputs.numpy()))
-        scores: Tensor = self.online(inputs)
-        return scores
 
     @torch.no_grad()
     def _q_values(self, inputs: Singles) -> Singles:
