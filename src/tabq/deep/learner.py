@@ -49,12 +49,14 @@ class Learner:
             QNetwork(architecture, state[part], rng).to(self.device)
             for part in ("online", "target", "average")
         )
-        self._parameters = dict(self.online.named_parameters())
+        named = dict(self.online.named_parameters())
+        self._parameters: list[Tensor] = [*named.values()]
         self._tensors = {k: getattr(self, k).state_dict() for k in ("online", "target", "average")}
         for part in MOMENTS:
             self._tensors[part] = {
                 k: torch.from_numpy(w).to(self.device) for k, w in state[part].items()
             }
+        self._moments = [[self._tensors[part][name] for name in named] for part in MOMENTS]
         self._counts = [torch.tensor(float(updates), device=self.device) for _ in self._parameters]
         self._is_small = all(kind != "Conv2d" for kind, _ in architecture.layers)
         is_quicker_in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
@@ -94,10 +96,9 @@ class Learner:
 
     def step(self, losses: Tensor, importance: Singles) -> None:
         """Descends the mean of the losses, weighted by `importance`."""
-        parameters: list[Tensor] = [*self._parameters.values()]
+        parameters, (means, squares) = self._parameters, self._moments
         loss = losses @ self._tensor(importance / len(importance))
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, parameters)]
-        means, squares = ([self._tensors[m][name] for name in self._parameters] for m in MOMENTS)
         rate = self.settings.learning_rate
         with torch.no_grad():  # Adam as a function: the class takes a second to load
             adam(parameters, gradients, means, squares, [], self._counts, lr=rate, **ADAM)
