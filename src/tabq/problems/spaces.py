@@ -144,7 +144,7 @@ def _leaf_spaces(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:
 def _advice(space: spaces.Space[Any]) -> str:
     """For a space that no table could hold."""
     network = "a network in place of the table with --algorithm dqn or --algorithm rainbow."
-    numbers = sum(math.prod(part.shape or ()) for part in _leaf_spaces(space))
+    numbers = sum(math.prod(part.shape or ()) for part in _leaf_spaces(space)) or 1
     if numbers > math.log2(MOST_LAID_OUT):  # even two bins each would be too many
         return f"Put {network}"
     bins = min(8, int(MOST_LAID_OUT ** (1 / numbers)))
