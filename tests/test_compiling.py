@@ -60,6 +60,26 @@ def test_two_compiling_at_once_and_then_an_upgrade(package):
     assert draws != plain[0] and hits == 0
 
 
+def test_an_edit_is_seen_in_a_file_that_only_holds_a_constant(package):
+    (package / "kernels").mkdir()
+    (package / "first.py").write_text("SIZE = 1\n")
+    (package / "second.py").write_text("from tabq.first import SIZE\nDOUBLE = 2 * SIZE\n")
+    (package / "kernels" / "third.py").write_text(
+        "from tabq.compiling import compiled\nfrom tabq.second import DOUBLE\n"
+        "@compiled\ndef read():\n    return DOUBLE\n"
+    )
+
+    def value_and_hits():
+        code = "from tabq.kernels.third import read; print(read(), len(read.stats.cache_hits))"
+        return subprocess.check_output([sys.executable, "-c", code], cwd=package.parent).split()
+
+    assert value_and_hits() == [b"2", b"0"]
+    (package / "unrelated.py").write_text("SIZE = 5\n")
+    assert value_and_hits() == [b"2", b"1"]
+    (package / "first.py").write_text("SIZE = 21\n")
+    assert value_and_hits() == [b"42", b"0"]
+
+
 def test_with_nowhere_to_write_a_cache(package):
     # A file in the folder's place stops even root, whom permissions would not.
     for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:

@@ -24,7 +24,7 @@ Class = TypeVar("Class", bound=type)
 # take most of their time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-_KERNEL_MARKS = re.compile(rb"@(compiled|inlined|lower_builtin)|learner: Learner")
+_IMPORT = re.compile(rb"(?:from|import) tabq([\w.]*)")
 PATIENCE = 0.05  # seconds
 FEW_NUMBERS, FEW_PASSES = 2000, 100
 _start_up = threading.local()
@@ -40,9 +40,10 @@ def compiled(function: Function) -> Function:
     """Compile a function that Python calls. It is cached, frees the GIL and cannot allocate."""
     if numba.config.DISABLE_JIT:
         return interpreted(function)
-    # Numba notices edits to a function's own file only. Naming the cache after all the kernel
-    # sources keeps an edited helper, or an upgrade, from running old code.
-    function.__qualname__ += "_" + _kernel_sources_digest()
+    # Numba notices edits to a function's own file only. Naming the cache after all that it can
+    # depend on keeps an edited helper or constant, or an upgrade, from running old code.
+    digest = _sources_digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + digest
     try:
         dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # nowhere to write a cache
@@ -55,7 +56,7 @@ def compiled(function: Function) -> Function:
             try:
                 # Two processes that add to one cache index at once can swap each other's entries.
                 with global_compiler_lock, lock, _no_garbage_collection():
-                    _remove_old_caches(folder)
+                    _remove_old_caches(folder, digest)
                     return compile_or_load(signature)
             except OSError:  # a full disk: go on without saving
                 dispatcher._cache.disable()
@@ -192,15 +193,30 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 @cache
-def _kernel_sources_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    kernels = b"".join(source for source in sources if _KERNEL_MARKS.search(source))
-    return hashlib.sha256(kernels).hexdigest()[:12]
+def _sources_digest(folder: Path) -> str:
+    """Of a folder's files, and of every file of tabq that they import, however indirectly."""
+    sources: dict[Path, bytes] = {}
+    waiting = [*folder.glob("*.py")]
+    while waiting:
+        if (path := waiting.pop()) not in sources:
+            sources[path], imported = _read(path)
+            waiting += imported
+    return hashlib.sha256(b"".join(sorted(sources.values()))).hexdigest()[:12]
 
 
 @cache
-def _remove_old_caches(folder: Path) -> None:
-    """Those of earlier kernel sources, which nothing will ask for again."""
+def _read(path: Path) -> tuple[bytes, list[Path]]:
+    """A file's digest, and the files that it imports. A package stands for all of its own."""
+    source, imported = path.read_bytes(), list[Path]()
+    for name in _IMPORT.findall(source):
+        module = Path(__file__).parent.joinpath(*name.decode().split("."))
+        imported += [*module.glob("*.py"), *filter(Path.exists, [module.with_suffix(".py")])]
+    return hashlib.sha256(source).digest(), imported
+
+
+@cache
+def _remove_old_caches(folder: Path, digest: str) -> None:
+    """Those of earlier sources, which nothing will ask for again."""
     for path in folder.glob("*_????????????-*.nb[ic]"):
-        if _kernel_sources_digest() not in path.name:
+        if digest not in path.name:
             path.unlink(missing_ok=True)
