@@ -1,5 +1,6 @@
 import pytest
 
+import tabq
 from tabq import TabqError
 from tabq.deep.settings import settle
 
@@ -8,6 +9,21 @@ def test_text_from_the_command_line_is_read():
     settings = settle({"double": "False", "hidden": "64, 32", "buffer_size": "1e4", "seed": None})
     assert (settings.double, settings.widths, settings.buffer_size) == (False, [64, 32], 10_000)
     assert settle(settings.as_dict()) == settings
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_network_learns_with_the_problems_own_gamma(exact):
+    pytest.importorskip("torch")
+
+    def step(waited, action, rng):  # 1 now, or 3 after two steps, which is worth 0.75
+        if waited == 0 and action == "now":
+            return waited, 1, True
+        return (waited, 3, True) if waited == 2 else (waited + 1, 0)
+
+    offer = tabq.Simulator(0, ["now", "wait"], step, gamma=0.5, exact=exact)
+    run = tabq.train(offer, algorithm="dqn", steps=1200, warm_up=100, update_every=2)
+    assert run.settings["gamma"] == 0.5 and run.act(0) == "now"
+    assert run.q_values(0) == pytest.approx([1, 0.75], abs=0.1)
 
 
 @pytest.mark.parametrize(

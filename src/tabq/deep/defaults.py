@@ -73,7 +73,7 @@ def settings_for(
             "average is for a table. A network learns a discounted value: use a gamma near 1."
         )
     defaults: dict[str, Any] = {"episode_cap": problem.time_limit or asked.episode_cap}
-    defaults |= {"gamma": problem.discount(None)} if problem.horizon else {}
+    defaults["gamma"] = problem.discount(asked.gamma)
     if problem.model:
         if asked.target_return is not None:
             raise TabqError(
@@ -83,7 +83,7 @@ def settings_for(
         is_huge_grid = problem.grid and len(problem.states) > MOST_CATEGORIES
         observe = asked.observe or ("coordinates" if is_huge_grid else "one-hot")
         encoder = model_encoder(problem, observe)
-        defaults |= WITH_A_MODEL | {"gamma": problem.discount(None), "observe": observe}
+        defaults |= WITH_A_MODEL | {"observe": observe}
     else:
         if asked.observe is not None:
             raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")

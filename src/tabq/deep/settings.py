@@ -7,7 +7,6 @@ from typing import Any
 
 from tabq.errors import TabqError, number, one_of, whole_number
 from tabq.learning.schedules import parse_schedule
-from tabq.problems.problem import DEFAULT_GAMMA
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, refuse_unknown
 from tabq.settings.learning import NETWORKS
@@ -15,12 +14,7 @@ from tabq.settings.networks import NetworkSettings
 
 EPSILON_FORMS = "a number, anneal:START:END:STEPS or decay:START:FLOOR:FACTOR"
 # Of the settings that a table has too.
-DEFAULTS = {
-    "gamma": DEFAULT_GAMMA,
-    "epsilon": "anneal:1:0.05:10000",
-    "n_steps": 5,
-    "episode_cap": 1000,
-}
+DEFAULTS = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5, "episode_cap": 1000}
 RAINBOW = {"prioritised": True, "distributional": True, "noisy": True}  # beside dqn's three parts
 NOISY_EPSILON = "anneal:1:0:10000"  # from there on, only the noise explores
 
