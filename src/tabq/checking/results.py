@@ -13,7 +13,8 @@ from tabq.problems.labels import as_cell
 from tabq.runs.outputs import CHECKS, GRADES
 from tabq.runs.result import Result
 
-GRADE_COLUMNS = ("value", "optimal_value", "regret", "relative_regret", "optimal_share", "q_error")
+GRADE_COLUMNS: tuple[str, ...] = ("value", "optimal_value", "regret", "gap", "relative_regret")
+GRADE_COLUMNS += ("optimal_share", "q_error")
 
 
 class _Rows(Result):

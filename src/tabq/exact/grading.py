@@ -31,6 +31,7 @@ class Grade:
     optimal_value: float | None = None
     regret: float | None = None
     relative_regret: float | None = None  # regret / yardstick; NaN if too fine to resolve
+    gap: float | None = None  # regret / |optimal value|; None where that is 0
     low: float | None = None  # a 95% interval for an estimated value
     high: float | None = None
     regret_high: float | None = None  # with no model: a 95% upper bound, from a run's counts
@@ -110,7 +111,8 @@ class Grader:
     def standing(self, value: float) -> dict[str, Any]:
         """The fields of a Grade that say where a value stands."""
         shortfall = {"regret": self.regret(value), "relative_regret": self.relative_regret(value)}
-        return {"optimal_value": self.best.value} | shortfall | self._baselines
+        optimum = {"optimal_value": self.best.value, "gap": self.gap(value)}
+        return optimum | shortfall | self._baselines
 
     def table_error(self, q: Floats) -> float:
         """The largest, against the aim, in the states that can be reached."""
@@ -131,6 +133,11 @@ class Grader:
         """NaN where there is nothing to compare: the value is undefined, or V* is -inf."""
         shortfall = self.best.value - value
         return 0.0 if shortfall <= 1e-13 * abs(value) < math.inf else shortfall
+
+    def gap(self, value: float) -> float | None:
+        """The optimality gap. None where the optimal value is 0, as far as the solver can tell."""
+        size = abs(self.best.value)
+        return self.regret(value) / size if size > self.best.error_at(self.mdp.start) else None
 
     def relative_regret(self, value: float) -> float:
         """As a share of the yardstick. NaN where the solver's error could hide a shortfall."""

@@ -72,7 +72,8 @@ class Solution(TableResult):
         figures = best_fixed(mdp, objective) | objective.long_run(mdp, policy)
         figures["random_value"] = random_value(mdp, objective)
         figures["best_episode_return"] = objective.best_episode_return(mdp)
-        return Grade(self.value, True, episode_return, self.value, 0.0, 0.0, **figures)
+        gap = 0.0 if abs(self.value) > self.best.error_at(mdp.start) else None
+        return Grade(self.value, True, episode_return, self.value, 0.0, 0.0, gap, **figures)
 
     @property
     def warnings(self) -> list[str]:

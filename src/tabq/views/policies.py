@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.exact.grading import Grade
+from tabq.exact.grading import NEAR_OPTIMAL, Grade
 from tabq.runs.estimating import Estimate
 from tabq.runs.result import TableResult
 from tabq.views.estimates import estimate_facts, estimate_notes, standing_without_model
@@ -36,7 +36,7 @@ def add_grade(report: Report, result: Any) -> None:
     if grade.optimal_value is not None and (grade.q_error is not None or result.kind == "rule"):
         report.facts += [
             Fact(f"Optimal {noun}", figure(sign * grade.optimal_value)),
-            Fact("Regret", figure(grade.regret, 3), _share_of_yardstick(grade)),
+            Fact("Regret", figure(grade.regret, 3), _gap_remark(grade)),
         ]
     add_baselines(report, problem, grade)
     if grade.q_error is not None and grade.optimal_share is not None:
@@ -113,10 +113,17 @@ def distance_from_optimal(problem: Any, grade: Grade) -> str:
             words += f"{',' if caveat else ''} from the start, but its action is not the best in "
             words += f"{percent(wrong)} of the reachable states"
         words = f"{words}. {caveat}".strip()
-    elif grade.relative_regret is not None and np.isfinite(grade.relative_regret):
-        words = f"The policy falls {percent(grade.relative_regret)} short of optimal"
+    elif grade.regret is not None and np.isfinite(grade.regret):
+        amount = figure(grade.regret, 3) if grade.gap is None else percent(grade.gap)
+        words = f"The policy falls {amount} short of optimal"
         is_aimless = grade.random_value is not None and grade.value <= grade.random_value
         words += ", and does no better than random play." if is_aimless else "."
+        if grade.gap is not None and grade.gap <= NEAR_OPTIMAL:
+            words += (
+                " That does not count as near-optimal, since it is "
+                f"{percent(grade.relative_regret or 0)} of the {figure(grade.yardstick, 3)} that "
+                "good choices gain."
+            )
     else:
         sign, noun = own_terms(problem)
         words = f"The policy's {noun} is {figure(sign * grade.value)}."
@@ -144,15 +151,10 @@ def time_limit_caveat(problem: Any, grade: Grade) -> str:
     )
 
 
-def _share_of_yardstick(grade: Grade) -> str:
+def _gap_remark(grade: Grade) -> str:
     if grade.unresolved:
         return "too fine for the solver to resolve"
-    if grade.relative_regret is None or not 0 < grade.relative_regret < np.inf:
-        return ""
-    share = percent(grade.relative_regret)
-    if grade.yardstick == abs(grade.optimal_value or 0):
-        return f"{share} of the optimum"
-    return f"{share} of the {figure(grade.yardstick, 3)} that good choices gain"
+    return f"a gap of {percent(grade.gap)}" if grade.gap and np.isfinite(grade.gap) else ""
 
 
 def _add_estimate(report: Report, problem: Any, grade: Grade, estimate: Estimate | None) -> None:

@@ -21,7 +21,7 @@ def describe(grades: Grades) -> Report:
         "95% low": ("low", figure),
         "95% high": ("high", figure),
         "regret": ("regret", lambda value: figure(value, 3)),
-        "short of optimal": ("relative_regret", percent),
+        "gap": ("gap", percent),
         "optimal actions": ("optimal_share", percent),
         "Q error": ("q_error", lambda value: figure(value, 3)),
     }
