@@ -9,12 +9,10 @@ import numpy as np
 from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import LabelIndex, listed
-from tabq.problems.logs.reading import Log, split_bins
-from tabq.problems.logs.starts import Start
-from tabq.problems.parts import parts_of
+from tabq.problems.logs.reading import Log
+from tabq.problems.logs.splitting import Split
 from tabq.runs.intervals import Z_95, Interval
 from tabq.runs.offline.cross_validation import HeldOut
-from tabq.runs.offline.empirical_model import EmpiricalModel
 from tabq.runs.offline.objectives import Aim
 from tabq.runs.offline.result import Baseline
 from tabq.runs.offline.uncertainty import Evaluator
@@ -28,7 +26,7 @@ class Rule(NamedTuple):
     chances: Floats  # of each action in each state; all 0 in a state that it leaves out
     notes: tuple[str, ...]
     # Where it changes its action inside a bin, its states are the parts of the bins.
-    finer: tuple[EmpiricalModel, Start] | None
+    finer: Split | None
     parents: Ints  # the log's state that each of its states lies in
 
 
@@ -36,16 +34,16 @@ def read_rule(given: Any, log: Log, aim: Aim) -> Rule:
     """A function of the state, a dict or table of actions, a result, or one action throughout."""
     rule = own_rule(given, log.actions, log.parts)
     acting = np.bincount(log.state, minlength=len(log.states)) > 0
-    finer, parents = None, np.arange(len(log.states))
+    parents: Ints = np.arange(len(log.states))
+    finer = None
     if rule.function is None:
         choices = list(map(_numbered(rule.rows, log).get, range(len(log.states))))
     elif log.bins is None:
         choose = with_named_parts(rule.function, log.parts)
         choices = [choose(state) if acting[n] else None for n, state in enumerate(log.states)]
     else:
-        split, choices = _split(log, with_named_parts(rule.function, log.parts))
-        finer = aim.model_of(split)
-        parents = np.array([parts_of(label)[0] for label in split.states])
+        finer, choices = _split(log, with_named_parts(rule.function, log.parts))
+        parents = finer.parents
 
     chances, actions = np.zeros((len(parents), len(log.actions))), LabelIndex(log.actions)
     for state, choice in enumerate(choices):
@@ -57,37 +55,14 @@ def read_rule(given: Any, log: Log, aim: Aim) -> Rule:
     if n := len(np.unique(parents[acting[parents] & (totals == 0)])):
         notes.append(f"The baseline leaves out {n:,} of the states. There it acts as the log did.")
     chances /= np.where(totals > 0, totals, 1)[:, None]
-    steps = np.arange(aim.horizon or 1)[:, None]  # it is the same rule at every step
-    parents = (parents + len(log.states) * steps).ravel()
-    return Rule(rule.name, np.tile(chances, (len(steps), 1)), tuple(notes), finer, parents)
+    chances = np.tile(chances, (aim.horizon or 1, 1))  # it is the same rule at every step
+    parents = aim.at_every_step(parents, len(log.states))
+    return Rule(rule.name, chances, tuple(notes), finer, parents)
 
 
 def value_rule(rule: Rule, evaluator: Evaluator, held_out: HeldOut, policy: Ints) -> Baseline:
-    """The rule was not fitted to the log, so all of the rows may judge it."""
-    if rule.finer:
-        model, start = rule.finer
-        evaluator = Evaluator(model, model.steps(model.whole), start, evaluator.gamma)
-    counts = evaluator.model.visits
-    untried = (rule.chances * (counts == 0)).sum(axis=1) * evaluator.model.known
-    usual = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    tried = rule.chances * (counts > 0)
-    chances = tried + usual * (1 - tried.sum(axis=1, keepdims=True)).round(12)
-    # Scaled so that a state's weighted rows come to as many as plain rows of the same precision.
-    weights = chances / np.maximum(counts, 1)
-    weights /= np.maximum((chances * weights).sum(axis=1, keepdims=True), 1e-300)
-    valued = evaluator.on_whole_log(weights)
-
-    # An action that the log never tried in a state could turn out as badly, or as well, as any.
-    guesses, (worst, best) = valued.visits * untried, evaluator.target_range(valued.values)
-    errors = valued.errors._replace(
-        lost_loss=valued.errors.lost_loss + guesses @ np.maximum(valued.values - worst, 0),
-        lost_gain=valued.errors.lost_gain + guesses @ np.maximum(best - valued.values, 0),
-    )
-    own, fitted = (
-        evaluator.interval(valued._replace(errors=errors), valued.value),
-        held_out.interval,
-    )
-    unchecked = float(guesses.sum() / (valued.visits @ evaluator.model.known))
+    """Its `evaluator` has the rule's own states."""
+    (valued, own, unchecked, _), fitted = evaluator.given(rule.chances), held_out.interval
     reached = (valued.visits > 1e-9) & evaluator.model.known
     if (rule.chances[reached, policy[rule.parents][reached]] == 1).all():
         return Baseline(rule.name, own, Interval(0.0, 0.0, 0.0), unchecked)  # they are one policy
@@ -110,7 +85,7 @@ def _margin(one: float, other: float, shared: float) -> float:
     return math.sqrt(one**2 + other**2 - float(np.clip(shared, -2 * one * other, 2 * one * other)))
 
 
-def _split(log: Log, choose: Callable[[Any], Any]) -> tuple[Log, list[Any]]:
+def _split(log: Log, choose: Callable[[Any], Any]) -> tuple[Split, list[Any]]:
     """The log with each bin cut where the rule's choice changes, and the choice in each part."""
     sides: dict[Any, tuple[int, Any]] = {None: (0, None)}
 
@@ -119,11 +94,11 @@ def _split(log: Log, choose: Callable[[Any], Any]) -> tuple[Log, list[Any]]:
         key = choice if isinstance(choice, Hashable) else repr(choice)
         return (sides.get(key) or sides.setdefault(key, (len(sides), choice)))[0]
 
-    split = split_bins(log, side_of)
+    split, own = Split.of(log).by_side(side_of)
     if len(sides) > MOST_CHOICES:
         raise TabqError(f"With bins, a baseline may give at most {MOST_CHOICES} different answers.")
     choices = [choice for _, choice in sides.values()]
-    return split, [choices[parts_of(label)[1]] for label in split.states]
+    return split, [choices[side] for side in own]
 
 
 def _numbered(rows: Any, log: Log) -> dict[int, Any]:

@@ -35,6 +35,7 @@ def unpack_fit(archive: Archive) -> Fit:
         int(figures.get("rows", support.sum())),
         float(figures.get("steps", math.nan)),
         baseline,
+        str(figures.get("too_coarse", "")),
     )
     settings = dict(header["settings"])
     settings |= {name: float(settings[name]) for name in ("gamma", "pessimism")}

@@ -11,8 +11,10 @@ from tabq.errors import TabqError
 from tabq.problems.aims import aim_in
 from tabq.problems.horizon import TimedStates
 from tabq.problems.logs.reading import Log, read_log
+from tabq.problems.logs.splitting import Split
 from tabq.problems.parts import parts_of
 from tabq.runs.interruption import interruptible
+from tabq.runs.intervals import Interval
 from tabq.runs.offline.baseline import Rule, read_rule, value_rule
 from tabq.runs.offline.batch_q import BatchQ
 from tabq.runs.offline.cross_validation import cross_validate
@@ -20,6 +22,7 @@ from tabq.runs.offline.empirical_model import EmpiricalModel
 from tabq.runs.offline.objectives import Aim
 from tabq.runs.offline.result import Evaluation, Fit, LogFacts
 from tabq.runs.offline.uncertainty import Evaluator
+from tabq.runs.offline.within_bins import Hidden, hidden_by_bins
 from tabq.runs.outputs import Outputs
 from tabq.settings.commands import FitSettings
 from tabq.settings.declaration import checked, defaults, documented
@@ -50,16 +53,16 @@ def fit(*logs: Any, **settings: Unpack[FitSettings]) -> Fit:
     asked = [ask] if isinstance(ask, str) or not np.iterable(ask) else list(ask)
     asked = [log.bins.label(state) if log.bins else state for state in asked]
     began = work_clock()
-    model, start = aim.model_of(log)
+    evaluator = Evaluator(log, aim)
+    model, start, bins = evaluator.model, evaluator.start, Split.of(log) if log.bins else None
     rule = None if baseline is None else read_rule(baseline, log, aim)
     facts = _facts(log, aim, model, rule.notes if rule else ())
     del log  # a large one needs the room
 
-    whole = model.steps(model.whole)
     learner = BatchQ(model, facts.states, facts.actions, given["pessimism"])
-    q, values, policy = learner.fit(model.whole, whole, aim.gamma)
-    evaluator = Evaluator(model, whole, start, aim.gamma)
-    evaluation = _evaluation(learner, evaluator, policy, rule, given["seed"]).divided_by(aim.steps)
+    q, values, policy = learner.fit(model.whole, evaluator.whole, aim.gamma)
+    evaluation = _evaluation(learner, evaluator, policy, rule, bins, given["seed"])
+    evaluation = evaluation.divided_by(aim.steps)
     if aim.average:
         q = q - start.chances @ values  # differential values, as the solver's are
     if np.isinf(values[start.chances > 0]).any():
@@ -74,18 +77,36 @@ def fit(*logs: Any, **settings: Unpack[FitSettings]) -> Fit:
 
 
 def _evaluation(
-    learner: BatchQ, evaluator: Evaluator, policy: Ints, rule: Rule | None, seed: int
+    learner: BatchQ,
+    evaluator: Evaluator,
+    policy: Ints,
+    rule: Rule | None,
+    bins: Split | None,
+    seed: int,
 ) -> Evaluation:
     held_out = cross_validate(learner, evaluator, policy, seed)
     usual = evaluator.on_whole_log(evaluator.every)
-    return Evaluation(
-        held_out.interval,
-        evaluator.interval(usual, usual.value),
-        held_out.unchecked,
-        held_out.fitted.rows,
-        float(held_out.fitted.visits @ evaluator.model.known),
-        rule and value_rule(rule, evaluator, held_out, policy),
-    )
+    own, behaviour = held_out.interval, evaluator.interval(usual, usual.value)
+    judge = Evaluator(rule.finer.log, evaluator.aim) if rule and rule.finer else evaluator
+    baseline, too_coarse = rule and value_rule(rule, judge, held_out, policy), ""
+    if bins:
+        chances = 1.0 * (policy[:, None] == np.arange(evaluator.model.shape[1]))
+        hidden, logged = hidden_by_bins(bins, evaluator, [chances, 0 * chances])
+        own, behaviour = hidden.stretch(own), logged.stretch(behaviour)
+        if hidden.outweighs(held_out.interval):
+            own, too_coarse = Interval(own.value), hidden.column
+        if rule and baseline:
+            (other,) = hidden_by_bins(rule.finer or bins, judge, [rule.chances])
+            value, gain = other.stretch(baseline.value), baseline.gain
+            if other.outweighs(baseline.value):
+                value, too_coarse = Interval(value.value), too_coarse or other.column
+            if gain != (0, 0, 0):  # or else they are one policy, whatever that is worth
+                both = Hidden(hidden.below + other.above, hidden.above + other.below)
+                gain = Interval(gain.value) if too_coarse else both.stretch(gain)
+            baseline = baseline._replace(value=value, gain=gain)
+    steps = float(held_out.fitted.visits @ evaluator.model.known)
+    rows = held_out.fitted.rows
+    return Evaluation(own, behaviour, held_out.unchecked, rows, steps, baseline, too_coarse)
 
 
 def _facts(log: Log, aim: Aim, model: EmpiricalModel, more_notes: tuple[str, ...]) -> LogFacts:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats, require_memory, require_table
+from tabq.arrays import Bools, Floats, Ints, require_memory, require_table
 from tabq.errors import TabqError
 from tabq.problems.logs.reading import Log
 from tabq.problems.logs.starts import Start
@@ -31,6 +31,10 @@ class Aim:
     def steps(self) -> int:
         """What a total is divided by."""
         return LONG_RUN if self.average else 1
+
+    def at_every_step(self, states: Ints, n_states: int) -> Ints:
+        """The places of these states, out of `n_states`, in each of a horizon's copies."""
+        return (states + n_states * np.arange(self.horizon or 1)[:, None]).ravel()
 
     def model_of(self, log: Log) -> tuple[EmpiricalModel, Start]:
         if self.horizon:

@@ -69,6 +69,7 @@ class Evaluation(NamedTuple):
     rows: int  # that took the policy's actions, in the states that it reaches
     steps: float  # how many the policy's value adds up, discounted
     baseline: Baseline | None
+    too_coarse: str = ""  # a column whose bins hide too much for an interval
 
     def divided_by(self, steps: int) -> "Evaluation":
         def each(interval: Interval) -> Interval:
@@ -77,7 +78,7 @@ class Evaluation(NamedTuple):
         rule = self.baseline
         rule = rule and rule._replace(value=each(rule.value), gain=each(rule.gain))
         figures = (each(self.policy), each(self.behaviour), self.unchecked, self.rows)
-        return Evaluation(*figures, self.steps / steps, rule)
+        return Evaluation(*figures, self.steps / steps, rule, self.too_coarse)
 
 
 class Advice(NamedTuple):
@@ -173,7 +174,13 @@ class Fit(TableResult):
     @property
     def warnings(self) -> list[str]:
         found = list(self.problem.faults)
-        if not self.evaluation.policy.is_bounded:
+        if column := self.evaluation.too_coarse:
+            whose = "baseline" if self.evaluation.policy.is_bounded else "policy"
+            found.append(
+                f"The {whose} has no interval, because inside a bin the exact {column} can still "
+                "predict which action was taken or how it turned out. More --bins may give one."
+            )
+        elif not self.evaluation.policy.is_bounded:
             found.append(
                 f"There is no interval. Each of the policy's actions always turned out the same, "
                 f"but {self.evaluation.rows:,} rows are too few to rule out a rare outcome. "

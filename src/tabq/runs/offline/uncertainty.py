@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.problems.logs.starts import Start
+from tabq.problems.logs.reading import Log
 from tabq.runs.intervals import ENOUGH, UNSEEN, Z_95, Interval, stretch
 from tabq.runs.offline.chains import LoggedChain, following
-from tabq.runs.offline.empirical_model import EmpiricalModel, Totals, state_variances, variance
+from tabq.runs.offline.empirical_model import Totals, state_variances, variance
+from tabq.runs.offline.objectives import Aim
 
 
 class Errors(NamedTuple):
@@ -42,9 +43,18 @@ class Valued(NamedTuple):
         return self._replace(values=values, chosen=chosen, weight=weight)
 
 
+class Judged(NamedTuple):
+    valued: Valued
+    interval: Interval
+    untried: float  # the share of the policy's steps whose action the log never tried there
+    at_stake: float  # how much of the interval's width is for those
+
+
 class Evaluator:
-    def __init__(self, model: EmpiricalModel, whole: Totals, start: Start, gamma: float) -> None:
-        self.model, self.whole, self.start, self.gamma = model, whole, start, gamma
+    def __init__(self, log: Log, aim: Aim) -> None:
+        model, self.start = aim.model_of(log)
+        self.aim, self.model, self.whole = aim, model, model.steps(model.whole)
+        self.gamma = gamma = aim.gamma
         self.floor, self.ceiling = model.possible_range(gamma)
         self.horizon = model.horizon(gamma)
         self.every = np.ones(model.shape, dtype=np.bool_)
@@ -63,6 +73,29 @@ class Evaluator:
 
     def on_whole_log(self, chosen: Bools | Floats) -> Valued:
         return self.valued(self.chain(following(self.whole, chosen)), chosen)
+
+    def given(self, chances: Floats) -> Judged:
+        """A policy that was not fitted to the log, so that all of the rows may judge it. Where its
+        chances are all 0, or its action was never tried, it acts as the log did."""
+        counts = self.model.visits
+        untried = (chances * (counts == 0)).sum(axis=1) * self.model.known
+        usual = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        tried = chances * (counts > 0)
+        chances = tried + usual * (1 - tried.sum(axis=1, keepdims=True)).round(12)
+        # Scaled so that a state's weighted rows come to as many as plain rows of like precision.
+        weights = chances / np.maximum(counts, 1)
+        weights /= np.maximum((chances * weights).sum(axis=1, keepdims=True), 1e-300)
+        valued = self.on_whole_log(weights)
+
+        # An action that the log never tried in a state could turn out as badly, or well, as any.
+        guesses, (worst, best) = valued.visits * untried, self.target_range(valued.values)
+        loss, gain = np.maximum([valued.values - worst, best - valued.values], 0) @ guesses
+        errors = valued.errors._replace(
+            lost_loss=valued.errors.lost_loss + loss, lost_gain=valued.errors.lost_gain + gain
+        )
+        interval = self.interval(valued._replace(errors=errors), valued.value)
+        share = guesses.sum() / (valued.visits @ self.model.known)
+        return Judged(valued, interval, float(share), loss + gain)
 
     @np.errstate(over="ignore", invalid="ignore")  # cubes of huge rewards; the skew is then 0
     def valued(self, chain: LoggedChain, chosen: Bools | Floats) -> Valued:

@@ -6,13 +6,6 @@ from tabq.views.fit_tables import fit_table
 from tabq.views.policies import size_of
 from tabq.views.report import Fact, Report, counted, figure
 
-# From benchmarks/wear.py.
-BINNED = (
-    "Bins hide the differences within them, and the intervals do not allow for that. On simulated "
-    "machines that wear, they held with 10 bins or more. With 3 bins the value was off by up to "
-    "5%, which the interval from a long log missed. Check that more bins give a like value."
-)
-
 
 def describe(fit: Fit) -> Report:
     log, rows = fit.problem, fit.rows
@@ -75,7 +68,7 @@ def _bin_notes(fit: Fit) -> list[str]:
     if not fit.bins:
         return []
     cuts = (f"{name} at {', '.join(f'{x:.12g}' for x in own)}" for name, own in fit.bins.items())
-    return [f"Readings were cut into ranges: {'; '.join(cuts)}.", BINNED]
+    return [f"Readings were cut into ranges: {'; '.join(cuts)}."]
 
 
 def as_shown(interval: Interval, costs: bool) -> Interval:

@@ -1,0 +1,107 @@
+"""Cutting a binned log's states into parts, by the raw readings of their rows."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Ints
+from tabq.problems.logs.reading import Log, _log_of
+from tabq.problems.logs.table import LogTable
+from tabq.problems.parts import parts_of
+from tabq.problems.tables.reading import Labelled
+
+MOST_PARTS = 8  # for the rows of one action; the other rows may add as many again
+ROWS_A_PART = 20  # so that chance alone leaves no part without the action
+FEWEST_ROWS = 5  # of each kind; five and five fall wholly apart once in 126 times
+ROWS_AT_ONCE = 100_000
+
+
+class Split(NamedTuple):
+    log: Log  # its states are the parts
+    parents: Ints  # the state that each part was cut from
+    table: LogTable
+    columns: Sequence[Ints]  # for each row of the table, its part, and that of its next state
+
+    @staticmethod
+    def of(log: Log) -> "Split":
+        """Each state in one piece."""
+        assert log.table, "only a binned log keeps its readings"
+        columns = log.table.labelled(*log.table.state_roles).columns
+        return Split(log, np.arange(len(log.states)), log.table, columns)
+
+    def by_side(self, side_of: Callable[[Hashable], int]) -> tuple["Split", Ints]:
+        """Cut where the side of the raw readings changes. Also returns each part's side."""
+        log, table, keys = self.log, self.table, []
+        acting = np.bincount(log.state, minlength=len(log.states)) > 0
+        for role, state in zip(table.state_roles, self.columns, strict=True):
+            sides, wanted = np.zeros(len(state), dtype=np.int64), np.flatnonzero(acting[state])
+            raw = {n: table.column(role, n) for n in self.cut_columns}
+            for rows in np.array_split(wanted, 1 + len(wanted) // ROWS_AT_ONCE):
+                parts = [
+                    raw[n][rows].tolist()
+                    if n in raw
+                    else [parts_of(log.states[s])[n] for s in state[rows]]
+                    for n in range(len(log.parts))
+                ]
+                readings = zip(*parts, strict=True) if parts[1:] else parts[0]
+                sides[rows] = list(map(side_of, readings))
+            keys.append(sides * len(log.states) + state)
+        used, places = np.unique(np.concatenate(keys), return_inverse=True)
+        sides, parents = np.divmod(used, len(log.states))
+        return self._into(parents, np.split(places, len(keys))), sides
+
+    def directions(self) -> dict[str, dict[int, float]]:
+        """Named ways to weigh the readings: each column alone, and the blend of them that best
+        predicts the action inside a state, since staff may go by a sum or a difference."""
+        columns, names, state = self.cut_columns, self.log.parts, self.columns[0]
+        found = {names[column]: {column: 1.0} for column in columns}
+        if len(columns) > 1:
+            readings = np.array([self.table.column("state", column) for column in columns])
+            rows, action = np.bincount(state)[state], self.table.labelled("action").columns[0]
+            for own in readings:
+                own -= np.bincount(state, own)[state] / rows
+            scales = np.maximum(np.abs(readings).max(axis=1), 1e-300)
+            readings /= scales[:, None]
+            sums = np.array([np.bincount(action, own) for own in readings])
+            slopes = np.linalg.lstsq(readings @ readings.T, sums, rcond=None)[0]
+            best = slopes[:, (slopes * sums).sum(axis=0).argmax()]
+            found[" and ".join(found)] = dict(zip(columns, best / scales, strict=True))
+        return found
+
+    def along(self, direction: dict[int, float], actions: Ints) -> "Split":
+        """Cut so that the rows of each state's entry in `actions` are spread evenly over the
+        parts, and so are its other rows. Readings where only one kind is found then stand out."""
+        table, state, n_states = self.table, self.columns[0], len(self.parents)
+        keys = [  # complex numbers sort by their real part first
+            states + 1j * sum(weight * table.column(role, n) for n, weight in direction.items())
+            for role, states in zip(table.state_roles, self.columns, strict=True)
+        ]
+        order = np.lexsort((keys[0].imag, state))
+        is_own: Bools = (table.labelled("action").columns[0] == actions[state])[order]
+        state, ordered = state[order], keys[0][order]
+
+        own, others = (np.bincount(state, rows, n_states) for rows in (is_own, ~is_own))
+        parts = np.where(own >= FEWEST_ROWS, np.clip(own // ROWS_A_PART, 1, MOST_PARTS), 0)
+        more = np.minimum(parts, others // FEWEST_ROWS)
+        weights = parts / np.maximum(own, 1), more / np.maximum(others, 1)
+        weight = np.where(is_own, weights[0][state], weights[1][state])
+        begins = np.flatnonzero(np.diff((weight.cumsum() - weight / 2).astype(np.int64))) + 1
+        begins = begins[ordered[begins] > ordered[state.searchsorted(state[begins])]]
+        edges = np.unique(np.r_[np.arange(n_states) + complex(0, -np.inf), ordered[begins]])
+        columns = [edges.searchsorted(key, "right") - 1 for key in keys]
+        return self._into(edges.real.astype(np.int64), columns)
+
+    @property
+    def cut_columns(self) -> list[int]:
+        bins = self.log.bins
+        return [column for column, edges in enumerate(bins.edges if bins else ()) if edges]
+
+    def _into(self, parents: Ints, columns: Sequence[Ints]) -> "Split":
+        start, columns = None, [column.astype(np.int32) for column in columns]
+        if not self.log.start.samples:  # a named start is shared among its parts by their rows
+            rows = np.bincount(columns[0], minlength=len(parents))
+            shares = rows / np.maximum(np.bincount(parents, rows), 1)[parents]
+            start = self.log.start.chances[parents] * shares
+        log = _log_of(self.table, Labelled(range(len(parents)), [*columns]), start, is_split=True)
+        return Split(log, parents, self.table, columns)
