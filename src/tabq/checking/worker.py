@@ -1,4 +1,4 @@
-"""The process that checks or grades one file: `python -m tabq.checking.worker STEM TIMEOUT`."""
+"""The process that checks or grades one file: `python -m tabq.checking.worker FOLDER TIMEOUT`."""
 
 import faulthandler
 import json
@@ -12,7 +12,7 @@ from tabq.checking.student_files import check_file
 from tabq.checking.tracebacks import error_words
 
 
-def check(path: str, algorithm: str, function: str | None) -> Any:
+def check(path: str, algorithm: str, function: str | None) -> object:
     file = Path(path).expanduser().absolute()
     if file.parent.is_dir():  # as if the student ran it
         os.chdir(file.parent)
@@ -21,14 +21,14 @@ def check(path: str, algorithm: str, function: str | None) -> Any:
     return check_file(file, algorithm, function)
 
 
-def grade(path: str, problem: str, options: dict[str, Any]) -> Any:
+def grade(path: str, problem: str, options: dict[str, Any]) -> object:
     return tabq.grade(problem, path, **options).summary()
 
 
-def main(stem: Path, timeout: float) -> None:
-    job = json.loads(stem.with_suffix(".job").read_bytes())
-    do: Any = {"check": check, "grade": grade}[job.pop("do")]
-    with stem.with_suffix(".stack").open("w") as stack:
+def main(folder: Path, timeout: float) -> None:
+    job = json.load(sys.stdin)
+    do = check if job.pop("do") == "check" else grade
+    with (folder / "stack").open("w") as stack:
         # This ends an endless loop even if the parent is gone, and says where it was.
         faulthandler.dump_traceback_later(timeout, exit=True, file=stack)
         try:
@@ -37,7 +37,7 @@ def main(stem: Path, timeout: float) -> None:
             answer = {"error": str(error)}
         except Exception as error:
             answer = {"error": f"It raised {error_words(error)}."}
-        stem.with_suffix(".json").write_text(json.dumps(answer), encoding="utf-8")
+        (folder / "answer").write_text(json.dumps(answer), encoding="utf-8")
     os._exit(0)  # without waiting for any thread that the file started
 
 
