@@ -44,6 +44,17 @@ def test_the_pump_has_its_worked_cost(tmp_path, name):
     assert (best.act("fine"), best.act("worn")) == ("run", "fix")
 
 
+@pytest.mark.parametrize("loss", [": * -2", ": * : -2", ": * - 2", ": * : * : - 2", "\n- 2 -2"])
+def test_a_horizon_a_colon_before_the_number_and_a_sign_set_apart(tmp_path, loss):
+    (tmp_path / "cell.mdp").write_text(
+        "discount: 1.0\nhorizon: 2\nstates: flat full\nactions: + -\nstart: flat\n"
+        "T: + : * : full : 1.0\nT: - : * : flat : 1.0\n"
+        f"R: + : * {loss}\nR: - : full : * + 7\n"
+    )
+    assert tabq.solve(tmp_path / "cell.mdp").value == pytest.approx(5)
+    assert tabq.solve(tmp_path / "cell.mdp", horizon=4).value == pytest.approx(10)
+
+
 @pytest.mark.parametrize(
     ("line", "chances"),
     [

@@ -13,15 +13,17 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError, number, one_of, suggestion, whole_number
-from tabq.problems.formats.wildcards import ANY, MOST_ENTRIES, Entries
+from tabq.problems.formats.wildcards import ANY, MOST_ENTRIES, WildcardArray
+from tabq.problems.horizon import Unrolled
 from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import UNIFORM_START, normalised, normalised_start
 
-_PREAMBLE = ("discount", "values", "states", "actions")
+_PREAMBLE = ("discount", "horizon", "values", "states", "actions")
 _KEYWORDS = {*_PREAMBLE, "observations", "start", "T", "R", "O"}
 _TOKEN = re.compile(r"[^\s:]+|:")
 _COMMENT = re.compile(r"#[^\r\n]*")
 _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?")
+_SIGN_APART = re.compile(r"(?<!\S)([-+]) (?=[\d.])")
 POMDP = (
     "it is a POMDP: the agent sees observations, and not the state. tabq solves only MDPs. "
     "To let the agent see the state, delete the observations line and the O entries."
@@ -51,7 +53,7 @@ class _Reader:
         self.preamble: dict[str, Any] = {}
         self.places: dict[str, dict[str, int]] = {}  # of the states' and the actions' names
         self.start: Floats | None = None
-        self.entries: dict[str, Entries] = {}  # T and R
+        self.entries: dict[str, WildcardArray] = {}  # T and R
 
     def read(self) -> None:
         for keyword, fields, data in self._statements():
@@ -87,7 +89,7 @@ class _Reader:
         reward, costs = self.entries["R"].at(cells), self.preamble.get("values") == "cost"
         if "values" not in self.preamble:
             notes += ("There is no values line, so R was read as rewards, not costs.",)
-        return MDP.from_outcomes(
+        mdp = MDP.from_outcomes(
             states,
             actions,
             state=state,
@@ -101,6 +103,7 @@ class _Reader:
             costs=costs,
             notes=(*notes, UNIFORM_START) if self.start is None else notes,
         )
+        return Unrolled(mdp, self.preamble["horizon"]) if "horizon" in self.preamble else mdp
 
     def _statements(self) -> Iterator[tuple[str, list[str], list[str]]]:
         """Each keyword, the fields between its colons, and what follows them."""
@@ -111,7 +114,7 @@ class _Reader:
             if keyword not in _KEYWORDS and keyword not in ("start include", "start exclude"):
                 raise TabqError(
                     f"{(keyword or ':')[:40]!r} is not part of Cassandra's .mdp format, whose "
-                    "lines begin with discount:, values:, states:, actions:, start:, T: or R:."
+                    f"lines begin with {':, '.join(_PREAMBLE)}:, start:, T: or R:."
                 )
             fields = []
             # Taken by position, since an action may well be called R.
@@ -121,7 +124,12 @@ class _Reader:
             first = colon + (not fields)
             after = tokens.index(":", min(first, end)) - 1
             after -= tokens[after] in ("include", "exclude") and tokens[after - 1] == "start"
-            yield keyword, fields, tokens[first:after]
+            data = tokens[first:after]
+            if len(fields) > 1 and (not data or (len(fields) > 3 and fields[-1] in "+-")):
+                data.insert(0, fields.pop())  # a colon came before the number
+            if keyword not in ("states", "actions") and ("-" in data or "+" in data):
+                data = _SIGN_APART.sub(r"\1", " ".join(data)).split()
+            yield keyword, fields, data
             self.at = max(first, after)
 
     def _declare(self, keyword: str, data: list[str]) -> None:
@@ -130,6 +138,8 @@ class _Reader:
         value: Any = " ".join(data[:3])
         if keyword == "discount":
             value = number(keyword, value, 0, 1)
+        elif keyword == "horizon":
+            value = whole_number(keyword, value, 1)
         elif keyword == "values":
             value = one_of("kind of values", value.removesuffix("s"), ("reward", "cost"))
         elif len(data) < 2 and (not data or _NUMBER.fullmatch(value)):
@@ -147,7 +157,7 @@ class _Reader:
         self.preamble[keyword] = value
         if len(self.places) == 2 and not self.entries:
             n_states, n_actions = len(self.preamble["states"]), len(self.preamble["actions"])
-            self.entries = {key: Entries((n_actions, n_states, n_states)) for key in "TR"}
+            self.entries = {key: WildcardArray((n_actions, n_states, n_states)) for key in "TR"}
 
     def _begin(self, keyword: str, data: list[str]) -> None:
         if self.start is not None or "_starts" in vars(self):

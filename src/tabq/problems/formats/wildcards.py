@@ -2,9 +2,9 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
@@ -13,7 +13,7 @@ ANY = -1
 MOST_ENTRIES = 10_000_000
 
 
-class Entries:
+class WildcardArray:
     """Keeps entries as given, so `* : * : *` costs one. The latest to cover a cell wins."""
 
     def __init__(self, shape: tuple[int, int, int]) -> None:
@@ -26,7 +26,7 @@ class Entries:
         self._places.extend((*where, ANY, ANY)[:3])
         self._values.append(value)
 
-    def put_many(self, where: Sequence[Any], value: Any) -> None:
+    def put_many(self, where: Sequence[ArrayLike], value: ArrayLike) -> None:
         *places, values = np.broadcast_arrays(*where, value)
         _require_few(len(self._values) + len(values))
         self._places.frombytes(np.column_stack(places).astype(np.intc).tobytes())
