@@ -9,6 +9,8 @@ from tabq import TabqError
 from tabq.problems.logs.bins import BinsWanted, edges_for
 from tabq.problems.logs.reading import read_log
 
+STATE = "state=wear+size"
+
 
 def pumps(n=2000):
     """One step. Fixing pays from a wear of 6 in a big pump, and from 3 in a small one."""
@@ -21,7 +23,7 @@ def pumps(n=2000):
 
 
 def test_a_binned_policy_takes_raw_readings_and_is_printed_as_ranges(tmp_path):
-    tabq.fit(pumps(), bins={"wear": range(1, 10)}, out=tmp_path / "fit.npz")
+    tabq.fit(pumps(), bins={"wear": range(1, 10)}, columns=STATE, out=tmp_path / "fit.npz")
     fit = tabq.load(tmp_path / "fit.npz")
     forms = [(6, "big"), [99, "big"], "3.0, small", {"size": "small", "wear": 4.5}]
     assert [fit.act(form) for form in forms] == ["fix"] * 4
@@ -52,7 +54,7 @@ def test_a_count_gives_short_edges_and_leaves_few_values_alone():
     assert edges_for(np.linspace(0, 100.3, 1001), 4) == (25, 50, 75)
     assert edges_for(np.r_[np.zeros(90), np.arange(1, 11)], 3) == (1,)
     assert edges_for(np.array([1.0, 2, 3] * 9), 3) is None
-    log = read_log([pumps(50).assign(size=[1, 2] * 25)], bins=3)
+    log = read_log([pumps(50).assign(size=[1, 2] * 25)], STATE, bins=3)
     assert {size for _, size in log.states} == {1, 2} and log.bins.edges[1] is None
 
 
@@ -88,15 +90,18 @@ def test_ways_to_ask_for_bins(given, cuts):
 )
 def test_bad_bins_are_refused(bins, message):
     with pytest.raises(TabqError, match=message):
-        tabq.fit(pumps(20), bins=bins)
+        tabq.fit(pumps(20), bins=bins, columns=STATE)
 
 
 def test_readings_are_read_as_spreadsheets_write_them(tmp_path):
     pumps(50).to_csv(tmp_path / "log.csv", sep=";", decimal=",")
-    assert read_log([tmp_path / "log.csv"], bins=4).bins == read_log([pumps(50)], bins=4).bins
+    assert (
+        read_log([tmp_path / "log.csv"], STATE, bins=4).bins
+        == read_log([pumps(50)], STATE, bins=4).bins
+    )
 
 
 def test_a_log_of_ever_new_states_suggests_bins():
-    assert "Nearly every row is a new state" in (warning := tabq.fit(pumps(100)).warnings[0])
-    assert "--bins" in warning
-    assert not any("--bins" in warning for warning in tabq.fit(pumps(100), bins=3).warnings)
+    plain, binned = (tabq.fit(pumps(100), columns=STATE, bins=bins) for bins in (None, 3))
+    assert "Nearly every row is a new state" in plain.warnings[0] and "--bins" in plain.warnings[0]
+    assert not any("--bins" in warning for warning in binned.warnings)

@@ -1,7 +1,9 @@
 """Logs kept as arrays. The layouts are those of D4RL, d3rlpy 2 and Minari 0.5."""
 
+import json
 from types import SimpleNamespace
 
+import gymnasium as gym
 import h5py
 import numpy as np
 import pytest
@@ -124,6 +126,53 @@ def test_a_minari_dataset_is_found_by_its_id_and_can_be_binned(tmp_path, monkeyp
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     fit = tabq.fit("mine/walk-v0", bins=[[0.5], [0.5]])
     assert fit.advice(np.array([1.7, 9])).state == ("0.5 and over", "0.5 and over")
+
+
+def one_step(observations, actions):
+    return {
+        "observations": observations,
+        "actions": actions,
+        "rewards": [1.0],
+        "terminations": [True],
+    }
+
+
+def test_a_dict_keeps_the_order_of_its_space(tmp_path):
+    seen = {"day": np.array([1, 2]), "stock": np.array([7, 6])}
+    space = gym.spaces.Dict([(name, gym.spaces.Discrete(9)) for name in ("stock", "day")])
+    episodes = [SimpleNamespace(**one_step(seen, np.array([3])))]
+    dataset = SimpleNamespace(iterate_episodes=lambda: episodes, observation_space=space)
+    arrays = one_step(seen.pop("day"), [3]) | {"observations/stock": seen["stock"]}
+    arrays["observations/day"] = arrays.pop("observations")
+    path = hdf5(tmp_path / "main_data.hdf5", {f"episode_0/{k}": v for k, v in arrays.items()})
+    stored = json.dumps({"type": "Dict", "subspaces": {"stock": {}, "day": {}}})
+    path.with_name("metadata.json").write_text(json.dumps({"observation_space": stored}))
+    seen["day"] = np.array([1, 2])
+    for source in (dataset, tmp_path):
+        log = read_log([source], start={"day": 1, "stock": np.array([7])})
+        assert log.states[log.state[0]] == (7, 1) and log.parts == ("obs[stock]", "obs[day]")
+
+
+def test_part_10_comes_after_part_2_and_actions_may_have_parts(tmp_path):
+    minari = {f"observations/_index_{n}": [n, n] for n in range(12)}
+    minari |= {"rewards": [1.0], "terminations": [True]}
+    d3rlpy = {f"observations_0_{n}": [[n]] for n in range(12)}
+    d3rlpy |= {"actions_0": [[4, 2]], "rewards_0": [1.0], "terminated_0": True, "num_episodes": 1}
+    files = [d3rlpy]
+    for actions in ({"actions": [[4, 2]]}, {"actions/_index_0": [4], "actions/_index_1": [2]}):
+        files.append({f"episode_0/{name}": own for name, own in (minari | actions).items()})
+    for arrays in files:
+        assert tabq.fit(hdf5(tmp_path / "log.h5", arrays)).act(np.arange(12)) == (4, 2)
+
+
+def test_images_are_refused_though_minari_packs_them(tmp_path):
+    path = hdf5(tmp_path / "log.h5", {f"episode_0/{k}": v for k, v in one_step([], [0]).items()})
+    with h5py.File(path, "a") as file:
+        del file["episode_0/observations"]
+        jpegs = file.create_dataset("episode_0/observations", (2,), h5py.vlen_dtype(np.uint8))
+        jpegs[0], jpegs[1] = np.zeros(700, np.uint8), np.zeros(800, np.uint8)
+    with pytest.raises(TabqError, match="observations are images"):
+        tabq.fit(path)
 
 
 GOOD = {"observations": [0, 1], "actions": [0, 0], "rewards": [0, 1], "terminals": [0, 1]}

@@ -1,5 +1,8 @@
 """Logs with no next state."""
 
+import ast
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,7 +126,7 @@ AMBIGUOUS = {
     "row 1, column 'week': 'spring' is not a number, a date": TURNS.assign(week="spring"),
     "no row has a next state": TURNS.assign(unit=range(8)),
     "'scrapped' seems to mark where episodes end": TURNS.assign(scrapped=TURNS.week == 3),
-    "'scrapped' changes only in episodes' last rows": TURNS.rename(
+    "Which of 'grade', 'scrapped' are known before": TURNS.rename(
         columns={"state": "grade"}
     ).assign(scrapped=TURNS.week == 3),
 }
@@ -138,3 +141,30 @@ def test_what_is_ambiguous_is_refused(message):
 def test_a_log_with_a_next_state_has_no_use_for_its_time():
     log = read_log([history([(1, "soon", "x", 0, "later")], "unit time action reward next_time")])
     assert log.states == ["later", "soon"]
+
+
+def test_a_column_that_shows_the_outcome_is_kept_out_of_the_state():
+    rng = np.random.default_rng(0)
+    demand, bake = rng.integers(0, 4, (2, 4000))
+    log = pd.DataFrame({"day": range(4000), "unit": 1, "weather": "wet", "customers": demand})
+    log = log.assign(action=bake, reward=5 * np.minimum(demand, bake) - 2 * bake)
+    with pytest.raises(TabqError, match=r"state=weather\+customers"):
+        tabq.fit(log)
+    fit = tabq.fit(log, gamma=0.9, columns="state=weather")
+    assert fit.act("wet") == 2 and fit.low < (5 * 1.25 - 4) / 0.1 < fit.high
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("in stock", "it's $5"), ("price, net", "a+b=c"), ("a+b", "a-b"), ("x", "x"), ("7", "é\n中")],
+)
+def test_the_option_that_is_printed_works_whatever_the_columns_are_called(names):
+    rows = [(1, week, week, 5, "go", 0) for week in range(3)]
+    log = pd.DataFrame(rows, columns=["pump", "week", *names, "action", "reward"])
+    with pytest.raises(TabqError) as asked:
+        read_log([log], "episode=pump")
+    _, option, keyword = asked.value.args
+    flag, text = shlex.split(option)
+    assert flag == "--columns"
+    for columns in (["episode=pump", text], ast.literal_eval(keyword.removeprefix("columns="))):
+        assert read_log([log], columns).states == [(0, 5), (1, 5), (2, 5)]

@@ -109,7 +109,7 @@ def test_long_arrays_stay_apart_and_equal_tuples_meet(tmp_path):
         assert open_model(source).next_state.tolist() == [1, 0]
         assert tabq.solve(source).act((1, 0)) == "go"
     assert len(open_model(chain([((1, 2), (3, 4, 5))], [((1, 2, 3), (4, 5))])).states) == 2
-    with pytest.raises(TabqError, match="holds a object"):
+    with pytest.raises(TabqError, match="holds an object"):
         open_model(chain([object()], ["end"]))
 
 
@@ -139,3 +139,42 @@ def test_cut_columns_are_states_and_unused_columns_may_hold_anything():
         pa.Table.from_pandas(plain).append_column("thing", halves),
     ):
         assert "Columns left out: 'thing'." in open_model(source).notes
+
+
+GAMBLE = [
+    ["a", "safe", "end", 1, 50],
+    ["a", "gamble", "end", "0,5", 1.125],
+    ["a", "gamble", "out", "0,5", 2.375],
+]
+
+
+def test_a_typed_number_keeps_its_value_beside_a_text_with_a_comma(tmp_path):
+    frame = pd.DataFrame(GAMBLE, columns=["s", "a", "sp", "p", "r"])
+    frame.to_excel(tmp_path / "model.xlsx", index=False)
+    frame.astype({"p": str}).to_parquet(tmp_path / "model.parquet")
+    others = (tmp_path / "model.xlsx", tmp_path / "model.parquet", frame.astype({"r": object}))
+    for source in (frame, *others, pl.from_pandas(frame.astype({"p": str}))):
+        assert open_model(source).reward.tolist() == [50, 1.125, 2.375]
+    matrix = pd.DataFrame([[1.125, "0,5"], [2.375, -1]], ["x", "y"], ["x", "y"])
+    matrix.to_excel(tmp_path / "matrix.xlsx")
+    for source in (matrix, tmp_path / "matrix.xlsx"):
+        assert open_model(source).reward.tolist() == [1.125, 0.5, 2.375]
+
+
+def test_a_date_is_no_amount():
+    with pytest.raises(TabqError, match="row 1, column 'r': '2024-01-02"):
+        open_model(chain(["a"], ["b"], r=pd.to_datetime(["2024-01-02"])))
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_mark_that_shows_only_far_down_holds_for_the_whole_file(tmp_path, separator):
+    rows = [f"{n};go;end;1;{r}" for n, r in enumerate(["1.200", *["7"] * 1500, "0,5"])]
+    text = "\n".join(["s;a;sp;p;r", *rows]).replace(";", separator)
+    assert model(tmp_path, text).reward[[0, -1]].tolist() == [1200, 0.5]
+
+
+def test_the_whole_file_shows_its_encoding(tmp_path):
+    rows = "".join(f"{n},go,end,1,1\n" for n in range(5000))
+    for encoding in ("cp1252", "utf-16"):
+        (tmp_path / "model.csv").write_text(f"s,a,sp,p,r\n{rows}0,é,end,1,1\n", encoding)
+        assert open_model(tmp_path / "model.csv").actions == ["go", "é"]

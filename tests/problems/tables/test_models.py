@@ -124,6 +124,25 @@ def test_other_names_can_be_mapped(saved):
     assert values(path, columns=dict(part.split("=") for part in text.split(","))) == VALUES
 
 
+@pytest.mark.parametrize("separator", [",", ";", " "])
+def test_columns_with_no_header_go_by_position(saved, separator):
+    path = saved("\n".join(ROWS).replace(",", separator))
+    with pytest.raises(TabqError, match="--columns state=1,action=2"):
+        open_model(path)
+    columns = "state=1,action=2,next_state=3,probability=4,reward=5,done=6"
+    assert values(path, columns=columns) == VALUES
+    assert values(saved(CLEAN), columns=columns) == VALUES
+
+
+def test_a_first_row_of_numbers_is_data_unless_it_counts_the_columns(saved):
+    columns = "state=1,action=2,next_state=3,probability=4,reward=5"
+    assert values(saved("5,4,3,1,2\n3,4,5,1,2\n"), columns=columns) == {3: 4, 5: 4}
+    path = saved("0,1,2,3,4\na,go,a,1,2\n")
+    assert values(path, columns="state=0,action=1,next_state=2,probability=3,reward=4") == {"a": 4}
+    with pytest.raises(TabqError, match="could be a header or data"):
+        open_model(path, columns=columns)
+
+
 def test_a_state_may_span_columns(saved):
     path = saved("x,y,action,next_y,next_x,p,r\n0,a,go,b,0,1,1\n0,b,go,b,1.0,1,2\n")
     for options in ({}, {"columns": "state=x+y"}, {"columns": {"state": ["x", "y"]}}):

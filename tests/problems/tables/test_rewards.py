@@ -21,6 +21,22 @@ def test_a_states_reward_is_paid_there_even_if_it_ends_the_episode():
     assert "go by state" in repr(best)
 
 
+@pytest.mark.parametrize("has_header", [True, False])
+def test_a_lone_probability_of_0_marks_an_exit(tmp_path, has_header):
+    moves, pay = tmp_path / "moves.csv", tmp_path / "pay.csv"
+    rows = "dock,sail,port,0.5\ndock,sail,dock,0.5\nport,leave,port,0.0\n"
+    moves.write_text("s,a,sp,p\n" * has_header + rows)
+    pay.write_text("s,r\n" * has_header + "dock,-1\nport,10\nreef,None\n")
+    columns = None if has_header else "state=1,action=2,next_state=3,probability=4,reward=2"
+    best = tabq.solve(moves, rewards=pay, columns=columns, gamma=0.9, start="dock")
+    assert best.value == pytest.approx((-1 + 0.45 * 10) / (1 - 0.45))
+
+
+def test_a_probability_of_0_beside_other_actions_is_no_exit():
+    with pytest.raises(TabqError, match=r"action 'stay'.*add up to 0"):
+        open_model(MOVES.assign(probability=[1, 0, 0.5, 0.5], reward=1))
+
+
 @settings(max_examples=12)
 @given(st.integers(0, 10**6), st.sampled_from(["s", "s a", "s a sp", "wide"]))
 def test_a_model_split_in_two_reads_back(tmp_path, seed, keys):

@@ -63,7 +63,12 @@ def test_with_bins_a_rule_gets_raw_readings():
     log = log.assign(action=["fix", "run"] * 1000, cost=np.where(log.unit % 2, 8 * (wear >= 5), 2))
 
     def worth(threshold):
-        return tabq.fit(log, bins="wear=5:", baseline=lambda s: ["run", "fix"][s.wear >= threshold])
+        return tabq.fit(
+            log,
+            columns="state=wear+kind",
+            bins="wear=5:",
+            baseline=lambda s: ["run", "fix"][s.wear >= threshold],
+        )
 
     assert worth(5).gain == (0, 0, 0)
     late = worth(7.5)  # a quarter of the machines are run at 8, and a quarter fixed at 2

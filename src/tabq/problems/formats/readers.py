@@ -25,11 +25,14 @@ from tabq.problems.formats.transition_dict import is_transition_dict, mdp_from_d
 from tabq.problems.grid import Grid
 from tabq.problems.maps import is_like_map, parse_setting
 from tabq.problems.mdp import MDP
-from tabq.problems.tables.kinds import PROBLEM, has_header, is_frame, is_table_file
+from tabq.problems.tables.columns import Schema
+from tabq.problems.tables.kinds import is_frame, is_table_file
 from tabq.problems.tables.matrix_rows import matrix_rows
+from tabq.problems.tables.records import text_sheet
 
 Options = dict[str, Any]
 
+_PROBLEM = Schema(("state", "action", "next_state", "probability", "reward"), ("cost",))
 _CASSANDRA = (".mdp", ".pomdp")
 _TABLE_OPTIONS = ("columns", "sheet", "rewards")
 
@@ -68,8 +71,8 @@ def from_file(path: Path, options: Options) -> MDP:
     if is_table_file(path) and "legend" not in options:
         return _from_rows(path, path.name, options)
     head = decoded(data[:100_000]).text
-    is_other = suffix in _CASSANDRA or is_cassandra(head) or is_json(head)
-    if not is_other and path.is_file() and has_header(path):
+    is_other = suffix in _CASSANDRA or is_cassandra(head) or is_json(head) or not path.is_file()
+    if not is_other and _PROBLEM.likeness(text_sheet(path, _PROBLEM.likeness).header) >= 3:
         return _from_table(path, options)
     with _naming(path):
         return _from_text(whole_text(data), path, options)
@@ -91,7 +94,7 @@ def _from_text(text: str, path: Path, options: Options) -> MDP:
     if suffix == ".json" or is_json(text):
         return _from_json(parse_json(text), path.name, options)
     kind = text_kind(text)
-    found = matrix_rows(path, PROBLEM) if kind != "binary data" and path.is_file() else None
+    found = matrix_rows(path, _PROBLEM) if kind != "binary data" and path.is_file() else None
     if found and is_matrix(found.records):
         return mdp_from_cells(*found, path.name, options.pop("no_link", None))
     if kind is None and is_like_map(text, any_letters=True):
@@ -106,14 +109,14 @@ def _from_json(data: Any, name: str, options: Options) -> MDP:
         return mdp_from_matrix(data, name, options.pop("no_link", None))
     if isinstance(data, dict) and "nbformat" in data:
         raise foreign("a notebook")
-    raise foreign("other JSON (if it is a Q-table, use `tabq grade PROBLEM TABLE`)")
+    raise foreign("other JSON (if it is a Q-table, use `tabq grade _PROBLEM TABLE`)")
 
 
 def _from_rows(source: Any, name: str, options: Options) -> MDP:
     """Rows under a header are transitions. Without one they may be a matrix, or a map."""
     if not {"columns", "rewards"} & options.keys():
         with _naming(f"In {source if isinstance(source, Path) else name}"):
-            schema = None if "no_link" in options else PROBLEM
+            schema = None if "no_link" in options else _PROBLEM
             found = matrix_rows(source, schema, options.get("sheet"))
             if found and is_matrix(found.records):
                 options.pop("sheet", None)

@@ -12,6 +12,7 @@ from tabq.errors import TabqError
 from tabq.problems.labels import labels_from, listed
 from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import UNIFORM_START, ending_note
+from tabq.problems.tables.numbers import matrix_of
 from tabq.problems.tables.records import NUMBER, Record
 
 MOST_PLACES = 2000
@@ -28,10 +29,8 @@ def is_matrix(records: Sequence[Record]) -> bool:
 
 
 def mdp_from_cells(
-    records: Sequence[Record], separator: str | None, name: str, no_link: Any
+    records: Sequence[Record], separator: str | None, name: str, no_link: object
 ) -> MDP:
-    from tabq.problems.tables.numbers import matrix_of  # DuckDB is slow to import
-
     require_few(len(records) - 1)
     labels, rows, order = _unlabelled([(n, [cell.strip() for cell in row]) for n, row in records])
     given = "" if no_link is None else str(no_link).strip()
@@ -44,7 +43,7 @@ def mdp_from_cells(
     return _mdp(rewards[:, order], absent[:, order], shown, labels, name, no_link)
 
 
-def mdp_from_matrix(matrix: Any, name: str, no_link: Any) -> MDP:
+def mdp_from_matrix(matrix: Any, name: str, no_link: object) -> MDP:
     try:
         rewards = np.asarray(matrix, dtype=float)
     except (TypeError, ValueError, OverflowError):
@@ -71,7 +70,7 @@ def _mdp(
     marks: list[str],
     labels: Sequence[Hashable],
     name: str,
-    no_link: Any,
+    no_link: object,
 ) -> MDP:
     if no_link is None and not marks:
         no_link = _usual_mark(rewards)
@@ -171,6 +170,6 @@ def _is_title(rows: list[Record]) -> bool:
 def _not_square(what: str) -> TabqError:
     return TabqError(
         f"it seems to be {what}, but a matrix of rewards is square. If it is a Q-table, use "
-        "`tabq grade PROBLEM TABLE`. If it is a table of transitions, give it the header "
-        "state,action,next_state,probability,reward."
+        "`tabq grade PROBLEM TABLE`. If it is a table of transitions, name its columns by "
+        "position, as in --columns state=1,action=2,next_state=3,probability=4,reward=5."
     )

@@ -1,12 +1,11 @@
 """Which column of a log plays which role. With no next state, the log is a history of units."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from tabq.errors import TabqError
 from tabq.problems.labels import listed
 from tabq.problems.logs.bins import BinsWanted
-from tabq.problems.tables.columns import Roles, Schema, plain_name
+from tabq.problems.tables.columns import ColumnNames, Roles, Schema, option, spelled
 from tabq.problems.tables.endings import is_end_name
 
 _OPTIONAL = ("next_state", "cost", "done", "terminated", "truncated", "episode", "time")
@@ -27,7 +26,7 @@ _CLOCKS = (
 class LogSchema(Schema):
     several = (*Schema.several, "episode", "time")
 
-    def __init__(self, columns: Any, bins: BinsWanted | None) -> None:
+    def __init__(self, columns: ColumnNames, bins: BinsWanted | None) -> None:
         super().__init__(("state", "action", "reward"), _OPTIONAL, columns)
         self.bins = bins
         self.is_state_guessed = False
@@ -36,42 +35,49 @@ class LogSchema(Schema):
         if "next_state" in roles or "action" not in roles:
             return
         if "episode" not in self.mapped:
-            free = self._free(header, roles)
+            free = self.unused(header, roles)
             units = [place for place in free if free[place] in UNITS] + [*roles.get("episode", ())]
             if len(units) > 1:
-                names = [header[place] for place in sorted(units)]
                 raise TabqError(
-                    f"the columns {listed(names)} could each tell its episodes apart. Choose with "
-                    f"--columns episode={names[0]}, or episode={'+'.join(names)}."
+                    f"the columns {listed([header[p] for p in units])} could each tell its "
+                    f"episodes apart. Choose with {option('episode', header, units[:1])}, or "
+                    f"{option('episode', header, units)}."
                 )
             if units := units or [place for place in free if free[place] == "id"]:
                 roles["episode"] = (units[0],)
-        if "time" not in roles and (clock := _clock(self._free(header, roles))):
+        if "time" not in roles and (clock := _clock(self.unused(header, roles))):
             roles["time"] = clock
         if "state" not in roles:
-            rest = [p for p, name in self._free(header, roles).items() if not is_end_name(name)]
-            observed = [place for place in rest if header[place].startswith("obs[")]
-            if observed or (rest and {"episode", "time"} & roles.keys()):
-                roles["state"], self.is_state_guessed = tuple(observed or rest), not observed
+            rest = [p for p, name in self.unused(header, roles).items() if not is_end_name(name)]
+            if len(rest) > 1:
+                raise self._which_are_known(header, rest)
+            if rest and {"episode", "time"} & roles.keys():
+                roles["state"], self.is_state_guessed = (rest[0],), True
 
     def readings(
         self, header: Sequence[str], roles: Roles, is_numeric: Callable[[int], bool]
-    ) -> list[int]:
+    ) -> list[tuple[str, int]]:
         if self.bins is None:
             return []
         names = [header[place] for place in roles["state"]]
         cuts = self.bins.for_columns(names, [is_numeric(place) for place in roles["state"]])
         binned = [index for index, cut in enumerate(cuts) if cut is not None]
-        return [roles[role][i] for role in ("state", "next_state") if role in roles for i in binned]
+        return [
+            (role, roles[role][i])
+            for role in ("state", "next_state")
+            if role in roles
+            for i in binned
+        ]
 
-    def unused(self, header: Sequence[str], roles: Roles) -> list[str]:
-        return [header[place] for place in self._free(header, roles)]
-
-    def _free(self, header: Sequence[str], roles: Roles) -> dict[int, str]:
-        used = {place for places in roles.values() for place in places}
-        skipped = {"", "unnamed0", "index", *self.ignored}
-        names = {place: plain_name(name) for place, name in enumerate(header) if place not in used}
-        return {place: name for place, name in names.items() if name not in skipped}
+    def _which_are_known(self, header: Sequence[str], rest: list[int]) -> TabqError:
+        return TabqError(
+            f"no column is called state. Which of {listed([header[p] for p in rest], 20)} are "
+            "known before the action is chosen? One that shows how the step turned out, such as "
+            "the day's sales, would let the policy see the future. Delete any such name from this "
+            "option, or from the Python keyword below it, and add the rest:",
+            option("state", header, rest),
+            f"columns={self.given | {'state': spelled('state', header, rest)}}",
+        )
 
 
 def _clock(free: dict[int, str]) -> tuple[int, ...]:

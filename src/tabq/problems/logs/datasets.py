@@ -1,52 +1,59 @@
-"""Logs kept as arrays, as D4RL, d3rlpy and Minari keep them, turned into named columns."""
+"""Logs kept as lists, or as D4RL, d3rlpy and Minari keep their arrays, as named columns."""
 
+import json
 import os
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from tabq.arrays import byte_size, require_memory
 from tabq.errors import TabqError
 from tabq.problems.labels import listed
+from tabq.problems.logs.observations import Arrays, as_array, in_order, one_each, split
+from tabq.problems.logs.steps import arrays_of, is_steps
 from tabq.problems.tables.columns import NAMES, plain_name
-from tabq.problems.tables.kinds import Columns
+from tabq.problems.tables.kinds import NamedArrays, name_of
 
-MOST_PARTS = 64  # numbers in one observation
 MOST_BYTES = 4 * 10**9  # in one file's arrays, unpacked
 
 _ROLES = {name: role for role, names in NAMES.items() for name in names.split()}
 _ROLES["episodeterminals"] = "done"  # d3rlpy 1
 _STEMS = {"state": "obs", "next_state": "next_obs"}
 _MINARI_FILE = "main_data.hdf5"
+_SPACES = ("observation_space", "action_space")
 
 
-def as_columns(source: Any) -> Any:
-    """The columns of a log that is kept as arrays. Any other source comes back as it is."""
-    name = "the arrays"
+def tables_in(source: Any, by_position: bool) -> list[object]:
+    """What `Table` can read. A path to a table, or a frame, comes back as it is."""
+    if isinstance(source, list | tuple) and not is_steps(source):
+        return [table for one in source for table in tables_in(one, by_position)]
+    table = NamedArrays()
     try:
-        if isinstance(source, str | os.PathLike):
-            if (path := _array_file(source)) is None:
-                return source
-            name = os.fspath(source)
+        if isinstance(source, list | tuple):
+            table.name = "the list of steps"
+            table |= _flat(arrays_of(source, by_position))
+        elif isinstance(source, str | os.PathLike) and (path := _array_file(source)):
+            table.name = name_of(source)
             with _opened(path) as stored:
-                return Columns(name, _stored_columns(stored))
-        if isinstance(source, Mapping):
-            return Columns(name, _stored_columns(source))
-        if hasattr(source, "iterate_episodes"):
-            name = str(getattr(source, "id", None) or name)
-            return Columns(name, _joined(map(_fields, source.iterate_episodes())))
-        if hasattr(source, "transition_count"):
-            return Columns(name, _joined(map(_fields, source.episodes)))
+                table |= _stored_columns(stored, _minari_spaces(path))
+        elif isinstance(source, Mapping):
+            table |= _stored_columns(source, {})
+        elif hasattr(source, "iterate_episodes"):  # Minari
+            table.name = str(getattr(source, "id", None) or table.name)
+            spaces = {name: getattr(source, name, None) for name in _SPACES}
+            table |= _joined(map(_fields, source.iterate_episodes()), spaces)
+        elif hasattr(source, "transition_count"):  # d3rlpy
+            table |= _joined(map(_fields, source.episodes), {})
     except TabqError as error:
-        raise TabqError(f"In {name}: {error}") from None
-    return source
+        raise TabqError(f"In {table.name}: {error}") from None
+    return [table or source]
 
 
-def _array_file(source: Any) -> Path | None:
+def _array_file(source: str | os.PathLike[str]) -> Path | None:
     path = Path(source).expanduser()
     if path.suffix.lower() in (".npz", ".h5", ".hdf5"):
         return path
@@ -57,14 +64,22 @@ def _array_file(source: Any) -> Path | None:
             return data / _MINARI_FILE
         if os.path.isfile(data / "metadata.json"):  # noqa: PTH113
             raise TabqError(
-                f"Cannot read {source}: only Minari's HDF5 format is read from disk. In Python, "
-                "pass minari.load_dataset(ID) to tabq.fit."
+                f"{source} is not in Minari's HDF5 format, the only one that is read from disk. "
+                "In Python, pass minari.load_dataset(ID) to tabq.fit."
             )
     return None
 
 
+def _minari_spaces(path: Path) -> dict[str, object]:
+    """HDF5 lists names alphabetically, so only the spaces know the order of their parts."""
+    if path.name != _MINARI_FILE or not (beside := path.with_name("metadata.json")).exists():
+        return {}
+    metadata = json.loads(beside.read_bytes())
+    return {name: json.loads(metadata[name]) for name in _SPACES if name in metadata}
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[Mapping[str, Any]]:
     try:
         with path.open("rb") as file:
             if path.suffix.lower() == ".npz":
@@ -82,7 +97,7 @@ def _opened(path: Path) -> Iterator[Any]:
         raise TabqError(f"it cannot be read as arrays of logged steps ({cause}).") from None
 
 
-def _hdf5_arrays(file: Any) -> dict[str, Any]:
+def _hdf5_arrays(file: IO[bytes]) -> dict[str, Any]:
     """Groups become dicts. Nothing is read yet, and links to other files are not followed."""
     try:
         import h5py
@@ -111,9 +126,9 @@ def _require_room(n_bytes: int) -> None:
     require_memory(2 * n_bytes, "reading it")
 
 
-def _stored_columns(stored: Mapping[str, Any]) -> dict[str, Any]:
+def _stored_columns(stored: Mapping[str, Any], spaces: Mapping[str, object]) -> Arrays:
     if "episode_0" in stored:  # Minari
-        return _joined(stored[key] for key in stored if key.startswith("episode_"))
+        return _joined((stored[key] for key in stored if key.startswith("episode_")), spaces)
     if "num_episodes" in stored and "actions_0" in stored:  # d3rlpy 2
         episodes: dict[str, dict[str, Any]] = {}
         for key in stored:
@@ -122,23 +137,23 @@ def _stored_columns(stored: Mapping[str, Any]) -> dict[str, Any]:
                 episodes.setdefault(place[0], {}).setdefault(name, {})[place[1]] = stored[key]
             elif place and place[0].isdecimal():
                 episodes.setdefault(place[0], {})[name] = stored[key]
-        return _joined(episodes.values())
+        return _joined(episodes.values(), {})
     if "header" in stored and "q" in stored:
         raise TabqError("it is a saved result, not a log. Open it with `tabq show`.")
     return _flat(stored)
 
 
-def _flat(arrays: Mapping[str, Any]) -> dict[str, Any]:
+def _flat(arrays: Mapping[str, Any]) -> Arrays:
     """One long array for each thing, with flags where episodes stop."""
     roles = {key: _ROLES.get(plain_name(str(key))) for key in arrays}
-    columns: dict[str, Any] = {}
+    columns: Arrays = {}
     for key, role in roles.items():
         if role in _STEMS:
-            columns |= _parts(_STEMS[role], arrays[key])
+            columns |= split(_STEMS[role], arrays[key])
         elif role == "action":
-            columns[str(key)] = _actions(arrays[key])
-        elif role or (not isinstance(arrays[key], Mapping) and np.ndim(_array(arrays[key])) == 1):
-            columns["done" if role == "done" else str(key)] = _one_each(str(key), arrays[key])
+            columns |= _actions(str(key), arrays[key])
+        elif role or (not isinstance(arrays[key], Mapping) and as_array(arrays[key]).ndim == 1):
+            columns["done" if role == "done" else str(key)] = one_each(str(key), arrays[key])
     if not columns:
         raise TabqError("there are no arrays. A log needs observations, actions and rewards.")
     lengths = {name: len(column) for name, column in columns.items()}
@@ -147,10 +162,8 @@ def _flat(arrays: Mapping[str, Any]) -> dict[str, Any]:
         raise TabqError(f"the arrays need one entry for each step, but their lengths are {sizes}.")
     stops = ("done", "terminated", "truncated")
     flags = [column for name, column in columns.items() if _ROLES.get(plain_name(name)) in stops]
-    is_sequence = any(str(key).startswith("obs") for key in arrays) and not {
-        "episode",
-        "next_state",
-    } & {*roles.values()}
+    is_sequence = any(str(key).startswith("obs") for key in arrays)
+    is_sequence &= not {"episode", "next_state"} & {*roles.values()}
     if flags and is_sequence and all(flag.dtype.kind in "biuf" for flag in flags):
         is_last = np.any(flags, axis=0)
         columns["episode"] = np.cumsum(is_last) - is_last
@@ -160,86 +173,39 @@ def _flat(arrays: Mapping[str, Any]) -> dict[str, Any]:
 def _fields(episode: Any) -> dict[str, Any]:
     names = ("observations", "actions", "rewards", "terminations", "terminated")
     own = {name: getattr(episode, name) for name in names if hasattr(episode, name)}
-    seen = own.get("observations")  # d3rlpy keeps the parts of a tuple in a list
-    return own | {"observations": tuple(seen) if isinstance(seen, list) else seen}
+    if isinstance(own["observations"], list) and "terminated" in own:  # d3rlpy's kind of tuple
+        own["observations"] = tuple(own["observations"])
+    return own
 
 
-def _joined(episodes: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def _joined(episodes: Iterable[Mapping[str, Any]], spaces: Mapping[str, object]) -> Arrays:
     """Minari keeps each episode's final observation, and d3rlpy does not."""
-    pieces: dict[str, list[Any]] = {}
+    pieces: list[Arrays] = []
     for index, episode in enumerate(episodes):
-        rewards = _one_each("rewards", episode["rewards"])
-        n, seen = len(rewards), _parts("obs", episode["observations"])
+        rewards = one_each("rewards", episode["rewards"])
+        n = len(rewards)
         if not n:
             continue
         is_last = np.arange(n) == n - 1
         flags = np.ravel(episode["terminations" if "terminations" in episode else "terminated"])
+        seen = split("obs", in_order(episode["observations"], spaces.get("observation_space")))
         columns = {name: column[:n] for name, column in seen.items()}
         if "terminations" in episode:
             columns |= {f"next_{name}": column[1:] for name, column in seen.items()}
-        columns |= {"episode": np.full(n, index), "action": _actions(episode["actions"])}
-        columns |= {"reward": rewards, "terminated": is_last & bool(flags[-1])}
-        columns["truncated"] = is_last & (not flags[-1])
-        if {len(column) for column in columns.values()} != {n} or (
-            pieces and {*pieces} != {*columns}
-        ):
+        columns |= _actions("action", in_order(episode["actions"], spaces.get("action_space")))
+        columns |= {"episode": np.full(n, index), "reward": rewards}
+        columns |= {"terminated": is_last & bool(flags[-1]), "truncated": is_last & (not flags[-1])}
+        pieces.append(columns)
+        if {*map(len, columns.values())} != {n} or columns.keys() != pieces[0].keys():
             raise TabqError(f"the arrays of episode {index} do not match in their sizes.")
-        for name, column in columns.items():
-            pieces.setdefault(name, []).append(column)
     if not pieces:
         raise TabqError("there are no steps.")
-    return {name: np.concatenate(own) for name, own in pieces.items()}
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def _parts(stem: str, observations: Any) -> dict[str, Any]:
-    """A column for each number in an observation: `obs`, or `obs[0]` and `obs[1]`."""
-    if isinstance(observations, tuple) and all(isinstance(x, np.ndarray) for x in observations):
-        observations = dict(enumerate(observations))  # of a Tuple space
-    if isinstance(observations, Mapping):
-        parts = observations.items()
-        names = ((f"{stem}[{str(key).removeprefix('_index_')}]", part) for key, part in parts)
-        columns = {key: x for name, part in names for key, x in _parts(name, part).items()}
-        _require_few(len(columns))
-        return columns
-    values = observations if hasattr(observations, "shape") else _array(observations)
-    _require_few(width := int(np.prod(values.shape[1:])))
-    if width == 1:
-        return {stem: _one_each("observations", values)}
-    table = _array(values).reshape(len(values), width)
-    return {f"{stem}[{index}]": table[:, index] for index in range(width)}
-
-
-def _require_few(width: int) -> None:
-    if width > MOST_PARTS:
-        raise TabqError(
-            f"an observation has {width:,} numbers, and the limit is {MOST_PARTS}. "
-            "Reduce them to the few that matter."
-        )
-
-
-def _actions(given: Any) -> Any:
-    actions = _array(given)
-    if actions.dtype.kind == "f" and (actions != np.round(actions))[np.isfinite(actions)].any():
-        shown = listed(actions.ravel()[:3].tolist())
-        raise TabqError(f"the actions are continuous ({shown}), and tabq needs discrete ones.")
-    if actions.ndim < 2 or actions[:1].size == 1:
-        return _one_each("actions", actions)
-    kinds, places = np.unique(actions.reshape(len(actions), -1), axis=0, return_inverse=True)
-    return np.array([str(tuple(kind)) for kind in kinds.tolist()], dtype=object)[places.ravel()]
-
-
-def _one_each(name: str, given: Any) -> Any:
-    values = _array(given)
-    if values.ndim == 0 or values.size != len(values):
-        raise TabqError(f"{name} needs one entry for each step, not the shape {values.shape}.")
-    return values.reshape(len(values))
-
-
-def _array(given: Any) -> Any:
-    try:
-        values = np.asarray(given)
-    except ValueError:
-        raise TabqError("an array has rows of different lengths.") from None
-    if values.dtype.kind == "S" or (values.size and isinstance(values.flat[0], bytes)):
-        return np.char.decode(values.astype(bytes), errors="replace")
-    return values
+def _actions(name: str, given: object) -> Arrays:
+    for actions in (parts := split(name, given)).values():
+        if actions.dtype.kind == "f" and (actions[np.isfinite(actions)] % 1).any():
+            shown = listed(actions[:3].tolist())
+            raise TabqError(f"the actions are continuous ({shown}), and tabq needs discrete ones.")
+    return parts

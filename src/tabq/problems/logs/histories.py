@@ -10,7 +10,7 @@ from tabq.problems.labels import listed
 from tabq.problems.logs.columns import COUNTERS
 from tabq.problems.logs.starts import is_grouped
 from tabq.problems.logs.table import LogTable
-from tabq.problems.tables.columns import plain_name
+from tabq.problems.tables.columns import option, plain_name
 from tabq.problems.tables.endings import spare_endings
 
 _NAME_THE_TIME = "Name the column that orders them with --columns time=NAME."
@@ -45,14 +45,14 @@ class _LastRows(NamedTuple):
 def history_of(
     table: LogTable, state: Ints, action: Ints, terminated: Bools, truncated: Bools
 ) -> History:
-    episode = table.episodes()
+    episode = table.episodes
     order, is_last = _in_order(table, episode)
     if episode is not None and "time" not in table:
         _refuse_reordered(table, order, is_last, terminated, state, action)
     closing = np.zeros(len(order), dtype=np.bool_)
     closing[order] = is_last
     flagged = spare_endings(
-        table, terminated | truncated, lambda _, own: _LastRows(closing[own], episode is not None)
+        table, terminated | truncated, lambda own: _LastRows(closing[own], episode is not None)
     )
     if episode is None:
         _refuse_unnamed_units(table)
@@ -146,20 +146,16 @@ def _refuse_reordered(
 def _refuse_unnamed_units(table: LogTable) -> None:
     """Any unused column could tell units apart, whose rows would otherwise be chained together."""
     for part in table.parts:
-        flags = [part.source.header[place] for place in part.found_flags]
-        unused = [n for n in table.schema.unused(part.source.header, part.roles) if n not in flags]
-        if table.schema.is_state_guessed and table.widths["state"] > 1:
-            raise TabqError(
-                f"In {part.name}, no column is called state or episode, so any of "
-                f"{listed(table.names('state'), 20)} could be either. Say which, as in --columns "
-                "episode=NAME,state=NAME+NAME. For one unbroken history, name the state alone."
-            )
-        if unused:
+        header = part.source.header
+        if unused := [
+            p for p in table.schema.unused(header, part.roles) if p not in part.found_flags
+        ]:
+            names = listed([header[place] for place in unused], 20)
             raise TabqError(
                 f"In {part.name}, there is no next_state column, and no episode column to say "
-                f"which row follows which. If one of {listed(unused, 20)} is either, name it with "
+                f"which row follows which. If one of {names} is either, name it with "
                 "--columns next_state=NAME or episode=NAME. If each row simply follows the one "
-                f"before, add --columns ignore={'+'.join(unused)}."
+                f"before, add {option('ignore', header, unused)}."
             )
 
 

@@ -9,15 +9,17 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError
-from tabq.problems.labels import listed, lookalike_note
+from tabq.problems.labels import lookalike_note
 from tabq.problems.logs.bins import Bins, BinsWanted
 from tabq.problems.logs.columns import LogSchema
-from tabq.problems.logs.datasets import as_columns
+from tabq.problems.logs.datasets import tables_in
 from tabq.problems.logs.histories import history_of
+from tabq.problems.logs.observations import state_of
 from tabq.problems.logs.starts import Start, Trail, start_from, start_of
 from tabq.problems.logs.table import LogTable
 from tabq.problems.parts import NamedLabels, parts_of
 from tabq.problems.probabilities import ending_note, start_chances
+from tabq.problems.tables.columns import ColumnNames
 from tabq.problems.tables.endings import unnamed_endings
 from tabq.problems.tables.reading import Labelled
 
@@ -44,22 +46,24 @@ class Log:
 
 
 def read_log(
-    sources: Sequence[Any],
-    columns: Any = None,
+    sources: Sequence[object],
+    columns: ColumnNames = None,
     sheet: str | None = None,
     start: Any = None,
     bins: Any = None,
 ) -> Log:
-    if not sources:
-        raise TabqError("There is no log to read.")
+    """Each source is a file, a frame, arrays, a list of steps or episodes, or a list of those."""
     schema = LogSchema(columns, None if bins is None else BinsWanted(bins))
-    table = LogTable([as_columns(source) for source in sources], schema, sheet)
+    if not (tables := tables_in(sources, by_position=bool(schema.positions))):
+        raise TabqError("There is no log to read.")
+    table = LogTable(tables, schema, sheet)
     labelled = table.labelled(*table.state_roles)
     if "next_state" in table:
         table.refuse_mistyped_endings(labelled)
     if start is None:
         return _log_of(table, labelled, None)
-    log = _log_of(table, labelled, start_chances(_binned(start, table.bins), labelled.labels))
+    meant = _binned(state_of(start, table.names("state")), table.bins)
+    log = _log_of(table, labelled, start_chances(meant, labelled.labels))
     if not log.start.chances[log.state].any():
         raise TabqError(f"The log has no rows from the start {start!r}.")
     return log
@@ -104,7 +108,7 @@ def _log_of(
     notes = lookalike_note(states) + lookalike_note(actions)
     if "probability" in (name.lower() for name in table.parts[0].source.header):
         notes += ("The probability column is not used: each row counts as one logged step.",)
-    reward = 0 - table.values("cost") if "cost" in table else table.values("reward")
+    reward = 0 - table.column("cost") if "cost" in table else table.column("reward")
     terminated, truncated = _flags(table)
     begin = None if start is None else Start(start, 0)
 
@@ -113,17 +117,14 @@ def _log_of(
         if "terminated" not in table and "done" not in table:
             terminated, found = _unflagged_endings(table, states, state, next_state, truncated)
             notes += found
-        trail = Trail(state, next_state, terminated | truncated, table.episodes(), table.file_ends)
+        trail = Trail(state, next_state, terminated | truncated, table.episodes, table.file_ends)
         begin, episodes = begin or start_of(trail, states), int(np.count_nonzero(trail.is_last))
     else:
         history = history_of(table, state, action, terminated, truncated)
         next_state, terminated = state[history.successors], history.terminated
         state, action, reward = (column[history.rows] for column in (state, action, reward))
         if table.schema.is_state_guessed and not is_split:
-            _refuse_flag_in_state(table, states, state)
-            notes += (
-                f"No column is called state, so {listed(table.names('state'), 20)} stood in.",
-            )
+            notes += (f"No column is called state, so {table.names('state')[0]!r} stood in.",)
         firsts = state[history.is_first] if history.is_first.any() else state[:1]
         begin = begin or start_from(np.bincount(firsts, minlength=len(states)), states)
         episodes, notes = history.episodes, notes + history.notes
@@ -131,7 +132,7 @@ def _log_of(
     name, parts = _name(table), tuple(table.names("state"))
     return Log(
         name if len(table.parts) == 1 else f"{name} and {len(table.parts) - 1:,} more",
-        NamedLabels(states, parts) if len(parts) > 1 or table.bins else states,
+        NamedLabels(states, parts) if len(parts) > 1 or table.bins or "[" in parts[0] else states,
         actions,
         state,
         action,
@@ -155,9 +156,9 @@ def _name(table: LogTable) -> str:
 def _flags(table: LogTable) -> tuple[Bools, Bools]:
     """Which rows are marked as endings, and which as cuts."""
     unmarked = np.zeros(table.file_ends[-1], dtype=np.bool_)
-    done, truncated = (table.values(r) if r in table else unmarked for r in ("done", "truncated"))
+    done, truncated = (table.column(r) if r in table else unmarked for r in ("done", "truncated"))
     if "terminated" in table:
-        return table.values("terminated"), truncated | done
+        return table.column("terminated"), truncated | done
     return done & ~truncated, truncated
 
 
@@ -170,19 +171,6 @@ def _unflagged_endings(
     ending &= np.bincount(next_state[terminated], minlength=len(states)) > 0
     terminated |= unnamed_endings(table, state, next_state, terminated | truncated) & ~truncated
     return terminated, ending_note(states, ending, "that are only ever arrived at")
-
-
-def _refuse_flag_in_state(table: LogTable, states: Sequence[Hashable], acting: Ints) -> None:
-    """A column that was taken for part of the state may be an end flag: set only in last rows."""
-    acted_in = np.flatnonzero(np.bincount(acting)).tolist()
-    for index, name in enumerate(table.names("state") if table.widths["state"] > 1 else ()):
-        before_the_end = {parts_of(states[state])[index] for state in acted_in}
-        if len(before_the_end) == 1 < len({parts_of(label)[index] for label in states}):
-            raise TabqError(
-                f"In {table.parts[0].name}: the column {name!r} changes only in episodes' last "
-                f"rows. If it marks where they end, add --columns done={name}. If it does not, "
-                f"add --columns ignore={name}, or name the state with state=NAME+NAME."
-            )
 
 
 def _binned(start: Any, bins: Bins | None) -> Any:

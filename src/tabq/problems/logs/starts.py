@@ -98,13 +98,11 @@ def _unmatched_departures(trail: Trail, n_states: int) -> Ints | None:
         surplus = np.bincount(leaving, None, n_states) - np.bincount(arriving, None, n_states)
         counts = np.maximum(surplus, 0)
     else:
-        # Episodes come as hashes, whose low digits make way for the state.
-        shift = (trail.episode >> 2).view(np.int64) // n_states * n_states
-        leaving, arriving = np.sort(leaving + shift), np.sort(arriving + shift[~trail.is_last])
-        earlier = np.arange(len(leaving)) - leaving.searchsorted(leaving)
-        earlier += arriving.searchsorted(leaving)
-        is_unmatched = earlier >= arriving.searchsorted(leaving, "right")
-        counts = np.bincount(leaving[is_unmatched] % n_states, minlength=n_states)
+        shift = trail.episode.astype(np.int64) * n_states
+        left, departures = np.unique(leaving + shift, return_counts=True)
+        arrived = np.sort(arriving + shift[~trail.is_last])
+        surplus = departures - (arrived.searchsorted(left, "right") - arrived.searchsorted(left))
+        counts = np.bincount(np.repeat(left % n_states, surplus.clip(0)), minlength=n_states)
     # Rows that were sampled one by one leave surpluses too, but no endings to match them.
     endings = 1.05 * trail.is_last.sum() + len(trail.file_ends)
     is_whole = trail.episode is not None or counts.sum() <= endings

@@ -10,16 +10,13 @@ from tabq.errors import TabqError
 from tabq.problems.labels import as_number
 from tabq.problems.logs.bins import Bins, Edges, edges_for, range_labels
 from tabq.problems.logs.columns import LogSchema
-from tabq.problems.tables.cells import Cells
 from tabq.problems.tables.reading import Table
-
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
 
 
 class LogTable(Table):
-    def __init__(self, sources: Sequence[Any], schema: LogSchema, sheet: str | None) -> None:
+    def __init__(self, sources: Sequence[object], schema: LogSchema, sheet: str | None) -> None:
         super().__init__(sources, schema, sheet)
-        self.schema, self.file_ends = schema, np.cumsum([len(part) for part in self.parts])
+        self.schema = schema
         self._is_reading = [self._holds_readings(index) for index in range(self.widths["state"])]
         self._edges: list[Edges | None] = [None] * len(self._is_reading)
         if schema.bins:
@@ -38,30 +35,13 @@ class LogTable(Table):
     def state_roles(self) -> list[str]:
         return [role for role in ("state", "next_state") if role in self]
 
-    def column(self, role: str, index: int) -> Any:
-        columns = [part.columns[part.roles[role][index]] for part in self.parts]
-        return columns[0] if len(columns) == 1 else np.concatenate(columns)
-
-    def episodes(self) -> Ints | None:
-        """A hash of each row's episode, which may span several columns."""
-        joint = None
-        for index in range(self.widths.get("episode", 0)):
-            own = self.column("episode", index)
-            joint = own if joint is None else joint * _SPREAD + own
-        return joint
-
-    def locate(self, row: int) -> tuple[Cells, int]:
-        """A row's file, and its place there."""
-        file = int(self.file_ends.searchsorted(row, "right"))
-        return self.parts[file], row - int(self.file_ends[file]) + len(self.parts[file])
-
     def _holds_readings(self, index: int) -> bool:
-        kinds = [part.columns[part.roles["state"][index]].dtype.kind == "f" for part in self.parts]
+        kinds = [("state", part.roles["state"][index]) in part.values for part in self.parts]
         if len(set(kinds)) > 1:
             one, other = (self.parts[kinds.index(kind)].name for kind in (True, False))
             name = self.names("state")[index]
             raise TabqError(f"The column {name!r} holds numbers in {one}, but not in {other}.")
-        return bool(kinds[0])
+        return kinds[0]
 
     def labelled_part(
         self, roles: Sequence[str], index: int, as_typed: bool

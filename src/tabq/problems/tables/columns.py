@@ -1,8 +1,8 @@
 """Which column of a table plays which role."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tabq.errors import TabqError, one_of
 from tabq.problems.labels import listed
@@ -26,23 +26,32 @@ NAMES = {
 }
 
 Roles = dict[str, tuple[int, ...]]  # each role's columns, by position
+ColumnNames = str | Iterable[str] | Mapping[str, object] | None  # as `columns=` gives them
 
 
 class Schema:
     """The roles that a kind of table has, and the user's own names for them."""
 
     several: tuple[str, ...] = ("state", "next_state", "action")  # may span several columns
+    allows_none = False  # whether the word None may stand for a number that is not given
 
-    def __init__(self, needed: Sequence[str], optional: Sequence[str], columns: Any = None) -> None:
+    def __init__(
+        self, needed: Sequence[str], optional: Sequence[str], columns: ColumnNames = None
+    ) -> None:
         self.needed = needed
         self.known = [*needed, *optional]
-        self.mapped = _mapping(columns, [*self.known, "ignore"])
-        self.ignored = {plain_name(name) for name in self.mapped.pop("ignore", ())}
+        self.given = _mapping(columns, [*self.known, "ignore"])
+        self.mapped = {role: names for role, names in self.given.items() if role != "ignore"}
+        self.ignored = {plain_name(name) for name in self.given.get("ignore", ())}
+        names = [name for own in self.mapped.values() for name in own]
+        self.positions = [*map(int, names)] if all(map(str.isdecimal, names)) else []
 
     def likeness(self, header: Sequence[str]) -> int:
         """How many of these cells are names that a header could hold."""
         names = {name for role in self.known for name in NAMES.get(role, "").split()}
-        names |= {plain_name(name) for own in self.mapped.values() for name in own}
+        names |= {
+            plain_name(name) for own in self.mapped.values() for name in own if not self.positions
+        }
         return len(names & set(map(plain_name, header)))
 
     def roles(self, header: Sequence[str]) -> Roles:
@@ -61,6 +70,9 @@ class Schema:
                 roles[role] = found
         if "next_state" in self.known and not {"state", "next_state"} & roles.keys():
             roles |= _paired(free, roles)
+        for role in {"state", "action"} & {*self.known} - roles.keys():  # as obs[0] and obs[1]
+            if parts := tuple(p for p in free if _stem(header[p], "[") in NAMES[role].split()):
+                roles[role] = parts
         self.complete(header, roles)
         self._check(header, roles)
         return roles
@@ -70,7 +82,7 @@ class Schema:
 
     def readings(
         self, header: Sequence[str], roles: Roles, is_numeric: Callable[[int], bool]
-    ) -> list[int]:
+    ) -> list[tuple[str, int]]:
         """The columns of a state that are read as numbers, and not as labels."""
         return []
 
@@ -78,18 +90,19 @@ class Schema:
         """The unused columns that could be an end flag under another name."""
         if "done" not in self.known or {"done", "terminated"} & roles.keys():
             return []
+        return list(self.unused(header, roles))
+
+    def unused(self, header: Sequence[str], roles: Roles) -> dict[int, str]:
+        """Their plain names, but for any that only numbers the rows."""
         used = {place for places in roles.values() for place in places}
-        used |= (
-            {0} if plain_name(header[0]) in ("", "unnamed0", "index") else set()
-        )  # the row's number
-        free = (place for place in range(len(header)) if place not in used)
-        return [place for place in free if plain_name(header[place]) not in self.ignored]
+        names = {place: plain_name(name) for place, name in enumerate(header) if place not in used}
+        return {p: n for p, n in names.items() if n not in ("", "unnamed0", "index", *self.ignored)}
 
     def _check(self, header: Sequence[str], roles: Roles) -> None:
         if "reward" in roles and "cost" in roles:
             raise TabqError(
                 "it has both a reward and a cost column. Choose one, as in "
-                f"--columns reward={header[roles['reward'][0]]}."
+                f"{option('reward', header, roles['reward'])}."
             )
         for role in self.needed:
             if role not in roles and not (role == "reward" and "cost" in roles):
@@ -113,12 +126,36 @@ def plain_name(name: str) -> str:
     return re.sub(r"[^\w']|_", "", re.sub("[\u2019\u2032]", "'", name.casefold()))
 
 
+def option(role: str, header: Sequence[str], places: Iterable[int]) -> str:
+    """The option that gives these columns that role, as a shell needs it."""
+    return f"--columns {shlex.quote(role + '=' + '+'.join(spelled(role, header, places)))}"
+
+
+def spelled(role: str, header: Sequence[str], places: Iterable[int]) -> list[str]:
+    """The columns' names, without the marks that part names. Twins go by their positions."""
+    plain = [*map(plain_name, header)]
+    return [
+        " ".join(re.split(r"[\s,+\x00-\x1f]+", header[place])).strip()
+        if role == "ignore" or plain.count(plain[place]) == 1
+        else str(place + 1)
+        for place in places
+    ]
+
+
+def _stem(name: str, brackets: str) -> str:
+    """The plain name before a bracket, if there is one."""
+    return (
+        plain_name(found[0]) if len(found := re.split(f"[{re.escape(brackets)}]", name)) > 1 else ""
+    )
+
+
 def _usual(role: str, header: Sequence[str], free: dict[int, str]) -> tuple[int, ...]:
     names = NAMES[role].split()
     found = [place for place, name in free.items() if name == names[0]]
     found = found or [place for place, name in free.items() if name in names]
     # A unit may follow, as in "Cost ($)".
-    found = found or [p for p in free if plain_name(re.split(r"[(\[]", header[p])[0]) == names[0]]
+    if not found and len(units := [p for p in free if _stem(header[p], "([") == names[0]]) == 1:
+        found = units
     if len(found) > 1:
         raise TabqError(
             f"the columns {listed([header[place] for place in found])} could each be the {role}. "
@@ -134,6 +171,8 @@ def _named(header: Sequence[str], names: Sequence[str]) -> tuple[int, ...]:
         found = found or [
             p for p, cell in enumerate(header) if plain_name(cell) == plain_name(name)
         ]
+        if not found and name.isdecimal() and "0" not in header and 0 < int(name) <= len(header):
+            found = [int(name) - 1]
         if len(found) != 1:
             count = "more than one column" if found else "no column"
             raise TabqError(f"it has {count} called {name!r} among {listed(header, 20)}.")
@@ -153,7 +192,7 @@ def _paired(free: dict[int, str], roles: Roles) -> Roles:
     return dict(zip(("state", "next_state"), zip(*pairs, strict=True), strict=False))
 
 
-def _mapping(columns: Any, known: Sequence[str]) -> dict[str, list[str]]:
+def _mapping(columns: ColumnNames, known: Sequence[str]) -> dict[str, list[str]]:
     """From a dict, or from text such as "state=x+y,action=move"."""
     if columns is None:
         return {}

@@ -9,7 +9,8 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
-from tabq.problems.tables.cells import NO, YES, Cells, Spare
+from tabq.problems.tables.cells import NO, YES, Cells, Words
+from tabq.problems.tables.columns import option, plain_name
 from tabq.problems.tables.reading import Table
 
 _ENDS = "done|finish(ed)?|end(s|ed)?|over|termin(al|ated?|ation)|final|last|absorbing|completed?"
@@ -29,22 +30,19 @@ def unnamed_endings(table: Table, state: Ints, next_state: Ints, ended: Bools) -
     A column with both the name and the behaviour of an end flag is taken for one, and the table's
     notes say so. With only one of the two it is an error, since only the user can tell.
     """
-    return spare_endings(
-        table, ended, lambda part, own: _Rows(part, state[own], next_state[own], ended[own])
-    )
+    return spare_endings(table, ended, lambda own: _Moves(table, own, state, next_state, ended))
 
 
 def is_end_name(plain_name: str) -> bool:
     return bool(_END_NAME.fullmatch(plain_name))
 
 
-def spare_endings(table: Table, ended: Bools, judge: Callable[[Cells, slice], Judge]) -> Bools:
+def spare_endings(table: Table, ended: Bools, judge: Callable[[slice], Judge]) -> Bools:
     """The same, by any `judge` of how a column behaves in one file's rows."""
     found, first = np.zeros(len(ended), dtype=np.bool_), 0
     for part in table.parts:
         own = slice(first, first := first + len(part))
-        rows = judge(part, own)
-        suspects = [one for place in part.spare for one in _suspects(part, place, rows)]
+        suspects = [one for place in part.spare for one in _suspects(part, place, judge(own))]
         for place, marked, is_sure in sorted(suspects, key=lambda one: not one[2]):
             if (marked & ~ended[own] & ~found[own]).any():
                 if not is_sure:
@@ -56,7 +54,7 @@ def spare_endings(table: Table, ended: Bools, judge: Callable[[Cells, slice], Ju
 
 def _suspects(part: Cells, place: int, rows: Judge) -> Iterator[tuple[int, Bools, bool]]:
     """The column, the rows that it may mark as endings, and whether that is beyond doubt."""
-    spare, name = part.spare[place], re.sub(r"[\W_]", "", part.source.header[place].lower())
+    spare, name = part.spare[place], plain_name(part.source.header[place])
     if (flag := _as_flag(spare)) is not None:
         is_named, behaves = is_end_name(name), rows.end_at(flag, is_flag=True)
         if behaves or (is_named and rows.may_end_at(flag)):
@@ -68,36 +66,36 @@ def _suspects(part: Cells, place: int, rows: Judge) -> Iterator[tuple[int, Bools
             yield place, marked, False
 
 
-def _as_flag(spare: Spare) -> Bools | None:
+def _as_flag(spare: Words) -> Bools | None:
     if not set(spare.texts) <= {*YES, *NO, ""}:
         return None
-    # A flag that is rarely set may first be set below the rows that gave the texts.
-    return np.asarray(np.array([*(text in YES for text in spare.texts), True])[spare.codes])
+    return np.isin(spare.texts, YES)[spare.codes]
 
 
 def _question(part: Cells, place: int, marked: Bools) -> TabqError:
-    name, flag = part.source.header[place], _as_flag(part.spare[place])
+    header, flag = part.source.header, _as_flag(part.spare[place])
     remedy = "add a column called done, which is 1 in those rows and 0 in the others"
     if flag is not None and (flag == marked).all():
-        remedy = f"add --columns done={name}"
+        remedy = f"add {option('done', header, [place])}"
         if "probability" not in part.roles:
-            remedy += f" (or truncated={name}, for a time limit)"
+            remedy += " (with truncated in place of done, for a time limit)"
     return TabqError(
-        f"In {part.name}: the column {name!r} seems to mark where episodes end, first in row "
-        f"{part.row_numbers([int(marked.argmax())])[0]}. If it does, {remedy}. "
-        f"If it does not, add --columns ignore={name}."
+        f"In {part.name}: the column {header[place]!r} seems to mark where episodes end, first "
+        f"in row {part.row_numbers([int(marked.argmax())])[0]}. If it does, {remedy}. "
+        f"If it does not, add {option('ignore', header, [place])}."
     )
 
 
-class _Rows:
+class _Moves:
     """What one file's rows show about where episodes stop."""
 
-    def __init__(self, part: Cells, state: Ints, next_state: Ints, ended: Bools) -> None:
-        self.state, self.next_state, self.open = state, next_state, ~ended
-        column = {role: part.columns[places[0]] for role, places in part.roles.items()}
-        self.episode = column.get("episode")
-        self.reward = column.get("reward", column.get("cost"))
-        self.is_model = "probability" in column
+    def __init__(
+        self, table: Table, own: slice, state: Ints, next_state: Ints, ended: Bools
+    ) -> None:
+        self.state, self.next_state, self.open = state[own], next_state[own], ~ended[own]
+        self.episode = None if table.episodes is None else table.episodes[own]
+        self.reward = next((table.column(r)[own] for r in ("reward", "cost") if r in table), None)
+        self.is_model = "probability" in table
 
     def may_end_at(self, marked: Bools) -> bool:
         """No episode ends twice."""
@@ -146,9 +144,11 @@ class _Rows:
     @cached_property
     def _stranded(self) -> Floats:
         """Of the arrivals at each row's next state, the share that no departure matches."""
-        both = np.r_[self.state, self.next_state].astype(np.uint64)
+        both = np.r_[self.state, self.next_state].astype(np.int64)
         if self.episode is not None:
-            both += np.tile(self.episode, 2)  # hashes, so no two episodes' states meet
+            both += np.tile(self.episode, 2) * (
+                both.max() + 1
+            )  # so that no two episodes' states meet
         places = np.unique(both, return_inverse=True)[1].reshape(2, -1)
         leaving, arriving = (np.bincount(one, minlength=places.max() + 1) for one in places)
         return np.asarray(np.maximum(arriving - leaving, 0)[places[1]] / arriving[places[1]])

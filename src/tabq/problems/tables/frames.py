@@ -1,102 +1,100 @@
-"""Data frames for DuckDB. Cells that it has no type for become text, or are dropped if unused."""
+"""A table whose columns have types: a data frame, a Parquet file or arrays."""
 
-import glob
-import re
-from collections.abc import Collection, Hashable, Mapping, Set
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
+from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tabq.errors import TabqError
-
-# As pandas, Polars and Arrow name the types that DuckDB takes as they are.
-_PLAIN = re.compile(
-    r"bool(ean)?|u?int(8|16|32|64)|float(32|64)?|double|(large_)?str(ing)?(_view)?"
-    r"|(date|timestamp|categorical\(|categorical$|enum|dictionary).*",
-    re.IGNORECASE,
-)
+from tabq.problems.tables.values import Cell, Coded, Column, cell_of
 
 
 class Frame:
-    """A pandas or Polars frame, an Arrow table, or a dict of NumPy arrays."""
+    separator = None
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(
+        self, names: Collection[object], array: Callable[[int, int | None], NDArray[Any]]
+    ) -> None:
+        """`array(place, most)` gives a column's first rows, or all of them."""
+        self.header, self._array = [str(name).strip() for name in names], array
+        self._spellings: dict[Hashable, str] = {}
+
+    @classmethod
+    def of(cls, frame: Any) -> "Frame":
+        """From a pandas or Polars frame, an Arrow table, or a dict of NumPy arrays."""
+        if isinstance(frame, dict):
+            return cls(frame, lambda place, most: [*frame.values()][place][:most])
+        if hasattr(frame, "iloc"):
+            frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+            return cls(frame.columns, lambda place, most: _from_pandas(frame.iloc[:most, place]))
         if hasattr(frame, "lazy"):
             frame = frame.lazy().collect()
-        elif hasattr(frame, "iloc"):
-            frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-        self._frame = frame
-        self._spellings: dict[Hashable, str] = {}
-        names = (
-            frame.columns
-            if hasattr(type(frame), "dtypes")
-            else getattr(frame, "column_names", frame)
-        )
-        self.header = [str(name).strip() for name in names]
+            return cls(frame.columns, lambda place, most: frame.to_series(place)[:most].to_numpy())
+        return cls(frame.column_names, lambda place, most: frame[place][:most].to_numpy())
 
-    def relation(self, database: Any, folder: Path, used: Collection[int]) -> Any:
-        frame = self._frame
-        if isinstance(frame, dict):
-            arrays = enumerate(frame.values())
-            database.register(
-                "arrays", {f"c{place}": self._array(array) for place, array in arrays}
-            )
-            return database.table("arrays")
-        if hasattr(frame, "iloc"):
-            frame = frame.set_axis([f"c{place}" for place in range(len(self.header))], axis=1)
-            for place, name in enumerate(frame.columns):
-                if not _PLAIN.fullmatch(str(frame[name].dtype)):
-                    convert = self._text if place in used else _if_simple
-                    column = frame[name]
-                    column = column if column.dtype == "category" else column.astype(object)
-                    frame[name] = column.map(convert, na_action="ignore").astype(object)
-            return database.from_df(frame)
-        if hasattr(frame, "lazy"):  # Polars, which reaches DuckDB directly only with PyArrow
-            columns = frame.get_columns()
-            for place, column in enumerate(columns):
-                if not _PLAIN.fullmatch(str(column.dtype)):
-                    texts = map(self._text, column.to_list()) if place in used else ()
-                    columns[place] = type(column)(column.name, [*texts] or [""] * len(column))
-            type(frame)(columns).write_parquet(folder / "frame.parquet")
-            return database.read_parquet(glob.escape(str(folder / "frame.parquet")))
-        for place, field in enumerate(frame.schema):
-            if not _PLAIN.fullmatch(str(field.type)):
-                cells = frame.column(place).to_pylist() if place in used else [""] * len(frame)
-                frame = frame.set_column(place, field.name, [[*map(self._text, cells)]])
-        return database.from_arrow(frame)
+    def cells(self, place: int, most: int | None) -> list[Cell]:
+        cells, codes = as_coded(self._column(self._array(place, most)))
+        return [cells[code] for code in codes.tolist()]
 
-    def _array(self, array: Any) -> Any:
-        if array.dtype.kind in "biuf" and array.dtype.isnative and array.dtype.char not in "eg":
-            return np.ascontiguousarray(array)
-        cells = array.astype(str) if array.dtype.kind == "M" else array
-        return np.array([*map(self._text, cells.tolist())], dtype=object)
+    def columns(self, places: Collection[int]) -> dict[int, Column]:
+        return {place: self._column(self._array(place, None)) for place in places}
 
-    def _text(self, cell: Any) -> str:
-        """The same text for equal cells, and never for unequal ones: NumPy's own is abridged."""
-        if isinstance(cell, str):
-            return cell
-        value = _value(cell)
-        if isinstance(value, tuple):
-            return self._spellings.get(value) or self._spellings.setdefault(value, str(value))
-        return "" if value is None else str(value)
+    def row_numbers(self, rows: Sequence[int]) -> list[int]:
+        return [row + 1 for row in rows]
+
+    def _column(self, array: NDArray[Any]) -> Column:
+        if array.ndim == 1 and array.dtype.kind in "biufMm":
+            return _widened(array) if array.dtype.char == "f" else array
+        try:
+            return self._coded(array.tolist())
+        except TypeError:  # lists and arrays cannot be keys
+            return self._coded([*map(_hashable, array.tolist())])
+
+    def _coded(self, values: list[Hashable]) -> Coded:
+        places: dict[Hashable, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+        return Coded([self._cell(_hashable(value)) for value in places], codes)
+
+    def _cell(self, value: Hashable) -> Cell:
+        """Equal tuples get the same text, and unequal ones never do: NumPy's own is abridged."""
+        is_tuple = isinstance(value, tuple)
+        return self._spellings.setdefault(value, str(value)) if is_tuple else cell_of(value)
 
 
-def _value(cell: Any) -> Any:
+def as_coded(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    distinct = np.unique(column)
+    is_time = column.dtype.kind in "Mm"
+    cells = np.where(np.isnat(distinct), "", distinct.astype(str)) if is_time else distinct
+    return Coded(cells.tolist(), distinct.searchsorted(column).astype(np.int32))
+
+
+def _from_pandas(series: Any) -> NDArray[Any]:
+    values = np.asarray(series)
+    return np.where(series.isna(), np.array(None), values) if values.dtype == object else values
+
+
+def _widened(array: NDArray[np.float32]) -> NDArray[np.float64]:
+    """A 32-bit 0.7 becomes 0.7, and not 0.699999988."""
+    if (array == np.round(array)).all():
+        return array.astype(np.float64)
+    from tabq.problems.tables.database import computed  # DuckDB is slow to import
+
+    return computed(["x::VARCHAR::DOUBLE"], array.astype(np.float32))[0]
+
+
+def _hashable(cell: Any) -> Hashable:
+    if isinstance(cell, str):
+        return cell
     if hasattr(cell, "tolist") and not isinstance(cell, np.datetime64):
         cell = cell.tolist()
     if isinstance(cell, Mapping | Set):
-        cell = sorted(map(_value, cell.items() if isinstance(cell, Mapping) else cell), key=str)
+        cell = sorted(map(_hashable, cell.items() if isinstance(cell, Mapping) else cell), key=str)
     if isinstance(cell, list | tuple):
-        return _value(cell[0]) if len(cell) == 1 else tuple(map(_value, cell))
-    kind: Any = type(cell)
-    if cell is not None and kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__:
-        raise TabqError(
-            f"a cell holds a {kind.__name__}, which has no text to know it by. "
-            "Turn it into a number, a name or a tuple."
-        )
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-
-
-def _if_simple(cell: Any) -> str:
-    return str(cell) if isinstance(cell, str | int | float | np.generic) else ""
+        return _hashable(cell[0]) if len(cell) == 1 else tuple(map(_hashable, cell))
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return cell if isinstance(cell, Hashable) else str(cell)

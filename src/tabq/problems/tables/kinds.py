@@ -1,43 +1,63 @@
-"""Telling a table from other problems, without loading what reads it."""
+"""Telling a table from other kinds of problem, and opening it."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tabq.problems.tables.columns import Schema
-from tabq.problems.tables.records import text_sheet
+from numpy.typing import NDArray
 
-SUFFIXES = ".csv .tsv .tab .gz .parquet .pq .xlsx .xlsm .xls .xlsb .ods .numbers"
-PROBLEM = Schema(("state", "action", "next_state", "probability", "reward"), ("cost",))
+from tabq.errors import TabqError
+from tabq.problems.tables.frames import Frame
+from tabq.problems.tables.records import Likeness, Sheet, text_sheet, worksheet
 
-
-class Columns(dict[str, Any]):
-    """NumPy arrays of one length, by name."""
-
-    def __init__(self, name: str, arrays: dict[str, Any]) -> None:
-        super().__init__(arrays)
-        self.name = name
+PARQUET, _WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm")
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_SUFFIXES = (".csv", ".tsv", ".tab", ".gz", *PARQUET, *_WORKBOOKS, *_OTHER_SPREADSHEETS)
 
 
-def is_frame(source: Any) -> bool:
-    """Whether it is a pandas or Polars frame, an Arrow table, or Columns."""
-    if isinstance(source, Columns):
-        return True
-    return any(kind.__name__ in ("DataFrame", "LazyFrame") for kind in type(source).__mro__) or (
-        hasattr(source, "column_names") and hasattr(source, "__arrow_c_stream__")
-    )
+class NamedArrays(dict[str, NDArray[Any]]):
+    """Arrays of one length, which are a table's columns."""
+
+    name = "the arrays"
+
+
+def is_frame(source: object) -> bool:
+    """Whether it is a pandas or Polars frame, an Arrow table, or NamedArrays."""
+    kinds = {kind.__name__ for kind in type(source).__mro__}
+    is_arrow = hasattr(source, "column_names") and hasattr(source, "__arrow_c_stream__")
+    return is_arrow or isinstance(source, NamedArrays) or bool(kinds & {"DataFrame", "LazyFrame"})
 
 
 def is_table_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES.split()
+    return path.suffix.lower() in _SUFFIXES
 
 
-def has_header(path: Path) -> bool:
-    """Whether a text file with some other name holds a table, and not a map."""
-    return PROBLEM.likeness(text_sheet(path, PROBLEM.likeness).header) >= 3
-
-
-def name_of(source: Any) -> str:
-    if isinstance(source, Columns):
+def name_of(source: object) -> str:
+    if isinstance(source, NamedArrays):
         return source.name
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data frame"
+
+
+def path_of(source: object) -> Path | None:
+    return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else None
+
+
+def open_source(given: object, likeness: Likeness, sheet: str | None) -> Sheet | Frame:
+    path = path_of(given)
+    suffix = path.suffix.lower() if path else ""
+    if sheet is not None and suffix not in _WORKBOOKS:
+        raise TabqError("sheet applies to an .xlsx workbook, and this is not one.")
+    if path is None:
+        return Frame.of(given)
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise TabqError(f"it cannot be read: {error.strerror}.") from None
+    if suffix in _OTHER_SPREADSHEETS:
+        raise TabqError(f"{suffix} files are not read. Save it as .xlsx or CSV.")
+    if suffix in PARQUET:
+        from tabq.problems.tables import database  # DuckDB is slow to import
+
+        return Frame(database.parquet_header(path), partial(database.parquet_column, path))
+    return worksheet(path, likeness, sheet) if suffix in _WORKBOOKS else text_sheet(path, likeness)

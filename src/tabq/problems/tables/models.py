@@ -11,7 +11,7 @@ from tabq.errors import TabqError
 from tabq.problems.labels import listed, lookalike_note
 from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import UNIFORM_START, ending_note, normalised
-from tabq.problems.tables.columns import Schema
+from tabq.problems.tables.columns import ColumnNames, Schema, option
 from tabq.problems.tables.endings import unnamed_endings
 from tabq.problems.tables.reading import Table
 from tabq.problems.tables.rewards import SharedSchema, read_rewards
@@ -21,7 +21,7 @@ OPTIONAL = ("cost", "done", "terminated")
 
 
 def mdp_from_table(
-    source: Any, columns: Any = None, sheet: str | None = None, rewards: Any = None
+    source: object, columns: ColumnNames = None, sheet: str | None = None, rewards: object = None
 ) -> MDP:
     """`rewards` is a second table, if the first has only the transitions."""
     schema = (
@@ -34,7 +34,7 @@ def mdp_from_table(
     if rewards is not None and (own := next((r for r in ("reward", "cost") if r in table), None)):
         raise TabqError(
             f"{cells.name} has a {own} column of its own. To use the second table instead, add "
-            f"--columns ignore={table.names(own)[0]}."
+            f"{option('ignore', cells.source.header, cells.roles[own])}."
         )
     labelled = table.labelled("state", "next_state")
     table.refuse_mistyped_endings(labelled)
@@ -50,17 +50,21 @@ def mdp_from_table(
         return f"{cells.name}, {own} ({'rows' if len(rows) > 1 else 'row'} {numbers})"
 
     lookalikes = lookalike_note(states) + lookalike_note(actions)
-    probability, notes = normalised(pair, table.values("probability"), place, " ".join(lookalikes))
+    # A probability of 0 marks an exit, in a state that has nothing else.
+    chances = table.column("probability")
+    is_exit = (np.bincount(state, chances != 0)[state] == 0) & (np.bincount(pair)[pair] == 1)
+    probability, notes = normalised(pair, chances + is_exit, place, " ".join(lookalikes))
+    next_state = np.where(is_exit, state, next_state)
+    notes += ending_note(states, np.bincount(state, is_exit) > 0, "with only a probability of 0")
     acting = np.bincount(state, minlength=len(states)) > 0
-    terminated = table.marked_endings() | unnamed_endings(
-        table, state, next_state, ~acting[next_state]
-    )
+    terminated = is_exit | table.marked_endings()
+    terminated |= unnamed_endings(table, state, next_state, is_exit | ~acting[next_state])
     notes += ending_note(states, ~acting, "with no rows of their own")
     rows = {"state": state, "action": action, "next_state": next_state}
     outcomes: dict[str, Any] = rows | {"probability": probability, "terminated": terminated}
     if rewards is None:
         costs = "cost" in table
-        outcomes["reward"] = 0 - table.values("cost") if costs else table.values("reward")
+        outcomes["reward"] = 0 - table.column("cost") if costs else table.column("reward")
     else:
         labels = {"state": states, "action": actions, "next_state": states}
         outcomes["reward"], of_states, costs, more = read_rewards(rewards, columns, labels, rows)
@@ -88,7 +92,9 @@ def _with_exits(outcomes: dict[str, Any], prizes: Floats) -> dict[str, Any]:
     }
 
 
-def _as_met(labels: Sequence[Hashable], columns: list[Ints]) -> tuple[Any, list[Ints]]:
+def _as_met(
+    labels: Sequence[Hashable], columns: list[Ints]
+) -> tuple[Sequence[Hashable], list[Ints]]:
     """Text keeps the order in which the user listed it. Numbers stay in order of size."""
     if not isinstance(labels[0], str):
         return labels, columns

@@ -1,54 +1,78 @@
 """Numbers as spreadsheets write them: 0.5, 0,5, 1,234.5, 50%, 1/2, $2 and ($2)."""
 
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from tabq.arrays import Floats
 from tabq.errors import TabqError
-from tabq.problems.tables.records import Record, fault_of
-from tabq.problems.tables.sources import Connection, workspace
+from tabq.problems.tables.records import Record
+from tabq.problems.tables.values import Cell, fault_of
 
-AMBIGUOUS = (
-    "could be read in two ways, as the file does not show which mark is its decimal mark. "
-    "Write numbers without thousands separators, and with one kind of decimal mark"
-)
-CURRENCIES = "$€£¥₹"
-
-
-def currency(database: Connection, columns: Sequence[str]) -> str | None:
-    """The one sign that the first rows' amounts carry. Any other then makes its cell unusable."""
-    head = database.sql(f"SELECT concat({', '.join(columns)}) FROM cells LIMIT 1000").fetchall()
-    amounts = "".join(text for (text,) in head if not any(map(str.isalpha, text)))
-    return next((letter for letter in amounts if letter in CURRENCIES), None)
+_CURRENCY = re.compile("[$€£¥₹]")
+_DIGITS = r"[-+]?(\d*|[1-9]\d{0,2}([GROUP\s]\d{3})+)([MARK]\d*)?(e[-+]?\d+)?|[-+]?inf(inity)?"
+_WRITTEN = {
+    mark: re.compile(_DIGITS.replace("GROUP", group).replace("MARK", mark), re.IGNORECASE)
+    for mark, group in (".,", ",.")
+}
 
 
-def without_currency(column: str, sign: str) -> str:
-    """SQL for an amount's text as a plain number's. Accountants put a loss in brackets."""
-    gap = f"[{_SPACES}]*"
-    before, after = f"^{gap}([-\u2212(]?){gap}[{sign}]{gap}", f"{gap}[{sign}]{gap}([)]?){gap}$"
-    text = f"regexp_replace({column}, '{before}|{after}', '\\1\\2')"
-    return f"regexp_replace(trim({text}), '^[(](.*)[)]$', '-\\1')"
+class Numeral(str):
+    """A typed number among the texts of a matrix. Its value is never read from its text."""
+
+    value: float
+
+    def __new__(cls, value: float) -> "Numeral":
+        numeral = super().__new__(cls, value)
+        numeral.value = value
+        return numeral
+
+    def strip(self, chars: str | None = None) -> "Numeral":
+        return self
 
 
-def decimal_mark(
-    database: Connection, columns: Sequence[str], is_european: bool, shares: Sequence[str] = ()
-) -> str:
-    """A point or a comma, by the numbers that have only one reading; "?" if they leave it open.
+def read_numbers(
+    columns: Sequence[tuple[str, Sequence[Cell]]], separator: str | None
+) -> tuple[list[Floats], str | None]:
+    """The numbers in each role's cells, with NaN for whatever is none, and the decimal mark.
 
-    Where a semicolon or a euro sign makes the file European, 1,200 alone is a decimal.
+    Texts that have only one reading settle the mark. Where they leave it open, it is a point if
+    there is no comma, or a comma if a semicolon or a euro sign shows the file to be European.
     """
-    share = f"concat({', '.join([*shares, 'NULL'])}) AS share"  # which is never in the thousands
-    marks = f"""
-        SELECT bool_or({_proves(".", ",")}), bool_or({_proves(",", ".")}), bool_or('.' IN text)
-        FROM (SELECT trim(unnest([{", ".join(columns)}]), ' %') AS text, {share} FROM cells)
-        WHERE regexp_full_match(text, '[-+\u2212]?[0-9., \u00a0\u202f]*[0-9]([eE][-+]?[0-9]+)?')
-    """
-    point, comma, any_point = database.sql(marks).fetchall()[0]
-    if bool(point) != bool(comma):
-        return "." if point else ","
-    return "," if is_european and not any_point else "?"
+    written = "".join(cell for _, cells in columns for cell in cells if isinstance(cell, str))
+    sign = found[0] if (found := _CURRENCY.search(written)) else ""
+    is_european = separator == ";" or sign == "€"
+    if "," not in written and not is_european:
+        with suppress(ValueError, OverflowError):
+            return [np.array([*map(float, cells)]) for _, cells in columns], "."
+    point, comma = (
+        np.array([_number(cell, role, mark, sign) for role, cells in columns for cell in cells])
+        for mark in ".,"
+    )
+    by_point, by_comma = (
+        np.isnan(a[~np.isnan(b)]).any() for a, b in ((comma, point), (point, comma))
+    )
+    if not (by_point or by_comma):
+        by_point, by_comma = not (is_european or "," in written), is_european and "." not in written
+    mark = None if by_point == by_comma else "." if by_point else ","
+    sure = np.where(np.isnan(comma) | (comma == point), point, np.nan)
+    numbers = {".": point, ",": comma, None: sure}[mark]
+    return np.split(numbers, np.cumsum([len(cells) for _, cells in columns])[:-1]), mark
+
+
+def number_fault(text: str, otherwise: str) -> str:
+    """Why a cell gave no number."""
+    bare = _CURRENCY.sub("", text).strip("()% ")
+    if re.search("[.,]", text) and any(abs(_number(bare, "", m, "")) < math.inf for m in ".,"):
+        return (
+            f"{text[:60]!r} could be read in two ways, as the file does not show which mark is its "
+            "decimal mark. Write numbers without thousands separators, and with one kind of "
+            "decimal mark"
+        )
+    return fault_of(text) or f"{text[:60]!r} {otherwise}"
 
 
 def matrix_of(rows: Sequence[Record], skipped: int, separator: str | None) -> Floats:
@@ -57,60 +81,28 @@ def matrix_of(rows: Sequence[Record], skipped: int, separator: str | None) -> Fl
     for line, cells in rows:
         if len(cells) != width:
             raise TabqError(f"row {line} has {len(cells)} cells, and the first has {width}.")
-    texts = [cell for _, cells in rows for cell in cells[skipped:]]
-    with workspace() as (database, _):
-        database.register("cells", {"c0": np.array(texts, dtype=object)})
-        is_plain = separator != ";" and not any("," in text for text in texts)
-        mark = "." if is_plain else decimal_mark(database, ["c0"], separator == ";")
-        found = database.sql(f"SELECT {expression('c0', mark, False)} AS c0 FROM cells")
-        matrix = np.asarray(found.fetchnumpy()["c0"], dtype=np.float64).reshape(len(rows), -1)
+    given = [c.value if isinstance(c, Numeral) else c for _, row in rows for c in row[skipped:]]
+    matrix = read_numbers([("q", given)], separator)[0][0].reshape(len(rows), -1)
     for row, column in np.argwhere(np.isnan(matrix))[:1].tolist():
-        line, text = rows[row][0], rows[row][1][skipped + column]
-        fault = f"{text[:60]!r} {AMBIGUOUS if is_ambiguous(text) else 'is no number'}"
-        raise TabqError(f"row {line}, column {skipped + column + 1}: {fault_of(text) or fault}.")
+        fault = number_fault(rows[row][1][skipped + column].strip(), "is no number")
+        raise TabqError(f"row {rows[row][0]}, column {skipped + column + 1}: {fault}.")
     return matrix
 
 
-def expression(column: str, mark: str, is_share: bool) -> str:
-    """SQL for a column's numbers, with NaN for whatever is not one."""
-    text = f"replace(trim({column}), '\u2212', '-')"
-    text = f"if(regexp_full_match({text}, '{_grouped(_SPACES, '.,')}'), {_without(text)}, {text})"
-    if mark != "?":
-        group = "," if mark == "." else "."
-        is_grouped = f"regexp_full_match({text}, '{_grouped(group, mark)}')"
-        text = f"replace(if({is_grouped}, replace({text}, '{group}', ''), {text}), '{mark}', '.')"
-    plain = f"if('.' IN {column}, NULL, replace({column}, ',', '.'))" if mark == "," else column
-    ways = [_cast(plain), _cast(text)]  # the quick way first
-    if is_share:
-        above, below = (_cast(f"regexp_extract({text}, '^(.*)/(.*)$', {n})") for n in (1, 2))
-        ways += [_cast(f"regexp_extract({text}, '^(.*)%$', 1)") + " / 100", f"{above} / {below}"]
-    number = f"coalesce({', '.join(ways)}, 'NaN'::DOUBLE)"
-    is_open = f"regexp_full_match({text}, '{_grouped('.', ',')}')"
-    return f"if({is_open}, 'NaN'::DOUBLE, {number})" if mark == "?" else number
-
-
-def is_ambiguous(text: str) -> bool:
-    digits = text.strip(f"-+\u2212%(){_SPACES}{CURRENCIES}")
-    return re.fullmatch(r"[\d.]*,[\d.]+|\d+\.\d{3}", digits) is not None
-
-
-_SPACES = " \u00a0\u202f"
-
-
-def _grouped(group: str, mark: str) -> str:
-    return f"[-+\u2212]?[1-9][0-9]{{0,2}}([{group}][0-9]{{3}})+([{mark}][0-9]*)?"
-
-
-def _proves(mark: str, other: str) -> str:
-    """1.5 and 1,234,567 show that the mark is a point. 1.234 shows nothing."""
-    is_grouped = f"regexp_full_match(text, '{_grouped(mark, other)}')"
-    has_mark = f"'{mark}' IN share OR '{mark}' IN text AND NOT {is_grouped}"
-    return f"({has_mark}) OR regexp_full_match(text, '[-+]?[0-9]+([{other}][0-9]{{3}}){{2,}}')"
-
-
-def _without(text: str) -> str:
-    return f"regexp_replace({text}, '[{_SPACES}]', '', 'g')"
-
-
-def _cast(text: str) -> str:
-    return f"try_cast({text} AS DOUBLE)"
+def _number(cell: Cell, role: str, mark: str, sign: str) -> float:
+    if not isinstance(cell, str):
+        return float(cell) if abs(cell) < 1e308 or isinstance(cell, float) else math.nan
+    text = cell.strip().replace("\u2212", "-")
+    if role == "probability":  # which is never in the thousands
+        above, is_ratio, below = re.sub("%$", "/100", text).partition("/")
+        share = _number(above, "", mark, "") / (
+            (_number(below, "", mark, "") or math.nan) if is_ratio else 1
+        )
+        return math.nan if {".": ",", ",": "."}[mark] in text else share
+    if sign and role in ("reward", "cost"):  # accountants put a loss in brackets
+        text = re.sub(rf"^([-(]?)\s*[{sign}]\s*|\s*[{sign}]\s*([)]?)$", r"\1\2", text)
+        text = re.sub(r"^[(](.*)[)]$", r"-\1", text)
+    if _WRITTEN[mark].fullmatch(text):
+        with suppress(ValueError):
+            return float(re.sub(r"[\s,]" if mark == "." else r"[\s.]", "", text).replace(",", "."))
+    return math.nan

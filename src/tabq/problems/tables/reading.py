@@ -1,17 +1,20 @@
 """One or more files or frames as one table, with its labels numbered."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import from_cell, labels_from, listed
-from tabq.problems.tables.cells import Cells, read_cells
+from tabq.problems.tables.cells import Cells, Words
 from tabq.problems.tables.columns import Schema
 from tabq.problems.tables.kinds import is_frame
+from tabq.problems.tables.records import Sheet
 
 
 class Labelled(NamedTuple):
@@ -20,11 +23,12 @@ class Labelled(NamedTuple):
 
 
 class Table:
-    def __init__(self, sources: Sequence[Any], schema: Schema, sheet: str | None = None) -> None:
+    def __init__(self, sources: Sequence[object], schema: Schema, sheet: str | None = None) -> None:
         for source in sources:
             if not (isinstance(source, str | os.PathLike) or is_frame(source)):
                 raise TabqError(f"A table is a path or a data frame, not {type(source).__name__}.")
-        self.parts = [read_cells(source, schema, sheet) for source in sources]
+        self.parts = [Cells(source, schema, sheet) for source in sources]
+        self.file_ends = np.cumsum([len(part) for part in self.parts])
         first = self.parts[0]
         self.widths = {role: len(places) for role, places in first.roles.items()}
         for part in self.parts[1:]:
@@ -42,26 +46,43 @@ class Table:
         """Which columns make up a state, if several do, and which were not read by their names."""
         names = self.names("state")
         notes = [f"A state is ({', '.join(names)})."] if len(names) > 1 else []
-        flags: dict[str, None] = {}
         unused: dict[str, None] = {}
         for part in self.parts:
-            used = {place for places in part.roles.values() for place in places}
-            for place, name in enumerate(part.source.header):
-                if place in part.found_flags:
-                    flags[name] = None
-                elif name and place not in used:
-                    unused[name] = None
-        notes += [f"The column {name!r} was read as marking where episodes end." for name in flags]
-        notes += [f"Columns left out: {listed(list(unused), 20)}."] if unused else []
-        for part in self.parts:
-            if part.source.sheet and not part.source.sheet.encoding.startswith("utf"):
+            header = part.source.header
+            used = {*part.found_flags, *(p for places in part.roles.values() for p in places)}
+            unused |= {name: None for p, name in enumerate(header) if name and p not in used}
+            for place in part.found_flags:
+                notes.append(
+                    f"The column {header[place]!r} was read as marking where episodes end."
+                )
+            if isinstance(part.source, Sheet) and not part.source.encoding.startswith("utf"):
                 notes.append(f"{part.name} is not UTF-8, so it was read as Windows-1252.")
-        return tuple(notes)
+        notes += [f"Columns left out: {listed(list(unused), 20)}."] if unused else []
+        return tuple(dict.fromkeys(notes))
 
-    def values(self, role: str) -> Any:
-        """A column of numbers, flags or episodes."""
-        columns = [part.columns[part.roles[role][0]] for part in self.parts]
+    def column(self, role: str, index: int = 0) -> NDArray[Any]:
+        """One of a role's columns of numbers, times or flags."""
+        columns = [part.values[role, part.roles[role][index]] for part in self.parts]
         return columns[0] if len(columns) == 1 else np.concatenate(columns)
+
+    values = column
+
+    @cached_property
+    def episodes(self) -> Ints | None:
+        """A number for each row's episode, whose name may span several columns."""
+        joint = None
+        for index in range(self.widths.get("episode", 0)):
+            words = self._words("episode", index)
+            names = [text.removesuffix(".0") for own in words for text in own.texts]
+            number_of = {name: number for number, name in enumerate(sorted({*names}))}
+            own = _renumbered(words, lambda text: number_of[text.removesuffix(".0")])  # noqa: B023
+            joint = own if joint is None else _paired(joint, own)[1]
+        return joint
+
+    def locate(self, row: int) -> tuple[Cells, int]:
+        """A row's file, and its place there."""
+        file = int(self.file_ends.searchsorted(row, "right"))
+        return self.parts[file], row - int(self.file_ends[file]) + len(self.parts[file])
 
     def marked_endings(self) -> Bools:
         flag = next((role for role in ("terminated", "done") if role in self), None)
@@ -75,10 +96,9 @@ class Table:
         labels, columns = self.labelled_part(roles, 0, as_typed)
         for index in range(1, self.widths[roles[0]]):
             more, others = self.labelled_part(roles, index, as_typed)
-            joint = np.concatenate(columns).astype(np.int64) * len(more) + np.concatenate(others)
-            used, places = _numbered(joint, len(labels) * len(more))
+            pairs, places = _paired(np.concatenate(columns), np.concatenate(others))
             heads = labels if index > 1 else [(label,) for label in labels]
-            labels = [(*heads[n // len(more)], more[n % len(more)]) for n in used.tolist()]
+            labels = [(*heads[head], more[tail]) for head, tail in pairs.tolist()]
             columns = list(np.split(places, len(roles)))
         is_count = all(type(label) is int for label in labels)
         if is_count and labels[-1] - labels[0] == len(labels) - 1:
@@ -96,45 +116,30 @@ class Table:
         is_stray = ~acting & np.array([str(label).casefold() in twins for label in labels])
         for row in np.flatnonzero(is_stray[next_state] & ~self.marked_endings())[:1].tolist():
             stray = labels[next_state[row]]
-            fault = (
-                f"{stray!r} has no rows of its own, and differs from "
-                f"{twins[str(stray).casefold()]!r} only in letter case. Spell them alike, or "
-                "rename one"
+            part, own = self.locate(row)
+            twin = twins[str(stray).casefold()]
+            part.fail(
+                own,
+                part.roles["next_state"][0],
+                f"{stray!r} has no rows of its own, and differs from {twin!r} only in letter case. "
+                "Spell them alike, or rename one",
             )
-            for part in self.parts:
-                if row < len(part):
-                    part.fail(row, part.roles["next_state"][0], fault)
-                row -= len(part)
 
     def labelled_part(
         self, roles: Sequence[str], index: int, as_typed: bool
     ) -> tuple[list[Any], list[Ints]]:
-        def column(part: Cells, role: str) -> Any:
-            return part.columns[part.roles[role][index]]
-
-        used = {
-            (role, n): np.flatnonzero(np.bincount(column(part, role).astype(np.intp))).tolist()
-            for role in roles
-            for n, part in enumerate(self.parts)
-        }
-        texts = {key: [self.parts[key[1]].words[word] for word in used[key]] for key in used}
+        words = [self._words(role, index) for role in roles]
+        texts = [one.texts for own in words for one in own]
         if as_typed:
-            label_of = {text: from_cell(text) for some in texts.values() for text in some}
+            label_of = {text: from_cell(text) for some in texts for text in some}
         else:
-            decimal_comma = any(part.decimal_comma for part in self.parts)
-            label_of = labels_from(list(texts.values()), decimal_comma)
-        distinct = set(label_of.values())
-        labels = sorted(label for label in distinct if not isinstance(label, str))
-        labels += sorted(label for label in distinct if isinstance(label, str))
+            label_of = labels_from(texts, any(part.decimal_comma for part in self.parts))
+        labels = sorted({*label_of.values()}, key=lambda label: (isinstance(label, str), label))
         place_of = {label: place for place, label in enumerate(labels)}
+        return labels, [_renumbered(own, lambda text: place_of[label_of[text]]) for own in words]
 
-        def places(role: str, n: int) -> Ints:
-            by_word = np.zeros(len(self.parts[n].words), dtype=np.int32)
-            by_word[used[role, n]] = [place_of[label_of[text]] for text in texts[role, n]]
-            return np.asarray(by_word[column(self.parts[n], role)])
-
-        every = range(len(self.parts))
-        return labels, [np.concatenate([places(role, n) for n in every]) for role in roles]
+    def _words(self, role: str, index: int) -> list[Words]:
+        return [part.words[role, part.roles[role][index]] for part in self.parts]
 
     def _align_state_columns(self) -> None:
         """Files may hold the parts of a state in different orders."""
@@ -143,15 +148,18 @@ class Table:
             own = [part.source.header[place].casefold() for place in part.roles["state"]]
             if sorted(own) != sorted(wanted):
                 raise TabqError(f"{self.parts[0].name} and {part.name} differ in their states.")
-            for role in ("state", "next_state"):
+            for role in {"state", "next_state"} & part.roles.keys():
                 part.roles[role] = tuple(part.roles[role][own.index(name)] for name in wanted)
 
 
-def _numbered(keys: Ints, limit: int) -> tuple[Ints, Ints]:
-    """The distinct keys, and each key's place among them."""
-    if limit > 4 * len(keys):
-        used, places = np.unique(keys, return_inverse=True)
-        return used, places.astype(np.int32)
-    is_used = np.zeros(limit, dtype=np.bool_)
-    is_used[keys] = True
-    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[keys]
+def _renumbered(words: list[Words], number_of: Callable[[str], int]) -> Ints:
+    """The files' columns end to end, with a number in place of each text."""
+    return np.concatenate([np.fromiter(map(number_of, t), np.int32).take(at) for t, at in words])
+
+
+def _paired(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """The different pairs, and each row's place among them."""
+    span = int(second.max()) + 1
+    keys = first.astype(np.int64) * span + second
+    used = np.unique(keys)
+    return np.column_stack(np.divmod(used, span)), used.searchsorted(keys).astype(np.int32)

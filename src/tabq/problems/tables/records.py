@@ -6,78 +6,108 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
+from io import BytesIO
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tabq.errors import TabqError, one_of
-from tabq.files import decoded
+from tabq.files import Decoded, decoded
 from tabq.problems.labels import listed
+from tabq.problems.tables.values import UNCALCULATED, Cell, Coded, Column, cell_of
 
-SEPARATORS = (",", ";", "\t", "|", " ")
+SEPARATORS = (";", "\t", "|", ",", " ")  # a comma comes late, since it may be a decimal mark
 HEADER_WITHIN = 50  # rows that are not blank
-
-_UNCALCULATED = "#UNCALCULATED!"
-_EXCEL_ERRORS = "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #BEZUG! #WERT!"
-NO_VALUES = (_UNCALCULATED, *_EXCEL_ERRORS.split())
+HEAD = 1000  # the rows that show what kind of cells a column holds
 NUMBER = re.compile(r"[-+\u2212]?((?=[.,]?\d)[\d.,\s]++(e[-+]?\d+)?|inf|nan)", re.IGNORECASE)
-_SAMPLE = 128_000_000  # bytes that show the encoding: more than Excel ever saves
+_LINE = re.compile(r"\ufeff?([^\r\n]*+(?:\r\n?|\n|\Z))")
 
 Record = tuple[int, list[str]]
+Row = tuple[int, Sequence[Cell]]
 Likeness = Callable[[list[str]], int]
 
 
 class Sheet(NamedTuple):
-    records: Callable[[], Generator[Record]]  # each row that is not blank, and its number
+    records: Callable[[], Iterator[Row]]  # each row that is not blank, and its number
+    head: list[Row]  # the first of them
     header: list[str]
     skipped: int  # the records up to and including the header
-    separator: str | None  # None in a workbook
+    separator: str | None = None  # None in a workbook
     encoding: str = "utf-8"
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether DuckDB can read the file as it is."""
-        return self.separator not in (None, " ") and self.encoding == "utf-8"
+    def cells(self, place: int, most: int) -> list[Cell]:
+        rows = self.head[self.skipped :][:most]
+        return [cell_of(cells[place]) for _, cells in rows if place < len(cells)]
 
+    def columns(self, places: Collection[int]) -> dict[int, Column]:
+        width = len(self.header)
+        found = [(p, defaultdict[Cell, int](count().__next__), array("i")) for p in places]
+        for line, cells in islice(self.records(), self.skipped, None):
+            if len(cells) != width:
+                if any(cell_of(cell) != "" for cell in cells[width:]):
+                    raise TabqError(f"row {line}: it has more cells than the header's {width}.")
+                cells = [*cells, *[""] * width]
+            for place, code_of, codes in found:
+                codes.append(code_of[cells[place]])
+        return {p: Coded([*map(cell_of, own)], np.asarray(codes)) for p, own, codes in found}
 
-def fault_of(cell: str) -> str | None:
-    """Why a cell that has text still has no value, if so."""
-    if cell == _UNCALCULATED:
-        return "its formula was never calculated. Open the workbook in Excel, and save it"
-    if cell in NO_VALUES:
-        return f"{cell} is a spreadsheet's error, not a value. Mend the formula behind it"
-    if cell.startswith("[") and " ..." in cell and re.fullmatch(r"[-+\[\]\s\d.,e]+", cell):
-        return "the array was saved with '...' for its middle. Save it whole, with .tolist()"
-    return None
+    def row_numbers(self, rows: Sequence[int]) -> list[int]:
+        """As an editor shows them. `rows` must rise. Slow, so it is for errors only."""
+        records = islice(self.records(), self.skipped, self.skipped + rows[-1] + 1)
+        return [line for row, (line, _) in enumerate(records) if row in rows]
 
 
 def text_sheet(path: Path, likeness: Likeness) -> Sheet:
     """The separator and the header are those that make a row most like a header."""
-    sheets, encoding = [], _encoding_of(path)
-    for separator in SEPARATORS:
-        head: list[Record] = []
-        lenient = text_records(path, encoding, separator, strict=False)
-        with closing(lenient), suppress(_BadQuoting):  # which the wrong separator can cause
-            head.extend(islice(lenient, HEADER_WITHIN))
-        records = partial(text_records, path, encoding, separator)
-        sheets.append(_headed(records, head, likeness, separator)._replace(encoding=encoding))
+    text, encoding = _text_of(path)
+
+    def sheet(separator: str, most: int = HEADER_WITHIN) -> Sheet:
+        head: list[Row] = []
+        with suppress(TabqError):  # the wrong separator can make a quote seem stray
+            head.extend(islice(_text_rows(text, separator, strict=False), most))
+        found = _headed(lambda: _text_rows(_text_of(path).text, separator), head, likeness)
+        return found._replace(separator=separator, encoding=encoding)
+
+    *usual, spaced = map(sheet, SEPARATORS)
+    best = max(usual, key=lambda one: (likeness(one.header), len(one.header)))
     # The words of a title can look like a header with spaces for separators.
-    usual = max(sheets[:-1], key=lambda sheet: (likeness(sheet.header), len(sheet.header)))
-    is_spaced = likeness(usual.header) < 2 < likeness(sheets[-1].header) and len(usual.header) < 3
-    return sheets[-1] if is_spaced else usual
+    if likeness(best.header) < 2 < likeness(spaced.header) and len(best.header) < 3:
+        best = spaced
+    elif likeness(best.header) < 2:
+        best = next((one for one in usual if one.head and len(one.head[-1][1]) > 1), spaced)
+    return sheet(str(best.separator), HEAD)
 
 
 def worksheet(path: Path, likeness: Likeness, name: str | None) -> Sheet:
-    with _workbook(path) as book:
-        names = [sheet.title for sheet in book.worksheets]
-    sheets = {}
-    for title in names if name is None else [one_of("sheet", name, names)]:
-        with closing(_worksheet_records(path, title)) as records:
-            head = list(islice(records, HEADER_WITHIN))
-        sheets[title] = _headed(partial(_worksheet_records, path, title), head, likeness, None)
+    import openpyxl
+
+    def opened(data_only: bool) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles, which are not read
+            return openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=data_only)
+
+    def rows(title: str) -> Iterator[Row]:
+        with _damage_named():
+            yield from _worksheet_rows(book[title], lambda: opened(True)[title], stand_ins)
+
+    with _damage_named():
+        data = path.read_bytes()
+        book = opened(False)
+        # A program that cannot calculate formulas stores nothing, or 0 and a request to Excel.
+        settings = zipfile.ZipFile(BytesIO(data)).read("xl/workbook.xml")
+        stand_ins = (None, 0) if re.search(rb'fullCalcOnLoad="(1|true)"', settings) else (None,)
+    names = [sheet.title for sheet in book.worksheets]
+    sheets = {
+        title: _headed(partial(rows, title), list(islice(rows(title), HEAD)), likeness)
+        for title in (names if name is None else [one_of("sheet", name, names)])
+    }
     if len(tables := [title for title in sheets if likeness(sheets[title].header) >= 4]) > 1:
         raise TabqError(f"the sheets {listed(tables)} each hold a table. Choose with --sheet.")
     if not sheets:
@@ -85,93 +115,60 @@ def worksheet(path: Path, likeness: Likeness, name: str | None) -> Sheet:
     return max(sheets.values(), key=lambda sheet: likeness(sheet.header))
 
 
-class _BadQuoting(TabqError):
-    pass
-
-
-def text_records(
-    path: Path, encoding: str, separator: str, strict: bool = True
-) -> Generator[Record]:
-    line, gap, edge = 1, f"[^\\S\r\n{separator}]", re.escape(separator)
-    # Spaces after a closing quote, and tabs before an opening one, are more than `csv` allows.
-    padding = re.compile(f'"{gap}+(?={edge}|\r?$)|(?<![^{edge}])(?! +"){gap}+"')
+def _text_of(path: Path) -> Decoded:
     try:
-        with _opened(path, "rt", encoding=encoding, newline="") as file:
-            lines = (text.removeprefix("\ufeff") for text in file)
-            lines = (padding.sub('"', text) if '"' in text else text for text in lines)
-            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-            for cells in rows:
-                if "".join(cells).strip():
-                    yield line, cells
-                line = rows.line_num + 1
-    except csv.Error as error:
-        raise _BadQuoting(f"row {line} has a stray quote or a huge cell ({error}).") from None
-
-
-def _encoding_of(path: Path) -> str:
-    with _opened(path, "rb") as file:
-        return decoded(file.read(_SAMPLE) + file.readline(10**6)).encoding
-
-
-@contextmanager
-def _opened(path: Path, mode: str, **text: str) -> Iterator[Any]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, mode, **text) as file:
-            yield file
-    except UnicodeDecodeError:
-        raise TabqError("it changes its encoding part way. Save it as CSV UTF-8.") from None
+        data = path.read_bytes()
+        return decoded(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
     except (OSError, EOFError, zlib.error) as error:
         raise TabqError(f"it cannot be read: {getattr(error, 'strerror', 0) or error}.") from None
 
 
-def _headed(records: Any, head: Iterable[Record], likeness: Likeness, separator: Any) -> Sheet:
-    rows = [[cell.strip() for cell in cells] for _, cells in head] or [[]]
-    place = max(range(len(rows)), key=lambda index: likeness(rows[index]))
-    return Sheet(records, rows[place], place + 1, separator)
-
-
-def _worksheet_records(path: Path, title: str) -> Generator[Record]:
-    with _workbook(path) as book, closing(_results(path, title)) as results:
-        for line, row in enumerate(_rows(book[title]), 1):
-            values = [cell.value for cell in row]
-            if formulas := [place for place, cell in enumerate(row) if cell.data_type == "f"]:
-                calculated = next(found for number, found in results if number == line)
-                for place in formulas:
-                    values[place] = calculated[place]
-            cells = ["" if value is None else str(value) for value in values]
+def _text_rows(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
+    line, gap, edge = 1, f"[^\\S\r\n{separator}]", re.escape(separator)
+    # Spaces after a closing quote, and tabs before an opening one, are more than `csv` allows.
+    padding = re.compile(f'"{gap}+(?={edge}|\r?$)|(?<![^{edge}])(?! +"){gap}+"')
+    lines = (found[1] for found in _LINE.finditer(text))
+    lines = (padding.sub('"', one) if '"' in one else one for one in lines)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        for cells in rows:
             if "".join(cells).strip():
                 yield line, cells
+            line = rows.line_num + 1
+    except csv.Error as error:
+        raise TabqError(f"row {line} has a stray quote or a huge cell ({error}).") from None
 
 
-def _results(path: Path, title: str) -> Generator[tuple[int, list[Any]]]:
-    """What each row's formulas came to. A program that cannot calculate them stores nothing, or
-    stores 0 and asks Excel to calculate on opening."""
-    with _workbook(path, data_only=True) as book, zipfile.ZipFile(path) as parts:
-        is_put_off = re.search(rb'fullCalcOnLoad="(1|true)"', parts.read("xl/workbook.xml"))
-        stand_ins = (None, 0) if is_put_off else (None,)
-        for line, row in enumerate(_rows(book[title]), 1):
-            lacking = (cell.data_type == "n" and cell.value in stand_ins for cell in row)
-            pairs = zip(row, lacking, strict=True)
-            yield line, [_UNCALCULATED if lacks else cell.value for cell, lacks in pairs]
+def _headed(records: Callable[[], Iterator[Row]], head: list[Row], likeness: Likeness) -> Sheet:
+    rows = [[str(cell).strip() for cell in cells] for _, cells in head[:HEADER_WITHIN]] or [[]]
+    place = max(range(len(rows)), key=lambda index: likeness(rows[index]))
+    return Sheet(records, head, rows[place], place + 1)
 
 
-def _rows(sheet: Any) -> Any:
-    sheet.reset_dimensions()  # some programs record the wrong size, which would hide rows
-    return sheet.iter_rows()
+def _worksheet_rows(
+    sheet: Any, calculated: Callable[[], Any], stand_ins: tuple[int | None, ...]
+) -> Iterator[Row]:
+    """`calculated` opens the sheet again, with each formula's result in its place."""
+
+    def numbered(opened: Callable[[], Any]) -> Iterator[tuple[int, Any]]:
+        (own := opened()).reset_dimensions()  # a wrong size on record would hide rows
+        yield from enumerate(own.iter_rows(), 1)
+
+    results = numbered(calculated)
+    for line, row in numbered(lambda: sheet):
+        cells = [cell_of(cell.value) for cell in row]
+        if formulas := [place for place, cell in enumerate(row) if cell.data_type == "f"]:
+            found = next(found for number, found in results if number == line)
+            for place in formulas:
+                lacks = found[place].data_type == "n" and found[place].value in stand_ins
+                cells[place] = UNCALCULATED if lacks else cell_of(found[place].value)
+        if any(cell != "" for cell in cells):
+            yield line, cells
 
 
 @contextmanager
-def _workbook(path: Path, data_only: bool = False) -> Iterator[Any]:
-    import openpyxl
-
+def _damage_named() -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about styles, which are not read
-                book = openpyxl.load_workbook(file, read_only=True, data_only=data_only)
-            yield book
-    except TabqError:
-        raise
+        yield
     except Exception as error:  # a damaged workbook can set off anything
         raise TabqError(f"it is damaged, or is not an .xlsx workbook ({error}).") from None

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import LabelIndex, from_cell, listed
-from tabq.problems.tables.columns import Roles, Schema
+from tabq.problems.tables.columns import ColumnNames, Roles, Schema
 from tabq.problems.tables.kinds import is_frame, name_of
 from tabq.problems.tables.matrix_rows import matrix_rows
 from tabq.problems.tables.numbers import matrix_of
@@ -35,10 +35,19 @@ class Rewards(NamedTuple):
 class SharedSchema(Schema):
     """One of two tables that share --columns, so a name there may be the other table's."""
 
-    def __init__(self, needed: Sequence[str], optional: Sequence[str], columns: Any) -> None:
+    def __init__(
+        self, needed: Sequence[str], optional: Sequence[str], columns: ColumnNames
+    ) -> None:
         super().__init__(needed, _EVERY_ROLE, columns)
         self.known = [*needed, *optional]
-        self.mapped = {role: own for role, own in self.mapped.items() if role in self.known}
+        self.allows_none = "reward" in needed
+        essential = [*needed, *["cost"] * self.allows_none]
+        taken = [self.mapped.get(role) for role in essential]
+        self.mapped = {
+            role: own
+            for role, own in self.mapped.items()
+            if role in essential or (role in optional and own not in taken)
+        }
 
     def likeness(self, header: Sequence[str]) -> int:
         """In a workbook, this prefers the sheet that has all that is needed."""
@@ -58,13 +67,17 @@ class SharedSchema(Schema):
 
 
 def read_rewards(
-    source: Any, columns: Any, labels: dict[str, Sequence[Hashable]], rows: dict[str, Ints]
+    source: object,
+    columns: ColumnNames,
+    labels: dict[str, Sequence[Hashable]],
+    rows: dict[str, Ints],
 ) -> Rewards:
     """`labels` and `rows` are the transitions' own, for state, action and next_state."""
     if not (isinstance(source, str | os.PathLike) or is_frame(source)):
         raise TabqError(f"rewards is a path or a data frame, not {type(source).__name__}.")
     name, schema = name_of(source), SharedSchema(("state", "reward"), ("cost", *_KEYS[1:]), columns)
-    keys, amounts, costs, notes = _by_actions(source, labels) or _by_rows(source, schema, labels)
+    matrix = None if schema.positions else _by_actions(source, labels)
+    keys, amounts, costs, notes = matrix or _by_rows(source, schema, labels)
     shape = [len(labels[role]) for role in keys]
     given = np.ravel_multi_index(tuple(keys.values()), shape)
     wanted = np.ravel_multi_index(tuple(rows[role] for role in keys), shape)
@@ -93,22 +106,28 @@ def read_rewards(
 _Read = tuple[dict[str, Ints], Floats, bool, tuple[str, ...]]
 
 
-def _by_rows(source: Any, schema: Schema, labels: dict[str, Sequence[Hashable]]) -> _Read:
+def _by_rows(source: object, schema: Schema, labels: dict[str, Sequence[Hashable]]) -> _Read:
     table, keys = Table([source], schema), {}
+    amounts = table.column("cost" if "cost" in table else "reward")
+    if not (is_given := ~np.isnan(amounts)).any():
+        raise TabqError(f"In {name_of(source)}, every amount is None.")
     for role in filter(table.__contains__, _KEYS):
         own, (column,) = table.labelled(role, as_typed=True)
-        keys[role] = _places(source, role, own, labels[role])[column]
+        used, column = np.unique(column[is_given], return_inverse=True)
+        keys[role] = _places(source, role, [own[n] for n in used], labels[role])[column]
     notes = tuple(f"{name_of(source)}: {n}" for n in table.notes if not n.startswith("A state"))
-    return keys, table.values("cost" if "cost" in table else "reward"), "cost" in table, notes
+    return keys, amounts[is_given], "cost" in table, notes
 
 
-def _by_actions(source: Any, labels: dict[str, Sequence[Hashable]]) -> _Read | None:
+def _by_actions(source: object, labels: dict[str, Sequence[Hashable]]) -> _Read | None:
     """A row for each state and a column for each action, if that is how it is laid out."""
     try:
         found = matrix_rows(source, Schema(("state", "reward"), ("cost", "action")))
         rows = [(n, [cell.strip() for cell in row]) for n, row in found.records] if found else []
         names = [from_cell(name) for name in rows[0][1][1:]] if len(rows) > 1 else []
         if not (found and names) or None in map(LabelIndex(labels["action"]).find, names):
+            return None
+        if LabelIndex(labels["state"]).find(rows[0][1][0]) is not None:  # so it is no header
             return None
         amounts = matrix_of(rows[1:], 1, found.separator)
     except TabqError as error:
@@ -121,7 +140,7 @@ def _by_actions(source: Any, labels: dict[str, Sequence[Hashable]]) -> _Read | N
     return keys, amounts.ravel(), False, ()
 
 
-def _places(source: Any, role: str, own: Sequence[Hashable], known: Sequence[Hashable]) -> Ints:
+def _places(source: object, role: str, own: Sequence[Hashable], known: Sequence[Hashable]) -> Ints:
     places = list(map(LabelIndex(known).find, own))
     if None in places:
         raise TabqError(
