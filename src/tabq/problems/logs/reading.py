@@ -1,6 +1,6 @@
 """A log of steps that were taken: read, checked and numbered."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,11 @@ from tabq.problems.logs.histories import history_of
 from tabq.problems.logs.observations import state_of
 from tabq.problems.logs.starts import Start, Trail, start_from, start_of
 from tabq.problems.logs.table import LogTable
-from tabq.problems.parts import NamedLabels, parts_of
+from tabq.problems.parts import NamedLabels
 from tabq.problems.probabilities import ending_note, start_chances
 from tabq.problems.tables.columns import ColumnNames
 from tabq.problems.tables.endings import unnamed_endings
 from tabq.problems.tables.reading import Labelled
-
-_ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,36 +65,6 @@ def read_log(
     if not log.start.chances[log.state].any():
         raise TabqError(f"The log has no rows from the start {start!r}.")
     return log
-
-
-def split_bins(log: Log, side_of: Callable[[Any], int]) -> Log:
-    """The log with each state cut further, into (its number, the side of its raw readings)."""
-    table, acting = log.table, np.bincount(log.state, minlength=len(log.states)) > 0
-    assert table
-    assert log.bins
-    keys, columns = [], table.labelled(*table.state_roles).columns
-    for role, state in zip(table.state_roles, columns, strict=True):
-        sides = np.zeros(len(state), dtype=np.int64)
-        raw = {n: table.column(role, n) for n, edges in enumerate(log.bins.edges) if edges}
-        wanted = np.flatnonzero(acting[state])
-        for rows in np.array_split(wanted, 1 + len(wanted) // _ROWS_AT_ONCE):
-            parts = [
-                raw[n][rows].tolist()
-                if n in raw
-                else [parts_of(log.states[s])[n] for s in state[rows]]
-                for n in range(len(log.parts))
-            ]
-            sides[rows] = list(map(side_of, zip(*parts, strict=True) if parts[1:] else parts[0]))
-        keys.append(sides * len(log.states) + state)
-    used, places = np.unique(np.concatenate(keys), return_inverse=True)
-    side, parent = np.divmod(used, len(log.states))
-    labels = list(zip(parent.tolist(), side.tolist(), strict=True))
-    split = Labelled(labels, np.split(places.astype(np.int32), len(keys)))
-    if log.start.samples:
-        return _log_of(table, split, None, is_split=True)
-    rows = np.bincount(split.columns[0], minlength=len(used))  # a named start is shared by rows
-    shares = rows / np.maximum(np.bincount(parent, rows), 1)[parent]
-    return _log_of(table, split, log.start.chances[parent] * shares, is_split=True)
 
 
 def _log_of(
