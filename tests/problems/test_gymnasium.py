@@ -7,7 +7,7 @@ from small_problems import Walkway
 
 import tabq
 from tabq import MDP, TabqError
-from tabq.problems.gym_ids import parse_env_args
+from tabq.problems.gym_ids import make_env, parse_env_args
 from tabq.problems.live import LiveEnv
 from tabq.problems.sources import open_problem
 from tabq.problems.spaces import MISFIT, States
@@ -195,3 +195,14 @@ def test_a_tuple_observation_has_one_number_however_it_is_given():
     for stray in [(4, 0), (4, 0), (1.5, 0), (1,), None]:
         with pytest.raises(MISFIT):
             number(stray)
+
+
+def test_an_env_arg_given_twice_is_refused():
+    with pytest.raises(TabqError, match="map_name twice"):
+        tabq.solve("FrozenLake-v1", env_arg=["map_name=8x8", "map_name=4x4"])
+
+
+@pytest.mark.parametrize("name", ["ale_py:Pong-v4", "Pong-v0", "ALE/Backgammon-v5"])
+def test_any_id_of_an_atari_game_is_preprocessed(name):
+    pytest.importorskip("ale_py")
+    assert make_env(name).reset(seed=0)[0].shape == (4, 84, 84)

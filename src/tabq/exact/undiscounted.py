@@ -31,7 +31,7 @@ def solve_undiscounted(mdp: MDP) -> tuple[Floats, Ints, float]:
     for state in np.flatnonzero(tempting | ~np.isfinite(values))[:1]:
         raise TabqError(
             f"At gamma 1 the value of state {mdp.states[state]!r} is undefined: on a loop through "
-            "it, gains and losses cancel, so the total never settles. Use a gamma below 1."
+            f"it, gains and losses cancel, so the total never settles. {_remedy(mdp)}"
         )
     q = action_values(model, values)
     bound = float(error_bounds(mdp, model, 1.0, values, policy, free | swinging).max())
@@ -56,12 +56,20 @@ def _swinging_pairs(mdp: MDP, model: Model, moves: Moves) -> Bools:
         pair = int((on_loop & (model.reward > 0)).argmax())
         raise TabqError(
             f"At gamma 1 the reward is unbounded: a loop through {mdp.describe_pair(pair)} "
-            "gains for ever. Use a gamma below 1, or take the gain out of that loop."
+            f"gains for ever. {_remedy(mdp)}"
         )
     tight = action_values(looping, values) >= values[:, None] - BALANCED * values.max()
     level, label = endless_pairs(moves, tight)
     paying = np.isin(label, label[(level & (model.reward > 0)).any(axis=1)])
     return level & paying[:, None]
+
+
+def _remedy(mdp: MDP) -> str:
+    if mdp.can_end:
+        return "Use a gamma below 1, or take the gain out of that loop."
+    return (
+        "Episodes never end, so ask for the reward a step with --average, or use a gamma below 1."
+    )
 
 
 def _spread_within(loop: Ints, values: Floats) -> float:

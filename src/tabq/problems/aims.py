@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tabq.arrays import Bools
 from tabq.errors import TabqError
 from tabq.problems.horizon import Unrolled
 from tabq.problems.mdp import MDP
@@ -36,18 +35,11 @@ def aimed(mdp: MDP, horizon: int | None = None, average: bool = False) -> MDP:
     if horizon:
         return Unrolled(mdp, horizon)
     # A state that only leads to itself, for nothing, is one more place to settle in.
-    ends = mdp.terminated & ~_resting(mdp)[mdp.next_state]
+    ends = mdp.terminated & ~(mdp.resting & mdp.allowed.any(axis=1))[mdp.next_state]
     endless: MDP = replace(mdp, terminated=ends, average=True)
     if endless.can_end or (mdp.can_end and mdp.reward_range.highest <= 0 and _can_always_end(mdp)):
         raise episodes_end(mdp.name)
     return endless
-
-
-def _resting(mdp: MDP) -> Bools:
-    source = np.repeat(np.arange(mdp.n_states), np.diff(mdp.offsets[:: mdp.n_actions]))
-    resting = np.diff(mdp.offsets[:: mdp.n_actions]) > 0
-    resting[source[(mdp.reward != 0) | (mdp.next_state != source)]] = False
-    return np.asarray(resting)
 
 
 def _can_always_end(mdp: MDP) -> bool:

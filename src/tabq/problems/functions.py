@@ -43,17 +43,16 @@ def mdp_from_function(
     limit = whole_number("max_states", max_states, 1, 2**31 - 1)
     states = _Numbering("state", limit, "Bound what grows, or raise max_states.")
     choices = _Numbering("action", MOST_ACTIONS, "Offer fewer.")
-    firsts = start if isinstance(start, Mapping) else {_hashable("start", start): 1}
+    firsts = start if isinstance(start, Mapping) else {hashable_state("start", start): 1}
     waiting = [states[label] for label in firsts]
     queued = set(waiting)
-    everywhere = None if callable(actions) else list(_each("actions", actions))
+    everywhere = [] if callable(actions) else distinct_actions(actions)
     whole, real = array("i"), array("d")  # (state, action, next state, done), (chance, reward)
 
     for state in waiting:
         label = states.labels[state]
-        offered = actions(label) if callable(actions) else everywhere
-        for action in _distinct_actions(label, offered, choices):
-            name, before = choices.labels[action], len(real)
+        for name in distinct_actions(actions(label), label) if callable(actions) else everywhere:
+            action, before = choices[name], len(real)
             for outcome in _each("outcomes", outcomes(label, name), label, name):
                 chance, after, reward, done = _unpacked(outcome, label, name)
                 if chance == 0:
@@ -93,14 +92,17 @@ def mdp_from_function(
     )
 
 
-def _distinct_actions(state: Hashable, offered: Any, choices: _Numbering) -> Iterable[int]:
+def distinct_actions(offered: object, *state: Hashable) -> list[Hashable]:
     # A set's order changes from run to run, and the numbering must not.
     offered = sorted(offered, key=repr) if isinstance(offered, set | frozenset) else offered
-    labels = _each("actions", offered, state)
-    return dict.fromkeys(choices[_hashable("An action", label)] for label in labels)
+    labels = list(_each("actions", offered, *state))
+    try:
+        return list(dict.fromkeys(labels))
+    except TypeError:
+        raise TabqError(f"Actions must be hashable, such as tuples, not {labels!r:.200}.") from None
 
 
-def _each(function: str, returned: Any, *arguments: Any) -> Iterator[Any]:
+def _each(function: str, returned: object, *arguments: Hashable) -> Iterator[Any]:
     if not isinstance(returned, Iterable) or isinstance(returned, str):
         call = f"{function}({', '.join(map(repr, arguments))})" if arguments else function
         raise TabqError(f"{call} must give a list, not {returned!r}.")
@@ -121,9 +123,13 @@ def _unpacked(outcome: Any, state: Hashable, action: Hashable) -> tuple[float, A
     )
 
 
-def _hashable(what: str, label: Any) -> Any:
+def hashable_state(what: str, state: Any) -> Hashable:
     try:
-        hash(label)
+        hash(state)
     except TypeError:
-        raise TabqError(f"{what} must be hashable, such as a tuple, not {label!r}.") from None
+        raise TabqError(
+            f"{what} must be hashable, and {state!r} is not hashable: a step could change it in "
+            "place. Make the state a tuple or a frozen dataclass."
+        ) from None
+    label: Hashable = state
     return label

@@ -114,6 +114,10 @@ def parse_env_args(env_arg: EnvArgs) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals):
             raise TabqError(f"env_arg must look like KEY=VALUE, not {text!r}.")
+        if key in arguments:
+            raise TabqError(
+                f"env_arg gives {key} twice. Give one value, or try each with `tabq compare`."
+            )
         # Left as text, "false" or "no" would count as true.
         words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
         try:

@@ -192,6 +192,15 @@ class MDP(Problem):
         return np.asarray(reached & self.allowed.any(axis=1))
 
     @cached_property
+    def resting(self) -> Bools:
+        """The states in which no action pays anything or leads anywhere else."""
+        counts = np.diff(self.offsets[:: self.n_actions])
+        source = np.repeat(np.arange(self.n_states, dtype=np.int32), counts)
+        resting = np.ones(self.n_states, dtype=np.bool_)
+        resting[source[(self.reward != 0) | (self.next_state != source)]] = False
+        return resting
+
+    @cached_property
     def can_end(self) -> bool:
         """Whether any policy can end an episode."""
         return bool(

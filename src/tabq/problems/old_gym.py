@@ -1,7 +1,7 @@
 """Environments as they were written before Gymnasium, or with no library at all."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from tabq.errors import TabqError
 from tabq.problems.labels import listed
+from tabq.problems.simulators.source import takes
 
 # Where a class may keep each space: as a space, a count or a list.
 _OBSERVATIONS = ("observation_space", "state_space", "states", "n_states", "num_states", "nS")
@@ -22,7 +23,7 @@ def is_env(source: Any) -> bool:
     if isinstance(source, gym.Env):
         return True
     has_methods = all(callable(getattr(source, name, None)) for name in ("reset", "step"))
-    return has_methods and not inspect.isclass(source) and _takes(source.step, 0)
+    return has_methods and not inspect.isclass(source) and takes(source.step, 0)
 
 
 def as_gymnasium(env: Any) -> gym.Env[Any, Any]:
@@ -72,8 +73,8 @@ class OldEnv(gym.Env[Any, Any]):
                 "gymnasium.spaces.Discrete(4)."
             )
         # The old wrappers pass on any keyword, whether or not the environment takes it.
-        self._reset_seeds = _takes(env.reset, seed=0) and _takes(inner.reset, seed=0)
-        self._has_seed = callable(getattr(env, "seed", None)) and _takes(env.seed, 0)
+        self._reset_seeds = takes(env.reset, seed=0) and takes(inner.reset, seed=0)
+        self._has_seed = callable(getattr(env, "seed", None)) and takes(env.seed, 0)
         if hasattr(inner, "P"):
             self.P = inner.P
             self.initial_state_distrib = getattr(
@@ -113,17 +114,7 @@ class OldEnv(gym.Env[Any, Any]):
 
 def _is_current(env: gym.Env[Any, Any]) -> bool:
     own = (getattr(env, name, None) for name in ("observation_space", "action_space"))
-    return _takes(env.reset, seed=0) and all(isinstance(space, spaces.Space) for space in own)
-
-
-def _takes(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments, **keywords)
-    except TypeError:
-        return False
-    except ValueError:  # compiled code may not say
-        pass
-    return True
+    return takes(env.reset, seed=0) and all(isinstance(space, spaces.Space) for space in own)
 
 
 def _single(value: Any) -> Any:

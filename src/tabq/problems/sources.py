@@ -34,7 +34,7 @@ from tabq.problems.simulators.files import (
 from tabq.problems.simulators.sampled import open_simulator
 from tabq.problems.simulators.simulator import Simulator
 from tabq.settings.declaration import declared, refuse_unknown, split
-from tabq.settings.problems import Aim, ProblemOptions
+from tabq.settings.problems import Aim, ProblemOptions, SimulatorOptions
 
 _NOT_AS_IT_IS = "the learner sees it only through --state or --bins"
 
@@ -58,7 +58,7 @@ def open_problem(source: Any, **options: Any) -> Problem:
 
 def open_problem_or_game(source: Any, **options: Any) -> Problem:
     aim, options = aim_in(options), split(Aim, options)[1]
-    problem = _open(source, options).shaped(options)  # each takes out the options that it uses
+    problem = _open(source, options, bool(aim)).shaped(options)  # each takes out its own options
     if problem.is_game and aim:
         raise TabqError(f"In a game, {next(iter(aim))} needs an --opponent.")
     if problem.model and problem.horizon and options:
@@ -106,7 +106,14 @@ def open_model(source: Any, **options: Any) -> MDP:
     return problem
 
 
-def _open(source: Any, options: dict[str, Any]) -> Problem:
+def _open(source: object, options: dict[str, Any], has_aim: bool) -> Problem:
+    if isinstance(source, str) and source in GAMES:
+        source = resolve_name(GAMES[source][1])(options)
+    elif isinstance(source, str | os.PathLike) and is_python_file(os.fspath(source)):
+        source = load_problem(os.fspath(source), parse_env_args(options.pop("env_arg", ())))
+        if is_env(source) and "time_limit" in options:  # a command line cannot wrap it
+            limit = whole_number("time_limit", options.pop("time_limit"), 1)
+            source = gym.wrappers.TimeLimit(as_gymnasium(source), limit)
     if isinstance(source, Problem):
         return source
     if is_env(source):
@@ -116,10 +123,10 @@ def _open(source: Any, options: dict[str, Any]) -> Problem:
     if is_data(source):
         return from_data(source, options)
     if isinstance(source, Simulator):
-        source = replace(source, time_limit=options.pop("time_limit", source.time_limit))
-        return open_simulator(source, _NOT_AS_IT_IS if options.keys() & {"state", "bins"} else "")
+        return _from_simulator(source, options, has_aim)
     if is_simulator(source):
-        return _open(as_problem(source, parse_env_args(options.pop("env_arg", ()))), options)
+        made = as_problem(source, parse_env_args(options.pop("env_arg", ())))
+        return _open(made, options, has_aim)
     if not isinstance(source, str | os.PathLike):
         raise TabqError(
             "A problem is a built-in's name, a Gymnasium id or environment, a path, a data "
@@ -131,19 +138,21 @@ def _open(source: Any, options: dict[str, Any]) -> Problem:
         return from_map(name, "grid", options)
     if isinstance(source, str) and name in BUILT_INS:
         return from_map(BUILT_INS[name].text, name, options)
-    if isinstance(source, str) and name in GAMES:
-        return _open(resolve_name(GAMES[name][1])(options), options)
-    if is_python_file(name):
-        source = load_problem(name, parse_env_args(options.pop("env_arg", ())))
-        if is_env(source) and "time_limit" in options:  # a command line cannot wrap it
-            limit = whole_number("time_limit", options.pop("time_limit"), 1)
-            source = gym.wrappers.TimeLimit(as_gymnasium(source), limit)
-        return _open(source, options)
     if name not in gym.registry and _is_path(source):
         return from_file(Path(name).expanduser(), options)
     limit = options.pop("time_limit", None)
     extra = {} if limit is None else {"max_episode_steps": whole_number("time_limit", limit, 1)}
     return _from_env(make_env(name, options.pop("env_arg", ()), **extra), options)
+
+
+def _from_simulator(simulator: Simulator, options: dict[str, Any], has_aim: bool) -> Problem:
+    own = ("time_limit", *declared(SimulatorOptions))
+    given = {name: options.pop(name) for name in own if name in options}
+    for name, question in simulator.questions.items():
+        if name not in given and not (name == "time_limit" and has_aim):  # it then plays no part
+            raise TabqError(question)
+    reason = _NOT_AS_IT_IS if options.keys() & {"state", "bins"} else ""
+    return open_simulator(replace(simulator, **given), reason)
 
 
 def _is_path(source: str | os.PathLike[str]) -> bool:

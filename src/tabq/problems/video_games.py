@@ -1,5 +1,7 @@
 """Atari and MinAtar games, set up as the papers on them do."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -10,14 +12,21 @@ from tabq.errors import TabqError
 from tabq.problems.gym_model import Env
 
 LONGEST_GAME = 27_000  # steps: half an hour of Atari
-FRAME_SKIP, STACK = 4, 4
+FRAME_SKIP, STACK, NO_OPS = 4, 4, 30
 CELL_PIXELS = 24  # in a film of MinAtar
+_OLDER_ID = re.compile(r"[A-Z][A-Za-z]+-v[04]")
 
 
 def family_named(name: str) -> str | None:
     """For the id of a game, ALE or MinAtar. This registers their games with Gymnasium."""
-    namespace = name.rpartition(":")[2].partition("/")[0]
-    family = "ALE" if "NoFrameskip-v" in name else namespace
+    package, _, own = name.rpartition(":")
+    # Atari's older ids, such as Pong-v4, do not say whose they are.
+    if _OLDER_ID.fullmatch(own) and own not in gym.registry:
+        with suppress(ImportError):
+            import ale_py
+    is_older = own in gym.registry and str(gym.registry[own].entry_point).startswith("ale_py")
+    is_atari = is_older or package == "ale_py" or "NoFrameskip-v" in own
+    family = "ALE" if is_atari else own.partition("/")[0]
     try:
         if family == "ALE":
             import ale_py
@@ -50,7 +59,9 @@ def make_game(name: str, family: str, max_episode_steps: int = LONGEST_GAME, **g
     else:
         # The wrapper skips the frames, so the emulator must not skip them too.
         skip = given.pop("frameskip", FRAME_SKIP)
-        env = wrappers.AtariPreprocessing(gym.make(name, frameskip=1, **given), frame_skip=skip)
+        env = gym.make(name, frameskip=1, **given)
+        can_wait = env.get_wrapper_attr("get_action_meanings")()[0] == "NOOP"
+        env = wrappers.AtariPreprocessing(env, NO_OPS if can_wait else 0, skip)
         env = wrappers.FrameStackObservation(env, STACK)
     return wrappers.TimeLimit(env, max_episode_steps)
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, TypedDict
 
 from tabq.settings.declaration import Setting, real, switch, whole
 
-GRID, TABLE, MODEL = "a grid", "a table", "a problem with a model"
+GRID, TABLE, MODEL, SIMULATOR = "a grid", "a table", "a problem with a model", "a simulator"
 CONTINUOUS = "an environment with continuous observations"
 REPEATED, PRICING = "a repeated game", "the built-in pricing game"
+MAX_STATES, MAX_BRANCHES = 200_000, 5_000_000
 
 
 class Goal(TypedDict, total=False):
@@ -117,6 +118,39 @@ class GymnasiumOptions(TypedDict, total=False):
             "Cut episodes short here. Default: the problem's own.",
             whole(1),
             applies_to=f"{MODEL}, or a Gymnasium id",
+        ),
+    ]
+
+
+class SimulatorOptions(TypedDict, total=False):
+    exact: Annotated[
+        bool,
+        Setting(
+            "true|false",
+            "Simulators: try for an exact model. Default: its own, or true.",
+            switch,
+            applies_to=SIMULATOR,
+            sweepable=False,
+        ),
+    ]
+    max_states: Annotated[
+        int,
+        Setting(
+            "N",
+            f"Simulators: the most states in a model. Default: its own, or {MAX_STATES:,}.",
+            whole(1, 2**31 - 2),
+            applies_to=SIMULATOR,
+            sweepable=False,
+        ),
+    ]
+    max_branches: Annotated[
+        int,
+        Setting(
+            "N",
+            f"Simulators: the most calls for a model. Default: its own, or {MAX_BRANCHES:,}.",
+            whole(1),
+            applies_to=SIMULATOR,
+            sweepable=False,
         ),
     ]
 
@@ -253,6 +287,7 @@ class ProblemOptions(
     Aim,
     StateOptions,
     GymnasiumOptions,
+    SimulatorOptions,
     GridOptions,
     TableOptions,
     FileOptions,

@@ -1,8 +1,13 @@
+import json
+import sys
+from pathlib import Path
+
 import pytest
 
 import tabq
 from tabq import TabqError
 from tabq.laboratory.worlds import world_of
+from tabq.problems.simulators.files import load_problem
 
 PLAIN = """
 start = 0
@@ -27,6 +32,17 @@ class Shop:
 """
 NAMESPACE = "class Shop:\n start = 0\n actions = [2]\n def step(s, a, rng): return s, a, True"
 OBJECT = "import tabq\nshop = tabq.Simulator(0, [2], lambda s, a, rng: (s, a, True))"
+
+
+@pytest.fixture(autouse=True)
+def own_path(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
 
 
 @pytest.mark.parametrize(
@@ -89,3 +105,99 @@ def test_a_file_can_say_that_its_step_returns_costs(tmp_path, costs, value):
     (tmp_path / "shop.py").write_text(f"{PLAIN}costs = {costs}\ngamma = 0.5\n")
     solution = tabq.solve(tmp_path / "shop.py")
     assert solution.value == pytest.approx(value) and solution.settings["gamma"] == 0.5
+
+
+def test_a_coding_line_is_obeyed(tmp_path):
+    text = "# coding: iso-8859-7\nstart, actions = 0, ['λ']\ndef step(s, a, rng): return s, 1, True"
+    (tmp_path / "shop.py").write_bytes(text.encode("iso-8859-7"))
+    assert tabq.solve(tmp_path / "shop.py").act(0) == "λ"
+
+
+def test_a_notebook_is_a_problem(tmp_path):
+    cells = [
+        {"cell_type": "markdown", "source": "Three times the action"},
+        {"cell_type": "code", "source": ["%matplotlib inline\n", "start, actions = 0, [0, 1]"]},
+        {"cell_type": "code", "source": "def step(level, a, rng):\n    return 0, 3 * a"},
+        {"cell_type": "code", "source": "def rule(level):\n    return 1 // level"},
+    ]
+    path = tmp_path / "shop.ipynb"
+    path.write_text(json.dumps({"cells": cells}, indent=1))
+    best = tabq.solve(path, gamma=0.5)
+    assert best.value == pytest.approx(6) and best.states.names == ("level",)
+    with pytest.raises(TabqError, match="return 1 // level"):
+        tabq.grade(path, f"{path}:rule")
+    path.write_text("[]")
+    with pytest.raises(TabqError, match="not a notebook"):
+        tabq.solve(path)
+
+
+@pytest.mark.parametrize(
+    ("top", "inside", "prize"),
+    [
+        ("from params import PRIZE", "", "PRIZE"),
+        ("", "import params", "params.PRIZE"),
+        ("import helper", "", "helper.prize()"),
+        ("", "import os, parts.money", "parts.money.PRIZE"),
+    ],
+)
+def test_each_project_has_its_own_modules(tmp_path, top, inside, prize):
+    for name, amount in (("a", 1), ("b", 100)):
+        files = {
+            "params.py": f"PRIZE = {amount}",
+            "helper.py": "def prize():\n import params as p\n return p.PRIZE",
+            "parts/money.py": "from params import PRIZE",
+            "shop.py": f"{top}\nstart, actions = 0, [0]\n"
+            f"def step(s, a, rng):\n {inside}\n return 0, {prize}, True",
+        }
+        write(tmp_path / name, files)
+    first, second = (load_problem(f"{tmp_path}/{name}/shop.py", {}) for name in "ab")
+    values = [tabq.solve(shop).value for shop in (first, second, tmp_path / "a" / "shop.py")]
+    assert values == [1, 100, 1]
+    if inside == "import params":  # a worker imports it afresh
+        swept = tabq.compare(second, exact=False, steps=20, seeds=1, workers=2)
+        assert [row["value"] for row in swept.rows()] == [100]
+
+
+def test_a_file_may_import_from_the_working_folder(tmp_path, monkeypatch):
+    shop = "from at_root import PRIZE\n" + CLASS.replace("= 2", "= PRIZE").split("annotations")[1]
+    for prize in (3, 4):
+        write(tmp_path / f"p{prize}", {"at_root.py": f"PRIZE = {prize}", "world/shop.py": shop})
+        monkeypatch.chdir(tmp_path / f"p{prize}")
+        assert tabq.solve(Path("world/shop.py")).value == prize
+
+
+def test_a_file_sets_limits_and_options_take_their_place(tmp_path):
+    path = tmp_path / "shop.py"
+    for limit, remedy in (
+        ("exact = False", {"exact": "true"}),
+        ("max_branches = 2", {"max_branches": "1e3"}),
+    ):
+        path.write_text(PLAIN + limit)
+        with pytest.raises(TabqError, match="no model"):
+            tabq.solve(path)
+        assert tabq.solve(path, **remedy).value == pytest.approx(2)
+    with pytest.raises(TabqError, match="more than 3 states"):
+        tabq.solve(tabq.Simulator(0, [0], lambda s, a, rng: (rng.integers(5), 1)), max_states=3)
+    with pytest.raises(TabqError, match="max_states applies to a simulator"):
+        tabq.solve("gridworld", max_states=3)
+
+
+WAIT = "start, actions = 0, [0]\ndef step(s, a, rng):\n return 0, {}, True\n"
+
+
+@pytest.mark.parametrize(
+    ("detail", "value", "remedy"),
+    [
+        ("time_limit", 3, {"time_limit": 50}),
+        ("time_limit", 3, {"horizon": 4}),
+        ("exact", False, {"exact": True}),
+        ("max_states", 3, {"max_states": 50}),
+        ("costs", True, None),
+    ],
+)
+def test_a_detail_that_step_reads_is_asked_about(tmp_path, detail, value, remedy):
+    (path := tmp_path / "shop.py").write_text(WAIT.format(detail) + f"{detail} = {value}")
+    with pytest.raises(TabqError, match=f"`{detail}` is {value}.*line 3"):
+        tabq.solve(path)
+    if remedy:
+        assert tabq.solve(path, **remedy).value == pytest.approx(float(value))

@@ -92,6 +92,14 @@ class Keeper:
         self.flag = not self.flag
         return 0, (rng.random() < 0.5) + self.flag
 
+    def redraws(self, s, a, rng):
+        reward, self.flag = self.flag, rng.random() > 1 - RARE  # the last branch puts it back
+        return 0, reward
+
+    def draws_a_trait(self, rng):
+        self.flag = rng.random() > 1 - RARE
+        return 0
+
     def wears(self, s, a, rng):
         self.wear[0][1] += 1
         return 0, self.wear[0][1] > 1e9
@@ -155,6 +163,7 @@ NOT_EXACT = [
     (Keeper().counts, r"hidden state: `calls`.*self.calls \+= 1"),
     (Keeper().logs, "hidden state: `log`"),
     (Keeper().toggles, "hidden state"),
+    (Keeper().redraws, "hidden state: `flag`"),
     (Keeper().wears, "hidden state: `wear`"),
     (closure(), "hidden state: `day`"),
     (lambda s, a, rng: (0, rng.integers(10**9)), "more than 100,000 ways"),
@@ -168,6 +177,12 @@ NOT_EXACT = [
 def test_it_is_never_falsely_exact(step, reason):
     with pytest.raises(NotExact, match=f"(?:{reason}).*would make it exact"):
         exact_model(Simulator(0, ["go"], step))
+
+
+def test_what_start_sets_is_hidden_state():
+    patient = Keeper()
+    with pytest.raises(NotExact, match="hidden state: `flag`"):
+        exact_model(Simulator(patient.draws_a_trait, [0], lambda s, a, rng: (0, patient.flag)))
 
 
 def test_a_change_in_one_of_many_objects_is_seen():
@@ -188,6 +203,15 @@ def test_too_large_a_model_is_not_built():
         exact_model(ring(max_states=50))
     with pytest.raises(NotExact, match="too many branches"):
         exact_model(ring(max_branches=1000))
+
+
+def test_the_clock_has_no_say_in_whether_a_model_is_built(monkeypatch):
+    hours = itertools.count(0, 3600)
+    for clock in ("monotonic", "perf_counter", "process_time", "time"):
+        monkeypatch.setattr(time, clock, lambda: next(hours))
+    assert exact_model(Simulator(0, [0], lambda s, a, rng: (rng.integers(9), s))).n_states == 9
+    with pytest.raises(TabqError, match="without end"):
+        exact_model(Simulator((0, 0), [0], counts_days, max_states=3000))
 
 
 def test_tallies_caches_and_unused_generators_do_no_harm():

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tabq.problems.simulators.laws import (
+    ALL_IN_THE_STATE,
     MOST_BRANCHES,
     TAIL,
     HiddenState,
@@ -93,8 +94,9 @@ class UniformDraw:
 
     __array_ufunc__ = None  # so that NumPy leaves a comparison with an array to this class
 
-    def __init__(self, branches: Branches, low: float, high: float) -> None:
+    def __init__(self, branches: Branches, low: float, high: float, is_numpy: bool) -> None:
         self._branches, self._low, self._high = branches, low, high
+        self._is_numpy = is_numpy  # an array's entry, whose truths are NumPy's: their + is `or`
 
     def __lt__(self, other: Any) -> Any:
         return other is not self and self._compare(other, True)
@@ -128,7 +130,7 @@ class UniformDraw:
             is_below = self._branches.draw(Law((False, True), chances))
             self._low, self._high = (low, cut) if is_below else (cut, high)
         answer = self._high <= cut if wants_below else self._low >= cut
-        return np.bool_(answer) if isinstance(other, np.generic) else answer
+        return np.bool_(answer) if self._is_numpy or isinstance(other, np.generic) else answer
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         self._branches.stop(
@@ -148,7 +150,4 @@ for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, *_USES):
 
 
 def _unrepeatable() -> NotExact:
-    return HiddenState(
-        "the same state, action and draws led to different things",
-        "Keeping all that changes in the state, and drawing only from rng, would make it exact",
-    )
+    return HiddenState("the same state, action and draws led to different things", ALL_IN_THE_STATE)

@@ -22,14 +22,15 @@ class _Draws:
     def random(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
         if out is not None:
             self._refuse("random(out=...)")
-        return UniformDraw(self._branches, 0.0, 1.0) if size is None else self.uniform(size=size)
+        return UniformDraw(self._branches, 0, 1, False) if size is None else self.uniform(size=size)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         def one(low: float, high: float) -> Any:
             if low < high:
-                return UniformDraw(self._branches, float(low), float(high))
+                return UniformDraw(self._branches, float(low), float(high), is_array)
             return self._real.uniform(low, high)
 
+        is_array = size is not None or not all(map(_is_single, (low, high)))
         return _each(one, (low, high), size, object)
 
     def integers(
@@ -134,6 +135,7 @@ class _Draws:
         self, colors: Any, nsample: int, size: Any = None, method: Any = "marginals"
     ) -> Any:
         counts = self._real.multivariate_hypergeometric(colors, nsample, size, method)
+        colors = np.asarray(colors).tolist()  # a narrow type's sum would overflow
         for row in counts.reshape(-1, len(colors)):
             for kind, number in enumerate(colors):
                 left = nsample - row[:kind].sum()
@@ -207,6 +209,10 @@ def _each(one: Callable[..., Any], parameters: Any, size: Any, dtype: Any = np.i
     for index in np.ndindex(drawn.shape):
         drawn[index] = one(*(column.item(index) for column in columns))
     return drawn.item() if size is None and not drawn.ndim else drawn
+
+
+def _is_single(value: Any) -> bool:
+    return isinstance(value, _SCALARS) or np.ndim(value) == 0
 
 
 def _are_chances(weights: Any, count: int) -> bool:

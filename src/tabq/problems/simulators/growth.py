@@ -1,6 +1,5 @@
 """Finding the part of a state that grows without end, by pushing each part as far as it goes."""
 
-import time
 from collections.abc import Hashable, Sequence, Sized
 from functools import lru_cache
 from typing import Any
@@ -13,7 +12,6 @@ from tabq.problems.simulators.simulator import Simulator
 
 PATIENCE = 1000  # steps without a new record, after which a part counts as bounded
 DETOUR = 50  # steps that the walk may spend below the record, when staying at it has failed
-MOST_SECONDS = 10  # for a slow simulator, after which nothing is claimed
 LONGEST, LARGEST = 2000, 1e30  # beyond these, a part has plainly run away
 
 
@@ -27,7 +25,7 @@ def refuse_endless_growth(simulator: Simulator, start: Hashable) -> None:
                 f"The states of {simulator.name} seem to grow without end: {what} was still "
                 f"growing at {shown if len(shown) < 80 else shown[:76] + '…'}. Cap it with "
                 "min(), end the episode there, or leave it out of the state. If it does have a "
-                "limit, raise max_states. To sample it as it is, give tabq.Simulator exact=False."
+                "limit, raise --max-states. To sample it as it is, use --exact false."
             )
 
 
@@ -42,15 +40,12 @@ def _runaway(simulator: Simulator, start: Hashable, part: int | None) -> Hashabl
     rng, actions_in = np.random.default_rng(0), lru_cache(16)(simulator.actions_in)
     state = best = start
     record, stalled, action = _size(start, part), 0, None
-    deadline = time.monotonic() + MOST_SECONDS
     for _ in range(max(simulator.max_states, 2 * PATIENCE)):
         offered = actions_in(state)
         if stalled or action not in offered:  # what has just set a record is tried again
             action = offered[int(rng.random() * len(offered))] if offered else None
         state, _, done = simulator.stepper(state, action, rng)() if offered else (state, 0, True)
         stalled, size = stalled + 1, _size(state, part)
-        if time.monotonic() > deadline:
-            return None
         if size > record and not done:
             best, record, stalled = state, size, 0
             if size[0] > LONGEST or size[1] > LARGEST:

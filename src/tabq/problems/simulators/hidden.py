@@ -1,21 +1,21 @@
-"""What a simulator keeps outside its state."""
+"""What a simulator keeps outside its state, and randomness that does not come from its `rng`.
+
+These are seen even where their effect is too rare for any sample of steps to show.
+"""
 
 import dis
 import io
+import pickle
 import random
+import re
 import sys
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import Enum
-from functools import cached_property, partial
-from types import (
-    BuiltinMethodType,
-    FunctionType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
+from functools import cached_property
+from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,24 +23,27 @@ import numpy as np
 from tabq.problems.simulators.laws import HiddenState, NotExact
 from tabq.problems.simulators.source import (
     codes_in,
+    current_place,
     is_library,
     names_used,
     place,
     place_of,
-    tree_of,
-)
-from tabq.problems.simulators.stray_draws import (
-    GENERATORS,
-    ONLY_RNG,
-    SUSPECTS,
-    generator_state,
-    line_that_draws,
-    shared_generators,
 )
 
+_ONLY_RNG = "Drawing only from the rng that step is given would make it exact"
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+_SHARED = {"random": random.random, "np.random": np.random.rand}  # methods of those generators
 _ATOMS = (int, float, complex, str, bytes, type(None), np.generic, range, Enum)
-_ABSENT = object()
+_CONTAINERS = (list, set, deque, dict, bytearray)
+# Where a method, a property, or a partial or cached function keeps what it calls.
+_WRAPPED = ("__self__", "__func__", "func", "args", "keywords", "fget", "__wrapped__")
 _LIBRARY_DEPTH = 4  # how far into a library's objects to look for a generator
+
+# Built-in functions that bring in the world outside, and names by which code may get to them.
+_OUTSIDE = {"urandom", "getrandom", "time", "time_ns", "perf_counter", "perf_counter_ns"}
+_OUTSIDE |= {"monotonic", "monotonic_ns", "process_time", "now", "today"}
+_SUSPECTS = _OUTSIDE | {"default_rng", "RandomState", "SeedSequence", "Generator", "Random"}
+_SUSPECTS |= {"SystemRandom", "secrets", "uuid4"}
 
 
 class Surroundings:
@@ -49,144 +52,128 @@ class Surroundings:
     A change there makes a model false, unless it is to a tally or a log that nothing reads.
     """
 
-    def __init__(self, step: Any, *others: Any) -> None:
+    def __init__(self, step: object, *others: object) -> None:
         self.size = 0  # how many values a check compares
-        self._functions: list[FunctionType] = []
-        self.mentioned: set[str] = {"__call__", "__getitem__", "__next__", "__post_init__"}
-        # Each with its variables as they were at first, and the names followed so far.
-        self._namespaces: dict[int, tuple[Any, dict[str, Any], set[str]]] = {}
-        self._watched: list[tuple[str, Callable[[], Any], Any, bool]] = []
-        self._seen: dict[tuple[int, str], Any] = {}
-        self._iterators: list[str] = []
-        self._compiled_draws: list[str] = []
+        self.functions: list[FunctionType] = []
+        self._mentioned = {"__call__", "__getitem__", "__next__", "__post_init__"}
+        self._seen: dict[tuple[int, str], object] = {}
+        # Each with its name, which a namespace lacks, and its variables as they were at first.
+        self._watched: list[tuple[str, object, dict[str, object]]] = []
+        self._unseen: list[tuple[str, object]] = []  # iterators, and compiled code that draws
         # An installed simulator's own package is no library.
-        self._packages = {_package(getattr(step, "func", step))} - {"builtins"}
-        for root in (step, *others):
-            self._visit("", root)
-        while self._look_up():
-            pass
-        self._shared = shared_generators()
+        self._packages = {"__main__", _package(getattr(step, "func", step))} - {"builtins"}
+        for name, root in (*_SHARED.items(), *(("", root) for root in (step, *others))):
+            self._visit(name, root)
+        known = 0
+        while known < len(self._seen):  # a new function may mention more names
+            known = len(self._seen)
+            for variables in [before for name, _, before in self._watched if not name]:
+                for name in sorted(variables.keys() & self._mentioned):
+                    self._visit(name, variables[name])
 
-    def check(self, rerun: Callable[[], object]) -> None:
-        """`rerun` repeats the calls since the last check, to find the line of a stray draw."""
-        for name, state in shared_generators().items():
-            if state != self._shared[name]:
-                raise NotExact(f"it draws from `{name}`", ONLY_RNG, line_that_draws(rerun))
-        for name, read, before, is_generator in self._watched:
-            if not _is_same(read(), before):
-                if is_generator:
-                    cause = f"it draws from `{name}`, a generator of its own"
-                    raise NotExact(cause, ONLY_RNG, self._place(name))
-                if name in self._read:
+    def check(self) -> None:
+        for own_name, thing, before in self._watched:
+            now = _variables(own_name, thing)
+            for name in () if _is_same(now, before) else now | before:
+                if isinstance(thing, _GENERATORS):
+                    whose = "" if name in _SHARED else ", a generator of its own"
+                    raise NotExact(f"it draws from `{name}`{whose}", _ONLY_RNG, self._place(name))
+                is_cache = isinstance(getattr(type(thing), name, None), cached_property)
+                is_kept = name in now and name in before and _is_same([now[name]], [before[name]])
+                if name in self.read and not (is_cache or is_kept):
                     raise self._hidden(name)
-        for holder, variables, _ in self._namespaces.values():
-            for name in _changed_names(holder, variables):
-                if name in self._read:
-                    raise self._hidden(name)
-        for where in self._compiled_draws:
-            raise NotExact("it draws inside compiled code", ONLY_RNG, where)
-        for name in self._iterators:
+        for name, thing in self._unseen:
+            if isinstance(thing, FunctionType):
+                raise NotExact("it draws inside compiled code", _ONLY_RNG, place_of(thing))
             raise self._hidden(name)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Catch a look at the clock or a freshly seeded generator, which leave nothing changed."""
+        heard: list[NotExact] = []
+
+        def listen(frame: FrameType, event: str, called: Any) -> None:
+            if event != "c_call" or heard or called.__name__ not in _OUTSIDE:
+                return
+            if frame.f_globals.get("__name__") != "logging" and (where := current_place()):
+                is_clock = "random" not in called.__name__
+                cause = "it reads the clock" if is_clock else "it makes random numbers of its own"
+                heard.append(NotExact(cause, _ONLY_RNG, where))
+
+        if not self._mentioned & _SUSPECTS:  # listening doubles the time taken
+            yield
+            return
+        previous = sys.getprofile()
+        sys.setprofile(listen)
+        try:
+            yield
+        finally:
+            sys.setprofile(previous if callable(previous) else None)
+            if heard:
+                raise heard[0]
+
+    @cached_property
+    def read(self) -> set[str]:
+        """The names whose values the functions use."""
+        return {name for function in self.functions for name in names_used(function)}
 
     def _visit(self, name: str, value: Any, depth: int = _LIBRARY_DEPTH) -> None:
         """Inside a library's object, where `depth` has fallen, only generators count."""
         if isinstance(value, _ATOMS) or (id(value), name) in self._seen or not depth:
             return
         self._seen[id(value), name] = value
-        is_own, inside = depth == _LIBRARY_DEPTH, list[Any]()
+        is_own, inside = depth == _LIBRARY_DEPTH, list[object]()
+        if callable(value) and is_own:  # it may have been imported under another name
+            self._mentioned |= {str(getattr(value, "__name__", ""))} & _SUSPECTS
         if isinstance(value, random.SystemRandom):
-            self.mentioned.add("SystemRandom")
-        elif isinstance(value, GENERATORS):
-            self._watch(name, partial(generator_state, value), is_generator=True)
-        elif isinstance(value, np.ndarray):
-            if is_own:
-                self.size += value.nbytes // 100
-                self._watch(name, lambda: [zlib.crc32(value.tobytes())])
-        elif isinstance(value, tuple | frozenset | list | set | deque | dict | bytearray):
-            inside = _items(value)
-            if is_own and not isinstance(value, tuple | frozenset):
-                self._watch(name, partial(_items, value))
-        elif isinstance(value, partial):
-            inside = [value.func, *value.args, *value.keywords.values()]
-        elif isinstance(value, property | cached_property | staticmethod | classmethod):
-            inside = [getattr(value, part, None) for part in ("fget", "func", "__func__")]
-        elif isinstance(value, FunctionType) and self._is_users(value):
-            self._visit_function(value)
-        elif isinstance(value, MethodType | BuiltinMethodType):
-            inside = [value.__self__, getattr(value, "__func__", None)]
+            self._mentioned.add("SystemRandom")
+        elif isinstance(value, _GENERATORS):
+            self._watch(name or type(value).__name__, value)
+        elif isinstance(value, (np.ndarray, tuple, frozenset, *_CONTAINERS)):
+            inside = [] if isinstance(value, np.ndarray) else _items(value)
+            if is_own and name and not isinstance(value, tuple | frozenset):
+                self._watch(name, value)
+                self.size += len(inside) // 20 + getattr(value, "nbytes", 0) // 100
         elif isinstance(value, SimpleNamespace) or self._is_users(value):
-            self._add_namespace(value)
+            self._watch("", value)
             inside = [*value.__mro__[1:]] if isinstance(value, type) else [type(value)]
+            if isinstance(value, FunctionType) and value not in self.functions:
+                self._add_function(value)
         elif isinstance(value, Iterator) and not isinstance(value, io.IOBase):
-            self._iterators += [name] * is_own
-        elif not isinstance(value, ModuleType | type):
+            self._unseen += [(name, value)] * is_own
+        elif isinstance(value, ModuleType | type):
+            return
+        elif type(value).__module__ in ("builtins", "functools"):
+            inside = [getattr(value, part, None) for part in _WRAPPED]
+        else:
             inside, depth = list((own := getattr(value, "__dict__", {})).values()), depth - 1
             # Numba keeps a generator of its own, out of sight.
             if "py_func" in own and "random" in own["py_func"].__code__.co_names:
-                self._compiled_draws.append(place_of(own["py_func"]))
-        if callable(value) and is_own:  # it may have been imported under another name
-            self.mentioned |= {str(getattr(value, "__name__", ""))} & SUSPECTS
+                self._unseen.append((name, own["py_func"]))
         for each in inside:
             self._visit(name, each, depth)
 
-    def _visit_function(self, function: FunctionType) -> None:
-        if function in self._functions:
-            return
-        self._functions.append(function)
-        code = function.__code__
-        for each in codes_in(code):
-            self.mentioned |= {*each.co_names, *(c for c in each.co_consts if isinstance(c, str))}
-        self._add_namespace(function.__globals__)
-        self._add_namespace(function)
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._watch(name, partial(_cell_contents, cell))
-            for value in _cell_contents(cell):
-                self._visit(name, value)
-        defaults = reversed(function.__defaults__ or ())
-        named = zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False)
-        for name, value in (*named, *(function.__kwdefaults__ or {}).items()):
+    def _add_function(self, function: FunctionType) -> None:
+        if all(function.__globals__ is not other.__globals__ for other in self.functions):
+            self._watch("", function.__globals__)
+        self.functions.append(function)
+        for code in codes_in(function.__code__):
+            self._mentioned |= {*code.co_names, *(c for c in code.co_consts if isinstance(c, str))}
+        for name, value in _variables("", function).items():
             self._visit(name, value)
 
-    def _add_namespace(self, holder: Any) -> None:
-        if id(holder) not in self._namespaces:
-            self._namespaces[id(holder)] = (holder, before := _variables(holder), set())
-            self.size += len(before) // 20 + 1
-
-    def _look_up(self) -> bool:
-        """Follow the names that are new to each namespace. False if there were none."""
-        found = False
-        for _, variables, followed in list(self._namespaces.values()):
-            for name in sorted((variables.keys() & self.mentioned) - followed):
-                found = True
-                followed.add(name)
-                self._visit(name, variables[name])
-        return found
-
-    def _watch(self, name: str, read: Callable[[], Any], is_generator: bool = False) -> None:
-        self._watched.append((name, read, before := read(), is_generator))
+    def _watch(self, name: str, thing: object) -> None:
+        self._watched.append((name, thing, before := _variables(name, thing)))
         self.size += len(before) // 20 + 1
 
-    def _is_users(self, value: Any) -> bool:
+    def _is_users(self, value: object) -> bool:
         if isinstance(value, FunctionType):
-            is_own = _package(value) in ("__main__", *self._packages)
-            return is_own or not is_library(value.__code__.co_filename)
+            return _package(value) in self._packages or not is_library(value.__code__.co_filename)
         kind = value if isinstance(value, type | ModuleType) else type(value)
         module = kind if isinstance(kind, ModuleType) else sys.modules.get(kind.__module__)
-        if module is None or module.__name__ == "__main__" or _package(module) in self._packages:
+        if module is None or _package(module) in self._packages:
             return True
         return not is_library(getattr(module, "__file__", None) or "<frozen")
-
-    @cached_property
-    def _read(self) -> set[str]:
-        """The names whose values the functions use."""
-        names: set[str] = set()
-        for function in self._functions:
-            if (tree := tree_of(function)) is not None:
-                names.update(names_used(tree))
-                continue
-            for code in codes_in(function.__code__):
-                names.update(code.co_names, code.co_freevars, code.co_varnames)
-        return names
 
     def _hidden(self, name: str) -> NotExact:
         return HiddenState(
@@ -198,54 +185,60 @@ class Surroundings:
 
     def _place(self, name: str) -> str:
         """Where a name is assigned, or else where it first appears."""
-        found = [
-            (not each.opname.startswith("STORE"), order, code.co_filename, each.positions.lineno)
-            for order, function in enumerate(self._functions)
+        uses = [
+            (each.opname.startswith("STORE"), each.argval, (code.co_filename, line))
+            for function in self.functions
             for code in codes_in(function.__code__)
             for each in dis.get_instructions(code)
-            if each.argval == name and each.positions and each.positions.lineno
+            if each.positions and (line := each.positions.lineno)
         ]
-        return place(*min(found)[2:]) if found else ""
+        uses.sort(key=lambda use: not use[0])
+        if name in _SHARED:  # SciPy's laws draw from NumPy's
+            lines = (place(*where) for _, _, where in uses)
+            return next(filter(re.compile(r"\brandom\.|\.rvs\(").search, lines), "")
+        return next((place(*where) for _, used, where in uses if used == name), "")
 
 
-def _items(container: Any) -> list[Any]:
+def _variables(name: str, thing: Any) -> dict[str, object]:
+    """A copy of what a namespace holds, made without running any property. Anything else is one
+    variable, under its own name."""
+    if isinstance(thing, random.Random):
+        return {name: thing.getstate()}
+    if isinstance(thing, np.random.Generator):
+        return {name: pickle.dumps(thing.bit_generator.state)}
+    if isinstance(thing, np.random.RandomState):
+        return {name: pickle.dumps(thing.get_state(legacy=False))}
+    if name:
+        return {name: zlib.crc32(thing.tobytes()) if hasattr(thing, "dtype") else _items(thing)}
+    if type(thing) is dict:
+        return dict(thing)
+    variables = dict(getattr(thing, "__dict__", {}))
+    if isinstance(thing, FunctionType):
+        code, defaults = thing.__code__, reversed(thing.__defaults__ or ())
+        variables.update(
+            zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False)
+        )
+        for free, cell in zip(code.co_freevars, thing.__closure__ or (), strict=True):
+            with suppress(ValueError):  # it is empty
+                variables[free] = cell.cell_contents
+        return variables | (thing.__kwdefaults__ or {})
+    slots = (slot for base in type(thing).__mro__ for slot in vars(base).get("__slots__", ()))
+    return variables | {slot: getattr(thing, slot, None) for slot in slots if slot[:2] != "__"}
+
+
+def _items(container: Any) -> list[object]:
     if isinstance(container, defaultdict) and container.default_factory in (int, float, list):
         container = {key: value for key, value in container.items() if value}  # a look-up adds one
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
 
 
-def _variables(holder: Any) -> dict[str, Any]:
-    """A copy of what a namespace holds, made without running any property."""
-    if type(holder) is dict:
-        return dict(holder)
-    kind = type(holder)
-    slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
-    own = {name: getattr(holder, name, _ABSENT) for name in slots if not name.startswith("__")}
-    return own | dict(getattr(holder, "__dict__", {}))
-
-
-def _changed_names(holder: Any, before: dict[str, Any]) -> Iterator[str]:
-    now = _variables(holder)
-    for name in () if _is_same(now, before) else now | before:
-        is_cache = isinstance(getattr(type(holder), name, None), cached_property)
-        if not (is_cache or _is_same([now.get(name, _ABSENT)], [before.get(name, _ABSENT)])):
-            yield name
-
-
-def _cell_contents(cell: Any) -> list[Any]:
-    try:
-        return [cell.cell_contents]
-    except ValueError:
-        return []
-
-
-def _is_same(now: Any, before: Any) -> bool:
+def _is_same(now: object, before: object) -> bool:
     try:
         return bool(now == before)
-    except ValueError:  # an array was replaced
+    except (ValueError, NotExact):  # an array was replaced, or a draw was kept
         return False
 
 
-def _package(value: Any) -> str:
+def _package(value: object) -> str:
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     return str(name or "builtins").partition(".")[0]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabq.problems.parts import plain_label
 from tabq.problems.simulators.source import current_place
 
 # So far below a float's precision that the solver's allowance for rounding covers what is cut.
@@ -14,6 +15,9 @@ TAIL = 1e-20
 MOST_BRANCHES = 100_000  # of one step
 
 FEWER_BRANCHES = "Fewer draws, or draws with fewer values, would make it exact"
+ALL_IN_THE_STATE = (
+    "Keeping all that changes in the state, and drawing only from rng, would make it exact"
+)
 
 
 class NotExact(BaseException):
@@ -59,7 +63,7 @@ def weighted(weights: Sequence[float]) -> Law:
 @lru_cache(maxsize=4096)
 def law_of(name: str, *parameters: float) -> Law:
     getattr(np.random.default_rng(0), name)(*parameters)  # NumPy's own complaints come first
-    return _LAWS[name](*parameters)
+    return _LAWS[name](*plain_label(parameters))  # a narrow type would overflow, or round
 
 
 def _poisson(lam: float) -> Law:

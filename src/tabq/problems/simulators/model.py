@@ -1,10 +1,8 @@
 """A simulator's exact model, or the reason why it has none."""
 
 import contextlib
-import math
 import sys
-import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,14 +16,18 @@ from tabq.problems.simulators.branches import Branches
 from tabq.problems.simulators.generator import stand_in
 from tabq.problems.simulators.growth import part_name, refuse_endless_growth
 from tabq.problems.simulators.hidden import Surroundings
-from tabq.problems.simulators.laws import FEWER_BRANCHES, TAIL, HiddenState, NotExact
+from tabq.problems.simulators.laws import (
+    ALL_IN_THE_STATE,
+    FEWER_BRANCHES,
+    TAIL,
+    HiddenState,
+    NotExact,
+)
 from tabq.problems.simulators.simulator import Outcome, Simulator
 from tabq.problems.simulators.source import failing_place, place_of
-from tabq.problems.simulators.stray_draws import listening
+from tabq.problems.simulators.verification import Mismatch, verify
 
-DEFAULT_BRANCHES, DEFAULT_SECONDS = 5_000_000, 60
 GROWTH_CHECK = 200_000  # branches, after which it is worth asking whether the states ever end
-REAL_STEPS = (1000, 20_000)  # the fewest and the most that are held against the model
 NEVER_IN_PRACTICE = 1e-12
 
 
@@ -42,14 +44,12 @@ class _Enumeration:
         self.surroundings = Surroundings(simulator.step, simulator.actions, simulator.start)
         self.states: dict[Hashable, Hashable] = {}  # each as it is shown
         self.calls = self.expanded = self.next_check = 0
-        self.unchecked: list[Callable[[], object]] = []
         self.is_cut = self.is_bounded = False
         self.stake = self.tail_stake = 0.0  # the largest expected |reward|, and of a tail's end
-        self.began = time.monotonic()
 
     def model(self) -> MDP:
         simulator = self.simulator
-        with listening(self.surroundings.mentioned):
+        with self.surroundings.listening():
             start: dict[Hashable, float] = {}
             for chance, state in self._follow(partial(simulator.first_state, self.rng)):
                 start[state] = start.get(state, 0) + chance
@@ -67,7 +67,7 @@ class _Enumeration:
             )
             self._check_surroundings()
             self._check_tails()
-            self._check_against_real_steps(mdp)
+        self._verify(mdp)
         return replace(
             mdp,
             states=NamedLabels(mdp.states, names),
@@ -77,7 +77,6 @@ class _Enumeration:
 
     def _actions(self, state: Hashable) -> list[Hashable]:
         self.expanded += 1
-        self.unchecked.append(partial(self.simulator.actions_in, state))
         return self.simulator.actions_in(state)
 
     def _outcomes(self, state: Hashable, action: Hashable) -> list[tuple[Any, ...]]:
@@ -102,9 +101,13 @@ class _Enumeration:
         return [(p, states[after], reward, done) for (after, reward, done), p in merged.items()]
 
     def _follow(self, call: Callable[[], Any]) -> list[tuple[float, Any]]:
-        self.unchecked.append(lambda: list(self.branches.follow(call)))
+        found = []
         try:
-            found = list(self.branches.follow(call))
+            for branch in self.branches.follow(call):
+                found.append(branch)
+                # Between branches, since a later one may put back what an earlier one changed.
+                if self.calls + len(found) >= self.next_check:
+                    self._check_surroundings()
         except TabqError as error:
             raise self._blame(error) from error.__cause__
         except NotExact:
@@ -112,8 +115,6 @@ class _Enumeration:
             raise
         self.calls += len(found)
         self.is_cut |= self.branches.is_cut
-        if self.calls >= self.next_check:
-            self._check_surroundings()
         return found
 
     def _blame(self, error: TabqError) -> BaseException:
@@ -132,20 +133,16 @@ class _Enumeration:
         return error
 
     def _check_surroundings(self) -> None:
-        def rerun() -> None:
-            for call in self.unchecked:
-                call()
-
-        self.surroundings.check(rerun)
+        self.surroundings.check()
         if self.bits.state != self.bits_at_first:
             raise NotExact(
                 "it draws from rng in a way that cannot be followed",
                 "Calling only rng's own methods would make it exact",
                 place_of(self.simulator.step),
             )
-        self.unchecked.clear()
-        # Often at first. Then checking takes a fixed, small share of the time.
-        self.next_check = self.calls + min(self.calls // 2, 200 + 2 * self.surroundings.size)
+        # After every call at first. Then checking takes a fixed, small share of the time.
+        size, done = self.surroundings.size, self.next_check
+        self.next_check += 1 + min(done * (1 + size // 100) // 32, 200 + 2 * size)
 
     def _check_size(self) -> None:
         simulator, found = self.simulator, len(self.states)
@@ -157,17 +154,15 @@ class _Enumeration:
         if is_crowded:
             raise NotExact(
                 f"it has more than {simulator.max_states:,} states, and {self._most_varied()}",
-                "Fewer states, or a larger max_states, would make it exact",
+                "Fewer states, or a larger --max-states, would make it exact",
                 "",
             )
-        most = simulator.max_branches or DEFAULT_BRANCHES
-        is_slow = not simulator.max_branches and time.monotonic() > self.began + DEFAULT_SECONDS
+        most = simulator.max_branches
         is_hopeless = self.is_bounded and self.calls * found / self.expanded > 4 * most
-        if self.calls > most or is_slow or is_hopeless:
-            cost = f"{DEFAULT_SECONDS} s" if is_slow else f"{most:,} calls of step"
+        if self.calls > most or is_hopeless:
             raise NotExact(
-                f"it has too many branches: following them all would take more than {cost}",
-                f"{FEWER_BRANCHES}. So would fewer states, or a larger max_branches",
+                f"it has too many branches: following them all would take over {most:,} calls",
+                f"{FEWER_BRANCHES}. So would fewer states, or a larger --max-branches",
                 place_of(simulator.step),
             )
 
@@ -187,28 +182,18 @@ class _Enumeration:
                 place_of(self.simulator.step),
             )
 
-    def _check_against_real_steps(self, mdp: MDP) -> None:
-        """Whatever else is amiss, a real generator must give only what the model allows."""
-        rng, simulator = np.random.default_rng(0), self.simulator
-        for pair in _some_pairs(mdp, rng):
-            s, a = divmod(pair, mdp.n_actions)
-            state, action = mdp.states[s], mdp.actions[a]
-            after, reward, _ = simulator.stepper(state, action, rng)()
-            reward = -reward if mdp.costs else reward
-            is_known = any(
-                target == after and math.isclose(paid, reward)
-                for _, target, paid, _ in mdp.outcomes(state, action)
-            )
-            if not is_known or len(simulator.actions_in(state)) != mdp.allowed[s].sum():
-                self._check_surroundings()
-                raise HiddenState(
-                    f"in state {state!r} with action {action!r}, a real step did what no branch "
-                    "had done, so it has hidden state or randomness of its own",
-                    "Keeping all that changes in the state, and drawing only from rng, would make "
-                    "it exact",
-                    place_of(simulator.step),
-                )
-        self._check_surroundings()
+    def _verify(self, mdp: MDP) -> None:
+        """Whatever else is amiss, the model must agree with plain calls."""
+        try:
+            verify(self.simulator, mdp)
+        except Mismatch as mismatch:
+            raise HiddenState(
+                f"{mismatch}, so it has hidden state or randomness of its own",
+                ALL_IN_THE_STATE,
+                place_of(self.simulator.step),
+            ) from None
+        finally:
+            self._check_surroundings()  # which may know the cause by name
 
     def _note(self) -> str:
         note = f"The model is exact: it follows all {self.calls:,} branches of the simulator."
@@ -217,8 +202,3 @@ class _Enumeration:
             "rounding does, which the stated error allows for."
         )
         return note + tails * self.is_cut
-
-
-def _some_pairs(mdp: MDP, rng: np.random.Generator) -> Iterator[int]:
-    pairs = rng.permutation(np.flatnonzero(mdp.allowed))
-    yield from np.resize(pairs, np.clip(len(pairs), *REAL_STEPS)).tolist()

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property
 from numbers import Number
@@ -10,10 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from tabq.errors import TabqError, number, whole_number
+from tabq.errors import TabqError
+from tabq.problems.functions import distinct_actions, hashable_state
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.parts import given_names, own_names, parts_of, plain_label
-from tabq.problems.simulators.source import failure, names_in, place_of
+from tabq.problems.simulators.source import failure, names_in, place_of, takes
+from tabq.settings.declaration import checked, split
+from tabq.settings.problems import (
+    MAX_BRANCHES,
+    MAX_STATES,
+    Goal,
+    GymnasiumOptions,
+    SimulatorOptions,
+)
 
 Outcome = tuple[Hashable, float, bool]  # next state, reward, done
 
@@ -45,29 +54,24 @@ class Simulator:
     costs: bool = False  # `step` returns a cost in place of a reward
     exact: bool = True
     all_actions: Iterable[Hashable] | None = None  # when sampled; by default, a search finds them
-    max_states: int = 200_000
-    max_branches: int | None = None  # calls of `step` for a model; by default 5e6, or a minute's
+    max_states: int = MAX_STATES
+    max_branches: int = MAX_BRANCHES  # calls of `step` for a model
+    # For each keyword whose value in a file is unclear, what to ask unless an option settles it.
+    questions: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        def settle(name: str, value: Any) -> None:
-            object.__setattr__(self, name, value)
-
-        if not _takes(self.step, 3):
-            where = f" See {place}." if (place := place_of(self.step)) else ""
-            raise TabqError(f"step must be a function of (state, action, rng).{where}")
-        if not callable(self.actions):
-            settle("actions", _action_list(self.actions, "actions"))
-        if self.all_actions is not None:
-            settle("all_actions", _action_list(self.all_actions, "all_actions"))
+        own = vars(self)  # it is frozen
+        if not takes(self.step, 0, 0, 0):
+            raise self._fault("step must be a function of (state, action, rng).")
+        for name in ("actions", "all_actions"):
+            if not (callable(own[name]) or (name == "all_actions" and own[name] is None)):
+                own[name] = list(map(plain_label, distinct_actions(own[name])))
         if isinstance(self.start, Mapping):
             _check_chances(self.start)
         elif not callable(self.start):
-            _check_state(self.start, "start")
-        if self.gamma is not None:
-            settle("gamma", number("gamma", self.gamma, 0, 1))
-        for name in ("time_limit", "max_states", "max_branches"):
-            if getattr(self, name) is not None:
-                settle(name, whole_number(name, getattr(self, name), 1, 2**31 - 2))
+            hashable_state("start", self.start)
+        for group in (Goal, GymnasiumOptions, SimulatorOptions):
+            own |= checked(group, split(group, own)[0])
 
     def __repr__(self) -> str:
         return f"<Simulator {self.name}>"
@@ -84,19 +88,17 @@ class Simulator:
             state = self.start(rng) if self._start_takes_rng else self.start()
         except Exception as error:
             raise failure("start", error) from error
-        _check_state(state, "What start returns")
-        return plain_label(state)
+        return plain_label(hashable_state("What start returns", state))
 
     def actions_in(self, state: Hashable) -> list[Hashable]:
         if not callable(self.actions):
             return list(self.actions)
-        call = f"actions({state!r})"
         try:
             offered = self.actions(state)
             offered = list(offered) if inspect.isgenerator(offered) else offered
         except Exception as error:
-            raise failure(call, error) from error
-        return _action_list(offered, call)
+            raise failure(f"actions({state!r})", error) from error
+        return list(map(plain_label, distinct_actions(offered, state)))
 
     def stepper(self, state: Any, action: Any, rng: np.random.Generator) -> Callable[[], Outcome]:
         """A function that plays this step, each time that it is called."""
@@ -131,18 +133,22 @@ class Simulator:
         """What the parts of a state like this one are called, or nothing."""
         count = len(parts_of(state))
         if self.state_names is None:
-            names = own_names(state) or names_in(self.step)[0]
+            names = own_names(state) or self._names[0]
             return names if len(names) == count and not set(names) <= set(_NOT_NAMES) else ()
         return given_names(self.state_names, state)
 
     @property
     def action_names(self) -> tuple[str, ...]:
-        name = names_in(self.step)[1]
+        name = self._names[1]
         return (name,) if name and name not in _NOT_NAMES else ()
 
     @cached_property
+    def _names(self) -> tuple[tuple[str, ...], str]:
+        return names_in(self.step)
+
+    @cached_property
     def _start_takes_rng(self) -> bool:
-        return _takes(self.start, 1)
+        return takes(self.start, 0)
 
     def _fault(self, message: str) -> TabqError:
         return TabqError(message + (f" See {place}." if (place := place_of(self.step)) else ""))
@@ -161,27 +167,6 @@ def _misfit(result: Any) -> str:
     return f"returned {done[0]!r} as done, which must be True or False."
 
 
-def _takes(function: Any, count: int) -> bool:
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    except ValueError:  # a compiled function may not say
-        pass
-    return True
-
-
-def _action_list(offered: Any, call: str) -> list[Hashable]:
-    if not isinstance(offered, Iterable) or isinstance(offered, str):
-        raise TabqError(f"{call} must give a list, not {offered!r}.")
-    # A set's order changes from run to run, and the numbering must not.
-    offered = sorted(offered, key=repr) if isinstance(offered, set | frozenset) else offered
-    try:
-        return list(dict.fromkeys(map(plain_label, offered)))
-    except TypeError:
-        raise TabqError(f"{call} must give hashable actions, such as tuples.") from None
-
-
 def _check_chances(start: Mapping[Any, Any]) -> None:
     chances = list(start.values())
     are_chances = all(isinstance(each, Number) and 0 <= float(each) <= 1 for each in chances)  # type: ignore[arg-type]
@@ -191,16 +176,6 @@ def _check_chances(start: Mapping[Any, Any]) -> None:
             "1. A state itself cannot be a dict, which step could change in place: use a named "
             "tuple, or a frozen dataclass."
         )
-
-
-def _check_state(state: Any, what: str) -> None:
-    try:
-        hash(state)
-    except TypeError:
-        raise TabqError(
-            f"{what} is {state!r}, which is not hashable: step could change it in place. Make the "
-            "state a tuple or a frozen dataclass, and have step return a new one."
-        ) from None
 
 
 def _is_unchanging(state: Any) -> bool:

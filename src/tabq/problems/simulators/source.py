@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from tabq.errors import TabqError
@@ -57,7 +57,18 @@ def failing_place(error: BaseException) -> str:
 
 def failure(call: str, error: BaseException) -> TabqError:
     where = f" at {place}" if (place := failing_place(error)) else ""
-    return TabqError(f"{call} failed{where}: {type(error).__name__}: {error}")
+    kind = "" if isinstance(error, TabqError) else f"{type(error).__name__}: "
+    return TabqError(f"{call} failed{where}: {kind}{getattr(error, 'msg', None) or error}")
+
+
+def takes(function: Any, *arguments: object, **keywords: object) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may not say
+        pass
+    return True
 
 
 def tree_of(function: Any) -> ast.AST | None:
@@ -83,8 +94,15 @@ def names_in(step: Any) -> tuple[tuple[str, ...], str]:
     return (state,), action
 
 
-def names_used(node: ast.AST) -> Iterator[str]:
-    """To add to a tally or a log is not to use it."""
+def names_used(function: FunctionType) -> Iterable[str]:
+    """To add to a tally or a log is not to use it, though only a function's text can show that."""
+    if tree := tree_of(function):
+        return _names_used(tree)
+    codes = codes_in(function.__code__)
+    return [name for c in codes for name in (*c.co_names, *c.co_freevars, *c.co_varnames)]
+
+
+def _names_used(node: ast.AST) -> Iterator[str]:
     children: Iterable[ast.AST] = ast.iter_child_nodes(node)
     match node:
         case ast.Name(name, ast.Load()) | ast.Attribute(_, name, ast.Load()):
@@ -98,7 +116,7 @@ def names_used(node: ast.AST) -> Iterator[str]:
         ):
             children = [*added, *ast.iter_child_nodes(log)]
     for child in children:
-        yield from names_used(child)
+        yield from _names_used(child)
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -111,6 +129,6 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
     """Users' code if there is any, or else the installed code that tabq called."""
     places = [(frame.f_code.co_filename, line) for frame, line in frames]
-    outside = [each for each in places if not each[0].startswith(_OWN)]
+    outside = [each for each in places if not each[0].startswith((_OWN, "<frozen"))]
     own = [each for each in outside if not is_library(each[0])]
     return place(*(own or outside[::-1])[0]) if outside else ""

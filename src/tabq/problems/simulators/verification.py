@@ -1,0 +1,141 @@
+"""Holding a model against plain calls of its simulator, with a real generator.
+
+Every start, next state, ending, reward and set of actions must be one that the model has, and must
+come as often as it says. A draw's rank is the model's chance of a lower one, with a tie broken at
+random. If the model is true, ranks are independent and uniform, whatever is played (Rosenblatt).
+"""
+
+import itertools
+import math
+from collections.abc import Hashable
+from functools import cache
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.problems.mdp import MDP
+from tabq.problems.parts import plain_label
+from tabq.problems.simulators.simulator import Simulator
+
+FALSE_ALARM = 1e-9  # the most that the chance of rejecting a true model can be
+ROUND = (1000, 20_000)  # the fewest and the most pairs that a round tries
+MOST_ROUNDS = 16
+ROUNDING = 1e-9  # of a reward, whose sum may be taken in another order
+_START = -1  # in place of a pair
+
+
+class Mismatch(Exception):
+    """What the simulator did that its model does not."""
+
+
+def verify(simulator: Simulator, mdp: MDP) -> None:
+    """Raises Mismatch. A suspicion that is too weak for that earns more rounds."""
+    trial = _Trial(simulator, mdp)
+    pairs = trial.dice.permutation(np.flatnonzero(mdp.allowed)).tolist()
+    count, in_turn = int(np.clip(len(pairs), *ROUND)), itertools.cycle(pairs)
+    # Chernoff's bound, summed over two kinds of rank, three groupings, two tails, and every group,
+    # size and place that the draws could come to.
+    limit = math.log(12 * (3 * count * MOST_ROUNDS) ** 3 / FALSE_ALARM)
+    for _ in range(MOST_ROUNDS):
+        trial.play_episodes(max(ROUND[0], count // 4))
+        for pair in itertools.islice(in_turn, count):  # random play may never get to them
+            if callable(simulator.start):
+                trial.start()
+            trial.step(mdp.states[pair // mdp.n_actions], pair)
+        surprise, pair = trial.worst()
+        if surprise > limit:
+            raise trial.mismatch(pair, "gave its outcomes with other chances")
+        if surprise < math.log(200 * len(trial.draws)):  # luck does as much, now and then
+            return
+
+
+class _Trial:
+    def __init__(self, simulator: Simulator, mdp: MDP) -> None:
+        self.simulator, self.mdp = simulator, mdp
+        self.rng, self.dice = np.random.default_rng(0), np.random.default_rng(1)
+        self.draws: list[tuple[int, int, float, bool]] = []  # pair, next state, reward, done
+        self._rows = {state: row for row, state in enumerate(mdp.states)}
+        self._offers = cache(self._offers_in)
+
+    def play_episodes(self, calls: int) -> None:
+        """At random, from fresh starts. All but the last are played to their end."""
+        pairs: list[int] = []
+        state: Hashable = None
+        for luck in self.dice.random(calls).tolist():
+            state, done = self.step(state, pairs[int(luck * len(pairs))]) if pairs else self.start()
+            pairs = [] if done else self._choices(state)
+
+    def start(self) -> tuple[Hashable, bool]:
+        return self._note(_START, self.simulator.first_state(self.rng), 0.0, False)
+
+    def step(self, state: Hashable, pair: int) -> tuple[Hashable, bool]:
+        action = self.mdp.actions[pair % self.mdp.n_actions]
+        return self._note(pair, *self.simulator.stepper(state, action, self.rng)())
+
+    def worst(self) -> tuple[float, int]:
+        """The greatest surprise, and its pair. Each pair is judged alone, with the others of its
+        action, and with all others, so that a fault shows whether it is narrow or wide."""
+        mdp = self.mdp
+        pairs, rows, rewards, done = map(np.array, zip(*self.draws, strict=True))
+        ends = (done | mdp.resting[rows]) & (pairs != _START)
+        owners, chances, arrivals, paid = _outcomes(mdp, np.unique(pairs[pairs != _START]))
+        actions = np.where(pairs == _START, _START, pairs % mdp.n_actions)
+        ties, highest = np.random.default_rng(2).random(len(pairs)), np.zeros(len(pairs))
+        for listed, drawn, slack in ((arrivals, 2 * rows + ends, 0), (paid, rewards, ROUNDING)):
+            keys = owners + 1j * listed  # complex numbers sort by pair, and then by value
+            order = keys.argsort()
+            keys, below = keys[order], np.r_[0, chances[order].cumsum()]
+            first = keys.searchsorted(pairs + 1j * (drawn - slack * abs(drawn)))
+            end = keys.searchsorted(pairs + 1j * (drawn + slack * abs(drawn)), "right")
+            for pair in pairs[first == end]:
+                raise self.mismatch(pair)
+            ranks = below[first] + ties * (below[end] - below[first])
+            ranks -= below[owners.searchsorted(pairs)]
+            for groups in (pairs, actions, np.minimum(pairs, 0)):
+                highest = np.maximum(highest, _surprises(groups, ranks))
+        return float(highest.max()), int(pairs[highest.argmax()])
+
+    def mismatch(self, pair: int, fault: str = "did what the model does not allow") -> Mismatch:
+        if pair == _START:
+            return Mismatch(f"a real start {fault}")
+        return Mismatch(f"in {self.mdp.describe_pair(pair)}, a real step {fault}")
+
+    def _note(self, pair: int, after: Hashable, reward: float, done: bool) -> tuple[Hashable, bool]:
+        if after not in self._rows:
+            raise self.mismatch(pair)
+        self.draws.append((pair, self._rows[after], -reward if self.mdp.costs else reward, done))
+        return plain_label(after), done
+
+    def _choices(self, state: Hashable) -> list[int]:
+        offers = self._offers(row := self._rows[state])
+        if offers.keys() != set(self.simulator.actions_in(state)):
+            raise Mismatch(f"in state {state!r}, a real episode offered other actions")
+        return [] if self.mdp.resting[row] else list(offers.values())
+
+    def _offers_in(self, row: int) -> dict[Hashable, int]:
+        mdp, columns = self.mdp, np.flatnonzero(self.mdp.allowed[row]).tolist()
+        return {mdp.actions[column]: row * mdp.n_actions + column for column in columns}
+
+
+def _outcomes(mdp: MDP, pairs: Ints) -> tuple[Ints, Floats, Ints, Floats]:
+    """The pair, the chance, the arrival and the reward of the starts and these pairs' outcomes."""
+    starts, counts = np.flatnonzero(mdp.start), np.diff(mdp.offsets)
+    own = np.repeat(np.isin(np.arange(len(counts)), pairs), counts)
+    return (
+        np.r_[np.full(len(starts), _START), np.repeat(pairs, counts[pairs])],
+        np.r_[mdp.start[starts], mdp.probability[own]],
+        np.r_[2 * starts, 2 * mdp.next_state[own] + mdp.terminated[own]],
+        np.r_[np.zeros(len(starts)), mdp.reward[own]],
+    )
+
+
+def _surprises(groups: Ints, ranks: Floats) -> Floats:
+    """For each rank, minus the log of a bound on the chance that so many of its group's ranks lie
+    on one side of it (Berk and Jones). That weighs a rare outcome as it deserves."""
+    order = np.lexsort((ranks, groups))
+    groups, rank = groups[order], ranks[order].clip(1e-10, 1 - 1e-10)  # as sure as their sums are
+    first = groups.searchsorted(groups)
+    size, below = groups.searchsorted(groups, "right") - first, np.arange(len(groups)) - first
+    share = ((below + (rank * size < below + 0.5)) / size).clip(1e-10, 1 - 1e-10)
+    divergence = share * np.log(share / rank) + (1 - share) * np.log((1 - share) / (1 - rank))
+    return np.asarray(size * divergence)[order.argsort()]
