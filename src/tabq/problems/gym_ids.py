@@ -45,7 +45,7 @@ def close_later(env: Env) -> None:
     _made.get([]).append(env)
 
 
-def draws_map(source: Any, env_arg: EnvArgs) -> bool:
+def draws_map(source: object, env_arg: EnvArgs) -> bool:
     """Whether this is a FrozenLake that would make up its map, from no seed."""
     spec = gym.registry.get(source) if isinstance(source, str) else None
     if spec is None or not str(spec.entry_point).endswith(":FrozenLakeEnv"):
@@ -54,7 +54,7 @@ def draws_map(source: Any, env_arg: EnvArgs) -> bool:
     return arguments.get("map_name", "4x4") is None and arguments.get("desc") is None
 
 
-def with_seeded_map(source: Any, options: dict[str, Any], seed: Any) -> dict[str, Any]:
+def with_seeded_map(source: object, options: dict[str, Any], seed: object) -> dict[str, Any]:
     """`options`, with a random lake's map drawn from `seed` and spelled out."""
     if not draws_map(source, options.get("env_arg", ())):
         return options

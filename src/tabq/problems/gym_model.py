@@ -1,13 +1,15 @@
 """A Gymnasium environment's table `P` as an MDP, when `P` can be trusted."""
 
 import math
-from inspect import isfunction
+from collections.abc import Iterable
+from inspect import isfunction, signature
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
-from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
+from numpy.typing import ArrayLike
 
 from tabq.errors import TabqError
 from tabq.problems.grid import Grid
@@ -17,8 +19,8 @@ from tabq.problems.old_gym import OldEnv, as_gymnasium
 
 Env = gym.Env[Any, Any]
 
-# No amount of sampling proves that `step` follows `P`, so only code known to do so is trusted.
-_FAITHFUL_ENVS = (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv)
+# No amount of sampling proves that `step` follows `P`, so only Gymnasium's own code is trusted.
+_TABULAR = "gymnasium.envs.toy_text."
 _HARMLESS_WRAPPERS = (
     gym.Wrapper,
     wrappers.HumanRendering,
@@ -38,14 +40,18 @@ def reason_to_distrust(env: Env) -> str | None:
         return "it has no transition table P"
     if wrapper := changing_wrapper(env):
         return f"the wrapper {wrapper} may change what P describes"
-    if not _behaves_as(inner, _FAITHFUL_ENVS):
+    known = [kind for kind in type(inner).__mro__ if kind.__module__.startswith(_TABULAR)]
+    if not (_behaves_as(inner, known) and "P" in inner.step.__code__.co_names):
         name = name_of(env) if isinstance(inner, OldEnv) else type(inner).__name__
         return (
             f"{name} has its own step or reset, which may differ from its P "
             "(if they do not, pass tabq.MDP.from_env(env) for an exact grade)"
         )
-    if isinstance(inner, TaxiEnv) and inner.fickle_passenger:
-        return "P leaves out the fickle passenger"
+    # An option that `step` itself reads has an effect beyond P.
+    options = {name for kind in known for name in signature(vars(kind)["__init__"]).parameters}
+    for option in sorted(options & {*inner.step.__code__.co_names}):
+        if option != "render_mode" and getattr(inner, option, None):
+            return f"P leaves out the {option.replace('_', ' ')}"
     return None
 
 
@@ -72,15 +78,15 @@ def name_of(env: Env) -> str:
     return spec.id if spec else type(env.unwrapped).__name__
 
 
-def mdp_from_env(env: Env, start: Any = None) -> MDP:
+def mdp_from_env(env: Env, start: ArrayLike | None = None) -> MDP:
     """The MDP in `env.unwrapped.P`, taken on trust."""
     env = as_gymnasium(env)
     inner: Any = env.unwrapped
-    start = getattr(inner, "initial_state_distrib", None) if start is None else start
+    first: Any = getattr(inner, "initial_state_distrib", None) if start is None else start
     spaces = (inner.observation_space, inner.action_space)
     if not (hasattr(inner, "P") and all(isinstance(s, gym.spaces.Discrete) for s in spaces)):
         raise TabqError(f"{name_of(env)} needs Discrete spaces and a table P to become an MDP.")
-    if start is None:
+    if first is None:
         raise TabqError(f"{name_of(env)} has no initial_state_distrib, so pass start=.")
     states, actions = (range(int(s.start), int(s.start + s.n)) for s in spaces)
     try:
@@ -101,7 +107,7 @@ def mdp_from_env(env: Env, start: Any = None) -> MDP:
         states,
         actions,
         **columns,
-        start=start - states.start if np.ndim(start) == 0 else start,
+        start=first - states.start if np.ndim(first) == 0 else first,
         name=name_of(env),
         time_limit=time_limit_of(env),
         grid=_grid_of(inner, time_limit_of(env)),
@@ -124,7 +130,7 @@ def is_patched(cls: type, name: str) -> bool:
     )
 
 
-def _behaves_as(env: Env, classes: tuple[type[Env], ...]) -> bool:
+def _behaves_as(env: Env, classes: Iterable[type[Env]]) -> bool:
     """Whether `step` and `reset` are one of these classes' own, however they were reached."""
     step, reset = (getattr(method, "__func__", None) for method in (env.step, env.reset))
     is_known = any(step is known.step and reset is known.reset for known in classes)

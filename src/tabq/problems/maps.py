@@ -58,7 +58,7 @@ def is_like_map(text: str, any_letters: bool = False) -> bool:
     return not lines or is_drawn or sum(cell in ALPHABET for cell in cells) > 0.6 * len(cells)
 
 
-def format_map(grid: Any, plain: Any) -> str:
+def format_map(grid: Any, plain: object) -> str:
     """A Grid as text, with the settings in which it differs from the `plain` one."""
     legend = [f"{cell}={r!r}" for cell, r in grid.rewards.items() if DEFAULT_REWARDS.get(cell) != r]
     header = [f"legend: {' '.join(legend)}"] if legend else []

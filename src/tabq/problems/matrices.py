@@ -1,14 +1,14 @@
-"""An MDP from transition and reward arrays, dense or sparse, in the layouts that toolboxes use."""
+"""Outcomes from transition and reward arrays, dense or sparse, in the layouts of toolboxes."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError, whole_number
-from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import (
     UNIFORM_START,
     ending_note,
@@ -45,28 +45,25 @@ class Layout(NamedTuple):
         return sparse.csr_array((rows.data, rows.indices, offsets), shape=shape)
 
 
-def mdp_from_arrays(
+def outcomes_in_arrays(
     transitions: Any,
     rewards: Any,
-    *,
     action_axis: int | None,
-    s_indices: Any,
-    a_indices: Any,
-    allowed: Any,
-    start: Any,
-    states: Sequence[Hashable] | None,
-    actions: Sequence[Hashable] | None,
+    indices: tuple[ArrayLike | None, ArrayLike | None],
+    allowed: ArrayLike | None,
+    start: object,
+    labels: tuple[Sequence[Hashable] | None, Sequence[Hashable] | None],
     costs: bool,
-    **details: Any,
-) -> MDP:
+) -> dict[str, Any]:
+    """The arguments of `MDP.from_outcomes`. `indices` and `labels` are of states and actions."""
     transitions, rewards = _numeric("P", transitions), _numeric("R", rewards)
-    if s_indices is None and a_indices is None:
+    if all(index is None for index in indices):
         layout = _cube_layout(_shape(transitions), action_axis)
     else:
-        layout = _pair_layout(_shape(transitions), s_indices, a_indices)
+        layout = _pair_layout(_shape(transitions), *indices)
     n_states, n_actions = layout.n_states, layout.n_actions
-    state_labels = _labels("states", states, n_states)
-    action_labels = _labels("actions", actions, n_actions)
+    state_labels = _labels("states", labels[0], n_states)
+    action_labels = _labels("actions", labels[1], n_actions)
 
     def place(pair: int) -> str:
         state, action = divmod(int(pair), n_actions)
@@ -98,18 +95,17 @@ def mdp_from_arrays(
     notes += ending_note(state_labels, idle, "with no actions")
     notes += (UNIFORM_START,) if start is None else ()
     state, action = np.divmod(pair, n_actions)
-    return MDP.from_outcomes(
-        state_labels,
-        action_labels,
-        state=state,
-        action=action,
-        next_state=target,
-        probability=chance,
-        reward=reward,
-        start=_start(start, state_labels, ~idle),
-        costs=costs,
-        **({"notes": notes} | details),
-    )
+    return {
+        "states": state_labels,
+        "actions": action_labels,
+        "state": state,
+        "action": action,
+        "next_state": target,
+        "probability": chance,
+        "reward": reward,
+        "start": _start(start, state_labels, ~idle),
+        "notes": notes,
+    }
 
 
 def _numeric(name: str, given: Any) -> Any:
@@ -162,7 +158,7 @@ def _cube_layout(shape: tuple[int, ...], action_axis: int | None) -> Layout:
     return Layout(shape, axis, n_states, n_actions, (pairs.T if axis == 0 else pairs).ravel())
 
 
-def _pair_layout(shape: tuple[int, ...], s_indices: Any, a_indices: Any) -> Layout:
+def _pair_layout(shape: tuple[int, ...], s_indices: object, a_indices: object) -> Layout:
     if len(shape) != 2 or 0 in shape:
         raise TabqError(f"With s_indices, P must be a matrix of pairs by states, not {shape}.")
     state, action = np.asarray(s_indices), np.asarray(a_indices)
@@ -203,7 +199,7 @@ def _rewards(given: Any, layout: Layout, pair: Ints, target: Ints) -> tuple[Floa
     return of_pair.ravel()[pair], of_pair.ravel()
 
 
-def _offered(allowed: Any, layout: Layout) -> Bools:
+def _offered(allowed: ArrayLike | None, layout: Layout) -> Bools:
     table = (layout.n_states, layout.n_actions)
     offered = np.zeros(table[0] * table[1], dtype=np.bool_)
     offered[layout.pair_of_row] = True

@@ -118,9 +118,11 @@ class MDP(Problem):
         row for each pair in `s_indices` and `a_indices`. `R` is per state, per (state, action), or
         shaped like `P`. A reward of -inf, or False in `allowed[s, a]`, forbids an action.
         """
-        details |= {"action_axis": action_axis, "s_indices": s_indices, "a_indices": a_indices}
-        details |= {"states": states, "actions": actions, "start": start}
-        return _builder("matrices:mdp_from_arrays")(P, R, allowed=allowed, costs=costs, **details)
+        from tabq.problems.matrices import outcomes_in_arrays  # SciPy is slow to import
+
+        indices, labels = (s_indices, a_indices), (states, actions)
+        found = outcomes_in_arrays(P, R, action_axis, indices, allowed, start, labels, costs)
+        return MDP.from_outcomes(**found | details, costs=costs)
 
     @staticmethod
     def from_function(

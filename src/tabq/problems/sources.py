@@ -45,7 +45,7 @@ def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     return split(Aim, options)[1] | aim_in(options), others
 
 
-def open_problem(source: Any, **options: Any) -> Problem:
+def open_problem(source: object, **options: Any) -> Problem:
     """`source` is a built-in's name, a Gymnasium id or env, a path, a map, a data frame, a Grid
     or an MDP."""
     if (problem := open_problem_or_game(source, **options)).is_game:
@@ -56,7 +56,7 @@ def open_problem(source: Any, **options: Any) -> Problem:
     return problem
 
 
-def open_problem_or_game(source: Any, **options: Any) -> Problem:
+def open_problem_or_game(source: object, **options: Any) -> Problem:
     aim, options = aim_in(options), split(Aim, options)[1]
     problem = _open(source, options, bool(aim)).shaped(options)  # each takes out its own options
     if problem.is_game and aim:
@@ -96,7 +96,7 @@ def open_problem_or_game(source: Any, **options: Any) -> Problem:
 
 
 @closing_envs()
-def open_model(source: Any, **options: Any) -> MDP:
+def open_model(source: object, **options: Any) -> MDP:
     problem = open_problem(source, **options)
     if not isinstance(problem, MDP):
         raise TabqError(

@@ -1,14 +1,20 @@
 """The options that shape a problem, and what is asked of it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, TypedDict
 
 from tabq.settings.declaration import Setting, real, switch, whole
 
-GRID, TABLE, MODEL, SIMULATOR = "a grid", "a table", "a problem with a model", "a simulator"
-CONTINUOUS = "an environment with continuous observations"
-REPEATED, PRICING = "a repeated game", "the built-in pricing game"
+MODEL = "a problem with a model"
 MAX_STATES, MAX_BRANCHES = 200_000, 5_000_000
+
+_for_grids = partial(Setting, applies_to="a grid")
+_for_tables = partial(Setting, applies_to="a table", sweepable=False)
+_for_simulators = partial(Setting, applies_to="a simulator", sweepable=False)
+_for_boxes = partial(Setting, applies_to="an environment with continuous observations")
+_for_repeated = partial(Setting, applies_to="a repeated game")
+_for_pricing = partial(Setting, applies_to="the built-in pricing game")
 
 
 class Goal(TypedDict, total=False):
@@ -46,28 +52,18 @@ class TableOptions(TypedDict, total=False):
     ]
     columns: Annotated[
         str | Iterable[str] | Mapping[str, Any],
-        Setting(
-            "ROLE=NAME,...",
-            "Tables: other names, as in 'state=x+y,cost=Spend'.",
-            applies_to=TABLE,
-            repeatable=True,
-            sweepable=False,
+        _for_tables(
+            "ROLE=NAME,...", "Tables: other names, as in 'state=x+y,cost=Spend'.", repeatable=True
         ),
     ]
-    sheet: Annotated[
-        str,
-        Setting("NAME", "Tables: which sheet of a workbook.", applies_to=TABLE, sweepable=False),
-    ]
+    sheet: Annotated[str, _for_tables("NAME", "Tables: which sheet of a workbook.")]
 
 
 class FileOptions(TypedDict, total=False):
     rewards: Annotated[
         Any,
-        Setting(
-            "FILE",
-            "Tables: a second table, of rewards or costs by state or by state and action.",
-            applies_to=TABLE,
-            sweepable=False,
+        _for_tables(
+            "FILE", "Tables: a second table, of rewards or costs by state or by state and action."
         ),
     ]
     no_link: Annotated[
@@ -82,22 +78,15 @@ class FileOptions(TypedDict, total=False):
 
 
 class GridOptions(TypedDict, total=False):
-    slip: Annotated[
-        float, Setting("0..1", "Grids: the chance of going sideways instead.", applies_to=GRID)
-    ]
-    step_reward: Annotated[float, Setting("R", "Grids: what a move pays.", applies_to=GRID)]
+    slip: Annotated[float, _for_grids("0..1", "Grids: the chance of going sideways instead.")]
+    step_reward: Annotated[float, _for_grids("R", "Grids: what a move pays.")]
     wind: Annotated[
         str | Sequence[int],
-        Setting("N,N,...", "Grids: the upward push in each column.", applies_to=GRID, depth=1),
+        _for_grids("N,N,...", "Grids: the upward push in each column.", depth=1),
     ]
     legend: Annotated[
         str | Mapping[str, Any],
-        Setting(
-            "TEXT",
-            "Grids: other letters, as in 'w=wall,a=start,b=10'.",
-            applies_to=GRID,
-            sweepable=False,
-        ),
+        _for_grids("TEXT", "Grids: other letters, as in 'w=wall,a=start,b=10'.", sweepable=False),
     ]
 
 
@@ -125,32 +114,24 @@ class GymnasiumOptions(TypedDict, total=False):
 class SimulatorOptions(TypedDict, total=False):
     exact: Annotated[
         bool,
-        Setting(
-            "true|false",
-            "Simulators: try for an exact model. Default: its own, or true.",
-            switch,
-            applies_to=SIMULATOR,
-            sweepable=False,
+        _for_simulators(
+            "true|false", "Simulators: try for an exact model. Default: its own, or true.", switch
         ),
     ]
     max_states: Annotated[
         int,
-        Setting(
+        _for_simulators(
             "N",
             f"Simulators: the most states in a model. Default: its own, or {MAX_STATES:,}.",
             whole(1, 2**31 - 2),
-            applies_to=SIMULATOR,
-            sweepable=False,
         ),
     ]
     max_branches: Annotated[
         int,
-        Setting(
+        _for_simulators(
             "N",
             f"Simulators: the most calls for a model. Default: its own, or {MAX_BRANCHES:,}.",
             whole(1),
-            applies_to=SIMULATOR,
-            sweepable=False,
         ),
     ]
 
@@ -158,19 +139,15 @@ class SimulatorOptions(TypedDict, total=False):
 class BinningOptions(TypedDict, total=False):
     bins: Annotated[
         int | str | Sequence[int],
-        Setting(
-            "N,N,...",
-            "Cut each number of a Box observation into this many intervals.",
-            applies_to=CONTINUOUS,
-            depth=1,
+        _for_boxes(
+            "N,N,...", "Cut each number of a Box observation into this many intervals.", depth=1
         ),
     ]
     ranges: Annotated[
         str | Sequence[Any],
-        Setting(
+        _for_boxes(
             "LOW:HIGH,...",
             "Where each number's bins lie. Default: auto, from a random walk.",
-            applies_to=CONTINUOUS,
             sweepable=False,
         ),
     ]
@@ -195,61 +172,43 @@ class StateOptions(TypedDict, total=False):
 class RepeatedOptions(TypedDict, total=False):
     players: Annotated[
         str | Sequence[Any],
-        Setting(
+        _for_repeated(
             "A,B,...",
             "Repeated games: an algorithm or a fixed strategy for each player, as in "
             "'sarsa alpha=0.1,tit-for-tat'. Default: all learn alike.",
-            applies_to=REPEATED,
             depth=1,
         ),
     ]
     memory: Annotated[
-        int,
-        Setting(
-            "N",
-            "Repeated games: the rounds in a state. Default: 1.",
-            whole(0, 64),
-            applies_to=REPEATED,
-        ),
+        int, _for_repeated("N", "Repeated games: the rounds in a state. Default: 1.", whole(0, 64))
     ]
     stable_for: Annotated[
         int,
-        Setting(
+        _for_repeated(
             "N",
             "Repeated games: stop when no policy has changed for N rounds. Default: 100,000.",
             whole(1),
-            applies_to=REPEATED,
         ),
     ]
 
 
 class BertrandOptions(TypedDict, total=False):
     firms: Annotated[
-        int,
-        Setting("N", "bertrand: how many compete. Default: 2.", whole(2, 12), applies_to=PRICING),
+        int, _for_pricing("N", "bertrand: how many compete. Default: 2.", whole(2, 12))
     ]
     prices: Annotated[
-        int,
-        Setting(
-            "N", "bertrand: how many a firm can set. Default: 15.", whole(2), applies_to=PRICING
-        ),
+        int, _for_pricing("N", "bertrand: how many a firm can set. Default: 15.", whole(2))
     ]
     costs: Annotated[
         float | str | Sequence[float],
-        Setting(
-            "C,C,...",
-            "bertrand: the unit cost, for all firms or for each. Default: 1.",
-            applies_to=PRICING,
-            depth=1,
+        _for_pricing(
+            "C,C,...", "bertrand: the unit cost, for all firms or for each. Default: 1.", depth=1
         ),
     ]
     differentiation: Annotated[
         float,
-        Setting(
-            "MU",
-            "bertrand: how unlike the products are. Default: 0.25.",
-            real(0.01, 100),
-            applies_to=PRICING,
+        _for_pricing(
+            "MU", "bertrand: how unlike the products are. Default: 0.25.", real(0.01, 100)
         ),
     ]
 

@@ -98,16 +98,16 @@ class UniformDraw:
         self._branches, self._low, self._high = branches, low, high
         self._is_numpy = is_numpy  # an array's entry, whose truths are NumPy's: their + is `or`
 
-    def __lt__(self, other: Any) -> Any:
+    def __lt__(self, other: object) -> Any:
         return other is not self and self._compare(other, True)
 
-    def __gt__(self, other: Any) -> Any:
+    def __gt__(self, other: object) -> Any:
         return other is not self and self._compare(other, False)
 
-    def __le__(self, other: Any) -> Any:
+    def __le__(self, other: object) -> Any:
         return other is self or self._compare(other, True)  # a tie has no chance
 
-    def __ge__(self, other: Any) -> Any:
+    def __ge__(self, other: object) -> Any:
         return other is self or self._compare(other, False)
 
     def __repr__(self) -> str:
@@ -118,7 +118,7 @@ class UniformDraw:
             self._refuse()
         raise AttributeError(f"UniformDraw has no attribute {name!r}")
 
-    def _compare(self, other: Any, wants_below: bool) -> Any:
+    def _compare(self, other: object, wants_below: bool) -> Any:
         if isinstance(other, np.ndarray):
             answers = [self._compare(each, wants_below) for each in other.ravel().tolist()]
             return np.array(answers, dtype=bool).reshape(other.shape)[()]
@@ -132,7 +132,7 @@ class UniformDraw:
         answer = self._high <= cut if wants_below else self._low >= cut
         return np.bool_(answer) if self._is_numpy or isinstance(other, np.generic) else answer
 
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
         self._branches.stop(
             NotExact(
                 "a uniform draw is used as a number",

@@ -25,7 +25,7 @@ def is_python_file(name: str) -> bool:
     return bool(_FILE_AND_NAME.fullmatch(name))
 
 
-def is_simulator(source: Any) -> bool:
+def is_simulator(source: object) -> bool:
     """Whether it is a module, an object or a class that means to be one."""
     return hasattr(source, "step") and not (is_env(source) or isinstance(source, range | slice))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence, Sized
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -57,14 +56,14 @@ def _runaway(simulator: Simulator, start: Hashable, part: int | None) -> Hashabl
     return best
 
 
-def _size(state: Any, part: int | None) -> tuple[int, float]:
+def _size(state: Hashable, part: int | None) -> tuple[int, float]:
     parts = parts_of(state)
     if part is None:
         return len(parts), 0
     return _extent(parts[part] if part < len(parts) else None)
 
 
-def _extent(value: Any) -> tuple[int, float]:
+def _extent(value: object) -> tuple[int, float]:
     """A length, and then a magnitude."""
     if isinstance(value, int | float | np.integer | np.floating):
         return 0, abs(value)  # type: ignore[return-value]

@@ -79,7 +79,9 @@ class _Enumeration:
         self.expanded += 1
         return self.simulator.actions_in(state)
 
-    def _outcomes(self, state: Hashable, action: Hashable) -> list[tuple[Any, ...]]:
+    def _outcomes(
+        self, state: Hashable, action: Hashable
+    ) -> list[tuple[float, Hashable, float, bool]]:
         merged: dict[Outcome, float] = {}
         tail_stake = 0.0
         for chance, outcome in self._follow(self.simulator.stepper(state, action, self.rng)):

@@ -100,7 +100,9 @@ class Simulator:
             raise failure(f"actions({state!r})", error) from error
         return list(map(plain_label, distinct_actions(offered, state)))
 
-    def stepper(self, state: Any, action: Any, rng: np.random.Generator) -> Callable[[], Outcome]:
+    def stepper(
+        self, state: Hashable, action: Hashable, rng: np.random.Generator
+    ) -> Callable[[], Outcome]:
         """A function that plays this step, each time that it is called."""
         step, before = self.step, None if _is_unchanging(state) else _contents(state)
         shown = None if before is None else repr(state)
@@ -154,7 +156,7 @@ class Simulator:
         return TabqError(message + (f" See {place}." if (place := place_of(self.step)) else ""))
 
 
-def _misfit(result: Any) -> str:
+def _misfit(result: object) -> str:
     if not (isinstance(result, tuple | list) and len(result) in (2, 3)):
         return f"must return (next_state, reward) or (next_state, reward, done), not {result!r}."
     after, reward, *done = plain_label(tuple(result))
@@ -178,7 +180,7 @@ def _check_chances(start: Mapping[Any, Any]) -> None:
         )
 
 
-def _is_unchanging(state: Any) -> bool:
+def _is_unchanging(state: object) -> bool:
     if isinstance(state, tuple | frozenset):
         return all(map(_is_unchanging, state))
     return isinstance(state, _UNCHANGING)

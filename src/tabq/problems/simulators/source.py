@@ -32,7 +32,7 @@ def place(filename: str, line: int) -> str:
     return f"{Path(filename).name}, line {line}" + (f" (`{text[:120]}`)" if text else "")
 
 
-def place_of(function: Any) -> str:
+def place_of(function: object) -> str:
     code = getattr(function, "__code__", None)
     return place(code.co_filename, code.co_firstlineno) if code else ""
 
