@@ -30,15 +30,17 @@ def filled(episodes, size=50, kind=ReplayBuffer):
 def test_three_step_returns_by_hand():
     buffer = filled([([1, 2, 4, 8], True), ([16, 32], False), ([64], False)])
     batch = buffer.batch(np.array([0, 1, 2, 3, 5, 6, 8]), n_steps=3, gamma=0.5)
-    assert batch.returns.tolist() == [1 + 1 + 1, 2 + 2 + 2, 4 + 4, 8, 16 + 16, 32, 64]
+    assert batch.reward.tolist() == [1 + 1 + 1, 2 + 2 + 2, 4 + 4, 8, 16 + 16, 32, 64]
     # A termination ends the sum. A time limit, or the present, leaves the rest to the network.
-    assert batch.discounts.tolist() == [0.125, 0, 0, 0, 0.25, 0.5, 0.5]
-    assert batch.next_observations.ravel().tolist() == [3, 4, 4, 4, 7, 7, 9]
+    assert batch.discount.tolist() == [0.125, 0.125, 0.25, 0.5, 0.25, 0.5, 0.5]
+    assert batch.terminated.tolist() == [0, 1, 1, 1, 0, 0, 0]
+    assert batch.truncated.tolist() == [0, 0, 0, 0, 1, 1, 1]
+    assert batch.next_state.ravel().tolist() == [3, 4, 4, 4, 7, 7, 9]
 
 
 def test_gamma_zero_leaves_the_first_reward():
     batch = filled([([3, 5], False)]).batch(np.array([0]), n_steps=2, gamma=0.0)
-    assert (batch.returns[0], batch.discounts[0]) == (3, 0)
+    assert (batch.reward[0], batch.discount[0]) == (3, 0)
 
 
 def test_the_mask_is_that_of_the_state_bootstrapped_from():
@@ -117,9 +119,9 @@ def test_a_wrapped_ring_of_stacks_agrees_with_plain_lists(
         view[...] = saved[name]
     for ring in (buffer, reopened):
         batch = ring.batch(np.flatnonzero(ring.has_step), n_steps, 0.9)
-        assert len(batch.returns) > 0
-        for before, _, total, discount, after, _ in zip(*batch, strict=True):
-            assert (total, discount) == pytest.approx(expected[before.tobytes()][:2])
+        assert len(batch.reward) > 0
+        for before, _, total, after, ends, _, discount, _ in zip(*batch, strict=True):
+            assert (total, 0 if ends else discount) == pytest.approx(expected[before.tobytes()][:2])
             assert after.tobytes() == expected[before.tobytes()][2]
 
 

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 import tabq
@@ -28,10 +30,18 @@ def test_a_network_learns_with_the_problems_own_gamma(exact):
 
 @pytest.mark.parametrize(
     ("epsilon", "expected"),
-    [("0.3", 0.3), ("anneal:1:0.2:100", 0.8), ("anneal:1:0.2:10", 0.2), ("decay:1:0.1:0.5", 0.25)],
+    [
+        ("0.3", 0.3),
+        ("anneal:1:0.2:100", 0.8),
+        ("anneal:1:0.2:10", 0.2),
+        ("decay:1:0.1:0.5", 0.25),
+        ("steps:0.6:50", 0.4),
+        ("exp:1:0.04", 1 / math.e),
+    ],
 )
 def test_epsilon_after_25_steps_and_2_episodes(epsilon, expected):
-    assert settle({"epsilon": epsilon}).epsilon_at(25, 2) == pytest.approx(expected)
+    schedule = settle({"epsilon": epsilon}).epsilon_schedule
+    assert schedule.at(0, {"steps": 25, "episodes": 2}) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -208,6 +208,17 @@ def test_actions_are_chosen_with_the_stated_chances(settings, weights):
     assert agent.update(1, 0, 0, 0, False).target == pytest.approx(2 * (1 - chances[1]))
 
 
+@pytest.mark.parametrize("n_actions", [4, 9])
+def test_the_greedy_choices_are_the_allowed_actions_that_tie_for_best(n_actions):
+    rng, shape = np.random.default_rng(0), (30, n_actions)
+    allowed = rng.random(shape) < 0.7
+    allowed[:, 1] = True
+    agent = Agent(*shape, allowed=allowed, epsilon=0)
+    agent.q[:] = rng.choice([-1, -0.0, 0, 1e-300], shape)
+    for state, row in enumerate(np.where(allowed, agent.q, -np.inf)):
+        assert {agent.act(state) for _ in range(100)} == {*np.flatnonzero(row == row.max())}
+
+
 def test_ucb_tries_everything_and_then_adds_its_bonus():
     for bonus, choice in ((1.5, 0), (1.7, 1)):  # they tie at 1 / (sqrt(ln 5) * (1 - 1/2)) = 1.58
         agent = Agent(1, 2, bonus=bonus, alpha=1)
@@ -232,6 +243,7 @@ def test_step_sizes_leave_the_published_errors(alpha, error):
         ("decay:0.8:0.3:0.5", [0.8, 0.4, 0.3]),
         ("steps:0.6:1", [0.6, 0.3, 0.2]),
         ("linear:1:0.4", [1, 0.5, 0.4]),
+        ("anneal:0.9:0.1:2", [0.9, 0.5, 0.1, 0.1]),
     ],
 )
 def test_schedules(alpha, rates):

@@ -1,28 +1,18 @@
 """The replay buffer, the n-step returns that are read from it, and prioritised replay."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tabq.arrays import Bools, Floats, Ints, require_memory
+from tabq.arrays import Bools, Ints, require_memory
 from tabq.deep.encoders import Encoder
 from tabq.errors import TabqError
+from tabq.learning.transition import Batch, Transition
 
 PRIORITY_EXPONENT, FIRST_BETA = 0.5, 0.4  # as in Hessel et al. (2018)
 LEAST_ERROR = 1e-4  # so that every step can be drawn again
-
-
-class Batch(NamedTuple):
-    """The target for each step is `returns + discounts * value(next_observations)`."""
-
-    observations: NDArray[Any]
-    actions: Ints
-    returns: Floats
-    discounts: Floats  # gamma to the power of the steps taken; 0 if the episode terminated
-    next_observations: NDArray[Any]
-    next_allowed: Bools
 
 
 class ReplayBuffer:
@@ -82,16 +72,24 @@ class ReplayBuffer:
         return slots[:count]
 
     def batch(self, slots: Ints, n_steps: int, gamma: float) -> Batch:
+        """Each transition spans up to `n_steps` steps, and its discount all of them."""
         steps = np.arange(n_steps)
         ahead = (slots[:, np.newaxis] + self.envs * steps) % self.size
         in_episode = np.logical_and.accumulate(self.has_step[ahead], axis=1)
         returns = (self.rewards[ahead] * in_episode) @ gamma**steps
         lengths = in_episode.sum(axis=1)
         ends = (slots + self.envs * lengths) % self.size
-        # A time limit is not terminal: the last observation's value still counts.
-        discounts = np.where(self.terminal[ends], 0.0, gamma**lengths)
-        before, after = self.observations(slots), self.observations(ends)
-        return Batch(before, self.actions[slots], returns, discounts, after, self.allowed[ends])
+        terminated = self.terminal[ends]
+        return Transition(
+            self.observations(slots),
+            self.actions[slots],
+            returns,
+            self.observations(ends),
+            terminated,
+            truncated=~(terminated | self.has_step[ends]),
+            discount=gamma**lengths,
+            next_allowed=self.allowed[ends],
+        )
 
     def observations(self, slots: Ints) -> NDArray[Any]:
         return self.frames.take(slots[:, np.newaxis] + self._stack, 0, mode="wrap")

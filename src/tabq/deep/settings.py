@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from tabq.errors import TabqError, number, one_of, whole_number
-from tabq.learning.schedules import parse_schedule
+from tabq.errors import TabqError, one_of
+from tabq.learning.schedules import Rate, parse_schedule, schedule_of
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, refuse_unknown
 from tabq.settings.learning import NETWORKS
 from tabq.settings.networks import NetworkSettings
 
-EPSILON_FORMS = "a number, anneal:START:END:STEPS or decay:START:FLOOR:FACTOR"
 # Of the settings that a table has too.
-DEFAULTS = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5, "episode_cap": 1000}
+DEFAULTS: dict[str, Any] = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5, "episode_cap": 1000}
 RAINBOW = {"prioritised": True, "distributional": True, "noisy": True}  # beside dqn's three parts
 NOISY_EPSILON = "anneal:1:0:10000"  # from there on, only the noise explores
 
@@ -41,18 +40,9 @@ class DeepSettings(Settings):
         """Like Q-learning, a DQN aims at Q* however it explores."""
         return 0.0
 
-    def epsilon_at(self, steps: int, episodes: int) -> float:
-        kind, start, end, pace = self._epsilon_parts
-        if kind == "decay":
-            return max(end, start * pace**episodes)
-        return start + (end - start) * min(steps / pace, 1)
-
     @cached_property
-    def _epsilon_parts(self) -> tuple[str, float, float, float]:
-        if not isinstance(self.epsilon, str):
-            return "anneal", self.epsilon, self.epsilon, 1
-        kind, start, end, pace = self.epsilon.split(":")
-        return kind, float(start), float(end), float(pace)
+    def epsilon_schedule(self) -> Rate:
+        return schedule_of(self.epsilon).simplified()
 
 
 def is_dqn(algorithm: Any) -> bool:
@@ -73,18 +63,12 @@ def settle(given: Mapping[str, Any], for_problem: Mapping[str, Any] | None = Non
     # With a model the whole table is graded, and noise alone leaves much of it untried.
     if values["noisy"] and "epsilon" not in asked and "observe" not in values:
         values["epsilon"] = NOISY_EPSILON
-    values["epsilon"] = _epsilon("epsilon", values["epsilon"])
+    schedule, values["epsilon"] = parse_schedule("epsilon", values["epsilon"], 1)
+    if schedule.counts_visits:
+        raise TabqError(
+            f"epsilon {asked['epsilon']} counts the visits to each state, and a network does not. "
+            "Count its steps instead, as with anneal:START:END:STEPS or steps:START:SCALE."
+        )
     if values["learning_rate"] == 0:
         raise TabqError("learning_rate must be above 0: at 0 nothing is learned.")
     return DeepSettings(values)
-
-
-def _epsilon(name: str, given: Any) -> float | str:
-    kind, *parts = str(given).strip().lower().split(":")
-    if kind == "anneal" and len(parts) == 3:
-        start = number(f"The start of {name}", parts[0], 0, 1)
-        end = number(f"The end of {name}", parts[1], 0, 1)
-        return f"anneal:{start:g}:{end:g}:{whole_number(f'The steps of {name}', parts[2], 1)}"
-    if (kind == "decay" and len(parts) == 3) or not (parts or kind.isalpha()):
-        return parse_schedule(name, given, 1)[1]
-    raise TabqError(f"For a network, {name} must be {EPSILON_FORMS}, not {given!r}.")

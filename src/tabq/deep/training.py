@@ -19,6 +19,7 @@ from tabq.deep.settings import DeepSettings
 from tabq.errors import TabqError
 from tabq.learning.episodes import Curve, no_episodes
 from tabq.learning.loop import FOREVER
+from tabq.learning.task import USUAL_HORIZON
 from tabq.problems.copying import copies
 from tabq.problems.problem import World
 from tabq.problems.sampling import ModelWorld
@@ -26,12 +27,11 @@ from tabq.problems.spaces import MISFIT
 from tabq.randomness import derived_seed
 
 if TYPE_CHECKING:
-    from tabq.deep.learner import Learner
+    from tabq.deep.optimiser import Optimiser
 
 # As multiples of the largest return that the rewards allow: weights are good while |Q| is below
 # the first, and have diverged once it is above the second.
 PLAUSIBLE, DIVERGED = 2, 100
-LONGEST_HORIZON = 100  # steps, in judging how large a value typically is
 
 
 class Diverged(TabqError):
@@ -62,7 +62,7 @@ class Episode:
 
 
 class DeepTraining:
-    """A DQN part of the way through a problem. `world` is None in a run that was only loaded."""
+    """A network's `Trainer`. `world` is None in a run that was only loaded."""
 
     def __init__(
         self, encoder: Encoder, n_actions: int, settings: DeepSettings, n_states: int | None = None
@@ -90,14 +90,21 @@ class DeepTraining:
         self.replay_failed = False
         self._in_step = [False] * settings.envs  # whether each world is where its episode left it
 
+    def compile(self) -> None:
+        _ = self.optimiser
+
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
-        """Learn until the totals reach either limit. How it is split up changes nothing."""
-        settings, buffer, learner, worlds = self.settings, self.buffer, self.learner, self.worlds
+        settings, buffer, optimiser, worlds = (
+            self.settings,
+            self.buffer,
+            self.optimiser,
+            self.worlds,
+        )
         for env, is_in_step in enumerate(self._in_step):
             if not is_in_step:
                 self._replay(env)
         self._in_step = [False] * settings.envs
-        with learner.working():
+        with optimiser.working():
             while self.steps < step_limit and self.episodes < episode_limit:
                 if not self.chosen:
                     self._begin_episodes()
@@ -116,7 +123,8 @@ class DeepTraining:
                 episode.actions.append(self.chosen.pop(0))
                 episode.total += score
                 if terminated or truncated or len(episode.actions) >= settings.episode_cap:
-                    self._end_episode(episode)
+                    self.episodes += 1
+                    self.record.add_episode(self.episodes, self.steps, episode.total)
                     self.under_way[env] = None
 
                 if self.steps >= settings.warm_up and self.steps % settings.update_every == 0:
@@ -125,7 +133,8 @@ class DeepTraining:
 
     def _choose(self) -> list[int]:
         """An epsilon-greedy action for each environment, from one pass through the network."""
-        buffer, epsilon = self.buffer, self.settings.epsilon_at(self.steps, self.episodes)
+        buffer, clock = self.buffer, {"steps": self.steps, "episodes": self.episodes}
+        epsilon = self.settings.epsilon_schedule.at(0, clock)
         slots = [buffer.newest(env) for env in range(buffer.envs)]
         actions = [
             self._explore(episode, buffer.allowed[slot]) if self.rng.random() < epsilon else -1
@@ -134,7 +143,7 @@ class DeepTraining:
         if -1 not in actions:
             return actions
         rows = np.array(slots)
-        q = self.learner.ranking(self.encoder.inputs(buffer.observations(rows)))
+        q = self.optimiser.ranking(self.encoder.inputs(buffer.observations(rows)))
         # With fmax, a forbidden action loses even to a value that has blown up.
         best = np.where(buffer.allowed[rows], np.fmax(q, -3e38), -np.inf).argmax(1).tolist()
         return [greedy if own < 0 else own for own, greedy in zip(actions, best, strict=True)]
@@ -148,27 +157,27 @@ class DeepTraining:
         return int(choices[self.rng.integers(len(choices))])
 
     def _update(self) -> None:
-        settings, buffer, learner = self.settings, self.buffer, self.learner
+        settings, buffer, optimiser = self.settings, self.buffer, self.optimiser
         if self.updates == 0:
             self.reward_unit = self._typical_value()
             if settings.standardise:
                 seen = buffer.observations(buffer.draw(STANDARDISING_STEPS, self.rng))
-                learner.standardise(self.encoder.inputs(seen))
+                optimiser.standardise(self.encoder.inputs(seen))
         largest = self.largest_reward / self.reward_unit or 1.0
         if settings.distributional:
             steps = settings.lookahead if settings.gamma < 1 else settings.episode_cap
-            learner.span(largest * steps)  # no return can lie outside
+            optimiser.span(largest * steps)  # no return can lie outside
 
         slots = buffer.draw(settings.batch_size, self.rng)
         batch = buffer.batch(slots, settings.n_steps, settings.gamma)
         batch = batch._replace(
-            observations=self.encoder.inputs(batch.observations),
-            returns=batch.returns / self.reward_unit,
-            next_observations=self.encoder.inputs(batch.next_observations),
+            state=self.encoder.inputs(batch.state),
+            reward=batch.reward / self.reward_unit,
+            next_state=self.encoder.inputs(batch.next_state),
         )
         # The Huber loss discounts errors beyond its delta. Below the largest reward, that would
         # make a rare prize look smaller than it is.
-        losses, errors, q = learner.losses(batch, huber_delta=max(largest, 1))
+        losses, errors, q = optimiser.losses(batch, huber_delta=max(largest, 1))
 
         possible = max(largest, 1) * max(min(settings.lookahead, self.steps), 10)
         # A distribution's mean cannot leave its atoms, so there it is the loss that blows up.
@@ -181,21 +190,21 @@ class DeepTraining:
             )
         if size < PLAUSIBLE * possible:
             # Each update jolts the greedy policy. The average of the recent weights is steadier.
-            learner.follow("average", 1 / min(settings.average_over, 1 + self.updates // 4))
+            optimiser.follow("average", 1 / min(settings.average_over, 1 + self.updates // 4))
 
         importance = np.ones(len(slots), np.float32)
         if isinstance(buffer, PrioritisedBuffer):
             importance = buffer.importance(slots, self.steps)
             buffer.reprioritise(slots, errors)
-        learner.step(losses, importance)
+        optimiser.step(losses, importance)
         self.updates += 1
         if self.updates % settings.target_every == 0:
-            learner.follow("target")
+            optimiser.follow("target")
 
     def _typical_value(self) -> float:
         """With outputs near 1, one learning rate suits rewards in cents and in millions."""
         sizes = np.abs(self.buffer.rewards[self.buffer.has_step])
-        length = min(self.settings.lookahead, self.steps / (self.episodes + 1), LONGEST_HORIZON)
+        length = min(self.settings.lookahead, self.steps / (self.episodes + 1), USUAL_HORIZON)
         one_prize = sizes[sizes > 0].mean() if sizes.any() else 1.0
         return float(max(one_prize, np.median(sizes) * length / 3))
 
@@ -246,12 +255,12 @@ class DeepTraining:
             ) from None
 
     @cached_property
-    def learner(self) -> "Learner":
+    def optimiser(self) -> "Optimiser":
         if not find_spec("torch"):
             raise TabqError("The DQN needs PyTorch. Get it with: pip install 'tabq[deep]'")
-        from tabq.deep.learner import Learner
+        from tabq.deep.optimiser import Optimiser
 
-        return Learner(self.architecture, self.settings, self.weights, self.updates, self.rng)
+        return Optimiser(self.architecture, self.settings, self.weights, self.updates, self.rng)
 
     @cached_property
     def worlds(self) -> list[World]:
@@ -263,7 +272,6 @@ class DeepTraining:
         return self.record.curve(self.episodes)
 
     def lend_world(self) -> None:
-        """Call before anything else steps the environment."""
         self._in_step[0] = False
 
     def roll_back(self) -> None:
@@ -271,7 +279,7 @@ class DeepTraining:
         for name, good in self.weights["average"].items():
             self.weights["online"][name][...] = self.weights["target"][name][...] = good
             self.weights["exp_avg"][name][...] = self.weights["exp_avg_sq"][name][...] = 0
-        del self.learner
+        del self.optimiser
 
     def _count(self, reward: float) -> None:
         if reward and not self.largest_reward:
@@ -285,12 +293,6 @@ class DeepTraining:
                 self.under_way[env] = episode = Episode(self.steps + env)
                 observation, mask = self._reset(env, episode)
                 self.buffer.begin_episode(env, self.encoded(observation), mask)
-
-    def _end_episode(self, episode: Episode) -> None:
-        self.episodes += 1
-        index = self.record.current["bin"] = self.record.bin_ends.searchsorted(self.episodes)
-        self.record.bin_rewards[index] += episode.total
-        self.record.bin_steps[index] = self.steps
 
     def _reset(self, env: int, episode: Episode) -> tuple[Any, Bools | None]:
         return self.worlds[env].reset(derived_seed(self.settings.seed, f"world {episode.number}"))

@@ -13,11 +13,11 @@ from tabq.games.repeated import RepeatedGame
 from tabq.instructions import unsigned
 from tabq.learning.choices import LearnerSettings, applicable, chosen
 from tabq.learning.defaults import settle
-from tabq.learning.learner import Learner, Step
+from tabq.learning.exploration import is_sole_best, nth_at_least
+from tabq.learning.learner import Learner, transition
 from tabq.learning.loop import Training
 from tabq.learning.own_code import kernel_for
 from tabq.learning.task import Task
-from tabq.learning.ties import MOST_MARKED, count_at_least, nth_at_least
 from tabq.problems.mdp import RewardRange
 from tabq.randomness import derived_seed
 
@@ -26,6 +26,7 @@ RANDOM_RIVALS = "random-rivals"  # Q starts at what each action earns for ever a
 DEFAULTS: dict[str, Any] = {"alpha": 0.15, "q_init": RANDOM_RIVALS}
 DEFAULT_EPSILON = "exp:1:4e-6"
 _EXPLORING = {"exploration", "epsilon", "temperature", "bonus"}
+UNROLLED_ACTIONS = 32  # more than for other learners, since these runs are long and many
 
 PLAY = np.dtype([("state", np.int64), ("rounds", np.int64), ("stable", np.int64)])
 
@@ -36,7 +37,7 @@ class Seat(NamedTuple):
     learner: Learner
     payoffs: Floats  # for each round
     policy: Ints  # the first best action in each state
-    rest: Any  # a Seat, or Nobody
+    rest: "Seat | Nobody"
 
     @inlined_method
     def play_round(self, state: int, so_far: int, older: int, weight: int) -> tuple[int, bool]:
@@ -47,14 +48,15 @@ class Seat(NamedTuple):
         so_far = so_far * len(learner.actions) + action
         played, changed = self.rest.play_round(state, so_far, older, weight)
         next_state = unsigned(older + weight * played)
-        learner.observe(Step(state, action, self.payoffs[played], next_state, False, False))
+        payoff = self.payoffs[played]
+        learner.observe(transition(learner, state, action, payoff, next_state, False, False))
         return unsigned(played), self.revise(state) | changed
 
     @inlined_method
     def revise(self, state: int) -> bool:
         """Bring the policy up to date in one state. Returns whether that changed it."""
         q, before = self.learner.q, self.policy[state]
-        if count_at_least(self.learner, q, state, q[state, before]) == 1:
+        if is_sole_best(self.learner, q, state, int(before)):
             return False
         best = nth_at_least(self.learner, q, state, self.learner.best_value(state), 0)
         self.policy[state] = self.learner.last_greedy[state] = best  # so the next guess is right
@@ -81,7 +83,9 @@ class Nobody(NamedTuple):
 
 
 @compiled
-def _play(seats: Seat, play: Any, older: Ints, weight: int, limits: tuple[int, int, int]) -> None:
+def _play(
+    seats: Seat | Nobody, play: np.void, older: Ints, weight: int, limits: tuple[int, int, int]
+) -> None:
     """`older` is each state's share of the next one's number, and `weight` the new round's."""
     last_round, stable_for, stop_at = limits
     state, rounds, stable = play["state"], play["rounds"], play["stable"]
@@ -144,10 +148,10 @@ class IndependentLearners:
 
     def advance(self, step_limit: int, stop_when_stable: bool = False) -> None:
         """How it is split up changes nothing."""
-        seats: Any = Nobody()
+        seats: Seat | Nobody = Nobody()
         for index, player in reversed(list(enumerate(self.players))):
             learner, payoffs = player.learner, self.game.by_round[:, index].copy()
-            if len(learner.actions) <= MOST_MARKED:  # unrolled, since runs are long and many
+            if len(learner.actions) <= UNROLLED_ACTIONS:
                 learner = learner._replace(actions=tuple(range(len(learner.actions))))
             seats = Seat(learner, payoffs, self._policies[index], seats)
         forms = {kernel_for(player.learner, _play) for player in self.players} - {_play}

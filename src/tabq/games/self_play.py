@@ -17,10 +17,11 @@ from tabq.instructions import unsigned
 from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import chosen
 from tabq.learning.defaults import settle
-from tabq.learning.learner import NONE, Learner, Step
+from tabq.learning.learner import NONE, Learner, transition
 from tabq.learning.loop import FOREVER, Training
 from tabq.learning.own_code import kernel_for
 from tabq.learning.task import Task
+from tabq.learning.transition import Discounting
 from tabq.problems.sampling import Sampler
 from tabq.randomness import Stream, stream
 
@@ -44,11 +45,11 @@ def _play(
         state = unsigned(world.reset(rng) if state == NONE else state)
         action = unsigned(learner.act(state))
         next_state, reward, terminated = world.step(state, action, rng)
-        step = Step(state, action, reward, next_state, terminated, False)
+        sample = (state, action, reward, next_state, terminated, False)
         if terminated or mover[next_state] != mover[state]:
-            turned.observe(step)
+            turned.observe(transition(turned, *sample))
         else:
-            learner.observe(step)
+            learner.observe(transition(learner, *sample))
         state = NONE if terminated else next_state
     position[0] = state
 
@@ -82,7 +83,8 @@ class SelfPlay(Training):
 
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
         learner, game = self.learner, self.game
-        turned = learner._replace(gamma=-learner.gamma, free_step_gamma=-learner.free_step_gamma)
+        gamma = -learner.gamma
+        turned = learner._replace(gamma=gamma, discounting=Discounting(gamma, gamma, False))
         world = (game.rules.sampler, game.mover, self.rng, self.position)
         kernel_for(learner, _play)(learner, turned, *world, (step_limit, episode_limit))
 
@@ -92,7 +94,6 @@ class SelfPlay(Training):
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
         super().restore(arrays)
-        self.learner = self.learner._replace(allowed=self.task.allowed)
         self.rng = filled(self.rng, "world.rng", arrays)
         self.position[:] = position = int(arrays["world.position"][0])
         action = self.learner.status["next_action"]

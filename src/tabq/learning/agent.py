@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tabq.arrays import Floats, Ints, require_table
-from tabq.compiling import compiled
 from tabq.errors import TabqError, number, whole_number
 from tabq.learning.defaults import settle, unaided
 from tabq.learning.experience import with_room
-from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.learner import NONE, Update, act_once, observe_once
 from tabq.learning.loop import new_learner
 from tabq.learning.own_code import kernel_for
 from tabq.learning.policy import recommend
@@ -21,16 +20,6 @@ from tabq.learning.task import Task
 from tabq.problems.mdp import LARGEST_REWARD, RewardRange
 from tabq.settings.declaration import documented
 from tabq.settings.learning import TabularSettings
-
-
-@compiled
-def _choose(learner: Learner, state: int) -> int:
-    return learner.act(state)
-
-
-@compiled
-def _observe(learner: Learner, step: Step) -> Update:
-    return learner.observe(step)
 
 
 class Agent:
@@ -65,8 +54,8 @@ class Agent:
         task = Task(*shape, mask, rewards, helps=("replay_counts",))
         self._settings = settle(task, unaided(settings))
         (self._learner, _), self._allowed = new_learner(task, self._settings), mask
-        self._choose = kernel_for(self._learner, _choose)
-        self._observe = kernel_for(self._learner, _observe)
+        self._choose = kernel_for(self._learner, act_once)
+        self._observe = kernel_for(self._learner, observe_once)
         self._arrived_at = NONE  # where the last update left off
 
     @property
@@ -126,8 +115,8 @@ class Agent:
                 "next_action", next_state, next_action
             )
         self._arrived_at = next_state
-        step = Step(state, action, reward, next_state, bool(terminated), bool(truncated))
-        update = self._observe(learner, step)
+        sample = (state, action, reward, next_state, bool(terminated), bool(truncated))
+        update = self._observe(learner, sample)
         if not math.isfinite(learner.q[state, action]):
             raise TabqError(f"Q[{state}, {action}] is no longer a finite number.")
         if self._settings.replay_counts:

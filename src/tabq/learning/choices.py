@@ -1,30 +1,49 @@
 """Which rule and which explorer the settings choose, and which further settings those take."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
-from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from tabq.errors import TabqError, one_of
+from tabq.learning.exploration import EpsilonGreedy, Softmax, UpperConfidence
+from tabq.learning.multistep import NStepSarsa, SarsaLambda, WatkinsQLambda
+from tabq.learning.optimism import Optimism
 from tabq.learning.own_code import NextValueRule, Own, part_around
 from tabq.learning.parts import Explorer, Part, Rule
+from tabq.learning.rules import DoubleQ, DynaQ, ExpectedSarsa, QLearning, Sarsa
 from tabq.learning.schedules import Schedule, schedule_of
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, real, refuse_unknown
 from tabq.settings.learning import EXPLORERS, HELPS, NETWORKS, RULES, TabularSettings
+
+BUILT_IN: dict[str, type[Part]] = {
+    "q-learning": QLearning,
+    "sarsa": Sarsa,
+    "expected-sarsa": ExpectedSarsa,
+    "double-q": DoubleQ,
+    "n-step-sarsa": NStepSarsa,
+    "sarsa-lambda": SarsaLambda,
+    "q-lambda": WatkinsQLambda,
+    "dyna-q": DynaQ,
+    "epsilon-greedy": EpsilonGreedy,
+    "softmax": Softmax,
+    "ucb": UpperConfidence,
+    "optimism": Optimism,
+}
+Kind = TypeVar("Kind", bound=Part)
 
 
 class LearnerSettings(Settings):
     group = TabularSettings
 
     @cached_property
-    def rule(self) -> Any:
+    def rule(self) -> Rule:
         return _part(self.algorithm, Rule)
 
     @cached_property
-    def explorer(self) -> Any:
+    def explorer(self) -> Explorer:
         return _part(self.exploration, Explorer)
 
     @cached_property
@@ -77,7 +96,7 @@ def chosen(given: Mapping[str, Any], knows_rewards: bool = True) -> LearnerSetti
     return LearnerSettings(values | checked(TabularSettings, given) | parts.as_dict())
 
 
-def applicable(given: Mapping[str, Any], others: Any = ()) -> dict[str, Any]:
+def applicable(given: Mapping[str, Any], others: Iterable[str] = ()) -> dict[str, Any]:
     """`given`, less the settings of some other algorithm or explorer, and those in `others`."""
     taken, known = _taken(_choices(given, True)), [*declared(TrainSettings), *others]
     return {name: value for name, value in given.items() if name in taken or name not in known}
@@ -88,16 +107,16 @@ def own_settings(given: Mapping[str, Any]) -> list[str]:
     return [name for name in _choices(given, True).owned if name not in declared(TrainSettings)]
 
 
-def titles(parts: Mapping[str, str]) -> dict[str, str]:
+def titles(names: Iterable[str]) -> dict[str, str]:
     """For RULES or EXPLORERS."""
-    return {name: resolve_name(path).title for name, path in parts.items()}
+    return {name: BUILT_IN[name].title for name in names}
 
 
 @cache
 def owners_by_setting() -> dict[str, list[str]]:
     owners: dict[str, list[str]] = {}
-    for name, path in (RULES | EXPLORERS).items():
-        for setting in resolve_name(path)().settings():
+    for name, part in BUILT_IN.items():
+        for setting in part().settings():
             owners.setdefault(setting, []).append(name)
     return owners
 
@@ -136,14 +155,16 @@ def _named(setting: str, given: Any, names: list[str]) -> str | Own:
     return name
 
 
-def _part(choice: str | Own, kind: type[Part]) -> Any:
+def _part(choice: str | Own, kind: type[Kind]) -> Kind:
     if isinstance(choice, str):
-        return resolve_name((RULES | EXPLORERS)[choice])()
-    if choice.value is None:  # the run was opened without its code
+        part = BUILT_IN[choice]()
+    elif choice.value is None:  # the run was opened without its code
         traits = {"on_policy": choice.on_policy, "plans": choice.plans}
-        return type("Absent", (kind,), traits | dict.fromkeys(choice.settings, ""))()
-    is_function = not isinstance(choice.value, Part)
-    return part_around(choice.value, NextValueRule) if is_function else choice.value
+        part = type("Absent", (kind,), traits | dict.fromkeys(choice.settings, ""))()
+    else:
+        is_function = not isinstance(choice.value, Part)
+        part = part_around(choice.value, NextValueRule) if is_function else choice.value
+    return cast(Kind, part)
 
 
 def _like(default: Any, name: str, given: Any) -> Any:

@@ -1,9 +1,14 @@
 """Which pairs deserve more tries: those that may be their state's best, for all the counts say."""
 
+import math
+
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.learning.learner import NONE, Learner
+from tabq.compiling import compiled
+from tabq.learning.experience import Experience, sum_targets
+from tabq.learning.learner import Learner
+from tabq.learning.transition import Discounting
 
 STANDARD_ERRORS = 1.5  # either side of a value: two that overlap are a close call
 OFF_THE_ROUTE = 0.1  # a state that no episode meets counts for this share of the mean
@@ -16,7 +21,8 @@ def close_calls(learner: Learner, episode_visits: Ints) -> Floats:
     of such costs is least when the tries go by the power 2/3 of the two together.
     """
     q = np.where(learner.visits > 0, learner.q, -np.inf)
-    deviation = _deviation_of_targets(learner, np.where(learner.state_visits, q.max(axis=1), 0))
+    worths, deviation = np.where(learner.state_visits, q.max(axis=1), 0), np.zeros(q.shape)
+    _deviations_of_targets(learner.experience, worths, learner.discounting, deviation)
     margin = STANDARD_ERRORS * deviation / np.sqrt(np.maximum(learner.visits, 1))
     is_close = q + margin >= (q - margin).max(axis=1, keepdims=True)
     is_close &= is_close.sum(axis=1, keepdims=True) > 1
@@ -25,13 +31,11 @@ def close_calls(learner: Learner, episode_visits: Ints) -> Floats:
     return shares / float(shares.sum() or 1)
 
 
-def _deviation_of_targets(learner: Learner, worths: Floats) -> Floats:
-    seen = learner.experience.outcomes[: learner.experience.used[0]]
-    pair = seen["state"].astype(np.int64) * learner.q.shape[1] + seen["action"]
-    next_value = np.where(seen["next_state"] == NONE, 0, worths[seen["next_state"]])
-    target = seen["reward"] + learner.gamma * next_value
-    chance = seen["count"] / learner.visits.ravel()[pair]
-    mean = np.bincount(pair, chance * target, learner.q.size)
-    variance = np.bincount(pair, chance * (target - mean[pair]) ** 2, learner.q.size)
-    of_rewards = learner.experience.scatter / np.maximum(learner.visits, 1)
-    return np.asarray(np.sqrt(variance.reshape(learner.q.shape) + of_rewards))
+@compiled
+def _deviations_of_targets(seen: Experience, worths: Floats, by: Discounting, out: Floats) -> None:
+    for entry in seen.tried[: seen.used[1]]:
+        state, action = seen.outcomes[entry]["state"], seen.outcomes[entry]["action"]
+        tries, total, _ = sum_targets(seen, state, action, worths, by, 0.0)
+        _, total, squares = sum_targets(seen, state, action, worths, by, total / tries)
+        scatter = max(0.0, squares - total**2 / tries) + seen.scatter[state, action]
+        out[state, action] = math.sqrt(scatter / tries)

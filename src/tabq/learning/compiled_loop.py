@@ -12,16 +12,16 @@ from tabq.instructions import unsigned
 from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import LearnerSettings
 from tabq.learning.episodes import Episodes
-from tabq.learning.horizon_replay import replay_backward
-from tabq.learning.learner import NONE, Learner, Step, Update, check_widths
+from tabq.learning.learner import NONE, Learner, Update, check_widths, transition
 from tabq.learning.loop import FOREVER, Training
 from tabq.learning.own_code import kernel_for
 from tabq.learning.policy import first_best_action, greedy_policy, tried_only
 from tabq.learning.registers import borrow, give_back
-from tabq.learning.replay import replay
+from tabq.learning.replay import replay, replay_backward
 from tabq.learning.restarts import plan_tour, try_pairs
 from tabq.learning.rounds import Round, round_after
 from tabq.learning.task import Task
+from tabq.learning.transition import Step
 from tabq.problems.mdp import MDP
 from tabq.problems.sampling import Sampler, draw_start
 from tabq.randomness import Stream, stream
@@ -33,13 +33,10 @@ class Snapshots(NamedTuple):
 
 
 @inlined
-def _play(
-    learner: Learner, record: Episodes, world: Sampler, rng: Stream, state: int
-) -> tuple[Step, Update]:
+def _sample(learner: Learner, record: Episodes, world: Sampler, rng: Stream, state: int) -> Step:
     action = unsigned(learner.act(state))
-    next_state, reward, terminated = world.step(state, action, rng)
-    step = Step(state, action, reward, next_state, terminated, record.is_last_step())
-    return step, learner.observe(step)
+    arrival, reward, terminated = world.step(state, action, rng)
+    return transition(learner, state, action, reward, arrival, terminated, record.is_last_step())
 
 
 @inlined
@@ -54,7 +51,8 @@ def _play_until(
                 break
             state = world.reset(rng)
         while True:  # an episode in a loop of its own compiles to quicker code
-            step, _ = _play(learner, record, world, rng, unsigned(state))
+            step = _sample(learner, record, world, rng, unsigned(state))
+            learner.observe(step)
             state = record.note(learner, step)
             if state == NONE or learner.status["steps"] >= steps:
                 break
@@ -91,7 +89,8 @@ def _play_past(
 def _play_once(
     learner: Learner, record: Episodes, world: Sampler, rng: Stream
 ) -> tuple[Step, Update]:
-    step, update = _play(learner, record, world, rng, record.current["state"])
+    step = _sample(learner, record, world, rng, record.current["state"])
+    update = learner.observe(step)
     record.current["state"] = record.note(learner, step)
     return step, update
 
@@ -121,28 +120,36 @@ class CompiledTraining(Training):
 
     def compile(self) -> None:
         """Call each kernel that learning will need, with nothing to do."""
-        self._play_episodes([self.steps], FOREVER, self._blank_snapshots(0))
+        self._play_episodes([], self.steps, FOREVER)
         if self.settings.restarts:
             self._restart(0)
         if self.settings.replay_counts:
             self._replay(0, np.empty(0, np.int64))
 
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
-        self.advance_past([], step_limit, episode_limit)
+        if not self.settings.is_helped:
+            self._play_episodes([], step_limit, episode_limit)
+        while self.steps < step_limit and self.episodes < episode_limit:
+            current = round_after(self.steps)
+            if self.is_restarting:
+                self._restart(min(step_limit, current.end) - self.steps)
+            else:
+                end = current.restarts_from if self.settings.restarts else current.end
+                self._play_episodes([], min(step_limit, end), episode_limit)
+            self._follow_up(current)
 
     def advance_past(self, checks: list[int], step_limit: int, episode_limit: int) -> Snapshots:
         """`advance`, noting the greedy policy at each of the `checks` that it reaches."""
-        seen = self._blank_snapshots(len(checks))
-        if self.settings.is_helped:
-            for taken, stop in enumerate([*checks, step_limit]):
-                self._play_rounds(stop, episode_limit, seen)
-                if taken == len(checks) or self.steps < stop:
-                    break
-                seen.episodes[taken] = self.episodes
-                seen.policies[taken] = greedy_policy(tried_only(self.learner, self.q))
-        else:
-            taken = self._play_episodes([*checks, step_limit], episode_limit, seen)
-        return Snapshots(seen.episodes[:taken], seen.policies[:taken])
+        if not self.settings.is_helped:
+            return self._play_episodes(checks, step_limit, episode_limit)
+        episodes, policies = [], []
+        for stop in checks:
+            self.advance(stop, episode_limit)
+            if self.steps == stop:
+                episodes.append(self.episodes)
+                policies.append(greedy_policy(tried_only(self.learner, self.q)))
+        self.advance(step_limit, episode_limit)
+        return Snapshots(np.array(episodes), np.array(policies))
 
     def step(self, action: int | None = None) -> tuple[Step, Update]:
         """One step, with its arithmetic. Given an `action`, the learner does not choose."""
@@ -168,29 +175,19 @@ class CompiledTraining(Training):
             self.record.current["state"] = draw_start(world, self.rng)
         return kernel_for(self.learner, _play_once)(self.learner, self.record, world, self.rng)
 
-    def _blank_snapshots(self, count: int) -> Snapshots:
-        return Snapshots(np.empty(count, np.int64), np.empty((count, self.mdp.n_states), np.int64))
-
     def _restart(self, steps: int) -> tuple[Step, Update]:
         # A replay will redo the updates, so they are made only before the first.
         learns = not self.settings.replay_counts or round_after(self.steps).start == 0
         kernel = kernel_for(self.learner, try_pairs)
         return kernel(self.learner, self.mdp.sampler, self.rng, steps, learns)
 
-    def _play_episodes(self, stops: list[int], episode_limit: int, seen: Snapshots) -> int:
+    def _play_episodes(self, checks: list[int], step_limit: int, episode_limit: int) -> Snapshots:
         play, world = kernel_for(self.learner, _play_past), self.mdp.sampler
-        own_stops = np.array(stops, dtype=np.int64) - self.restart_steps
-        return play(self.learner, self.record, world, self.rng, own_stops, episode_limit, seen)
-
-    def _play_rounds(self, step_limit: int, episode_limit: int, unused: Snapshots) -> None:
-        while self.steps < step_limit and self.episodes < episode_limit:
-            current = round_after(self.steps)
-            if self.is_restarting:
-                self._restart(min(step_limit, current.end) - self.steps)
-            else:
-                end = current.restarts_from if self.settings.restarts else current.end
-                self._play_episodes([min(step_limit, end)], episode_limit, unused)
-            self._follow_up(current)
+        stops = np.array([*checks, step_limit], np.int64) - self.restart_steps
+        shape = (len(checks), self.mdp.n_states)
+        seen = Snapshots(np.empty(len(checks), np.int64), np.empty(shape, np.int64))
+        taken = play(self.learner, self.record, world, self.rng, stops, episode_limit, seen)
+        return Snapshots(seen.episodes[:taken], seen.policies[:taken])
 
     def _follow_up(self, current: Round) -> None:
         """Do what is due after the step that was just taken."""
@@ -211,7 +208,6 @@ class CompiledTraining(Training):
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
         super().restore(arrays)
-        self.learner = self.learner._replace(allowed=self.task.allowed)
         self.rng = filled(self.rng, "world.rng", arrays)
         state, action = self.record.current["state"], self.learner.status["next_action"]
         choices = self.allowed[state] if action == NONE else self.allowed[state, action]

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.learning.choices import LearnerSettings, chosen
 from tabq.learning.exploration import Softmax
 from tabq.learning.optimism import Optimism
 from tabq.learning.own_code import NextValueRule, Own
-from tabq.learning.replay import FREE_STEP_GAMMA
 from tabq.learning.schedules import parse_schedule
-from tabq.learning.task import Task
+from tabq.learning.task import LARGEST_GAMMA, LONGEST_HORIZON, USUAL_HORIZON, Task
 from tabq.problems.mdp import LARGEST_REWARD, RewardRange
 from tabq.problems.problem import NO_DISCOUNT
 from tabq.settings.declaration import real
@@ -69,11 +69,11 @@ def settle(task: Task, given: Mapping[str, Any], by_episodes: bool = False) -> L
         raise TabqError("free_step_gamma applies only at gamma 1, with no horizon or average.")
     if task.is_total(gamma) and task.has_free_steps and asked.free_step_gamma is None:
         is_needed = asked.alpha is None and not helps["replay_counts"]  # replay has its own
-        defaults["free_step_gamma"] = FREE_STEP_GAMMA if is_needed else 1.0
+        defaults["free_step_gamma"] = LARGEST_GAMMA if is_needed else 1.0
         if asked.alpha is not None and not helps["replay_counts"]:
             notes.append(
                 "Setting alpha gives the textbook's rule, so free_step_gamma is 1, where it "
-                f"would be {FREE_STEP_GAMMA}."
+                f"would be {LARGEST_GAMMA}."
             )
 
     values = defaults | asked.as_dict()
@@ -131,7 +131,7 @@ def optimistic_value(task: Task, gamma: float) -> float:
     if gamma < 1:
         return max(rewards.highest / (1 - gamma), rewards.highest_final)
     # At gamma 1 the range gives no bound, so a long run of the best step stands in for one.
-    return max(rewards.highest, 0) * 100 + max(rewards.highest_final, 0)
+    return max(rewards.highest, 0) * USUAL_HORIZON + max(rewards.highest_final, 0)
 
 
 def _reward_size(rewards: RewardRange | None) -> float:
@@ -149,7 +149,7 @@ def _horizon(task: Task, discounted: float) -> float:
     rewards = task.rewards
     # Where each step costs something and there is an end, the costs wear it off without gamma.
     is_hurried = rewards is not None and rewards.highest < 0 and rewards.highest_final > -math.inf
-    longest = 100 if is_hurried or task.average else 1000
+    longest = USUAL_HORIZON if is_hurried or task.average else LONGEST_HORIZON
     return max(10, min(discounted, task.episode_length, task.horizon or longest, longest))
 
 
@@ -195,7 +195,7 @@ def _q_init(given: Any, task: Task) -> float | str | Own:
     return float(real(-LARGEST_REWARD, LARGEST_REWARD)("q_init", given))
 
 
-def _starting_table(given: Any, task: Task) -> Any:
+def _starting_table(given: Any, task: Task) -> Floats:
     """An earlier run's table will do: its -inf for a forbidden action is never read."""
     shape = (task.n_states, task.n_actions)
     try:

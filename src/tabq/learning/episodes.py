@@ -1,13 +1,14 @@
 """The episode under way, and the returns of those before it, in bounded memory."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined_method
 from tabq.instructions import unsigned
-from tabq.learning.learner import NONE, Learner, Step
+from tabq.learning.learner import NONE, Learner
+from tabq.learning.transition import Step
 
 CURRENT = np.dtype(
     [
@@ -60,7 +61,7 @@ class Episodes(NamedTuple):
     bin_ends: Ints
     bin_rewards: Floats
     bin_steps: Ints
-    current: Any  # one CURRENT record, with state NONE between episodes; last, for live_calls.py
+    current: np.void  # a CURRENT record, with state NONE between episodes; last, for live_calls.py
 
     @inlined_method
     def is_last_step(self) -> bool:
@@ -74,14 +75,18 @@ class Episodes(NamedTuple):
         current["reward"] += step.reward
         if not (step.terminated or step.truncated):
             return step.next_state
-        if learner.status["episodes"] > self.bin_ends[unsigned(current["bin"])]:
-            current["bin"] += 1
-        latest = unsigned(current["bin"])
-        self.bin_rewards[latest] += current["reward"]
-        self.bin_steps[latest] = learner.status["steps"]
+        self.add_episode(learner.status["episodes"], learner.status["steps"], current["reward"])
         current["endings"] += step.terminated
         current["steps"], current["reward"] = 0, 0.0
         return NONE
+
+    @inlined_method
+    def add_episode(self, number: int, steps_so_far: int, reward: float) -> None:
+        if number > self.bin_ends[unsigned(self.current["bin"])]:
+            self.current["bin"] += 1
+        latest = unsigned(self.current["bin"])
+        self.bin_rewards[latest] += reward
+        self.bin_steps[latest] = steps_so_far
 
     def abandon(self) -> None:
         self.current["state"], self.current["steps"], self.current["reward"] = NONE, 0, 0.0

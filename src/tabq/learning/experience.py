@@ -1,15 +1,16 @@
-"""What a learner has seen each pair do, and Dyna-Q, which practises on it."""
+"""What a learner has seen each pair do."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Floats, Ints, apart
-from tabq.compiling import inlined_method
+from tabq.compiling import inlined, inlined_method
 from tabq.instructions import unsigned
-from tabq.learning.learner import NONE, Learner, Step, Update
-from tabq.learning.parts import Rule
+from tabq.learning.learner import NONE, Learner, transition
+from tabq.learning.transition import Discounting, Step
 from tabq.randomness import below
 
 OUTCOME = np.dtype(
@@ -22,14 +23,14 @@ OUTCOME = np.dtype(
         ("another", np.int32),  # the same pair's next entry, or NONE
     ]
 )
-GUESSES = 1024
+GUESSES = 1024  # few enough to stay in the processor's nearest cache
 
 
 class Experience(NamedTuple):
     """For each tried pair, a linked list of its distinct outcomes."""
 
     first: Ints  # (states, actions): where each pair's list begins, or NONE
-    outcomes: Any  # OUTCOME records
+    outcomes: NDArray[np.void]  # OUTCOME records
     tried: Ints  # for each tried pair, one of its outcomes
     used: Ints  # two numbers: the entries in use in `outcomes` and in `tried`
     last_to: Ints  # by next state, modulo GUESSES: the entry that last led there, which is a guess
@@ -44,7 +45,8 @@ class Experience(NamedTuple):
         outcome = self.outcomes[guess]
         is_pair = (outcome["state"] == step.state) & (outcome["action"] == step.action)
         if not (is_pair & (outcome["next_state"] == next_state) & (outcome["count"] > 0)):
-            entry = self.last_to[unsigned(next_state) % GUESSES] = self.entry_for(step, next_state)
+            entry = self.entry_for(step.state, step.action, next_state)
+            self.last_to[unsigned(next_state) % GUESSES] = entry
             outcome = self.outcomes[unsigned(entry)]
         outcome["count"] += 1
         if step.reward != outcome["reward"]:
@@ -67,15 +69,15 @@ class Experience(NamedTuple):
             entry = outcome["another"]
 
     @inlined_method
-    def entry_for(self, step: Step, next_state: int) -> int:
-        head = entry = self.first[step.state, step.action]
+    def entry_for(self, state: int, action: int, next_state: int) -> int:
+        head = entry = self.first[state, action]
         while entry != NONE and self.outcomes[entry]["next_state"] != next_state:
             entry = self.outcomes[entry]["another"]
         if entry == NONE:
-            entry = self.first[step.state, step.action] = self.used[0]
+            entry = self.first[state, action] = self.used[0]
             self.used[0] += 1
             new = self.outcomes[entry]
-            new["state"], new["action"] = step.state, step.action
+            new["state"], new["action"] = state, action
             new["next_state"], new["another"] = next_state, head
             if head == NONE:
                 self.tried[self.used[1]] = entry
@@ -92,11 +94,28 @@ class Experience(NamedTuple):
         while visit >= outcome["count"] and outcome["another"] != NONE:
             visit -= outcome["count"]
             outcome = self.outcomes[outcome["another"]]
-        next_state: Any = np.int64(outcome["next_state"])
-        return Step(state, action, outcome["reward"], next_state, next_state == NONE, False)
+        arrival = int(np.int64(outcome["next_state"]))
+        return transition(
+            learner, state, action, outcome["reward"], arrival, arrival == NONE, False
+        )
 
-    def doubled(self) -> "Experience":
-        return self._replace(outcomes=np.concatenate([self.outcomes, np.zeros_like(self.outcomes)]))
+
+@inlined
+def sum_targets(
+    seen: Experience, state: int, action: int, worths: Floats, by: Discounting, less: float
+) -> tuple[int, float, float]:
+    """A pair's tries, and over them the sum of (target - `less`), and of its square."""
+    tries, total, squares, entry = 0, 0.0, 0.0, seen.first[state, action]
+    while entry != NONE:
+        outcome = seen.outcomes[unsigned(entry)]
+        target = outcome["reward"] - less
+        if outcome["next_state"] != NONE:
+            target += by.for_reward(outcome["reward"]) * worths[unsigned(outcome["next_state"])]
+        tries += outcome["count"]
+        total += outcome["count"] * target
+        squares += outcome["count"] * target**2
+        entry = outcome["another"]
+    return tries, total, squares
 
 
 def empty_experience(shape: tuple[int, ...], capacity: int) -> Experience:
@@ -126,25 +145,5 @@ def with_room(learner: Learner) -> Learner:
     experience = learner.experience
     if experience is None or experience.used[0] < len(experience.outcomes):
         return learner
-    return learner._replace(experience=experience.doubled())
-
-
-class DynaQ(Rule):
-    """Q-learning, then the same update on remembered steps (Sutton, 1990; section 8.2)."""
-
-    title, next_value_is, plans = "Dyna-Q", "best next value", True
-
-    planning_steps: int
-
-    def learn(self, learner: Learner, step: Step) -> Update:
-        result = self.q_learn(learner, step)
-        for _ in range(self.planning_steps):
-            self.q_learn(learner, learner.experience.recall(learner))
-        return result
-
-    def q_learn(self, learner: Learner, step: Step) -> Update:
-        next_value = 0.0 if step.terminated else learner.best_value(step.next_state)
-        return learner.update(step, next_value)
-
-    def cost(self, settings: Any) -> int:
-        return int(1 + settings.planning_steps)
+    outcomes = np.concatenate([experience.outcomes, np.zeros_like(experience.outcomes)])
+    return learner._replace(experience=experience._replace(outcomes=outcomes))

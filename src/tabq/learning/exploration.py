@@ -1,17 +1,16 @@
 """How actions are chosen. An explorer can `choose` one, and say what value to `expect`."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from tabq.arrays import Floats, apart
 from tabq.compiling import inlined
-from tabq.learning.learner import Learner, best_in, is_allowed, value_if_allowed
+from tabq.learning.learner import Learner, best_in, value_if_allowed
 from tabq.learning.parts import Explorer
 from tabq.learning.schedules import Schedule, schedule_of
-from tabq.learning.ties import count_at_least, nth_at_least
 from tabq.randomness import below, uniform
+from tabq.settings.declaration import Settings
 
 
 class EpsilonGreedy(Explorer):
@@ -32,13 +31,13 @@ class EpsilonGreedy(Explorer):
     def expect(self, learner: Learner, state: int) -> float:
         total, count = 0.0, 0
         for action in range(len(learner.actions)):
-            if is_allowed(learner.allowed, state, action):
+            if learner.allows(state, action):
                 total += learner.q[state, action]
                 count += 1
         epsilon = self.epsilon.at(learner.state_visits[state], learner.status)
         return (1 - epsilon) * learner.best_value(state) + epsilon * total / count
 
-    def fades_out(self, settings: Any) -> str:
+    def fades_out(self, settings: Settings) -> str:
         epsilon = schedule_of(settings.epsilon)
         goes_on = epsilon.limit > 0 or (epsilon.start > 0 and 0 < epsilon.power <= 1)
         return "" if goes_on else "Leave --epsilon at its default, which fades but never stops."
@@ -83,7 +82,7 @@ class Softmax(Explorer):
             total += self.weights[action]
         return total
 
-    def fades_out(self, settings: Any) -> str:
+    def fades_out(self, settings: Settings) -> str:
         temperature = schedule_of(settings.temperature)
         goes_on = temperature.limit > 0 or temperature.start * temperature.power > 0
         return "" if goes_on else "Leave --temperature at its default, which cools slowly."
@@ -130,7 +129,7 @@ class UpperConfidence(Explorer):
             best = max(best, score)
         return best
 
-    def fades_out(self, settings: Any) -> str:
+    def fades_out(self, settings: Settings) -> str:
         return "" if settings.bonus else "Use a --bonus above 0."
 
 
@@ -138,7 +137,7 @@ class UpperConfidence(Explorer):
 def random_action(learner: Learner, state: int) -> int:
     while True:
         action = below(learner.rng, len(learner.actions))
-        if is_allowed(learner.allowed, state, action):
+        if learner.allows(state, action):
             return action
 
 
@@ -147,12 +146,31 @@ def greedy_action(learner: Learner, q: Floats, state: int) -> int:
     """The best allowed action. Ties break at random."""
     # The last answer usually still stands, and the processor can run ahead while that is checked.
     guess = int(learner.last_greedy[state])
-    if guess < len(learner.actions):
-        guessed_value = value_if_allowed(learner, q, state, guess)
-        if count_at_least(learner, q, state, guessed_value) == 1:
-            return guess
+    if guess < len(learner.actions) and is_sole_best(learner, q, state, guess):
+        return guess
     best = best_in(learner, q, state)
-    ties = count_at_least(learner, q, state, best)
+    ties = 0
+    for action in range(len(learner.actions)):
+        ties += value_if_allowed(learner, q, state, action) >= best
     chosen = nth_at_least(learner, q, state, best, below(learner.rng, ties) if ties > 1 else 0)
     learner.last_greedy[state] = chosen if ties == 1 else len(learner.actions)
+    return chosen
+
+
+@inlined
+def is_sole_best(learner: Learner, q: Floats, state: int, action: int) -> bool:
+    rest = -np.inf
+    for place in range(len(learner.actions) - 1):
+        value = value_if_allowed(learner, q, state, place + (place >= action))
+        rest = value if value > rest else rest  # `max` is slower
+    return value_if_allowed(learner, q, state, action) > rest
+
+
+@inlined
+def nth_at_least(learner: Learner, q: Floats, state: int, value: float, skip: int) -> int:
+    """The action that comes after `skip` others whose Q is at least `value`."""
+    chosen = 0
+    for action in range(len(learner.actions) - 1):  # with no branch to mispredict
+        skip -= value_if_allowed(learner, q, state, action) >= value
+        chosen += skip >= 0
     return chosen

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.compiling import inlined, inlined_method, passed_whole
+from tabq.compiling import compiled, inlined, inlined_method, passed_whole
+from tabq.learning.schedules import Rate
+from tabq.learning.transition import Discounting, Step, Transition
 from tabq.randomness import Stream, below, uniform
 
 NONE = -1  # in place of a state or an action
@@ -19,17 +21,6 @@ STATUS = np.dtype(
         ("explored", np.int64),  # whether the last choice was made in order to explore
     ]
 )
-
-
-class Step(NamedTuple):
-    """One sample. A time limit sets `truncated`: the episode stops, but the future still counts."""
-
-    state: int
-    action: int
-    reward: float
-    next_state: int
-    terminated: bool
-    truncated: bool
 
 
 class Update(NamedTuple):
@@ -51,19 +42,18 @@ class Learner(NamedTuple):
     explorer: Any  # an Explorer, frozen
     q: Floats  # (states, actions)
     allowed: Bools | None  # (states, actions); None when every action always is
-    actions: Any  # 0, 1, 2...: a tuple when they are few, so that loops over them unroll
+    actions: tuple[int, ...] | Ints  # 0, 1, 2...: a tuple when few, so that loops over them unroll
     visits: Ints  # (states, actions)
     state_visits: Ints
     last_greedy: Ints  # each state's last greedy action, or past the end after a tie: only a guess
     experience: Any  # from experience.py, or None when nothing needs it
     restarts: Any  # from restarts.py, or None
-    alpha: Any  # a Schedule, or the user's function in the same form
-    gamma: float
-    free_step_gamma: float  # takes gamma's place on a step that pays nothing
-    is_total: bool  # see Task.is_total
+    alpha: Rate
+    gamma: float  # for users' rules to read; an update takes its step's own discount
+    discounting: Discounting
     gain: Floats | None  # under the average: the reward a step so far as known, and its step size
     rng: Stream
-    status: Any  # one STATUS record; live_calls.py needs it to come last
+    status: np.void  # one STATUS record; live_calls.py needs it to come last
 
     @inlined_method
     def act(self, state: int) -> int:
@@ -92,12 +82,22 @@ class Learner(NamedTuple):
 
     @inlined_method
     def update(self, step: Step, next_value: float) -> Update:
-        return update_table(self, self.q, self.visits, step, next_value)
+        return self.update_table(self.q, self.visits, step, next_value)
 
     @inlined_method
     def update_table(self, q: Floats, visits: Ints, step: Step, next_value: float) -> Update:
-        """For a rule with tables of its own. `visits` counts their updates, this one included."""
-        return update_table(self, q, visits, step, next_value)
+        """Q(s, a) <- Q(s, a) + alpha * (target - Q(s, a))
+
+        `visits` counts the updates to `q`, this one included.
+        """
+        target = target_of(self, step, next_value)
+        alpha = self.alpha.at(visits[step.state, step.action] - 1, self.status)
+        old = q[step.state, step.action]
+        td_error = target - old
+        new = old + alpha * td_error
+        q[step.state, step.action] = new
+        _update_gain(self.gain, alpha * td_error)
+        return Update(step.state, step.action, next_value, target, td_error, alpha, old, new)
 
     @inlined_method
     def best_value(self, state: int) -> float:
@@ -130,6 +130,16 @@ class Learner(NamedTuple):
             self.rule.forget()
 
 
+@compiled
+def act_once(learner: Learner, state: int) -> int:
+    return learner.act(state)
+
+
+@compiled
+def observe_once(learner: Learner, sample: tuple[int, int, float, int, bool, bool]) -> Update:
+    return learner.observe(transition(learner, *sample))
+
+
 @inlined
 def check_widths(learner: Learner, n_actions: int) -> None:
     """Told this, the compiler works out a pair's place once, and with a constant."""
@@ -139,32 +149,25 @@ def check_widths(learner: Learner, n_actions: int) -> None:
 
 
 @inlined
-def update_table(
-    learner: Learner, q: Floats, visits: Ints, step: Step, next_value: float
-) -> Update:
-    """Q(s, a) <- Q(s, a) + alpha * (reward + gamma * next_value - Q(s, a))"""
-    target = less_gain(learner.gain, step.reward) + discount(learner, step.reward) * next_value
-    alpha = learner.alpha.at(visits[step.state, step.action] - 1, learner.status)
-    old = q[step.state, step.action]
-    td_error = target - old
-    new = old + alpha * td_error
-    q[step.state, step.action] = new
-    _update_gain(learner.gain, alpha * td_error)
-    return Update(step.state, step.action, next_value, target, td_error, alpha, old, new)
+def transition(
+    learner: Learner, state: int, action: int, reward: float, arrival: int, ends: bool, is_cut: bool
+) -> Step:
+    discount = learner.discounting.for_reward(reward)
+    return Transition(state, action, reward, arrival, ends, is_cut, discount, None)
 
 
 @inlined
-def discount(learner: Learner, reward: float) -> float:
-    return learner.free_step_gamma if reward == 0 else learner.gamma
+def target_of(learner: Learner, step: Step, next_value: float) -> float:
+    return step.reward - gain_in(learner.gain) + step.discount * next_value
 
 
 @inlined
-def less_gain(gain: Floats | None, reward: float) -> float:
+def gain_in(gain: Floats | None) -> float:
     """Differential Q-learning counts only what a reward is above the average (Wan, Naik and
     Sutton, 2021), and learns that average from the same errors."""
     if gain is None:
-        return reward
-    return float(reward - gain[0])
+        return 0.0
+    return float(gain[0])
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 
 from tabq.compiling import compiled, specialised
 from tabq.learning.episodes import Episodes
-from tabq.learning.learner import NONE, Learner, Step
+from tabq.learning.learner import NONE, Learner, transition
 from tabq.learning.own_code import kernel_for
 
 
@@ -46,7 +46,8 @@ def _observe(
     learner = Learner(*learner_fields, status[0])  # type: ignore[call-arg]
     record = Episodes(*record_fields, current[0])  # type: ignore[call-arg]
     truncated = truncated or record.is_last_step()
-    step = Step(record.current["state"], action, reward, next_state, terminated, truncated)
+    state = record.current["state"]
+    step = transition(learner, state, action, reward, next_state, terminated, truncated)
     learner.observe(step)
     record.current["state"] = record.note(learner, step)
     return NONE if terminated or truncated else learner.act(next_state)
@@ -55,7 +56,7 @@ def _observe(
 @compiled
 def _retry(parts: Any, state: int, action: int, reward: float, arrival: int, ended: bool) -> None:
     learner = Learner(*parts[0], parts[1][0])  # type: ignore[call-arg]
-    step = Step(state, action, reward, arrival, ended, False)
+    step = transition(learner, state, action, reward, arrival, ended, False)
     learner.tally(step)
     learner.rule.learn(learner, step)
     learner.restarts.tour["steps"] += 1

@@ -7,17 +7,17 @@ from tabq.learning.learner import NONE, Learner
 from tabq.learning.optimism import plan
 from tabq.learning.replay import replay
 from tabq.learning.rounds import Round
+from tabq.learning.task import USUAL_HORIZON
 
 # Of an outcome, for each step taken. Even a light environment's step costs far more.
-REPLAYS_PER_STEP = 100
+LIVE_REPLAYS_PER_STEP = 100
 FINAL_REPLAYS = 20_000_000  # at least, so that a small table settles
 RESTARTS_SHARE = 8  # one step in this many
-HORIZON = 100  # steps, where there is no discount to give one
 
 
 def after_round(learner: Learner, finished: Round, is_optimistic: bool, cost: int) -> None:
     """`cost` is that of an update, which is more than 1 for a rule that runs in Python."""
-    work = REPLAYS_PER_STEP * (finished.end - finished.start) // cost
+    work = LIVE_REPLAYS_PER_STEP * (finished.end - finished.start) // cost
     if is_optimistic:
         plan(learner, 2 * work)
         _assume_the_worst(learner)  # the explorer has its own table to be hopeful in
@@ -32,7 +32,7 @@ def settled(learner: Learner, steps: int, cost: int) -> Floats:
     if not (tried := learner.visits > 0).any():
         return learner.q
     _assume_the_worst(learner)
-    replay(learner, max(FINAL_REPLAYS, REPLAYS_PER_STEP * steps) // cost)
+    replay(learner, max(FINAL_REPLAYS, LIVE_REPLAYS_PER_STEP * steps) // cost)
     return np.where(tried, learner.q, learner.q[tried].min())
 
 
@@ -60,6 +60,6 @@ def _assume_the_worst(learner: Learner) -> None:
     """Of what was never tried, so that no recommendation leans on it."""
     experience = learner.experience
     lowest = experience.outcomes["reward"][: experience.used[0]].min(initial=0)
-    steps = 1 / (1 - learner.gamma) if learner.gamma < 1 else HORIZON
+    steps = 1 / (1 - learner.gamma) if learner.gamma < 1 else USUAL_HORIZON
     tried = learner.visits > 0
     learner.q[~tried] = lowest * steps if learner.gain is None else learner.q[tried].min()

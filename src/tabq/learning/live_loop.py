@@ -37,7 +37,6 @@ class LiveTraining(Training):
         self.live = live
         self.states = states  # where they grow, the learner has spare rows after theirs
         self.starts = np.zeros(task.n_states, np.int64)  # how many episodes began in each
-        self.replay_failed = False
         self._action = NONE  # chosen, and not yet taken
         # Since the last seeding: each action, NONE for a reset, and ~(row + 1) for a restart.
         self._history: list[int] = []
@@ -62,9 +61,10 @@ class LiveTraining(Training):
     def visits(self) -> Ints:
         return self.learner.visits[: len(self.states)]
 
-    def lend_env(self) -> None:
-        """Call before anything else steps the environment."""
+    def lend_world(self) -> None:
         self._in_step = False
+
+    lend_env = lend_world
 
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
         live = self.live

@@ -15,10 +15,12 @@ from tabq.learning.episodes import BIN_ENDS, Curve, no_episodes
 from tabq.learning.experience import OUTCOME, empty_experience, upgraded
 from tabq.learning.learner import NONE, STATUS, Learner
 from tabq.learning.own_code import Guarded, Own, StepSizeFunction, made_ready, part_around
+from tabq.learning.parts import Part
 from tabq.learning.policy import recommend
 from tabq.learning.restarts import no_restarts
 from tabq.learning.schedules import schedule_of
 from tabq.learning.task import Task
+from tabq.learning.transition import Discounting
 from tabq.randomness import stream
 
 FOREVER = 2**62
@@ -32,14 +34,14 @@ def new_learner(
     """A learner, and why it cannot be compiled if it cannot. `q` takes the place of `q_init`."""
     q = _starting_table(task, settings) if q is None else q.copy()
 
-    def ready(part: Any, choice: Any) -> Any:
+    def ready(part: Part, choice: str | Own) -> Any:
         started = part.started(settings.as_dict(), q)
         return Guarded(started) if isinstance(choice, Own) else started.frozen()
 
-    alpha = settings.alpha
+    alpha, gamma, free = settings.alpha, settings.gamma, settings.free_step_gamma
     status = apart(np.zeros(1, STATUS))[0]
     status["next_action"] = NONE
-    may_circle = task.is_total(settings.gamma) and task.has_free_steps
+    may_circle = task.is_total(gamma) and task.has_free_steps
     plans = settings.rule.plans or settings.explorer.plans or settings.is_helped
     remembers = plans or may_circle or task.is_counted
     if remembers:
@@ -63,11 +65,8 @@ def new_learner(
             if isinstance(alpha, Own)
             else schedule_of(alpha).simplified()
         ),
-        gamma=settings.gamma,
-        free_step_gamma=(
-            settings.gamma if settings.free_step_gamma is None else settings.free_step_gamma
-        ),
-        is_total=task.is_total(settings.gamma),
+        gamma=gamma,
+        discounting=Discounting(gamma, gamma if free is None else free, task.is_total(gamma)),
         gain=_starting_gain(task, settings) if task.average else None,
         rng=stream(settings.seed, "learner"),
         status=status,
@@ -94,6 +93,10 @@ def _starting_gain(task: Task, settings: LearnerSettings) -> Floats:
 
 
 class Training:
+    """A table's `Trainer`."""
+
+    replay_failed = False
+
     def __init__(self, task: Task, settings: LearnerSettings) -> None:
         self.task, self.settings = task, settings
         self.learner, self.why_slow = new_learner(task, settings)
@@ -101,8 +104,13 @@ class Training:
         self._unread: dict[str, Any] = {}  # the memory of a user's rule whose code is absent
 
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
-        """Learn until the totals reach either limit. How it is split up changes nothing."""
         raise NotImplementedError
+
+    def compile(self) -> None:
+        self.advance(self.steps)
+
+    def lend_world(self) -> None:
+        """A model's sampler is its own."""
 
     @property
     def allowed(self) -> Bools:
@@ -151,6 +159,8 @@ class Training:
     def restore(self, arrays: Mapping[str, Any]) -> None:
         """Take a copy of what `arrays()` returned, perhaps by way of a file."""
         self.learner = filled(self.learner, "learner", upgraded(arrays))
+        if not self.task.is_live:  # a model says what is allowed, whatever a file does
+            self.learner = self.learner._replace(allowed=self.task.allowed)
         self.record = filled(self.record, "record", arrays)._replace(bin_ends=BIN_ENDS)
         if self.settings.absent:
             self._unread = {name: array for name, array in arrays.items() if ".own." in name}

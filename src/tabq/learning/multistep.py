@@ -1,13 +1,16 @@
 """Rules that pass one sample's news back along the path that led to it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined_method
-from tabq.learning.learner import NONE, Learner, Step, Update, discount, less_gain
+from tabq.learning.learner import NONE, Learner, Update, target_of, transition
 from tabq.learning.parts import Rule
+from tabq.learning.rules import OneStepRule, QLearning, Sarsa
+from tabq.learning.transition import Step
+from tabq.settings.declaration import Settings
 
 FADED = 1e-8  # a weaker trace is dropped, so that a step costs only what the live traces cost
 
@@ -39,20 +42,20 @@ class NStepSarsa(Rule):
             result = self.update_oldest(learner, last_value)
         return result
 
-    def update_oldest(self, learner: Learner, last_value: float) -> Update:
-        oldest = Step(self.states[0], self.actions[0], self.rewards[0], NONE, False, False)
+    def update_oldest(self, learner: Learner, next_value: float) -> Update:
+        for index in range(self.waiting[0] - 1, 0, -1):
+            next_value = target_of(learner, self.waiting_step(learner, index), next_value)
+        oldest = self.waiting_step(learner, 0)
         self.waiting[0] -= 1
         for index in range(self.waiting[0]):
-            self.states[index], self.actions[index] = (
-                self.states[index + 1],
-                self.actions[index + 1],
-            )
+            self.states[index] = self.states[index + 1]
+            self.actions[index] = self.actions[index + 1]
             self.rewards[index] = self.rewards[index + 1]
-        next_value = last_value
-        for index in range(self.waiting[0] - 1, -1, -1):
-            reward = self.rewards[index]
-            next_value = less_gain(learner.gain, reward) + discount(learner, reward) * next_value
         return learner.update(oldest, next_value)
+
+    def waiting_step(self, learner: Learner, index: int) -> Step:
+        state, action, reward = self.states[index], self.actions[index], self.rewards[index]
+        return transition(learner, state, action, reward, NONE, False, False)
 
     def forget(self) -> None:
         self.waiting[0] = 0
@@ -70,7 +73,7 @@ class Traces(NamedTuple):
     @inlined_method
     def share(self, learner: Learner, step: Step, td_error: float) -> None:
         """Give the earlier pairs their share of this step's error, then add this step's pair."""
-        fade = discount(learner, step.reward) * self.lam
+        fade = step.discount * self.lam
         kept = 0
         for index in range(self.live[0]):
             state, action, credit = self.states[index], self.actions[index], self.credit[index]
@@ -84,7 +87,7 @@ class Traces(NamedTuple):
         self.live[0] = 0 if step.terminated or step.truncated else kept + 1
 
 
-class TraceRule(Rule):
+class TraceRule(OneStepRule):
     lam: float
     traces: Traces
 
@@ -93,34 +96,33 @@ class TraceRule(Rule):
         live = apart(np.zeros(1, np.int64))
         self.traces = Traces(self.lam, states, actions, np.zeros(q.size), live)
 
+    def learn(self, learner: Learner, step: Step) -> Update:
+        if self.cuts_traces(learner, step):
+            self.traces.live[0] = 0
+        result = self.learn_one_step(learner, step)
+        self.traces.share(learner, step, result.td_error)
+        return result
+
+    def cuts_traces(self, learner: Learner, step: Step) -> bool:
+        return False
+
     def forget(self) -> None:
         self.traces.live[0] = 0
 
-    def cost(self, settings: Any) -> int:
+    def cost(self, settings: Settings) -> int:
         return 11 if settings.lam else 1
 
 
-class SarsaLambda(TraceRule):
+class SarsaLambda(TraceRule, Sarsa):
     """SARSA, with each error shared among the recent pairs (section 12.7)."""
 
-    title, next_value_is, on_policy = "SARSA(lambda)", "next action’s value", True
-
-    def learn(self, learner: Learner, step: Step) -> Update:
-        next_value = 0.0 if step.terminated else learner.next_action_value(step.next_state)
-        result = learner.update(step, next_value)
-        self.traces.share(learner, step, result.td_error)
-        return result
+    title = "SARSA(lambda)"
 
 
-class WatkinsQLambda(TraceRule):
+class WatkinsQLambda(TraceRule, QLearning):
     """Q-learning with traces, which are cut by an action that is not greedy (section 12.10)."""
 
-    title, next_value_is = "Watkins's Q(lambda)", "best next value"
+    title = "Watkins's Q(lambda)"
 
-    def learn(self, learner: Learner, step: Step) -> Update:
-        if learner.q[step.state, step.action] < learner.best_value(step.state):
-            self.traces.live[0] = 0
-        next_value = 0.0 if step.terminated else learner.best_value(step.next_state)
-        result = learner.update(step, next_value)
-        self.traces.share(learner, step, result.td_error)
-        return result
+    def cuts_traces(self, learner: Learner, step: Step) -> bool:
+        return bool(learner.q[step.state, step.action] < learner.best_value(step.state))

@@ -1,22 +1,22 @@
 """Exploring by what the counts leave unsure, for where steps are dear and updates are free."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined
-from tabq.instructions import unsigned
-from tabq.learning.learner import NONE, Learner, is_allowed
+from tabq.learning.experience import sum_targets
+from tabq.learning.learner import NONE, Learner, best_in
 from tabq.learning.parts import Explorer
 from tabq.learning.replay import novelty, replay
+from tabq.learning.task import LARGEST_GAMMA
+from tabq.learning.transition import Discounting
+from tabq.problems.problem import DEFAULT_GAMMA
 from tabq.randomness import below
 
 DOUBT = 3.0  # standard errors: an action that may be so much better than it looks is tried
 FAIR_SHARE = 0.25  # of the mean pair's tries
-# A bonus on every step adds up without end, unless there is a discount.
-LARGEST_GAMMA, GAMMA_FOR_AVERAGE = 0.999, 0.99
 
 
 class Optimism(Explorer):
@@ -54,7 +54,7 @@ class Optimism(Explorer):
         chosen, best, is_owed, ties = 0, -np.inf, False, 0
         for action in range(len(learner.actions)):
             tries = learner.visits[state, action]
-            if not is_allowed(learner.allowed, state, action) or (is_owed and tries >= fair):
+            if not learner.allows(state, action) or (is_owed and tries >= fair):
                 continue
             if tries < fair:
                 score, best, is_owed = -float(tries), best if is_owed else -np.inf, True
@@ -74,42 +74,28 @@ class Optimism(Explorer):
 
     def reconsider(self, learner: Learner, state: int, action: int) -> None:
         """Replay one pair's outcomes, so that a hope fades as soon as it is tried."""
-        experience, tries = learner.experience, learner.visits[state, action]
-        gamma, before = _gamma(learner.gamma, learner.gain), self.hopes[state, action]
-        total, squares, entry = 0.0, 0.0, experience.first[state, action]
-        while entry != NONE:
-            outcome = experience.outcomes[unsigned(entry)]
-            change = outcome["reward"] - before
-            if outcome["next_state"] != NONE:
-                change += gamma * self.worths[unsigned(outcome["next_state"])]
-            total += outcome["count"] * change
-            squares += outcome["count"] * change**2
-            entry = outcome["another"]
-        scatter = max(0.0, squares - total**2 / tries) + experience.scatter[state, action]
+        seen, before = learner.experience, self.hopes[state, action]
+        by = _discounting(learner.gamma, learner.gain)
+        tries, total, squares = sum_targets(seen, state, action, self.worths, by, before)
+        scatter = max(0.0, squares - total**2 / tries) + seen.scatter[state, action]
         self.spreads[state, action] = math.sqrt(scatter / tries)
         self.hopes[state, action] = before + total / tries + self.bonus * novelty(tries)
-        worth = -np.inf
-        for other in range(len(learner.actions)):
-            if is_allowed(learner.allowed, state, other):
-                worth = max(worth, self.hopes[state, other])
-        self.worths[state] = worth
+        self.worths[state] = best_in(learner, self.hopes, state)
 
 
 def plan(learner: Learner, work: int) -> None:
     """Replay all the counts on the hopes of the learner's `Optimism`."""
     hopes, tried = learner.explorer.hopes, learner.visits > 0
     np.maximum(hopes, hopes.max(initial=-np.inf, where=tried), out=hopes, where=~tried)
-    gamma = _gamma(learner.gamma, learner.gain)
-    hopeful = learner._replace(
-        q=hopes, gamma=gamma, free_step_gamma=gamma, is_total=False, gain=None
-    )
+    discounting = _discounting(learner.gamma, learner.gain)
+    hopeful = learner._replace(q=hopes, discounting=discounting, gain=None)
     replay(hopeful, work, bonus=learner.explorer.bonus)
-    allowed: Any = True if learner.allowed is None else learner.allowed
+    allowed = True if learner.allowed is None else learner.allowed
     hopes.max(axis=1, initial=-np.inf, where=allowed, out=learner.explorer.worths)
 
 
 @inlined
-def _gamma(gamma: float, gain: Floats | None) -> float:
-    if gain is None:
-        return min(gamma, LARGEST_GAMMA)
-    return GAMMA_FOR_AVERAGE
+def _discounting(gamma: float, gain: Floats | None) -> Discounting:
+    """A bonus on every step adds up without end, unless there is a discount."""
+    gamma = min(gamma, LARGEST_GAMMA) if gain is None else DEFAULT_GAMMA
+    return Discounting(gamma, gamma, False)

@@ -15,10 +15,13 @@ import numba
 import numpy as np
 
 from tabq.arrays import Floats, apart
-from tabq.compiling import Function, compiled, inlined_method, interpreted, specialised, uncached
+from tabq.compiling import Function, inlined_method, interpreted, specialised, uncached
 from tabq.errors import TabqError
-from tabq.learning.learner import Learner, Step, Update
-from tabq.learning.parts import Part, Rule, members_of, methods_of, tuple_type
+from tabq.learning.learner import Learner, act_once, observe_once
+from tabq.learning.parts import Part, members_of, methods_of, tuple_type
+from tabq.learning.rules import OneStepRule
+from tabq.learning.schedules import Clock
+from tabq.learning.transition import Step
 
 # Unlike a kernel, a user's function may allocate, and its indices are checked.
 _USERS_OPTIONS = {"_nrt": True, "boundscheck": True, "error_model": "numpy", "forceinline": True}
@@ -67,7 +70,7 @@ def unpack_settings(packed: Mapping[str, Any]) -> dict[str, Any]:
     return {name: own(it) if isinstance(it, dict) else it for name, it in packed.items()}
 
 
-class NextValueRule(Rule):
+class NextValueRule(OneStepRule):
     """`algorithm=function`: it gets the next state's allowed Q-values, and returns its worth."""
 
     worth: Any  # the function
@@ -75,10 +78,6 @@ class NextValueRule(Rule):
 
     def start(self, q: Floats) -> None:
         self.values = apart(np.zeros(q.shape[1]))
-
-    def learn(self, learner: Learner, step: Step) -> Update:
-        next_value = 0.0 if step.terminated else self.worth_of(learner, step.next_state)
-        return learner.update(step, next_value)
 
     def worth_of(self, learner: Learner, state: int) -> float:
         count = 0
@@ -94,7 +93,7 @@ class StepSizeFunction(Part):
 
     rate: Any  # the function
 
-    def at(self, visits: int, status: Any) -> float:
+    def at(self, visits: int, status: Clock) -> float:
         return float(self.rate(int(visits)))
 
 
@@ -130,7 +129,7 @@ class Guarded(NamedTuple):
         return float(self.own.expect(learner, state))
 
     @inlined_method
-    def at(self, visits: int, status: Any) -> float:
+    def at(self, visits: int, status: Clock) -> float:
         alpha: float = self.own.at(visits, status)
         if not 0 <= alpha <= 1:
             raise TabqError("Your alpha function gave a step size outside 0 to 1.")
@@ -162,7 +161,8 @@ def made_ready(learner: Learner) -> tuple[Learner, str]:
             return learner, _failures[kind]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
-            specialised(uncached(_try_out), frozen, Step(0, 0, 0.0, 0, False, False))
+            specialised(uncached(act_once), frozen, 0)
+            specialised(uncached(observe_once), frozen, (0, 0, 0.0, 0, False, False))
     except Exception as error:  # Numba has many ways to say no
         return learner, _failures.setdefault(kind, _cause(error)) if kind else _cause(error)
     return frozen, ""
@@ -189,12 +189,6 @@ def kernel_for(learner: Learner, kernel: Function) -> Function:
     return uncached(kernel) if isinstance(own[0], tuple) else interpreted(kernel)
 
 
-@compiled
-def _try_out(learner: Learner, step: Step) -> None:
-    learner.act(step.state)
-    learner.observe(step)
-
-
 def _frozen(part: Part) -> Any:
     key = (Own.of(type(part)).fingerprint, tuple(vars(part)))
     if key not in _frozen_types:
@@ -216,7 +210,7 @@ def _compiled_methods(part: type[Part]) -> dict[str, Any]:
     for name, method in methods.items():
         is_static = isinstance(inspect.getattr_static(part, name), staticmethod)
         call = _CALLS.get(name, _call_static if is_static else _call_helper)
-        is_ours = is_wrapper and name in _CALLS
+        is_ours = is_wrapper and not is_static
         compiled_methods[renamed.get(name, name)] = (
             method if is_ours else call(_jitted(method, {}, renamed))
         )

@@ -10,9 +10,10 @@ from typing import Any, ClassVar, Self
 from tabq.arrays import Floats
 from tabq.compiling import inlined_method
 from tabq.errors import TabqError
-from tabq.learning.learner import Learner, Step, Update
+from tabq.learning.learner import Learner, Update
 from tabq.learning.schedules import Schedule, schedule_of
-from tabq.settings.declaration import declared, refuse_unknown
+from tabq.learning.transition import Step
+from tabq.settings.declaration import Settings, declared, refuse_unknown
 from tabq.settings.learning import TabularSettings
 
 _PYTHON_ONLY = ("cost", "forget", "fades_out")
@@ -72,7 +73,7 @@ class Rule(Part):
     def learn(self, learner: Learner, step: Step) -> Update:
         raise TabqError("A rule needs a method learn(self, learner, step).")
 
-    def cost(self, settings: Any) -> int:
+    def cost(self, settings: Settings) -> int:
         """Of one step, roughly, in updates."""
         return 1
 
@@ -89,7 +90,7 @@ class Explorer(Part):
         """The mean Q-value of what `choose` would pick. Only Expected SARSA asks."""
         raise TabqError("For expected-sarsa, an explorer needs expect(self, learner, state).")
 
-    def fades_out(self, settings: Any) -> str:
+    def fades_out(self, settings: Settings) -> str:
         """If it stops trying some actions with these settings, what to do about that."""
         return ""
 

@@ -2,9 +2,9 @@
 
 import heapq
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import inlined
@@ -31,7 +31,7 @@ def tried_only(learner: Learner, q: Floats) -> Floats:
 
 def may_circle(learner: Learner) -> bool:
     """Whether the recommended policy can differ from the greedy one."""
-    return learner.is_total and learner.experience is not None
+    return learner.discounting.is_total and learner.experience is not None
 
 
 @inlined
@@ -92,7 +92,7 @@ def _leave_free_loops(q: Floats, policy: Ints, experience: Experience) -> Ints:
     return mended
 
 
-def _gets_out(taken: Any, n_states: int) -> Bools:
+def _gets_out(taken: NDArray[np.void], n_states: int) -> Bools:
     """The states from which these outcomes lead to an ending, a reward, or a state with none."""
     is_exit = (taken["next_state"] == NONE) | (taken["reward"] != 0)
     exits = np.bincount(taken["state"], minlength=n_states) == 0

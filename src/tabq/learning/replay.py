@@ -5,17 +5,17 @@ Taking the mean target over a pair's counted outcomes cures both, and needs no f
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled, inlined
 from tabq.instructions import AHEAD, prefetch, unsigned
-from tabq.learning.learner import NONE, Learner, discount, less_gain
+from tabq.learning.experience import Experience, empty_experience, sum_targets
+from tabq.learning.learner import NONE, Learner, gain_in
 from tabq.learning.own_code import kernel_for
+from tabq.learning.task import LARGEST_GAMMA
 
-FREE_STEP_GAMMA = 0.999
 UNSEEN = 15  # the weight of what a pair may not have shown yet; see `novelty`
 SETTLED = 1e-9  # of a state's worth: a sweep that changes none by more is the last
 FEWEST_TO_LEAP = 20  # sweeps, to measure a rate by
@@ -28,12 +28,12 @@ def replay(learner: Learner, work: int, states: Ints | None = None, bonus: float
     n times gets `bonus * novelty(n)` on top of its reward. An untried one keeps its value.
     """
     n_outcomes, n_pairs = (max(1, int(count)) for count in learner.experience.used)
-    if learner.is_total:
+    if (discounting := learner.discounting).is_total:
         # Any number on a loop that pays nothing confirms itself. A discount on such steps lets it
         # fade, and itself fades as the counts grow.
         tries = int(learner.state_visits.sum()) / n_pairs
-        fading = max(FREE_STEP_GAMMA, tries / (tries + 2))
-        learner = learner._replace(free_step_gamma=min(learner.free_step_gamma, fading))
+        fading = min(discounting.free_step_gamma, max(LARGEST_GAMMA, tries / (tries + 2)))
+        learner = learner._replace(discounting=discounting._replace(free_step_gamma=fading))
     states = np.flatnonzero(learner.state_visits) if states is None else states
     sweeps, worths = max(1, work // n_outcomes), np.zeros(len(learner.q))
     if learner.gain is not None:
@@ -48,6 +48,18 @@ def replay(learner: Learner, work: int, states: Ints | None = None, bonus: float
     if tables:
         learner.q[:] += _leap(*np.diff(tables, axis=0))
     sweep(learner, states, worths, sweeps - part * len(tables), float(bonus))
+
+
+def replay_backward(learner: Learner, horizon: int) -> None:
+    """For a horizon, where `learner.q` holds a table for each step, from the first to the last.
+
+    What an action does is the same however many steps are left. So every table learns from the
+    outcomes counted in all of them, and one sweep from the last step back settles them all.
+    """
+    n_states, seen = len(learner.q) // horizon, learner.experience
+    pooled = empty_experience((n_states, learner.q.shape[1]), int(seen.used[0]) + 1)
+    _pool(seen, pooled, len(learner.q) - n_states)
+    kernel_for(learner, _sweep_backward)(learner, pooled, np.zeros(len(learner.q) + n_states))
 
 
 def _leap(earlier: Floats, later: Floats) -> Floats | float:
@@ -70,10 +82,9 @@ def _sweep(learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: f
         for place in range(len(order)):
             state, later = unsigned(order[place]), order[min(place + AHEAD, len(order) - 1)]
             prefetch(learner.q, later)
-            prefetch(learner.visits, later)
             prefetch(learner.experience.first, later)
             prefetch(worths, later)
-            worth = _replay_state(learner, worths, state, bonus)
+            worth = _replay_row(learner, learner.experience, worths, state, state, bonus)
             has_settled &= abs(worth - worths[state]) <= SETTLED * abs(worth)
             worths[state] = worth
         if has_settled:
@@ -82,16 +93,20 @@ def _sweep(learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: f
 
 
 @compiled
-def _sweep_relative(learner: Any, states: Ints, worths: Floats, sweeps: int, bonus: float) -> None:
+def _sweep_relative(
+    learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: float
+) -> None:
     """For the average. What all states would rise by goes to the gain instead.
 
     Worths move only after each sweep, and only part of the way, or a cycle would never settle.
     """
+    assert learner.gain is not None
     _read_worths(learner, worths)
     for _ in range(sweeps if len(states) else 0):
         rise, change, size = 0.0, 0.0, 0.0
         for state in states:
-            rise += (_replay_state(learner, worths, state, bonus) - worths[state]) / len(states)
+            worth = _replay_row(learner, learner.experience, worths, state, state, bonus)
+            rise += (worth - worths[state]) / len(states)
         for state in states:
             step = learner.rule.worth_of(learner, state) - worths[state] - rise
             worths[state] += 0.7 * step
@@ -99,6 +114,30 @@ def _sweep_relative(learner: Any, states: Ints, worths: Floats, sweeps: int, bon
         learner.gain[0] += rise
         if change <= SETTLED * size:
             break
+
+
+@compiled
+def _pool(seen: Experience, pooled: Experience, last_table: int) -> None:
+    """The last step is left out: it ends the episode, and so hides where the action leads."""
+    n_states = len(pooled.first)
+    for outcome in seen.outcomes[: seen.used[0]]:
+        if outcome["state"] < last_table:
+            state, action = int(outcome["state"] % n_states), int(outcome["action"])
+            arrival = NONE if outcome["next_state"] == NONE else outcome["next_state"] % n_states
+            entry = pooled.outcomes[pooled.entry_for(state, action, arrival)]
+            entry["count"] += outcome["count"]
+            share = outcome["count"] / entry["count"]
+            entry["reward"] += share * (outcome["reward"] - entry["reward"])
+
+
+@compiled
+def _sweep_backward(learner: Learner, pooled: Experience, worths: Floats) -> None:
+    n_states = len(pooled.first)
+    for row in range(len(learner.q) - 1, -1, -1):
+        if learner.best_value(row) > -np.inf:  # else it has no actions
+            state = row % n_states
+            later = worths[row - state + n_states :]
+            worths[row] = _replay_row(learner, pooled, later, row, state, 0.0)
 
 
 @inlined
@@ -115,26 +154,15 @@ def _read_worths(learner: Learner, worths: Floats) -> None:
 
 
 @inlined
-def _replay_state(learner: Learner, worths: Floats, state: int, bonus: float) -> float:
-    """Set each tried action's value to the mean of its targets, and return the state's worth."""
+def _replay_row(
+    learner: Learner, seen: Experience, worths: Floats, row: int, state: int, bonus: float
+) -> float:
+    """Set each tried action's value to the mean of its targets, and return the row's worth."""
+    gain = gain_in(learner.gain)
     for action in range(len(learner.actions)):
-        tries = learner.visits[state, action]
+        tries, total, _ = sum_targets(seen, state, action, worths, learner.discounting, gain)
         if tries > 0:
-            total = _sum_of_targets(learner, worths, state, action)
             if bonus != 0:
                 total += bonus * novelty(tries) * tries
-            learner.q[state, action] = total / tries
-    return float(learner.rule.worth_of(learner, state))
-
-
-@inlined
-def _sum_of_targets(learner: Learner, worths: Floats, state: int, action: int) -> float:
-    total, entry = 0.0, learner.experience.first[state, action]
-    while entry != NONE:
-        outcome = learner.experience.outcomes[unsigned(entry)]
-        target = less_gain(learner.gain, outcome["reward"])
-        if outcome["next_state"] != NONE:
-            target += discount(learner, target) * worths[unsigned(outcome["next_state"])]
-        total += outcome["count"] * target
-        entry = outcome["another"]
-    return total
+            learner.q[row, action] = total / tries
+    return float(learner.rule.worth_of(learner, row))

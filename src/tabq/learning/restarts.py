@@ -3,7 +3,7 @@
 Episodes from the start reach some states too rarely to learn them. These tries reach them all.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from tabq.arrays import Bools, Floats, Ints, apart
 from tabq.compiling import compiled, inlined, inlined_method
 from tabq.instructions import AHEAD, prefetch, unsigned
 from tabq.learning.close_calls import close_calls
-from tabq.learning.learner import NONE, Learner, Step, Update, check_widths
+from tabq.learning.learner import NONE, Learner, Update, check_widths, transition
+from tabq.learning.transition import Step
 from tabq.problems.sampling import Sampler
 from tabq.randomness import Stream
 
@@ -39,7 +40,7 @@ class Restarts(NamedTuple):
     is_known: Bools
     state_tries: Ints  # the part of `Learner.state_visits` that restarts made
     extra: Floats  # (states, actions): further tries on each tour, as a multiple of the quota
-    tour: Any  # one TOUR record
+    tour: np.void  # one TOUR record
 
     @inlined_method
     def meet(self, state: int) -> None:
@@ -80,7 +81,7 @@ def try_pairs(
     """
     check_widths(learner, world.n_actions)
     restarts, tour = learner.restarts, learner.restarts.tour
-    step, update = Step(0, 0, 0.0, 0, False, False), NO_UPDATE
+    step, update = transition(learner, 0, 0, 0.0, 0, False, False), NO_UPDATE
     while steps > 0:
         state, action = unsigned(restarts.known[tour["place"]]), unsigned(tour["turn"])
         tries = min(steps, tour["tries"])
@@ -102,7 +103,7 @@ def _try(
     next_state, reward, terminated = world.step(state, action, rng)
     if not terminated:
         learner.restarts.meet(unsigned(next_state))
-    step = Step(state, action, reward, next_state, terminated, False)
+    step = transition(learner, state, action, reward, next_state, terminated, False)
     learner.tally(step)
     return step, learner.rule.learn(learner, step) if learns else NO_UPDATE
 

@@ -8,41 +8,48 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.learning.exploration import greedy_action
-from tabq.learning.learner import Learner, Step, Update
+from tabq.learning.learner import Learner, Update
 from tabq.learning.parts import Rule
+from tabq.learning.transition import Step
+from tabq.settings.declaration import Settings
 
 
-class QLearning(Rule):
-    """The next state is worth its best action (Watkins, 1989; section 6.5)."""
-
-    title, next_value_is = "Q-learning", "best next value"
+class OneStepRule(Rule):
+    def worth_of(self, learner: Learner, state: int) -> float:
+        raise NotImplementedError
 
     def learn(self, learner: Learner, step: Step) -> Update:
         next_value = 0.0 if step.terminated else self.worth_of(learner, step.next_state)
         return learner.update(step, next_value)
 
+    learn_one_step = learn  # for rules that add to it: compiled code has no `super`
+
+
+class QLearning(OneStepRule):
+    """The next state is worth its best action (Watkins, 1989; section 6.5)."""
+
+    title, next_value_is = "Q-learning", "best next value"
+
     def worth_of(self, learner: Learner, state: int) -> float:
         return learner.best_value(state)
 
 
-class Sarsa(Rule):
+class Sarsa(OneStepRule):
     """It is worth the action that will really be taken (Rummery and Niranjan, 1994; 6.4)."""
 
     title, next_value_is, on_policy = "SARSA", "next action’s value", True
 
-    def learn(self, learner: Learner, step: Step) -> Update:
-        next_value = 0.0 if step.terminated else learner.next_action_value(step.next_state)
-        return learner.update(step, next_value)
+    def worth_of(self, learner: Learner, state: int) -> float:
+        return learner.next_action_value(state)
 
 
-class ExpectedSarsa(Rule):
+class ExpectedSarsa(OneStepRule):
     """It is worth the average over what might be taken (van Seijen and others, 2009; 6.6)."""
 
     title, next_value_is, on_policy = "Expected SARSA", "expected next value", True
 
-    def learn(self, learner: Learner, step: Step) -> Update:
-        next_value = 0.0 if step.terminated else learner.explorer.expect(learner, step.next_state)
-        return learner.update(step, next_value)
+    def worth_of(self, learner: Learner, state: int) -> float:
+        return float(learner.explorer.expect(learner, state))
 
 
 class DoubleQ(Rule):
@@ -67,3 +74,20 @@ class DoubleQ(Rule):
         result = learner.update_table(picker, self.visits[coin], step, next_value)
         learner.q[step.state, step.action] = (result.new + judge[step.state, step.action]) / 2
         return result
+
+
+class DynaQ(QLearning):
+    """Q-learning, then the same update on remembered steps (Sutton, 1990; section 8.2)."""
+
+    title, plans = "Dyna-Q", True
+
+    planning_steps: int
+
+    def learn(self, learner: Learner, step: Step) -> Update:
+        result = self.learn_one_step(learner, step)
+        for _ in range(self.planning_steps):
+            self.learn_one_step(learner, learner.experience.recall(learner))
+        return result
+
+    def cost(self, settings: Settings) -> int:
+        return int(1 + settings.planning_steps)

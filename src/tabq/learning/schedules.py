@@ -1,10 +1,20 @@
 """Step sizes, exploration rates and temperatures that shrink with experience."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from tabq.compiling import inlined_method
-from tabq.errors import TabqError, number
+from tabq.errors import TabqError, number, whole_number
+
+Clock = np.void | Mapping[str, int]  # a learner's "steps" and "episodes" so far
+
+
+class Rate(Protocol):
+    def at(self, visits: int, status: Clock) -> float:
+        """The rate after this many earlier visits."""
 
 
 class Constant(NamedTuple):
@@ -13,7 +23,7 @@ class Constant(NamedTuple):
     start: float
 
     @inlined_method
-    def at(self, visits: int, status: Any) -> float:
+    def at(self, visits: int, status: Clock) -> float:
         return self.start
 
 
@@ -23,7 +33,8 @@ class Schedule(NamedTuple):
     For a step size, a power above 1/2 and up to 1, with no floor, meets the Robbins-Monro
     conditions. `count` is the visits to the pair (alpha) or the state (epsilon), or with
     `by_steps` all the steps so far. With power 0 it shrinks by the factor `per_episode` instead,
-    or with `by_steps` by a factor of e every `scale` steps.
+    or with `by_steps` by a factor of e every `scale` steps, or if it `is_straight` along a line
+    that reaches `floor` after `scale` steps.
     """
 
     start: float = 1.0
@@ -32,14 +43,17 @@ class Schedule(NamedTuple):
     floor: float = 0.0
     per_episode: float = 1.0
     by_steps: bool = False
+    is_straight: bool = False
     is_constant: bool = False  # then only `start` counts
 
     @inlined_method
-    def at(self, visits: int, status: Any) -> float:
-        """The rate after this many earlier visits, for a learner with this STATUS."""
-        if self.power == 0 and self.by_steps:
-            return max(self.floor, self.start * math.exp(-status["steps"] / self.scale))
+    def at(self, visits: int, status: Clock) -> float:
         if self.power == 0:
+            steps: int = status["steps"]
+            if self.is_straight:
+                return self.start + (self.floor - self.start) * min(steps / self.scale, 1.0)
+            if self.by_steps:
+                return max(self.floor, self.start * math.exp(-steps / self.scale))
             return max(self.floor, self.start * self.per_episode ** float(status["episodes"]))
         count: int = status["steps"] if self.by_steps else visits
         shrink = self.scale / (self.scale + count)
@@ -59,18 +73,22 @@ class Schedule(NamedTuple):
         return self.start if self.is_constant else self.floor
 
     @property
+    def counts_visits(self) -> bool:
+        return self.power > 0 and not self.by_steps
+
+    @property
     def meets_robbins_monro(self) -> bool:
         return 0.5 < self.power <= 1 and self.floor == 0
 
 
 FORMS = (
     "a number, linear:SCALE, poly:POWER, visits:START:SCALE, steps:START:SCALE, "
-    "exp:START:RATE or decay:START:FLOOR:FACTOR"
+    "exp:START:RATE, anneal:START:END:STEPS or decay:START:FLOOR:FACTOR"
 )
 
 
 def parse_schedule(
-    name: str, given: Any, horizon: float, highest: float = 1.0
+    name: str, given: float | str, horizon: float, highest: float = 1.0
 ) -> tuple[Schedule, float | str]:
     """The schedule, and its full spelling. A bare `linear` takes `horizon` as its scale."""
     kind, *parts = str(given).strip().lower().split(":")
@@ -96,6 +114,10 @@ def parse_schedule(
         numbers = [part(0, "start", 0, highest), part(1, "rate", 1e-15, 1)]
         floor = part(2, "floor", 0, numbers[0])
         schedule = Schedule(numbers[0], 1 / numbers[1], floor=floor, by_steps=True)
+    elif kind == "anneal" and len(parts) == 3:
+        start, end = part(0, "start", 0, highest), part(1, "end", 0, highest)
+        steps = float(whole_number(f"The steps of {name}", parts[2], 1))
+        return Schedule(start, steps, floor=end, is_straight=True), _spell(kind, start, end, steps)
     elif kind == "decay" and len(parts) == 3:
         start = part(0, "start", 0, highest)
         floor, factor = part(1, "floor", 0, start), part(2, "factor", 0, 1)

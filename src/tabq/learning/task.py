@@ -8,6 +8,13 @@ from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.problem import DEFAULT_GAMMA
 from tabq.settings.learning import HELPS
 
+# In steps. Where no discount says how far ahead counts, the default one does.
+USUAL_HORIZON = round(1 / (1 - DEFAULT_GAMMA))
+# Optimism, and a value that confirms itself, take about a horizon's updates to wear off. So
+# learning allows for none longer than this, whatever the objective is.
+LONGEST_HORIZON = 10 * USUAL_HORIZON
+LARGEST_GAMMA = 1 - 1 / LONGEST_HORIZON
+
 
 class Task(NamedTuple):
     """It holds no probability and no value."""

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.compiling import compiled
 from tabq.errors import TabqError, one_of, whole_number
-from tabq.instructions import unsigned
 from tabq.learning.checkpoints import arrays_in, filled
 from tabq.learning.choices import applicable, own_settings
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.defaults import settle, unaided
 from tabq.learning.experience import empty_experience
-from tabq.learning.learner import NONE, Learner, Step, Update
+from tabq.learning.learner import NONE, Update, act_once
 from tabq.learning.loop import FOREVER, new_learner
 from tabq.learning.own_code import kernel_for
 from tabq.learning.task import Task
+from tabq.learning.transition import Step
 from tabq.problems.mdp import MDP
 from tabq.problems.sources import open_model, split_options
 from tabq.settings.commands import ExperimentSettings
@@ -85,8 +84,9 @@ class Experiment:
         if action is not None or training.is_restarting:
             return Transition(*training.step(action), explored=None)
         # SARSA's update chooses the action after this one, so ask about this one first.
-        kernel_for(training.learner, _commit_to_action)(training.learner, training.state)
-        explored = bool(training.learner.status["explored"])
+        learner = training.learner
+        learner.status["next_action"] = kernel_for(learner, act_once)(learner, training.state)
+        explored = bool(learner.status["explored"])
         return Transition(*training.step(), explored)
 
     def change(self, problem: Any = None, **settings: Any) -> None:
@@ -119,11 +119,6 @@ class Experiment:
 
     def __repr__(self) -> str:
         return f"<Experiment on {self.problem.name}: {self.steps:,} steps>"
-
-
-@compiled
-def _commit_to_action(learner: Learner, state: int) -> None:
-    learner.status["next_action"] = learner.act(unsigned(state))
 
 
 def _new_training(mdp: MDP, given: dict[str, Any]) -> CompiledTraining:

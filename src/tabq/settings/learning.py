@@ -9,23 +9,19 @@ from typing import Annotated, Any, TypedDict
 from tabq.settings.declaration import Setting, real, switch, whole
 from tabq.settings.problems import Goal
 
-RULES = {
-    "q-learning": "tabq.learning.rules:QLearning",
-    "sarsa": "tabq.learning.rules:Sarsa",
-    "expected-sarsa": "tabq.learning.rules:ExpectedSarsa",
-    "double-q": "tabq.learning.rules:DoubleQ",
-    "n-step-sarsa": "tabq.learning.multistep:NStepSarsa",
-    "sarsa-lambda": "tabq.learning.multistep:SarsaLambda",
-    "q-lambda": "tabq.learning.multistep:WatkinsQLambda",
-    "dyna-q": "tabq.learning.experience:DynaQ",
-}
+# Only their names, so that help loads no NumPy. `learning/choices.py` has their classes.
+RULES = (
+    "q-learning",
+    "sarsa",
+    "expected-sarsa",
+    "double-q",
+    "n-step-sarsa",
+    "sarsa-lambda",
+    "q-lambda",
+    "dyna-q",
+)
 NETWORKS = ("dqn", "rainbow")
-EXPLORERS = {
-    "epsilon-greedy": "tabq.learning.exploration:EpsilonGreedy",
-    "softmax": "tabq.learning.exploration:Softmax",
-    "ucb": "tabq.learning.exploration:UpperConfidence",
-    "optimism": "tabq.learning.optimism:Optimism",
-}
+EXPLORERS = ("epsilon-greedy", "softmax", "ucb", "optimism")
 HELPS = ("restarts", "replay_counts")
 
 

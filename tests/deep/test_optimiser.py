@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from tabq.deep.architecture import Architecture, dueling, support
-from tabq.deep.buffer import Batch
 from tabq.deep.encoders import Images, Vectors
 from tabq.deep.inference import q_function, ranking
 from tabq.deep.settings import settle
 from tabq.deep.training import DeepTraining
+from tabq.learning.transition import Transition
 
 torch = pytest.importorskip("torch")
 from tabq.deep.losses import project  # noqa: E402
@@ -26,10 +26,11 @@ def constant_networks(online=ONLINE, target=TARGET, **given):
     return training
 
 
-def one_step(reward, discount, allowed=(1, 1, 1)):
+def one_step(reward, discount, allowed=(1, 1, 1), ends=False):
     """It takes action 2."""
-    seen, amounts = np.zeros((1, 2), "f4"), np.array([[reward], [discount]], float)
-    return Batch(seen, np.array([2]), *amounts, seen, np.array([allowed], bool))
+    seen = np.zeros(2, "f4")
+    fields = (seen, 2, float(reward), seen, ends, False, float(discount), np.array(allowed, bool))
+    return Transition(*(np.array([field]) for field in fields))
 
 
 @pytest.mark.parametrize(
@@ -43,8 +44,13 @@ def one_step(reward, discount, allowed=(1, 1, 1)):
     ],
 )
 def test_targets_by_hand(double, allowed, discount, expected):
-    found = constant_networks(double=double).learner.losses(one_step(10, discount, allowed), 1)
+    found = constant_networks(double=double).optimiser.losses(one_step(10, discount, allowed), 1)
     assert (found.q.item(), found.errors.item()) == (2, expected - 2)
+
+
+def test_nothing_follows_an_ending():
+    found = constant_networks().optimiser.losses(one_step(10, 0.5, ends=True), 1)
+    assert found.errors.item() == 10 - 2
 
 
 def test_the_projection_by_hand():
@@ -73,7 +79,7 @@ def test_the_distributional_loss_by_hand(double, allowed, atom):
     online[1, 50], online[2] = 99, -np.arange(51) / 10
     target[[0, 1, 2], [35, 30, 40]] = 99
     training = constant_networks(online, target, distributional=True, double=double)
-    loss = training.learner.losses(one_step(0, 1, allowed), 1).losses.item()
+    loss = training.optimiser.losses(one_step(0, 1, allowed), 1).losses.item()
     assert loss == pytest.approx(atom / 10 + np.log(np.exp(online[2]).sum()), rel=1e-5)
 
 
@@ -136,8 +142,8 @@ def test_a_dueling_head_ranks_the_actions_by_their_advantages():
 )
 def test_the_gradient_and_the_first_step_by_hand(given, slope):
     training = constant_networks(learning_rate=0.25, **given)
-    losses = training.learner.losses(one_step(10, 0.5), huber_delta=4).losses
-    training.learner.step(losses, importance=np.array([0.5], "f4"))
+    losses = training.optimiser.losses(one_step(10, 0.5), huber_delta=4).losses
+    training.optimiser.step(losses, importance=np.array([0.5], "f4"))
     # Adam's first mean is a tenth of the gradient, and its first step is the learning rate.
     assert 10 * training.weights["exp_avg"]["2.bias"] == pytest.approx([0, 0, slope / 2])
     assert training.weights["online"]["2.bias"] == pytest.approx([1, 9, 2.25])
@@ -164,6 +170,6 @@ def test_a_device_with_memory_of_its_own_learns_the_same_weights(monkeypatch):
     monkeypatch.setattr(QNetwork, "to", lambda self, _: self._apply(torch.clone))
     apart = tabq.train("corridor", **settings).training
     assert not np.shares_memory(
-        apart.weights["online"]["0.bias"], apart.learner.online[0].bias.data
+        apart.weights["online"]["0.bias"], apart.optimiser.online[0].bias.data
     )
     np.testing.assert_equal(shared.weights, apart.weights)

@@ -11,13 +11,13 @@ from torch.nn import functional
 from torch.optim.adam import adam
 
 from tabq.deep.architecture import Architecture, Weights, support
-from tabq.deep.buffer import Batch
 from tabq.deep.encoders import Singles
 from tabq.deep.inference import QFunction, ranking
 from tabq.deep.losses import best_actions, kl_divergence, of_actions, project
 from tabq.deep.modules import QNetwork
 from tabq.deep.settings import DeepSettings
 from tabq.errors import TabqError
+from tabq.learning.transition import Batch
 
 MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's running means of the gradient, and of its square
 ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
@@ -33,7 +33,7 @@ class Losses(NamedTuple):
     q: Singles
 
 
-class Learner:
+class Optimiser:
     """Starts from the arrays in `state`, and has brought them up to date when `working` ends."""
 
     def __init__(
@@ -65,19 +65,21 @@ class Learner:
         )
 
     def losses(self, batch: Batch, huber_delta: float) -> Losses:
-        """Towards r + gamma Q(s', a'), where the target network values a'.
+        """Towards reward + discount * Q(s', a'), where the target network values a'.
 
         It also picks a' (Mnih et al., 2015), or else the online network does, which is Double DQN
         (van Hasselt et al., 2016).
         """
-        now, actions, returns, discounts, later, allowed = map(self._tensor, batch)
+        now, actions, rewards, later = map(self._tensor, batch[:4])
+        discounts = self._tensor(np.where(batch.terminated, 0.0, batch.discount))
+        allowed = self._tensor(batch.next_allowed)
         online, target, settings = self.online, self.target, self.settings
         if settings.distributional:
             with torch.no_grad():
                 chances = target.logits(later).softmax(2)
                 choosing_q = online(later) if settings.double else chances @ target.atoms
                 chances = of_actions(chances, best_actions(choosing_q, allowed))
-                shifted = returns[:, None] + discounts[:, None] * target.atoms
+                shifted = rewards[:, None] + discounts[:, None] * target.atoms
                 aim = project(shifted, chances, online.atoms)
             log_chances = of_actions(online.logits(now), actions).log_softmax(1)
             losses = kl_divergence(aim, log_chances)
@@ -87,7 +89,7 @@ class Learner:
         with torch.no_grad():
             next_q = target(later)
             best = best_actions(online(later) if settings.double else next_q, allowed)
-            aim = returns.addcmul(discounts, next_q.gather(1, best[:, None])[:, 0])
+            aim = rewards.addcmul(discounts, next_q.gather(1, best[:, None])[:, 0])
         q = online(now).gather(1, actions[:, None])[:, 0]
         delta = huber_delta if settings.huber else torch.finfo(q.dtype).max
         losses = functional.huber_loss(q, aim, reduction="none", delta=delta)
