@@ -21,9 +21,10 @@ from logged_problems import cases
 
 import tabq
 from tabq.problems.logs.reading import read_log
-from tabq.runs.offline.batch_q import BatchQ
-from tabq.runs.offline.empirical_model import empirical_model
+from tabq.runs.offline.batch_q import batch_q
 from tabq.runs.offline.logging_episodes import Budget, Rows, simulated_rows
+from tabq.runs.offline.rows import LoggedRows
+from tabq.runs.offline.samples import Sample
 
 SIZES = (1, 10, 100)
 PESSIMISMS = (0, 0.5, 1, 1.5, 2, 3, 5)
@@ -70,10 +71,10 @@ def regret(truths, seeds):
     for name, truth in truths.items():
         for _, _, frame in truth.logs(seeds):
             log = read_log([frame])
-            model = empirical_model(log)
+            rows = LoggedRows(log)
+            whole = Sample(rows, rows.whole[np.newaxis])
             for pessimism in PESSIMISMS:
-                learner = BatchQ(model, log.states, log.actions, pessimism)
-                policy = learner.fit(model.whole, model.steps(model.whole), truth.gamma).policy
+                policy = batch_q(rows, whole, truth.gamma, pessimism).policy
                 lost = truth.best - truth.worth_of(log.states, log.actions, policy)
                 shares[pessimism][name].append(min(2, lost / truth.gap))  # it may be infinite
     table = pd.DataFrame(shares).map(np.mean)

@@ -12,6 +12,7 @@ from tabq.exact.markov_chain import BALANCED, Chain
 from tabq.exact.mixing import is_well_mixed
 from tabq.problems.outcomes import reached_from
 
+DENSE = 300  # states, up to which a dense solve is the quickest
 MOST_STEPS = 1e10  # rounding adds up over an episode: past this, the sixth digit is in doubt
 
 
@@ -26,7 +27,7 @@ def large_chain_values(chain: Chain, gamma: float, vouch: bool) -> Floats:
     trip = _trip_rewards(moves, chain.reward, label, trapped)
     for loops, worth in ((trip < 0, -np.inf), (trip > 0, np.inf), (np.isnan(trip), np.nan)):
         with np.errstate(invalid="ignore"):
-            values[_leading_to(loops, moves)] += worth
+            values[leading_to(loops, moves)] += worth
     passing = np.flatnonzero((values == 0) & ~trapped)
     moves = moves[passing][:, passing]
     values[passing] = solve_linear(moves, chain.reward[passing])
@@ -48,7 +49,7 @@ def closed_classes(chain: Chain, moves: Any) -> tuple[Any, Bools]:
 
 
 def always_ends(chain: Chain) -> bool:
-    return bool(_leading_to(chain.ending > 0, matrix_of(chain)).all())
+    return bool(leading_to(chain.ending > 0, matrix_of(chain)).all())
 
 
 def matrix_of(chain: Chain) -> Any:
@@ -61,11 +62,11 @@ def matrix_of(chain: Chain) -> Any:
     return moves
 
 
-def _leading_to(states: Bools, moves: Any) -> Bools:
-    if not states.any():
+def leading_to(states: Bools, moves: Any) -> Bools:
+    if states.all() or not states.any():
         return states
     backward = moves.T.tocsr()
-    edges = (backward.indptr.astype(np.int64), backward.indices.astype(np.int32))
+    edges = (backward.indptr.astype(np.int64), backward.indices.astype(np.int32, copy=False))
     return reached_from(states, *edges, np.ones(backward.nnz, dtype=bool))
 
 
@@ -86,27 +87,34 @@ def _trip_rewards(moves: Any, reward: Floats, label: Any, trapped: Bools) -> Flo
     return np.asarray(trip[label])
 
 
-def solve_linear(moves: Any, reward: Floats) -> Floats:
-    """values = reward + moves @ values"""
+def solve_linear(moves: Any, reward: Floats, tolerance: float = 0.0) -> Floats:
+    """values = reward + moves @ values, to rounding or to a relative `tolerance`.
+
+    Iteration is quick on a well-mixed chain, whose factors would not fit in memory. Factoring is
+    quick on a chain laid out in space, where iteration crawls. With a tolerance, iteration is
+    tried on any chain.
+    """
+    n, values = len(reward), None
     if not reward.any():
-        return np.zeros(len(reward))
-    system = sparse.eye_array(len(reward), format="csr") - moves
-    # Iteration is quick on a well-mixed chain, whose factors would not fit in memory. Factoring
-    # is quick on a chain laid out in space, where iteration crawls.
-    if is_well_mixed(system.indptr, system.indices):
-        if (values := _iterate(system, reward)) is None:
-            values = _iterate(system, reward, _sweep_along_flow(system))
-        if values is not None:
-            return values
+        return np.zeros(n)
+    if n > DENSE and (tolerance or is_well_mixed(moves.indptr, moves.indices)):
+        values = _iterate(moves, reward, tolerance)
+        if values is None:
+            values = _iterate(moves, reward, tolerance, _sweep_along_flow(moves))
+    if values is not None:
+        return values
     try:
-        return np.asarray(splu(system.tocsc()).solve(reward))
-    except RuntimeError:  # the way out is so unlikely that rounding has lost it
-        return np.full(len(reward), np.nan)
+        if n <= DENSE:
+            return np.asarray(np.linalg.solve(np.eye(n) - moves.toarray(), reward), dtype=float)
+        return np.asarray(splu((sparse.eye_array(n, format="csr") - moves).tocsc()).solve(reward))
+    except (RuntimeError, np.linalg.LinAlgError):  # rounding has lost an unlikely way out
+        return np.full(n, np.nan)
 
 
-def _sweep_along_flow(system: Any) -> Any:
+def _sweep_along_flow(moves: Any) -> Any:
     """A Gauss-Seidel sweep. It carries news round a long cycle, such as the hours of a week,
     where plain iteration takes one step at a time."""
+    system = sparse.eye_array(moves.shape[0], format="csr") - moves
     steps = shortest_path(abs(system), indices=system.shape[0] - 1, unweighted=True)
     order = np.argsort(steps, kind="stable")
     ahead = sparse.triu(system[order][:, order], k=1, format="csc")
@@ -115,19 +123,22 @@ def _sweep_along_flow(system: Any) -> Any:
     return LinearOperator(system.shape, lambda side: factors.solve(side[order])[place], dtype=float)
 
 
-def _iterate(system: Any, reward: Floats, sweep: Any = None) -> Floats | None:
+def _iterate(moves: Any, reward: Floats, tolerance: float, sweep: Any = None) -> Floats | None:
     """Refine until only rounding is left. None if progress stalls before that."""
+    system: Any = LinearOperator(moves.shape, lambda own: own - moves @ own, dtype=float)
     scale, values, earlier = np.abs(reward).max(), np.zeros(len(reward)), np.inf
     while True:
         residual = reward / scale - system @ values
-        size, rounding = np.abs(residual).max(), 1e-15 * max(1, np.abs(values).max())
+        size, rounding = np.abs(residual).max(), (tolerance or 1e-15) * max(1, np.abs(values).max())
         is_slow = not size < earlier / 4
         if size <= (100 if is_slow else 2) * rounding:
             return np.asarray(values * scale)
         if is_slow:
             return None
         with np.errstate(all="ignore"):
-            change, status = bicgstab(system, residual / size, rtol=1e-9, maxiter=150, M=sweep)
+            change, status = bicgstab(
+                system, residual / size, rtol=tolerance or 1e-9, maxiter=150, M=sweep
+            )
             if status < 0:  # it broke down, which GMRES cannot
                 change, _ = gmres(
                     system, residual / size, rtol=1e-9, restart=50, maxiter=2, M=sweep

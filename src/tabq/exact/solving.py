@@ -1,10 +1,11 @@
 """Q*, V* and an optimal policy, with a proven bound on their error."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
-from tabq.arrays import require_memory
+from tabq.arrays import Floats, require_memory
 from tabq.exact.bellman import action_values, model_of
 from tabq.exact.objectives import objective_of
 from tabq.exact.optimum import Optimum
@@ -14,8 +15,14 @@ from tabq.problems.mdp import MDP
 DEFAULT_TOLERANCE = 1e-6
 
 
-def optimum(mdp: MDP, gamma: float, tolerance: float = DEFAULT_TOLERANCE) -> Optimum:
-    """Solve to `tolerance`. Where floating point cannot prove that much, `bound` is larger."""
+def optimum(
+    mdp: MDP, gamma: float, tolerance: float = DEFAULT_TOLERANCE, reward: Floats | None = None
+) -> Optimum:
+    """Solve to `tolerance`, perhaps with another `reward` for each pair. Where floating point
+    cannot prove that much, `bound` is larger."""
+    if reward is not None:
+        mdp = copy(mdp)
+        vars(mdp)["expected_reward"] = reward  # the solvers read no other
     return objective_of(mdp, gamma).solve(mdp, tolerance)
 
 

@@ -183,20 +183,15 @@ def test_the_command_line_writes_a_log_and_fits_several_files(tmp_path, command)
     assert "own input" in command("fit", "a.csv", "--out", "a.csv", status=2).stderr
 
 
-def test_many_well_mixed_states_are_valued_without_factoring(monkeypatch):
-    """Their factors would take minutes at full size."""
-    monkeypatch.delattr("tabq.runs.offline.chains.splu")
-    state, after = np.random.default_rng(0).integers(0, 600, (2, 20_000))
-    fit = tabq.fit(pd.DataFrame({"s": state, "a": 0, "r": 1, "sp": after}), start=0)
-    assert (fit.value, fit.behaviour.value) == pytest.approx((100, 100))
-
-
-def test_a_large_log_gets_the_same_table_as_from_the_exact_solver(monkeypatch):
-    rng = np.random.default_rng(0)
-    state, action, after = rng.integers(0, [[1100], [3], [1110]], (3, 15_000))
-    rewards, done = rng.normal(size=15_000), rng.random(15_000) < 0.05
-    log = log_of(zip(state, action, rewards, after, done, strict=True))
-    monkeypatch.setattr("tabq.runs.offline.cross_validation.MOST_DEALS", 1)
-    quick = tabq.fit(log, gamma=0.9)
-    monkeypatch.setattr("tabq.runs.offline.batch_q.MOST_ROUNDS", 0)
-    assert quick.q == pytest.approx(tabq.fit(log, gamma=0.9).q, abs=1e-5)
+def test_a_log_of_many_well_mixed_states_agrees_with_plain_iteration():
+    rng, n = np.random.default_rng(0), 1200
+    (state, after), action = rng.integers(0, n, (2, 30_000)), rng.integers(0, 2, 30_000)
+    reward, pair = rng.random(30_000), 2 * state + action
+    log = pd.DataFrame({"s": state, "a": action, "r": reward, "sp": after, "done": 0})
+    fit = tabq.fit(log, gamma=0.8, pessimism=0, start=0)
+    best, usual = np.zeros((2, n))
+    for _ in range(100):
+        q = (np.bincount(pair, reward + 0.8 * best[after]) / np.bincount(pair)).reshape(n, 2)
+        best = q.max(axis=1)
+        usual = np.bincount(state, reward + 0.8 * usual[after]) / np.bincount(state)
+    assert fit.q == pytest.approx(q) and fit.behaviour.value == pytest.approx(usual[0])

@@ -6,7 +6,7 @@ import pytest
 
 import tabq
 from tabq.problems.logs.reading import read_log
-from tabq.runs.offline.empirical_model import empirical_model
+from tabq.runs.offline.rows import LoggedRows
 
 
 def one_step(action, reward):
@@ -16,14 +16,10 @@ def one_step(action, reward):
 def test_moments_are_those_of_each_pairs_targets():
     rng = np.random.default_rng(0)
     (state, after), reward = rng.integers(0, 2, (2, 50)), rng.lognormal(size=50)
-    model = empirical_model(
-        read_log([pd.DataFrame({"s": state, "a": 0, "r": reward, "sp": after})])
-    )
+    model = LoggedRows(read_log([pd.DataFrame({"s": state, "a": 0, "r": reward, "sp": after})]))
     targets = (reward + 0.5 * np.array([1.0, 7])[after])[state == 1]
-    expected = [((targets - targets.mean()) ** power).sum() for power in (2, 3)]
-    assert model.moments(model.whole, np.array([1.0, 7]), 0, 0.5)[:, 1, 0] == pytest.approx(
-        expected
-    )
+    expected = [targets.mean(), *(((targets - targets.mean()) ** n).sum() for n in (2, 3))]
+    assert model.moments(model.whole, np.array([1.0, 7]), 0.5)[:, 1, 0] == pytest.approx(expected)
 
 
 def test_the_interval_holds_under_lognormal_losses():

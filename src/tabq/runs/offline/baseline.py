@@ -13,15 +13,15 @@ from tabq.problems.logs.reading import Log
 from tabq.problems.logs.splitting import Split
 from tabq.runs.intervals import Z_95, Interval
 from tabq.runs.offline.cross_validation import HeldOut
-from tabq.runs.offline.objectives import Aim
-from tabq.runs.offline.result import Baseline
-from tabq.runs.offline.uncertainty import Evaluator
+from tabq.runs.offline.objectives import FitObjective
+from tabq.runs.offline.result import BaselineAppraisal
+from tabq.runs.offline.uncertainty import Appraiser
 from tabq.runs.own_rule import chances_in, own_rule, with_named_parts
 
 MOST_CHOICES = 1000
 
 
-class Rule(NamedTuple):
+class BaselineRule(NamedTuple):
     name: str
     chances: Floats  # of each action in each state; all 0 in a state that it leaves out
     notes: tuple[str, ...]
@@ -30,7 +30,7 @@ class Rule(NamedTuple):
     parents: Ints  # the log's state that each of its states lies in
 
 
-def read_rule(given: Any, log: Log, aim: Aim) -> Rule:
+def read_rule(given: Any, log: Log, aim: FitObjective) -> BaselineRule:
     """A function of the state, a dict or table of actions, a result, or one action throughout."""
     rule = own_rule(given, log.actions, log.parts)
     acting = np.bincount(log.state, minlength=len(log.states)) > 0
@@ -57,19 +57,23 @@ def read_rule(given: Any, log: Log, aim: Aim) -> Rule:
     chances /= np.where(totals > 0, totals, 1)[:, None]
     chances = np.tile(chances, (aim.horizon or 1, 1))  # it is the same rule at every step
     parents = aim.at_every_step(parents, len(log.states))
-    return Rule(rule.name, chances, tuple(notes), finer, parents)
+    return BaselineRule(rule.name, chances, tuple(notes), finer, parents)
 
 
-def value_rule(rule: Rule, evaluator: Evaluator, held_out: HeldOut, policy: Ints) -> Baseline:
-    """Its `evaluator` has the rule's own states."""
-    (valued, own, unchecked, _), fitted = evaluator.given(rule.chances), held_out.interval
-    reached = (valued.visits > 1e-9) & evaluator.model.known
+def value_rule(
+    rule: BaselineRule, appraiser: Appraiser, held_out: HeldOut, policy: Ints
+) -> BaselineAppraisal:
+    """Its `appraiser` has the rule's own states."""
+    (valued, own, unchecked, _), fitted = appraiser.given(rule.chances), held_out.interval
+    reached = (valued.visits > 1e-9) & appraiser.rows.known
     if (rule.chances[reached, policy[rule.parents][reached]] == 1).all():
-        return Baseline(rule.name, own, Interval(0.0, 0.0, 0.0), unchecked)  # they are one policy
+        return BaselineAppraisal(
+            rule.name, own, Interval(0.0, 0.0, 0.0), unchecked
+        )  # they are one policy
 
     # Zou and Donner's (2008) interval for a difference, from the two intervals and what they share.
     whole, *folds = (
-        evaluator.covariance(other.over(rule.parents), valued)
+        appraiser.covariance(other.over(rule.parents), valued)
         for other in (held_out.fitted, *held_out.folds)
     )
     shared = 2 * Z_95**2 * min(whole, float(np.mean(folds)))
@@ -78,7 +82,7 @@ def value_rule(rule: Rule, evaluator: Evaluator, held_out: HeldOut, policy: Ints
         below = _margin(fitted.value - fitted.low, own.high - own.value, shared)
         above = _margin(fitted.high - fitted.value, own.value - own.low, shared)
         gain = Interval(gain.value, gain.value - below, gain.value + above)
-    return Baseline(rule.name, own, gain, unchecked)
+    return BaselineAppraisal(rule.name, own, gain, unchecked)
 
 
 def _margin(one: float, other: float, shared: float) -> float:

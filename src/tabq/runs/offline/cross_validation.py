@@ -12,10 +12,9 @@ from tabq.arrays import Bools, Ints
 from tabq.errors import TabqError
 from tabq.randomness import stream
 from tabq.runs.intervals import Interval
-from tabq.runs.offline.batch_q import BatchQ
-from tabq.runs.offline.chains import added, following, marked, trapped
-from tabq.runs.offline.empirical_model import Totals
-from tabq.runs.offline.uncertainty import Errors, Evaluator, Valued
+from tabq.runs.offline.batch_q import batch_q
+from tabq.runs.offline.samples import LoggedChain, Sample
+from tabq.runs.offline.uncertainty import Appraiser, Errors, Valued
 
 MOST_DEALS, ROWS_FOR_ALL_DEALS = 4, 2_000_000  # a large log's result hardly depends on the deal
 
@@ -33,58 +32,64 @@ class _Fold(NamedTuple):
     valued: Valued
 
 
-def cross_validate(learner: BatchQ, evaluator: Evaluator, policy: Ints, seed: int) -> HeldOut:
-    model, rng = evaluator.model, stream(seed, "held out")
-    deals = min(MOST_DEALS, max(1, ROWS_FOR_ALL_DEALS // len(model.rewards)))
-    folds = [f for _ in range(deals) for f in _both_ways(learner, evaluator, *model.halves(rng))]
+def cross_validate(appraiser: Appraiser, policy: Ints, pessimism: float, seed: int) -> HeldOut:
+    rows, rng = appraiser.rows, stream(seed, "held out")
+    fitted = appraiser.on_whole_log(_marked(policy, len(rows.actions)))
+    del appraiser.whole  # a large log's halves need the room
+    deals = min(MOST_DEALS, max(1, ROWS_FOR_ALL_DEALS // int(rows.visits.sum())))
+    folds = [f for _ in range(deals) for f in _both_ways(appraiser, rows.halves(rng), pessimism)]
     flattery, unchecked = np.mean([fold[:2] for fold in folds], axis=0).tolist()
     value = float(np.mean([fold.valued.value for fold in folds]))
     errors = Errors(*np.mean([fold.valued.errors for fold in folds], axis=0))
     errors = errors._replace(variance=errors.variance / 2)  # both halves were used
 
     # The recommended policy had twice the rows to learn from, so it may well be better.
-    fitted = evaluator.on_whole_log(marked(policy, model.shape[1]))
     widest = fitted._replace(errors=Errors(*np.maximum(fitted.errors, errors)))
-    interval = evaluator.interval(widest, value, fitted.value - flattery)
+    interval = appraiser.interval(widest, value, fitted.value - flattery)
     return HeldOut(interval, unchecked, fitted, [fold.valued for fold in folds])
 
 
-def _both_ways(learner: BatchQ, evaluator: Evaluator, one: Bools, other: Bools) -> list[_Fold]:
-    first, second = evaluator.model.steps(one), evaluator.model.steps(other)
-    return [
-        _fold(evaluator, _policy_from(learner, evaluator, one, first), first, second),
-        _fold(evaluator, _policy_from(learner, evaluator, other, second), second, first),
-    ]
+def _both_ways(appraiser: Appraiser, halves: Bools, pessimism: float) -> list[_Fold]:
+    policies = [_policy_from(appraiser, half, pessimism) for half in halves]
+    dealt = Sample(appraiser.rows, halves)
+    return [_fold(appraiser, dealt, policy, half) for half, policy in enumerate(policies)]
 
 
-def _policy_from(learner: BatchQ, evaluator: Evaluator, sample: Bools, steps: Totals) -> Ints:
-    if not steps.rows.any():
-        return np.full(evaluator.model.shape[0], -1)
+def _policy_from(appraiser: Appraiser, mask: Bools, pessimism: float) -> Ints:
+    rows = appraiser.rows
+    if not mask.any():
+        return np.full(len(rows.known), -1)
+    half = Sample(rows, mask[np.newaxis])
     try:
-        return learner.fit(sample, steps, evaluator.gamma).policy
+        return batch_q(rows, half, appraiser.gamma, pessimism).policy
     except TabqError:  # at gamma 1, half the rows may show a gaining loop but not its way out
-        return learner.fit(sample, steps, 1 - 1 / (evaluator.horizon + 1)).policy
+        return batch_q(rows, half, 1 - 1 / (appraiser.longest + 1), pessimism).policy
 
 
-def _fold(evaluator: Evaluator, policy: Ints, fitted_on: Totals, held_out: Totals) -> _Fold:
-    known, chosen = evaluator.model.known, marked(policy, evaluator.model.shape[1])
-    checked, everything = following(held_out, chosen), following(evaluator.whole, chosen)
+def _fold(appraiser: Appraiser, dealt: Sample, policy: Ints, fitted_half: int) -> _Fold:
+    def following(held_out: Bools, fitted_on: Bools) -> LoggedChain:
+        """The chain of the marked pairs' rows in each half."""
+        halves = [held_out, fitted_on] if fitted_half else [fitted_on, held_out]
+        return appraiser.chain(dealt, np.hstack(halves))
+
+    known, chosen = appraiser.rows.known, _marked(policy, len(appraiser.rows.actions))
+    chain = at_best = following(chosen, np.zeros_like(chosen))
+    everything = following(chosen, chosen)
     # Too few rows can also make a loop with no way out, where the whole log shows one.
-    stuck = trapped(checked) & ~trapped(everything)
-    unchecked = (stuck | (checked.rows == 0))[:, None]
-
-    # Where its action cannot be checked, the policy is credited with the logged behaviour.
+    stuck = chain.trapped & ~everything.trapped
+    unchecked = (stuck | (chain.rows == 0))[:, None]
     used = chosen | unchecked
-    steps = following(held_out, used)
-    if (borrowing := (stuck | (steps.rows == 0)) & known).any():
-        steps = added(steps, following(fitted_on, evaluator.every & borrowing[:, None]))
-    chain = evaluator.chain(steps)
-    # At best, such an action is as good as it looked.
-    if (unchecked[:, 0] & known).any():
-        at_best = evaluator.chain(added(checked, following(fitted_on, chosen & unchecked))).value
-    else:
-        at_best = chain.value
+    if unchecked[known].any():
+        # Where its action cannot be checked, the policy is credited with the logged behaviour.
+        is_bare = ~np.hsplit(dealt.tries, 2)[1 - fitted_half].any(axis=1)
+        chain = following(used, appraiser.every & (stuck | is_bare)[:, None])
+        # At best, such an action is as good as it looked.
+        at_best = following(chosen, chosen & unchecked)
     visits = chain.visits * known
     share = visits @ (unchecked[:, 0] | (policy < 0)) / visits.sum()
-    flattery = evaluator.chain(everything).value - at_best
-    return _Fold(flattery, float(share), evaluator.valued(chain, used))
+    return _Fold(everything.value - at_best.value, float(share), appraiser.valued(chain, used))
+
+
+def _marked(policy: Ints, n_actions: int) -> Bools:
+    """The policy's action in each state; all of them where it has none."""
+    return np.asarray((policy[:, None] == np.arange(n_actions)) | (policy[:, None] < 0))

@@ -10,7 +10,7 @@ from tabq.problems.logs.bins import Bins
 from tabq.problems.packing import unpack_labels
 from tabq.runs.archive import Archive
 from tabq.runs.intervals import Interval
-from tabq.runs.offline.result import Baseline, Evaluation, Fit, LogFacts
+from tabq.runs.offline.result import Appraisal, BaselineAppraisal, Fit, LogFacts
 
 
 def unpack_fit(archive: Archive) -> Fit:
@@ -27,8 +27,8 @@ def unpack_fit(archive: Archive) -> Fit:
         raise ValueError("its policy does not go with its table")
     if baseline := figures.get("baseline"):
         name, value, gain, unchecked = baseline
-        baseline = Baseline(str(name), _interval(value), _interval(gain), float(unchecked))
-    evaluation = Evaluation(
+        baseline = BaselineAppraisal(str(name), _interval(value), _interval(gain), float(unchecked))
+    evaluation = Appraisal(
         _interval(figures["policy"]),
         _interval(figures["behaviour"]),
         float(figures["unchecked"]),

@@ -15,13 +15,13 @@ from tabq.problems.logs.splitting import Split
 from tabq.problems.parts import parts_of
 from tabq.runs.interruption import interruptible
 from tabq.runs.intervals import Interval
-from tabq.runs.offline.baseline import Rule, read_rule, value_rule
-from tabq.runs.offline.batch_q import BatchQ
+from tabq.runs.offline.baseline import BaselineRule, read_rule, value_rule
+from tabq.runs.offline.batch_q import batch_q
 from tabq.runs.offline.cross_validation import cross_validate
-from tabq.runs.offline.empirical_model import EmpiricalModel
-from tabq.runs.offline.objectives import Aim
-from tabq.runs.offline.result import Evaluation, Fit, LogFacts
-from tabq.runs.offline.uncertainty import Evaluator
+from tabq.runs.offline.objectives import FitObjective
+from tabq.runs.offline.result import Appraisal, Fit, LogFacts
+from tabq.runs.offline.rows import LoggedRows
+from tabq.runs.offline.uncertainty import Appraiser
 from tabq.runs.offline.within_bins import Hidden, hidden_by_bins
 from tabq.runs.outputs import Outputs
 from tabq.settings.commands import FitSettings
@@ -41,7 +41,7 @@ def fit(*logs: Any, **settings: Unpack[FitSettings]) -> Fit:
     given = defaults(FitSettings) | checked(FitSettings, settings)
     facts = LogFacts("", (), (), **aim_in(given))
     given["gamma"] = facts.discount(given.get("gamma"))
-    aim = Aim(given["gamma"], facts.horizon, facts.average)
+    aim = FitObjective(given["gamma"], facts.horizon, facts.average)
     sources = [one for log in logs for one in (log if isinstance(log, list | tuple) else [log])]
     baseline, ask = given.pop("baseline", None), given.pop("ask", ())
     out, plot = given.pop("out", None), given.pop("plot", None)
@@ -53,45 +53,42 @@ def fit(*logs: Any, **settings: Unpack[FitSettings]) -> Fit:
     asked = [ask] if isinstance(ask, str) or not np.iterable(ask) else list(ask)
     asked = [log.bins.label(state) if log.bins else state for state in asked]
     began = work_clock()
-    evaluator = Evaluator(log, aim)
-    model, start, bins = evaluator.model, evaluator.start, Split.of(log) if log.bins else None
+    appraiser = Appraiser(log, aim)
+    rows, start, bins = appraiser.rows, appraiser.start, Split.of(log) if log.bins else None
     rule = None if baseline is None else read_rule(baseline, log, aim)
-    facts = _facts(log, aim, model, rule.notes if rule else ())
+    facts = _facts(log, aim, rows, rule.notes if rule else ())
     del log  # a large one needs the room
 
-    learner = BatchQ(model, facts.states, facts.actions, given["pessimism"])
-    q, values, policy = learner.fit(model.whole, evaluator.whole, aim.gamma)
-    evaluation = _evaluation(learner, evaluator, policy, rule, bins, given["seed"])
-    evaluation = evaluation.divided_by(aim.steps)
+    q, values, policy, *_ = batch_q(rows, appraiser.whole, aim.gamma, given["pessimism"])
+    appraisal = _appraisal(appraiser, policy, rule, bins, given).divided_by(aim.steps)
     if aim.average:
         q = q - start.chances @ values  # differential values, as the solver's are
     if np.isinf(values[start.chances > 0]).any():
         doom = (
             "From some starts, the logged steps may loop at a loss for ever. The figures count "
-            f"about {model.horizon(1):,.0f} steps of that. A gamma below 1 gives a finite answer."
+            f"about {rows.longest(1):,.0f} steps of that. A gamma below 1 gives a finite answer."
         )
         facts = replace(facts, faults=(*facts.faults, doom))
-    result = Fit(facts, q, policy, model.visits, evaluation, given, work_clock() - began, asked)
+    result = Fit(facts, q, policy, rows.visits, appraisal, given, work_clock() - began, asked)
     outputs.write(result)
     return result
 
 
-def _evaluation(
-    learner: BatchQ,
-    evaluator: Evaluator,
+def _appraisal(
+    appraiser: Appraiser,
     policy: Ints,
-    rule: Rule | None,
+    rule: BaselineRule | None,
     bins: Split | None,
-    seed: int,
-) -> Evaluation:
-    held_out = cross_validate(learner, evaluator, policy, seed)
-    usual = evaluator.on_whole_log(evaluator.every)
-    own, behaviour = held_out.interval, evaluator.interval(usual, usual.value)
-    judge = Evaluator(rule.finer.log, evaluator.aim) if rule and rule.finer else evaluator
+    settings: dict[str, Any],
+) -> Appraisal:
+    usual = appraiser.on_whole_log(appraiser.every)
+    held_out = cross_validate(appraiser, policy, settings["pessimism"], settings["seed"])
+    own, behaviour = held_out.interval, appraiser.interval(usual, usual.value)
+    judge = Appraiser(rule.finer.log, appraiser.aim) if rule and rule.finer else appraiser
     baseline, too_coarse = rule and value_rule(rule, judge, held_out, policy), ""
     if bins:
-        chances = 1.0 * (policy[:, None] == np.arange(evaluator.model.shape[1]))
-        hidden, logged = hidden_by_bins(bins, evaluator, [chances, 0 * chances])
+        chances = 1.0 * (policy[:, None] == np.arange(len(appraiser.rows.actions)))
+        hidden, logged = hidden_by_bins(bins, appraiser, [chances, 0 * chances])
         own, behaviour = hidden.stretch(own), logged.stretch(behaviour)
         if hidden.outweighs(held_out.interval):
             own, too_coarse = Interval(own.value), hidden.column
@@ -104,18 +101,18 @@ def _evaluation(
                 both = Hidden(hidden.below + other.above, hidden.above + other.below)
                 gain = Interval(gain.value) if too_coarse else both.stretch(gain)
             baseline = baseline._replace(value=value, gain=gain)
-    steps = float(held_out.fitted.visits @ evaluator.model.known)
+    steps = float(held_out.fitted.visits @ appraiser.rows.known)
     rows = held_out.fitted.rows
-    return Evaluation(own, behaviour, held_out.unchecked, rows, steps, baseline, too_coarse)
+    return Appraisal(own, behaviour, held_out.unchecked, rows, steps, baseline, too_coarse)
 
 
-def _facts(log: Log, aim: Aim, model: EmpiricalModel, more_notes: tuple[str, ...]) -> LogFacts:
+def _facts(log: Log, aim: FitObjective, rows: LoggedRows, more_notes: tuple[str, ...]) -> LogFacts:
     notes = (*log.notes, *more_notes)
     if aim.average:
         notes = tuple(note for note in notes if note != log.start.note)
-        if dropped := len(log.state) - len(model.rewards):
+        if dropped := len(log.state) - rows.n_rows:
             notes += (f"Rows that lead only to where the log stops ({dropped:,}) were left out.",)
-    visits = model.visits[: len(log.states)]
+    visits = rows.visits[: len(log.states)]
     return LogFacts(
         log.name,
         TimedStates(log.states, aim.horizon) if aim.horizon else log.states,
@@ -143,7 +140,7 @@ def _too_many_states(log: Log, visits: Ints) -> tuple[str, ...]:
     return (f"{fault} Little can be learned about each. {remedy}, or leave out some columns.",)
 
 
-def _faults(log: Log, visits: Ints, aim: Aim) -> tuple[str, ...]:
+def _faults(log: Log, visits: Ints, aim: FitObjective) -> tuple[str, ...]:
     found = []
     lost = np.count_nonzero((visits.sum(axis=1) == 0)[log.next_state] & ~log.terminated)
     if lost and not aim.average:

@@ -53,7 +53,7 @@ class LogFacts(Problem):
         return index if index is None else (self.horizon - left) * len(self.base.states) + index
 
 
-class Baseline(NamedTuple):
+class BaselineAppraisal(NamedTuple):
     """The user's own rule."""
 
     name: str
@@ -62,26 +62,26 @@ class Baseline(NamedTuple):
     unchecked: float  # the share of its steps whose action the log never tried there
 
 
-class Evaluation(NamedTuple):
+class Appraisal(NamedTuple):
     policy: Interval
     behaviour: Interval
     unchecked: float  # the share of the policy's steps that the held-out rows could not judge
     rows: int  # that took the policy's actions, in the states that it reaches
     steps: float  # how many the policy's value adds up, discounted
-    baseline: Baseline | None
+    baseline: BaselineAppraisal | None
     too_coarse: str = ""  # a column whose bins hide too much for an interval
 
-    def divided_by(self, steps: int) -> "Evaluation":
+    def divided_by(self, steps: int) -> "Appraisal":
         def each(interval: Interval) -> Interval:
             return Interval(*(x / steps for x in interval))
 
         rule = self.baseline
         rule = rule and rule._replace(value=each(rule.value), gain=each(rule.gain))
         figures = (each(self.policy), each(self.behaviour), self.unchecked, self.rows)
-        return Evaluation(*figures, self.steps / steps, rule, self.too_coarse)
+        return Appraisal(*figures, self.steps / steps, rule, self.too_coarse)
 
 
-class Advice(NamedTuple):
+class Recommendation(NamedTuple):
     state: Hashable
     action: Hashable | None  # None if the log never acts in the state
     rows: int  # that tried this action in this state
@@ -101,7 +101,7 @@ class Fit(TableResult):
     q: Floats  # -inf for an action that the log did not try in a state
     policy: Ints
     visits: Ints
-    evaluation: Evaluation
+    evaluation: Appraisal
     settings: dict[str, Any]
     seconds: float
     asked: Sequence[Any] = ()
@@ -203,14 +203,14 @@ class Fit(TableResult):
             )
         return found
 
-    def advice(self, state: Any, *, steps_left: int | None = None) -> Advice:
+    def advice(self, state: Any, *, steps_left: int | None = None) -> Recommendation:
         """The recommendation for a state, and the rows behind it. Any state may be asked about."""
         index = self.problem.find(timed(self.problem, state, steps_left))
         if index is None or self.policy[index] < 0:
-            return Advice(state, None, 0, 0)
+            return Recommendation(state, None, 0, 0)
         action, rows = self.actions[self.policy[index]], int(self.visits[index].sum())
         labels = self.problem.base.states
-        return Advice(labels[index % len(labels)], action, int(self.support[index]), rows)
+        return Recommendation(labels[index % len(labels)], action, int(self.support[index]), rows)
 
     def state_index(self, state: Any) -> int:
         if (index := self.problem.find(state)) is None:

@@ -9,9 +9,9 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.logs.reading import Log
 from tabq.runs.intervals import ENOUGH, UNSEEN, Z_95, Interval, stretch
-from tabq.runs.offline.chains import LoggedChain, following
-from tabq.runs.offline.empirical_model import Totals, state_variances, variance
-from tabq.runs.offline.objectives import Aim
+from tabq.runs.offline.objectives import FitObjective
+from tabq.runs.offline.rows import state_variances, variance
+from tabq.runs.offline.samples import LoggedChain, Sample
 
 
 class Errors(NamedTuple):
@@ -50,35 +50,38 @@ class Judged(NamedTuple):
     at_stake: float  # how much of the interval's width is for those
 
 
-class Evaluator:
-    def __init__(self, log: Log, aim: Aim) -> None:
-        model, self.start = aim.model_of(log)
-        self.aim, self.model, self.whole = aim, model, model.steps(model.whole)
-        self.gamma = gamma = aim.gamma
-        self.floor, self.ceiling = model.possible_range(gamma)
-        self.horizon = model.horizon(gamma)
-        self.every = np.ones(model.shape, dtype=np.bool_)
+class Appraiser:
+    def __init__(self, log: Log, aim: FitObjective) -> None:
+        (self.rows, self.start), self.aim, self.gamma = aim.rows_of(log), aim, aim.gamma
+        self.floor, self.ceiling = self.rows.possible_range(self.gamma)
+        self.longest = self.rows.longest(self.gamma)
+        self.every = np.ones(self.rows.visits.shape, dtype=np.bool_)
+
+    @cached_property
+    def whole(self) -> Sample:
+        return Sample(self.rows, self.rows.whole[np.newaxis])
 
     @cached_property
     def unknown(self) -> float:
         """A state that the log never acts in is taken for a typical one, under its behaviour."""
         if not self.whole.lost.any():
             return self.floor
-        steps = following(self.whole, self.every)
-        chain = LoggedChain(steps, steps.rows / steps.rows.sum(), self.gamma, 0, self.horizon)
+        shares = self.whole.tries.sum(axis=1) / self.whole.tries.sum()
+        chain = LoggedChain(self.whole, self.every, shares, self.gamma, 0, self.longest)
         return float(np.clip(chain.value / max(1 - chain.lost, 1e-9), self.floor, self.ceiling))
 
-    def chain(self, steps: Totals) -> LoggedChain:
-        return LoggedChain(steps, self.start.chances, self.gamma, self.unknown, self.horizon)
+    def chain(self, sample: Sample, weights: Bools | Floats) -> LoggedChain:
+        start = self.start.chances
+        return LoggedChain(sample, weights, start, self.gamma, self.unknown, self.longest)
 
     def on_whole_log(self, chosen: Bools | Floats) -> Valued:
-        return self.valued(self.chain(following(self.whole, chosen)), chosen)
+        return self.valued(self.chain(self.whole, chosen), chosen)
 
     def given(self, chances: Floats) -> Judged:
         """A policy that was not fitted to the log, so that all of the rows may judge it. Where its
         chances are all 0, or its action was never tried, it acts as the log did."""
-        counts = self.model.visits
-        untried = (chances * (counts == 0)).sum(axis=1) * self.model.known
+        counts = self.rows.visits
+        untried = (chances * (counts == 0)).sum(axis=1) * self.rows.known
         usual = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         tried = chances * (counts > 0)
         chances = tried + usual * (1 - tried.sum(axis=1, keepdims=True)).round(12)
@@ -94,21 +97,21 @@ class Evaluator:
             lost_loss=valued.errors.lost_loss + loss, lost_gain=valued.errors.lost_gain + gain
         )
         interval = self.interval(valued._replace(errors=errors), valued.value)
-        share = guesses.sum() / (valued.visits @ self.model.known)
+        share = guesses.sum() / (valued.visits @ self.rows.known)
         return Judged(valued, interval, float(share), loss + gain)
 
     @np.errstate(over="ignore", invalid="ignore")  # cubes of huge rewards; the skew is then 0
     def valued(self, chain: LoggedChain, chosen: Bools | Floats) -> Valued:
         """An error in a state's average outcome counts once for each visit to the state."""
-        model, values, visits = self.model, chain.values, chain.visits * self.model.known
-        rows = (model.visits * chosen).sum(axis=1)
-        by_pair = model.moments(model.whole, values, self.unknown, self.gamma)
-        squares, cubes = self._by_state(by_pair, values, chosen)
-        usual = state_variances(by_pair[0], model.visits.astype(float))
+        logged, values, visits = self.rows, chain.values, chain.visits * self.rows.known
+        rows = (logged.visits * chosen).sum(axis=1)
+        by_pair = self._moments(values)
+        squares, cubes = self._by_state(by_pair, chosen)
+        usual = state_variances(by_pair[1], logged.visits.astype(float))
         spread = visits**2 * variance(squares, rows - 1, usual)
         weight = visits / np.maximum(rows, 1)
-        third = (model.pooled(weight * np.cbrt(cubes)) ** 3).sum()
-        known, start_variance = values[model.known], 0.0
+        third = (logged.pooled(weight * np.cbrt(cubes)) ** 3).sum()
+        known, start_variance = values[logged.known], 0.0
         if n := self.start.samples:
             gaps = values - chain.value
             start_variance = (self.start.chances @ gaps**2 + known.var() / n) / n
@@ -126,21 +129,21 @@ class Evaluator:
             start_variance,
             max(0, -skew),
             max(0, skew),
-            max(0, model.pooled(leverage * (values - worst)).max()),
-            max(0, model.pooled(leverage * (best - values)).max()),
+            max(0, logged.pooled(leverage * (values - worst)).max()),
+            max(0, logged.pooled(leverage * (best - values)).max()),
             lost * max(0, self.unknown - lowest),
             lost * max(0, highest - self.unknown),
         )
         is_reached = visits > 1e-9
         varies = (
-            math.sqrt(weight**2 @ (by_pair[0] * chosen).sum(axis=1)) > 1e-9 * np.abs(values).max()
+            math.sqrt(weight**2 @ (by_pair[1] * chosen).sum(axis=1)) > 1e-9 * np.abs(values).max()
         )
-        is_used = model.pooled(is_reached[:, None] * chosen.astype(float)) > 0
-        behind = int(model.visits[: len(is_used)][is_used].sum())
+        is_used = logged.pooled(is_reached[:, None] * chosen.astype(float)) > 0
+        behind = int(logged.visits[: len(is_used)][is_used].sum())
         return Valued(chain.value, values, visits, chosen, weight, errors, behind, bool(varies))
 
     def target_range(self, values: Floats) -> tuple[Floats, Floats]:
-        worst, best = self.model.target_range(values, self.gamma)
+        worst, best = self.rows.target_range(values, self.gamma)
         return np.maximum(worst, self.floor), np.minimum(best, self.ceiling)
 
     def interval(self, valued: Valued, *estimates: float) -> Interval:
@@ -158,11 +161,8 @@ class Evaluator:
 
     def covariance(self, one: Valued, other: Valued) -> float:
         """Two estimates err together as far as they rest on the same rows and starts."""
-        model, first, second = self.model, one.values, other.values
-        a, b, between = (
-            model.moments(model.whole, values, self.unknown, self.gamma)[0]
-            for values in (first, second, (first + second) / 2)
-        )
+        first, second = one.values, other.values
+        a, b, between = (self._moments(own)[1] for own in (first, second, (first + second) / 2))
         products = 2 * between - (a + b) / 2
         shared = float(one.weight * other.weight @ (products * one.chosen * other.chosen).sum(1))
         if n := self.start.samples:
@@ -170,13 +170,16 @@ class Evaluator:
             shared += float(self.start.chances @ gaps) / n
         return shared
 
-    def _variance(self, spread: Floats, rows: Floats) -> float:
-        return float((self.model.pooled(np.sqrt(spread / np.maximum(rows, 1))) ** 2).sum())
+    def _moments(self, values: Floats) -> Floats:
+        rows = self.rows
+        return rows.moments(rows.whole, np.where(rows.known, values, self.unknown), self.gamma)
 
-    def _by_state(self, by_pair: Floats, values: Floats, chosen: Bools | Floats) -> list[Floats]:
+    def _variance(self, spread: Floats, rows: Floats) -> float:
+        return float((self.rows.pooled(np.sqrt(spread / np.maximum(rows, 1))) ** 2).sum())
+
+    def _by_state(self, by_pair: Floats, chosen: Bools | Floats) -> list[Floats]:
         """The pairs' moments, pooled over each state's chosen rows."""
-        (squares, cubes), count = by_pair, self.model.visits * chosen
-        means = self.whole.mean(values, self.unknown, self.gamma).reshape(count.shape)
+        (means, squares, cubes), count = by_pair, self.rows.visits * chosen
         mean = (means * count).sum(axis=1) / np.maximum(count.sum(axis=1), 1)
         gap = means - mean[:, None]
         return [

@@ -13,7 +13,7 @@ import numpy as np
 from tabq.arrays import Floats
 from tabq.problems.logs.splitting import Split
 from tabq.runs.intervals import Interval
-from tabq.runs.offline.uncertainty import Evaluator, Judged
+from tabq.runs.offline.uncertainty import Appraiser, Judged
 
 
 class Hidden(NamedTuple):
@@ -30,19 +30,19 @@ class Hidden(NamedTuple):
         return self.bias > interval.high - interval.low + 1e-9 * abs(interval.value)
 
 
-def hidden_by_bins(split: Split, evaluator: Evaluator, rules: Sequence[Floats]) -> list[Hidden]:
+def hidden_by_bins(split: Split, appraiser: Appraiser, rules: Sequence[Floats]) -> list[Hidden]:
     """For each table of chances. The parts are cut to suit the first."""
-    visits, n_states = evaluator.model.visits, len(split.parents)
+    visits, n_states = appraiser.rows.visits, len(split.parents)
     taken = np.where((rules[0] > 0) & (visits > 0), visits, np.inf)
     rarest = taken.reshape(-1, n_states, visits.shape[1]).min(axis=0).argmin(axis=1)
     finer: list[dict[str, Judged]] = [{} for _ in rules]
     for name, direction in split.directions().items():
         parts = split.along(direction, rarest)
-        judge = Evaluator(parts.log, evaluator.aim)
-        places = evaluator.aim.at_every_step(parts.parents, n_states)
+        judge = Appraiser(parts.log, appraiser.aim)
+        places = appraiser.aim.at_every_step(parts.parents, n_states)
         for found, chances in zip(finer, rules, strict=True):
             found[name] = judge.given(chances[places])
-    return list(map(_hidden, map(evaluator.given, rules), finer))
+    return list(map(_hidden, map(appraiser.given, rules), finer))
 
 
 def _hidden(coarse: Judged, finer: dict[str, Judged]) -> Hidden:
