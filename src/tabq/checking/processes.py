@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import Any
 
 import psutil
@@ -31,6 +32,7 @@ def answers(
     from loky import cpu_count
 
     started: list[subprocess.Popen[bytes]] = []
+    is_over = Event()
 
     def answer(job: Json) -> Json:
         with TemporaryDirectory(prefix="tabq-", ignore_cleanup_errors=True) as folder:
@@ -44,7 +46,8 @@ def answers(
             ) as process:
                 started.append(process)
                 with suppress(subprocess.TimeoutExpired):
-                    process.communicate(json.dumps(job).encode(), timeout + GRACE)
+                    limit = 0 if is_over.is_set() else timeout + GRACE
+                    process.communicate(json.dumps(job).encode(), limit)
                 status = process.poll()
                 _stop(process)
             return _answer(Path(folder), job["path"], status, timeout)
@@ -56,6 +59,7 @@ def answers(
                 if progress:
                     progress(done, len(jobs), f"{done} of {len(jobs)} files")
         finally:  # after Ctrl-C, some are still waiting or running
+            is_over.set()
             pool.shutdown(wait=False, cancel_futures=True)
             for process in started:
                 _stop(process)

@@ -88,6 +88,15 @@ def test_a_missing_step_is_not_bridged():
     ]
 
 
+def test_files_may_keep_their_times_in_different_units(tmp_path):
+    days = pd.date_range("2024-01-01", periods=6)
+    log = history([("A", day, n, "go", 0) for n, day in enumerate(days)], "unit date s a r")
+    log[::3].to_csv(tmp_path / "log.csv")
+    log[1::3].to_parquet(tmp_path / "log.parquet")
+    parts = [tmp_path / "log.csv", tmp_path / "log.parquet", log[2::3].astype({"date": "M8[ns]"})]
+    assert steps_of(read_log(parts)) == [(n, "go", 0, n + 1) for n in range(5)]
+
+
 def test_a_missed_week_is_not_bridged_but_irregular_visits_are():
     weeks = pd.date_range("2024-01-01", periods=30, freq="7D")
     for dates, rows in [(weeks.delete(9), 27), (weeks[[0, 1, 3, 4, 9, 11]], 5)]:
@@ -156,15 +165,23 @@ def test_a_column_that_shows_the_outcome_is_kept_out_of_the_state():
 
 @pytest.mark.parametrize(
     "names",
-    [("in stock", "it's $5"), ("price, net", "a+b=c"), ("a+b", "a-b"), ("x", "x"), ("7", "é\n中")],
+    [
+        ("in stock", "it's $5"),
+        ("price, net", "a+b=c"),
+        ("a+b", "a-b"),
+        ("x", "x"),
+        ("1", "2"),
+        ("7", "é\n\u200b中"),
+    ],
 )
-def test_the_option_that_is_printed_works_whatever_the_columns_are_called(names):
+def test_the_option_that_is_printed_works_whatever_the_columns_are_called(tmp_path, names):
     rows = [(1, week, week, 5, "go", 0) for week in range(3)]
-    log = pd.DataFrame(rows, columns=["pump", "week", *names, "action", "reward"])
+    log = tmp_path / "log.csv"
+    pd.DataFrame(rows, columns=["pump", "week", *names, "action", "reward"]).to_csv(log)
     with pytest.raises(TabqError) as asked:
         read_log([log], "episode=pump")
     _, option, keyword = asked.value.args
     flag, text = shlex.split(option)
-    assert flag == "--columns"
+    assert flag == "--columns" and option.isprintable()
     for columns in (["episode=pump", text], ast.literal_eval(keyword.removeprefix("columns="))):
         assert read_log([log], columns).states == [(0, 5), (1, 5), (2, 5)]

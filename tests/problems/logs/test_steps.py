@@ -1,6 +1,6 @@
 """Logs kept as lists."""
 
-from collections import namedtuple
+from collections import deque, namedtuple
 
 import numpy as np
 import pytest
@@ -32,7 +32,12 @@ def steps_of(log):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_list_of_steps_or_of_episodes_reads_back(form):
     episode = [*map(FORMS[form], EPISODE)]
-    for given in (episode * 3, [episode] * 3, [[], episode, tuple(episode), episode]):
+    for given in (
+        episode * 3,
+        deque(episode * 3),
+        [episode] * 3,
+        [[], episode, tuple(episode), episode],
+    ):
         log = read_log([given])
         assert steps_of(log) == EPISODE * 3 and log.start.chances.tolist() == [1, 0, 0]
 

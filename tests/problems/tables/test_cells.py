@@ -1,4 +1,5 @@
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -152,7 +153,11 @@ def test_a_typed_number_keeps_its_value_beside_a_text_with_a_comma(tmp_path):
     frame = pd.DataFrame(GAMBLE, columns=["s", "a", "sp", "p", "r"])
     frame.to_excel(tmp_path / "model.xlsx", index=False)
     frame.astype({"p": str}).to_parquet(tmp_path / "model.parquet")
-    others = (tmp_path / "model.xlsx", tmp_path / "model.parquet", frame.astype({"r": object}))
+    others = (
+        tmp_path / "model.xlsx",
+        tmp_path / "model.parquet",
+        frame.assign(r=frame.r.map(Decimal)),
+    )
     for source in (frame, *others, pl.from_pandas(frame.astype({"p": str}))):
         assert open_model(source).reward.tolist() == [50, 1.125, 2.375]
     matrix = pd.DataFrame([[1.125, "0,5"], [2.375, -1]], ["x", "y"], ["x", "y"])

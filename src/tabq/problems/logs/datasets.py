@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +30,7 @@ _SPACES = ("observation_space", "action_space")
 
 def tables_in(source: Any, by_position: bool) -> list[object]:
     """What `Table` can read. A path to a table, or a frame, comes back as it is."""
+    source = list(source) if isinstance(source, deque) else source  # a replay buffer
     if isinstance(source, list | tuple) and not is_steps(source):
         return [table for one in source for table in tables_in(one, by_position)]
     table = NamedArrays()

@@ -52,7 +52,7 @@ def read_log(
 ) -> Log:
     """Each source is a file, a frame, arrays, a list of steps or episodes, or a list of those."""
     schema = LogSchema(columns, None if bins is None else BinsWanted(bins))
-    if not (tables := tables_in(sources, by_position=bool(schema.positions))):
+    if not (tables := [t for source in sources for t in tables_in(source, bool(schema.positions))]):
         raise TabqError("There is no log to read.")
     table = LogTable(tables, schema, sheet)
     labelled = table.labelled(*table.state_roles)

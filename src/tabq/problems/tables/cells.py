@@ -149,6 +149,8 @@ class Cells:
         if role == "time":
             if isinstance(column, Coded):
                 column = times.read_times(column.cells, self.source.header[place])[column.codes]
+            elif (kind := column.dtype.kind) in "Mm":  # in seconds, whatever each file counts in
+                column = column.astype(f"{kind}8[us]").view("m8[us]") / np.timedelta64(1, "s")
             self.values[use] = column.astype(np.float64)
             return np.asarray(~np.isfinite(column))
         cells, codes = as_coded(column)
@@ -172,8 +174,9 @@ def _by_position(sheet: Sheet, schema: Schema) -> Sheet:
     likeness, has_number = schema.likeness(sheet.header), any(map(NUMBER.fullmatch, sheet.header))
     if has_number and likeness < 2 and not schema.given:
         guess = ",".join(f"{role}={place}" for place, role in enumerate(schema.needed, 1))
-        raise TabqError(f"it has no header. Name its columns by position, as in --columns {guess}.")
-    if (likeness >= 2 and not has_number) or min(schema.positions, default=width + 1) > width:
+        raise TabqError(f"it has no header. Add one, or give positions, as in --columns {guess}.")
+    is_data = has_number and {"action", "reward", "cost"} & schema.mapped.keys()
+    if (likeness >= 2 and not is_data) or min(schema.positions, default=width + 1) > width:
         return sheet
     numbers = [text for text in map(_text, first) if text]
     if numbers != [str(n) for n in range(len(numbers))]:  # which is how pandas heads its columns

@@ -135,7 +135,7 @@ def spelled(role: str, header: Sequence[str], places: Iterable[int]) -> list[str
     """The columns' names, without the marks that part names. Twins go by their positions."""
     plain = [*map(plain_name, header)]
     return [
-        " ".join(re.split(r"[\s,+\x00-\x1f]+", header[place])).strip()
+        "".join(c if c.isprintable() and c not in ",+" else " " for c in header[place])
         if role == "ignore" or plain.count(plain[place]) == 1
         else str(place + 1)
         for place in places

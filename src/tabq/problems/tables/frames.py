@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
+from decimal import Decimal
+from fractions import Fraction
 from itertools import count
 from typing import Any
 
@@ -95,6 +97,6 @@ def _hashable(cell: Any) -> Hashable:
         cell = sorted(map(_hashable, cell.items() if isinstance(cell, Mapping) else cell), key=str)
     if isinstance(cell, list | tuple):
         return _hashable(cell[0]) if len(cell) == 1 else tuple(map(_hashable, cell))
-    if isinstance(cell, float) and cell.is_integer():
-        return int(cell)
+    if isinstance(cell, float | Decimal | Fraction):
+        return int(cell) if float(cell).is_integer() else float(cell)
     return cell if isinstance(cell, Hashable) else str(cell)

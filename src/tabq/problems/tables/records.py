@@ -65,7 +65,7 @@ class Sheet(NamedTuple):
 
 
 def text_sheet(path: Path, likeness: Likeness) -> Sheet:
-    """The separator and the header are those that make a row most like a header."""
+    """The separator is the one that makes a row most like a header, or else parts most rows."""
     text, encoding = _text_of(path)
 
     def sheet(separator: str, most: int = HEADER_WITHIN) -> Sheet:
@@ -81,7 +81,8 @@ def text_sheet(path: Path, likeness: Likeness) -> Sheet:
     if likeness(best.header) < 2 < likeness(spaced.header) and len(best.header) < 3:
         best = spaced
     elif likeness(best.header) < 2:
-        best = next((one for one in usual if one.head and len(one.head[-1][1]) > 1), spaced)
+        parted = (s for s in usual if 2 * sum(len(row) > 1 for _, row in s.head) >= len(s.head))
+        best = next(parted, spaced)
     return sheet(str(best.separator), HEAD)
 
 
