@@ -70,6 +70,7 @@ def test_a_file_is_a_problem(tmp_path, capsys, text, name, value):
     [
         ("x = (", "", r"line 1 .*SyntaxError"),
         ("\nimport no_such_module", "", r"shop.py, line 2 .*ModuleNotFoundError"),
+        ("# coding: none", "", "shop.py failed: SyntaxError: unknown encoding"),
         ("raise SystemExit(3)", "", "SystemExit"),
         ("start = 0", "", "shop.py has no actions and no step"),
         (CLASS, ":shop", "defines no shop. Did you mean Shop"),

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict, namedtuple
 from dataclasses import dataclass
 from pathlib import Path
+from random import randrange
 
 import numba
 import numpy as np
@@ -152,6 +153,7 @@ NOT_EXACT = [
     (lambda s, a, rng: (0, rng.spawn(1)[0].random() < RARE), "rng.spawn"),
     (lambda s, a, rng: (0, np.random.Generator.random(rng) < RARE), "cannot be followed"),
     (lambda s, a, rng: (0, helper()), r"from `random`.*return random.random"),
+    (lambda s, a, rng: (0, randrange(10**9) == 0), r"from `random`, at .*randrange"),
     (lambda s, a, rng: (0, np.random.rand() < RARE), r"from `np.random`.*np.random.rand"),
     (lambda s, a, rng: (0, stats.bernoulli.rvs(RARE)), r"from `np.random`.*bernoulli"),
     (lambda s, a, rng: (0, keeper.own.random() < RARE), "`own`, a generator"),

@@ -193,9 +193,11 @@ class Surroundings:
             if each.positions and (line := each.positions.lineno)
         ]
         uses.sort(key=lambda use: not use[0])
-        if name in _SHARED:  # SciPy's laws draw from NumPy's
-            lines = (place(*where) for _, _, where in uses)
-            return next(filter(re.compile(r"\brandom\.|\.rvs\(").search, lines), "")
+        if name in _SHARED:  # under any name; and SciPy's laws draw from NumPy's
+            shared = getattr(_SHARED[name], "__self__", None)
+            names = [own for own, thing, _ in self._watched if thing is shared and own != name]
+            draws = re.compile("|".join([r"\brandom\.", r"\.rvs\(", *map(re.escape, names)]))
+            return next(filter(draws.search, (place(*where) for _, _, where in uses)), "")
         return next((place(*where) for _, used, where in uses if used == name), "")
 
 

@@ -50,8 +50,8 @@ def current_place() -> str:
 
 
 def failing_place(error: BaseException) -> str:
-    if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        return place(error.filename, error.lineno)
+    if isinstance(error, SyntaxError):
+        return place(error.filename, error.lineno) if error.filename and error.lineno else ""
     return _innermost(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
