@@ -1,11 +1,12 @@
 """Writing files so that a crash or a full disk never costs the previous version."""
 
 import codecs
+import itertools
 import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,18 +20,61 @@ class Decoded(NamedTuple):
     encoding: str
 
 
+class KeptElsewhere(TabqError):
+    """A file was written whole, but under another name than the one asked for."""
+
+    path: Path
+
+
 @contextmanager
-def replacing(path: StrPath, keep_as: Path | None = None) -> Iterator[Path]:
-    """Yield a scratch file that takes `path`'s place only once it is whole and on disk."""
+def replacing(path: StrPath, keep_as: Path | None = None, rescue: bool = True) -> Iterator[Path]:
+    """Yield a scratch file that takes `path`'s place only once it is whole and on disk.
+
+    If it cannot, as when a spreadsheet holds `path` open, `rescue` gives it a name of its own.
+    """
     with _scratch_beside(path) as (scratch, target):
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
-            if keep_as:
-                target.replace(keep_as)
-        scratch.replace(target)
+        try:
+            if target.exists():
+                shutil.copymode(target, scratch)
+                if keep_as:
+                    target.replace(keep_as)
+            scratch.replace(target)
+        except OSError as error:
+            if not rescue:
+                raise
+            names = (target.with_stem(f"{target.stem}-{n}") for n in itertools.count(2))
+            spare = scratch.replace(next(name for name in names if not name.exists()))
+            kept = KeptElsewhere(
+                f"Cannot replace {path}: {error.strerror or error}. Another program may have it "
+                f"open. The new one is in {spare}."
+            )
+            kept.path = spare
+            raise kept from None
+
+
+@contextmanager
+def sole_writer(path: StrPath) -> Iterator[None]:
+    """Two jobs on one file would write over each other's work. A kill frees the lock."""
+    from filelock import FileLock, Timeout
+
+    target = Path(path).expanduser().resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    with writing(path):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise TabqError(
+                f"Another job is writing {path}. Wait for it, or choose another name."
+            ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # on Windows, releasing it does this
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def check_writable(path: StrPath, suffixes: Collection[str]) -> None:

@@ -202,3 +202,59 @@ def test_ctrl_c_that_a_library_turns_into_an_error_is_still_ctrl_c(tmp_path, mon
     monkeypatch.setattr(duckdb, "connect", press_in_a_query)
     with pytest.raises(KeyboardInterrupt):
         tabq.fit(tmp_path / "log.csv")
+
+
+@pytest.fixture
+def held_open(monkeypatch):
+    """The files that can be neither moved, replaced nor added to, as under a spreadsheet."""
+    held, replace, opened = set(), Path.replace, Path.open
+
+    def refuse(*paths):
+        if held & {Path(path) for path in paths}:
+            raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "replace", lambda old, new: refuse(old, new) or replace(old, new))
+    monkeypatch.setattr(
+        Path,
+        "open",
+        lambda path, mode="r", *a, **k: (
+            ("r" in mode or not refuse(path)) and opened(path, mode, *a, **k)
+        ),
+    )
+    return held
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_result_whose_file_is_held_open_is_kept_under_another_name(writer, tmp_path, held_open):
+    suffix, write = WRITERS[writer]
+    write(out := tmp_path / f"a{suffix}", 10)
+    before = out.read_bytes()
+    held_open.add(out)
+    with pytest.raises(TabqError, match=f"is in .*a-2{suffix}"):
+        write(out, 20)
+    assert sorted(contents(tmp_path)) == [f"a-2{suffix}", f"a{suffix}"]
+    assert out.read_bytes() == before != contents(tmp_path)[f"a-2{suffix}"]
+
+
+def test_a_file_held_open_costs_no_other_file_and_checkpoints_do_not_pile_up(
+    tmp_path, held_open, clock
+):
+    held_open.add(tmp_path / "run.npz")
+    out = [tmp_path / "run.npz", tmp_path / "q.csv"]
+    with pytest.raises(TabqError) as caught:
+        tabq.train("gridworld", steps=300_000, out=out, progress=slowly(clock))
+    assert sorted(contents(tmp_path)) == ["q.csv", "run-2.npz"]
+    assert tabq.load(caught.value.run.saved_in).steps == 300_000
+
+
+def test_a_result_saved_over_a_checkpoint_is_not_lost_to_the_next_one(tmp_path, clock):
+    out = tmp_path / "run.npz"
+
+    def save_another(*_):
+        if out.exists() and not (tmp_path / "run.previous.npz").exists():
+            tabq.solve("corridor").save(out)
+        slowly(clock)()
+
+    tabq.train("gridworld", steps=3e6, out=out, progress=save_another)
+    assert tabq.load(out).steps == 3e6
+    assert tabq.load(tmp_path / "run.previous.npz").problem.name == "corridor"

@@ -5,14 +5,14 @@ import json
 import os
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tabq.errors import TabqError, tell
-from tabq.files import StrPath, check_writable, replacing
+from tabq.files import KeptElsewhere, StrPath, check_writable, replacing, sole_writer
 
 Paths = StrPath | Iterable[StrPath] | None
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -35,7 +35,8 @@ class Outputs:
     """Checked before the job starts.
 
     A file of another kind is refused, and an earlier one of the same kind is kept beside the new
-    one. `own` is the file that the job goes on from, which it replaces freely.
+    one. `own` is the file that the job goes on from, which it replaces freely. A job that
+    writes as it goes does so within `with`, which keeps any other such job off its files.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Outputs:
         own: Any = None,
     ) -> None:
         self.files, self.plot = as_paths(out), plot
-        self._own = _existing([own])
+        self._own = {path: _stamp(path) for path in _existing([own])}
         sources = _existing(inputs)
         for path in self.files:
             check_writable(path, suffixes)
@@ -68,6 +69,16 @@ class Outputs:
         if plot is not None:
             check_writable(plot, PLOT_SUFFIXES)
 
+    def __enter__(self) -> Self:
+        with ExitStack() as locks:
+            for path in {_resolved(path): path for path in self.files}.values():
+                locks.enter_context(sole_writer(path))
+            self._locks = locks.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._locks.close()
+
     @property
     def archives(self) -> list[StrPath]:
         return [path for path in self.files if Path(path).suffix.lower() == ".npz"]
@@ -77,35 +88,50 @@ class Outputs:
         unfinished.saved_in = None
         for path in self.archives:
             try:
-                self._save(unfinished, path)
+                self._save(unfinished, path, rescue=False)
             except TabqError as error:
                 tell(f"A checkpoint was not saved. {error}")
 
     def write(self, result: Any) -> None:
+        """One file that cannot be written does not cost the others."""
+        failures: list[str] = []
         for path in self.files:
-            self._save(result, path)
-        if self.plot is not None:
-            result.plot(self.plot)
+            try:
+                self._save(result, path)
+            except TabqError as error:
+                failures += error.args
+        try:
+            if self.plot is not None:
+                result.plot(self.plot)
+        finally:
+            if failures:
+                raise TabqError(*failures)
 
     @contextmanager
-    def replacing(self, path: StrPath) -> Iterator[Path]:
+    def replacing(self, path: StrPath, rescue: bool = True) -> Iterator[Path]:
         """Yield a scratch file. Nothing is moved until that is whole."""
         target = _resolved(path)
         previous = _previous(target) if self._must_keep(target) else None
-        with replacing(path, keep_as=previous) as scratch:
+        with replacing(path, previous, rescue) as scratch:
             yield scratch
-            self._own.add(target)
+        self._own[target] = _stamp(target)
         if previous:
             tell(f"The earlier {path} is kept as {previous.name}.")
 
-    def _save(self, result: Any, path: StrPath) -> None:
-        with self.replacing(path) as scratch:
-            getattr(result, f"write_{Path(path).suffix[1:].lower()}")(scratch)
+    def _save(self, result: Any, path: StrPath, rescue: bool = True) -> None:
+        try:
+            with self.replacing(path, rescue) as scratch:
+                getattr(result, f"write_{Path(path).suffix[1:].lower()}")(scratch)
+        except KeptElsewhere as kept:
+            if path in self.archives:
+                result.saved_in = os.fspath(kept.path)
+            raise
         if path in self.archives:
             result.saved_in = os.fspath(path)
 
     def _must_keep(self, target: Path) -> bool:
-        return target not in self._own and _has_content(target)
+        """A file of its own that another job has replaced is no longer its own."""
+        return _has_content(target) and self._own.get(target) != _stamp(target)
 
 
 def as_paths(out: Paths) -> list[StrPath]:
@@ -141,6 +167,10 @@ def _kind_of(path: Path) -> str | None:
 
 def _previous(target: Path) -> Path:
     return target.with_suffix(f".previous{target.suffix}")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def _has_content(path: Path) -> bool:
