@@ -206,3 +206,36 @@ def test_an_env_arg_given_twice_is_refused():
 def test_any_id_of_an_atari_game_is_preprocessed(name):
     pytest.importorskip("ale_py")
     assert make_env(name).reset(seed=0)[0].shape == (4, 84, 84)
+
+
+class Lane(gym.Env):
+    """Action 0 bumps the wall at the start, and its mask advises against that."""
+
+    observation_space, action_space = spaces.Discrete(2), spaces.Discrete(2)
+    initial_state_distrib = np.array([1.0, 0])
+
+    def __init__(self, bump):
+        leave = [(1.0, 1, 5, True)]
+        self.P = {0: {0: bump, 1: leave}, 1: {0: leave, 1: leave}}
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {"action_mask": [0, 1]}
+
+    def step(self, action):
+        return *self.P[0][int(action)][0][1:], False, {"action_mask": [0, 1]}
+
+
+@pytest.mark.parametrize(("bump", "value"), [([(1.0, 0, -1, False)], -1 / (1 - 0.5)), ([], 5)])
+def test_a_mask_binds_only_where_the_table_p_has_no_outcome(bump, value):
+    for problem in (Lane(bump), tabq.MDP.from_env(Lane(bump))):
+        graded = tabq.grade(problem, np.array([[1.0, 0], [1, 0]]), gamma=0.5)
+        assert graded.value == pytest.approx(value, abs=1e-2)
+
+
+def test_a_mask_that_a_wrapper_adds_binds_whatever_p_lists():
+    class NeverLeft(gym.Wrapper):
+        def reset(self, **given):
+            return self.env.reset(**given)[0], {"action_mask": [0, 1, 1, 1]}
+
+    assert open_problem(NeverLeft(lake())).reset(0)[1].tolist() == [False, True, True, True]
+    assert open_problem(wrappers.TransformReward(gym.make("Taxi-v4"), float)).reset(0)[1] is None

@@ -1,7 +1,11 @@
 """Copying a live environment just as it is. No file is ever unpickled."""
 
+import copy
 import io
 import pickle
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from inspect import getattr_static, isfunction
 from types import FunctionType
@@ -9,12 +13,15 @@ from typing import Any
 
 import cloudpickle
 import gymnasium as gym
+import numpy as np
 from gymnasium.utils import EzPickle
 
 from tabq.errors import TabqError
 from tabq.problems.gym_ids import close_later
-from tabq.problems.gym_model import is_patched
+from tabq.problems.gym_model import Env, is_patched
 from tabq.problems.problem import Problem
+
+_GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator)
 
 
 def frozen(live: Problem) -> bytes:
@@ -32,17 +39,62 @@ def frozen(live: Problem) -> bytes:
 
 def copies(world: Any, count: int) -> list[Any]:
     made = [pickle.loads(frozen(world)) for _ in range(count)]
-    for copy in made:
-        if hasattr(copy, "env"):  # a model has nothing to close
-            close_later(copy.env)
+    for each in made:
+        if hasattr(each, "env"):  # a model has nothing to close
+            close_later(each.env)
     return made
+
+
+def twin(env: Env) -> Env:
+    """A copy to try things on. One that holds an engine, a file or the like is its own twin."""
+    if not any(issubclass(k, EzPickle) or hasattr(k, "__del__") for k in _Parts(env).kinds):
+        with suppress(Exception):
+            return copy.deepcopy(env)
+    return env
+
+
+@contextmanager
+def generators_pinned(owner: object) -> Iterator[None]:
+    """Seed the global generators and any that `owner` holds, and put them back afterwards."""
+    generators = _Parts((random.random, np.random.get_state, owner)).generators
+    states = [generator.__getstate__() for generator in generators]
+    try:
+        for generator in generators:
+            with suppress(TypeError, ValueError):  # an unusual kind runs on
+                generator.__setstate__(type(generator)(0).__getstate__())
+        yield
+    finally:
+        for generator, state in zip(generators, states, strict=True):
+            generator.__setstate__(state)
 
 
 def rebuilt_parts(env: Any) -> list[str]:
     """The attributes of an EzPickle environment, such as a physics engine, that have no copy."""
     if not isinstance(env, EzPickle):
         return []
-    return [name for name, value in vars(env).items() if not _can_copy(value, env)]
+    return [name for name, value in vars(env).items() if not _Parts(value, env).can_copy]
+
+
+class _Parts(cloudpickle.Pickler):  # type: ignore[misc]
+    """What pickling `value` meets, apart from its `owner`."""
+
+    def __init__(self, value: object, owner: object = None) -> None:
+        super().__init__(io.BytesIO())
+        self.owner, self.can_copy = owner, True
+        self.kinds: set[type] = set()
+        self.generators: list[Any] = []
+        try:
+            self.dump(value)
+        except Exception:
+            self.can_copy = False
+
+    def persistent_id(self, part: object) -> bool | None:
+        self.kinds.add(type(part))
+        if isinstance(part, _GENERATORS) and not isinstance(part, random.SystemRandom):
+            self.generators.append(part)
+            return True
+        is_numbers = isinstance(part, np.ndarray) and part.dtype != object
+        return is_numbers or part is self.owner or None
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -73,10 +125,10 @@ def _patches(env: Any) -> dict[str, Any]:
         if not (is_method and is_patched(type(env), name)):
             continue
         if hasattr(method, "__wrapped__"):
-            # It would be sent as the name that it took over. A twin has to be sent whole.
-            twin = FunctionType(method.__code__, method.__globals__, closure=method.__closure__)
-            twin.__defaults__, twin.__kwdefaults__ = method.__defaults__, method.__kwdefaults__
-            method = twin if _can_copy(twin, env) else method
+            # It would be sent as the name that it took over. A bare copy has to be sent whole.
+            bare = FunctionType(method.__code__, method.__globals__, closure=method.__closure__)
+            bare.__defaults__, bare.__kwdefaults__ = method.__defaults__, method.__kwdefaults__
+            method = bare if _Parts(bare, env).can_copy else method
         patches[name] = partial(method, env)
     return patches
 
@@ -86,12 +138,3 @@ def _restore(env: Any, saved: tuple[Any, dict[str, Any]]) -> None:
     if state is not None:
         getattr(env, "__setstate__", vars(env).update)(state)
     vars(env).update(attributes)
-
-
-def _can_copy(value: Any, owner: Any) -> bool:
-    pickler = type("_", (cloudpickle.Pickler,), {"persistent_id": lambda _, x: x is owner or None})
-    try:
-        pickler(io.BytesIO()).dump(value)
-    except Exception:
-        return False
-    return True

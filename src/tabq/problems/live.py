@@ -4,18 +4,26 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
-from gymnasium.envs.toy_text import TaxiEnv
 
 from tabq.arrays import Bools
 from tabq.errors import TabqError
 from tabq.problems.binning import binned_states
-from tabq.problems.growing import GrowingStates
-from tabq.problems.gym_model import Env, name_of, time_limit_of, wrappers_of
+from tabq.problems.copying import generators_pinned, twin
+from tabq.problems.growing import GrowingStates, saved_form
+from tabq.problems.gym_model import (
+    Env,
+    changing_wrapper,
+    mdp_from_env,
+    name_of,
+    time_limit_of,
+    wrappers_of,
+)
+from tabq.problems.identity import record_of, walk
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.old_gym import five_values, with_info
 from tabq.problems.parts import given_names
@@ -40,7 +48,12 @@ class SavedEnv(Problem):
     handling: str = Problem.handling
     horizon: int | None = None
     average: bool = False
+    behaviour: str = ""  # see identity.py
     can_restart = False
+
+    @property
+    def fingerprint(self) -> str:
+        return self.name
 
     @property
     def layout(self) -> Any:
@@ -87,6 +100,27 @@ class LiveEnv(Problem):
     @cached_property
     def name(self) -> str:
         return name_of(self.env)
+
+    @property
+    def fingerprint(self) -> str:
+        """Its `behaviour` tells more, but two records of one problem need not be equal."""
+        return self.name
+
+    @cached_property
+    def behaviour(self) -> str:
+        return next(self.records())
+
+    def records(self) -> Iterator[str]:
+        """Of one walk after another. They leave the environment as it was, if it can be copied."""
+        live = self.twin()
+        outline = (saved_form(list(self.actions)), self.time_limit, self.can_restart)
+        while True:
+            with generators_pinned(live):
+                record = record_of(outline, walk(live, len(self.actions), self.state_function))
+            yield record
+
+    def twin(self) -> Self:
+        return replace(self, env=twin(self.env))
 
     @cached_property
     def time_limit(self) -> int | None:
@@ -159,6 +193,7 @@ class LiveEnv(Problem):
 
     def random_walk(self, seed: int) -> Iterator[tuple[Any, Outcome]]:
         """Each observation, and the outcome of a random action there."""
+        _ = self.behaviour  # as it was handed over, before any step has changed it
         observation, mask = self.reset(seed)
         for draw in np.random.default_rng(seed).random(WALK_STEPS):
             choices = range(len(self.actions)) if mask is None else np.flatnonzero(mask)
@@ -180,20 +215,21 @@ class LiveEnv(Problem):
     def kept(self, with_states: bool = True) -> SavedEnv:
         states = self.states if with_states else None
         facts = (self.time_limit, self.reason, self.notes, self.costs, self.handling)
-        return SavedEnv(self.name, states, self.actions, *facts, self.horizon, self.average)
+        aim = (self.horizon, self.average)
+        return SavedEnv(self.name, states, self.actions, *facts, *aim, self.behaviour)
 
     def find_state(self, state: Any) -> int | None:
         return self.states.find(state) if self.is_growing else self.state(state)
 
     def state_index(self, state: Any) -> int:
-        return self.kept().state_index(state)
+        return SavedEnv(self.name, self.states, self.actions, self.time_limit).state_index(state)
 
     def reset(self, seed: int | None = None) -> tuple[Any, Bools | None]:
         """The first observation, and the actions allowed there."""
-        result = with_info(self.env.reset(seed=seed))
+        obeys_mask, result = self._obeys_mask, with_info(self.env.reset(seed=seed))
         try:
             observation, info = result
-            return observation, self._mask(info, False)
+            return observation, self._mask(info, False) if obeys_mask else None
         except TabqError:
             raise
         except (TypeError, ValueError):
@@ -251,11 +287,19 @@ class LiveEnv(Problem):
 
     @cached_property
     def _obeys_mask(self) -> bool:
-        # Taxi's mask is only advice, and under a wrapper it may name the wrong actions.
-        return type(self.env.unwrapped).step is not TaxiEnv.step
+        """Where its own table P gives outcomes for every action, its own mask is only advice."""
+        inner: Any = self.env.unwrapped
+        try:
+            listed = mdp_from_env(inner, inner.observation_space.start).allowed
+        except (TabqError, AttributeError):
+            return True
+        if (listed.any(axis=1) != listed.all(axis=1)).any():
+            return True
+        # P knows nothing of a mask that a wrapper adds.
+        return bool(changing_wrapper(self.env)) and "action_mask" not in with_info(inner.reset())[1]
 
     def _mask(self, info: Any, is_over: bool) -> Bools | None:
-        if not (isinstance(info, dict) and "action_mask" in info and self._obeys_mask):
+        if not (isinstance(info, dict) and "action_mask" in info):
             return None
         mask = np.asarray(info["action_mask"], dtype=bool)
         if mask.shape != (len(self.actions),):

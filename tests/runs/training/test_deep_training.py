@@ -91,7 +91,7 @@ def test_a_live_run_stops_at_its_target_and_is_graded_on_other_episodes():
     assert (run.stopped, run.steps, run.grade.episode_return) == ("solved", 2000, 1)
     given = [seed for seed in seeds if seed is not None]
     assert (
-        len(set(given)) == len(given) == 1 + 2000 + run.trials[0].episodes + run.estimate.episodes
+        len(set(given)) == len(given) == 2 + 2000 + run.trials[0].episodes + run.estimate.episodes
     )
     assert "reaches the target return of 0.9" in repr(run)
     assert json.loads(json.dumps(run.summary(), allow_nan=False))["regret"] is None
@@ -99,7 +99,8 @@ def test_a_live_run_stops_at_its_target_and_is_graded_on_other_episodes():
 
 def test_the_best_weights_outlast_worse_ones():
     good = tabq.train(Sign(), steps=400, **QUICK)
-    worse = tabq.train(Sign(prize=-1), resume=good, steps=100)
+    env = Sign()  # it turns against the learner once the run has gone on
+    worse = tabq.train(env, resume=good, steps=100, progress=lambda *_: vars(env).update(prize=-1))
     assert worse.trials[-1].episode_return < worse.trials[0].episode_return
     assert worse.summary()["kept_steps"] == 400
     assert np.array_equal(worse.q_values([1.0]), good.q_values([1.0]))

@@ -1,6 +1,7 @@
 """Going on from a saved run, with the settings and the problem that it had."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from tabq.deep.settings import is_dqn
@@ -8,6 +9,8 @@ from tabq.errors import TabqError
 from tabq.problems.aims import aim_in
 from tabq.problems.growing import NEEDS_FUNCTION
 from tabq.problems.gym_ids import with_seeded_map
+from tabq.problems.identity import is_unchanged
+from tabq.problems.live import LiveEnv, SavedEnv
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem
 from tabq.runs.archive import plain
@@ -36,7 +39,15 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
     run = earlier.continued(given)
     if "state" in earlier.options:
         run.options["state"] = options["state"]
-    run.attach(_reopened(run, source, with_seeded_map(source, options, kept.seed)))
+    problem = _reopened(run, source, with_seeded_map(source, options, kept.seed))
+    if isinstance(saved := run.problem, SavedEnv) and isinstance(problem, LiveEnv):
+        if saved.behaviour and not is_unchanged(saved.behaviour, problem.records()):
+            raise TabqError(
+                f"The saved run was trained on {saved.name}, which now gives other states or "
+                "rewards from the same seeds. Undo the change, or leave out --resume."
+            )
+        run.problem = replace(saved, behaviour=problem.behaviour, reason=problem.reason)
+    run.attach(problem)
     return run
 
 
