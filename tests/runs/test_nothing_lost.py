@@ -174,7 +174,7 @@ def test_a_second_comparison_on_one_file_is_refused(tmp_path):
     out, refusals = tmp_path / "runs.csv", []
 
     def start_another(*_):
-        with pytest.raises(TabqError, match="Another comparison is writing") as caught:
+        with pytest.raises(TabqError, match="Another job is writing") as caught:
             tabq.compare("gridworld", seeds=5, steps=10, out=out)
         refusals.append(caught)
 
@@ -258,3 +258,10 @@ def test_a_result_saved_over_a_checkpoint_is_not_lost_to_the_next_one(tmp_path, 
     tabq.train("gridworld", steps=3e6, out=out, progress=save_another)
     assert tabq.load(out).steps == 3e6
     assert tabq.load(tmp_path / "run.previous.npz").problem.name == "corridor"
+
+
+def test_a_comparison_goes_on_in_another_file_while_its_own_is_held_open(tmp_path, held_open):
+    out = tmp_path / "runs.csv"
+    with pytest.raises(TabqError, match=r"is in .*runs-2.csv"):
+        tabq.compare("corridor", seeds=3, steps=10, out=out, progress=lambda *_: held_open.add(out))
+    assert tabq.compare("corridor", seeds=3, steps=10, out=tmp_path / "runs-2.csv").resumed == 3

@@ -13,8 +13,6 @@ from small_problems import Walkway
 
 import tabq
 from tabq import TabqError
-from tabq.runs.comparison.batches import Finished
-from tabq.runs.comparison.dispatch import Stopwatch
 from tabq.runs.comparison.ranking import mean_of, median_of, within_noise
 
 SWEEP = {"algorithm": ["q-learning", "sarsa"], "alpha": [0.1, 0.5], "epsilon": 0.1, "steps": 3000}
@@ -42,16 +40,6 @@ def test_each_run_equals_the_same_train_run(workers):
 def test_so_does_a_live_one_with_tuples_for_observations():
     (row,) = tabq.compare("Blackjack-v1", seeds=1, seed=3, steps=300, workers=1).rows()
     assert row["value"] == tabq.train("Blackjack-v1", seed=3, steps=300).grade.value
-
-
-def test_the_seconds_leave_out_start_up(monkeypatch):
-    """Two workers take 5 s to appear and 3 s to compile. Each then runs two batches of 2 s."""
-    stopwatch = Stopwatch()
-    stopwatch.n_workers = 2
-    for now, start_up in ((10, 3), (10, 3), (12, 0), (12, 0)):
-        monkeypatch.setattr("time.perf_counter", lambda now=now: now)
-        stopwatch.add(Finished(None, None, {}, None, 2, start_up))
-    assert stopwatch.seconds == 4
 
 
 def test_a_setting_is_swept_only_where_it_applies():
@@ -97,6 +85,73 @@ def test_the_report_says_what_is_noise():
     assert "its lead over alpha" in str(close)
     apart = tabq.compare("russell-norvig", steps=[5, 50_000], gamma=0.9)
     assert "step_budget 50000 has the least regret, by more than the noise" in str(apart)
+
+
+def test_the_gap_is_the_regret_over_the_optimal_value():
+    """Staying pays 1 for ever and leaving 8 once: at gamma 0.9 the gap of leaving is a fifth."""
+    problem = tabq.Simulator(
+        0, ["stay", "leave"], lambda _, a, rng: (0, 1 + 7 * (a == "leave"), a == "leave")
+    )
+    settings = {"gamma": 0.9, "alpha": 0.5, "epsilon": 0, "q_init": [np.array([[0.0, 1]])]}
+    comparison = tabq.compare(problem, seeds=2, steps=100, **settings)
+    (standing,) = comparison.ranking
+    assert [row["gap"] for row in comparison.rows()] == pytest.approx([0.2, 0.2])
+    assert standing.curves.regret.mean[-1] == pytest.approx(0.2) and " 20% " in str(comparison)
+
+
+@pytest.mark.parametrize("apart", [{"gamma": [0.99, 0.5]}, {"step_reward": [-1, -0.01]}])
+def test_only_runs_of_one_problem_and_one_gamma_are_ranked_together(apart):
+    ((name, values),) = apart.items()
+    both = tabq.compare("russell-norvig", steps=[5, 20_000], seeds=5, **apart)
+    for value, members in zip(values, (both.ranking[:2], both.ranking[2:]), strict=True):
+        alone = tabq.compare("russell-norvig", steps=[5, 20_000], seeds=5, **{name: value})
+        assert [str(s.figures) for s in members] == [str(s.figures) for s in alone.ranking]
+        assert {standing.group for standing in members} == {f"{name} {value}"}
+    assert "least regret" not in str(both) and "ranks first" not in str(both)
+    assert "Not ranked" in str(tabq.compare("russell-norvig", steps=5, seeds=2, **apart))
+
+
+def test_rows_are_reused_after_a_comment_and_never_after_a_change(tmp_path):
+    path, out = tmp_path / "bet.py", tmp_path / "runs.csv"
+    path.write_text(
+        "start, actions = 0, [1, 2]\ndef step(s, a, rng): return 0, a * rng.normal(), True"
+    )
+    settings = {"seeds": 1, "steps": 50, "workers": 1, "out": out}
+    tabq.compare(path, **settings)
+    path.write_text("# a comment\n" + path.read_text())
+    assert tabq.compare(path, **settings).resumed == 1
+    as_released = out.read_text().replace(",behaviour,", ",unread,").replace(",k", ",kk")
+    path.write_text(path.read_text().replace("a * rng", "a + rng"))
+    with pytest.raises(TabqError, match="has changed"):
+        tabq.compare(path, **settings)
+    out.write_text(as_released.replace(",kkey", ",key"))
+    assert tabq.compare(path, **settings).resumed == 1  # such a file has no record to go by
+
+
+def test_a_rule_is_known_by_what_it_learns(tmp_path):
+    class Tuning:  # Numba cannot read this, so the rule runs in Python
+        share = 1.0
+
+    def rule(values):
+        return Tuning.share * max(values)
+
+    def mended(values):
+        return Tuning.share * max(values, default=0)
+
+    mended.__name__ = "rule"
+    settings = {"alpha": 0.5, "epsilon": 0.2}
+    # The first is short enough to be rehearsed whole.
+    runs = [tabq.train("corridor", algorithm=rule, steps=n, **settings) for n in (500, 17_000)]
+    settings |= {"steps": 500, "seeds": 2, "out": tmp_path / "runs.csv"}
+    tabq.compare("corridor", algorithm=rule, **settings)
+    assert tabq.compare("corridor", algorithm=mended, **settings).resumed == 2
+    assert [tabq.train(resume=r, algorithm=mended, steps=5).steps for r in runs] == [505, 17_005]
+    Tuning.share = 0.0
+    with pytest.raises(TabqError, match="has changed"):
+        tabq.compare("corridor", algorithm=mended, **settings)
+    for run in runs:
+        with pytest.raises(TabqError, match="learns otherwise"):
+            tabq.train(resume=run, algorithm=mended, steps=5)
 
 
 def test_the_same_call_goes_on_from_a_torn_file(tmp_path):

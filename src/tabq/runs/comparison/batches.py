@@ -2,40 +2,43 @@
 
 import pickle
 import threading
-import time
 from concurrent.futures import CancelledError
-from functools import cache
-from typing import Any, NamedTuple, cast
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.compiling import starting_up, work_clock
+from tabq.deep.settings import is_dqn
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.choices import LearnerSettings
 from tabq.learning.compiled_loop import CompiledTraining
 from tabq.learning.defaults import settle
 from tabq.learning.task import Task
-from tabq.problems.gym_ids import closing_envs
+from tabq.problems.gym_ids import close_later, closing_envs, with_seeded_map
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
-from tabq.runs.comparison.curves import Curves
+from tabq.problems.sources import open_problem
+from tabq.runs.comparison.curves import GAP_STEPS, Curves
 from tabq.runs.comparison.plan import Combination
 from tabq.runs.games.base import GameRun
 from tabq.runs.training.base import TrainingRun
 from tabq.runs.training.driver import budget_for, drive
 from tabq.runs.training.kinds import kind_of_run
 from tabq.runs.training.model_run import ModelRun
-from tabq.runs.training.train import train
 
-# What is kept of each run. A figure that does not apply is NaN.
+Rows = NDArray[Any]  # a record for each run
+
+# What is kept of each run but a game's. A figure that does not apply is NaN.
 ROW = np.dtype(
     [
-        *((name, float) for name in ("value", "optimal_value", "regret", "relative_regret")),
+        *((name, float) for name in ("value", "optimal_value", "regret", "gap", "relative_regret")),
         ("exact", bool),
         *((name, float) for name in ("low", "high", "regret_high", "episode_return")),
         *((name, float) for name in ("random_value", "best_fixed_value", "best_episode_return")),
         ("learning_return", float),  # the mean over the training episodes
-        ("steps_to_near_optimal", float),  # the first check within 0.1%; inf if none was
+        ("steps_to_near_optimal", float),  # the first check that was; inf if none was
         ("steps", np.int64),
         ("episodes", np.int64),
         ("seconds", float),
@@ -43,23 +46,17 @@ ROW = np.dtype(
 )
 
 
-def row_for(problem: Problem | bytes) -> Any:
-    is_game = isinstance(problem, Problem) and problem.is_game
-    return kind_of_run(cast(Problem, problem), None).row if is_game else ROW
-
-
-class Batch(NamedTuple):
+class SeedBatch(NamedTuple):
     combination: int
     seeds: list[int]
 
 
 class Finished(NamedTuple):
-    batch: Batch
-    rows: Any  # a ROW for each seed
-    errors: dict[int, str]  # by seed
+    batch: SeedBatch
+    rows: dict[int, tuple[object, ...]]  # by seed
+    errors: dict[int, str]
     curves: Curves
-    seconds: float
-    start_up: float = 0.0  # further seconds, spent compiling and solving
+    seconds: float  # without compiling and solving
 
 
 class Worker:
@@ -73,41 +70,38 @@ class Worker:
         self._prepared: dict[str, tuple[Task, LearnerSettings, Grader]] = {}
         self._preparing = threading.Lock()
 
-    def run(self, batch: Batch) -> Finished:
-        began, began_work = time.perf_counter(), work_clock()
-        combination, errors, curves = self.combinations[batch.combination], {}, Curves()
-        rows = np.zeros(len(batch.seeds), row_for(self.problems[combination.problem]))
-        for index, seed in enumerate(batch.seeds):
+    def run(self, batch: SeedBatch) -> Finished:
+        combination, began = self.combinations[batch.combination], work_clock()
+        rows, errors, curves = {}, {}, Curves()
+        for seed in batch.seeds:
             try:
-                rows[index] = _measure(self._train(combination, seed), curves)
+                with closing_envs():
+                    run = self._new_run(combination, seed)
+                    budget = budget_for(run, *map(combination.budget.get, ("steps", "episodes")))
+                    drive(run, budget, self._stop_if_cancelled)
+                    rows[seed] = _measure(run, curves)
             except CancelledError:
                 raise
             except Exception as error:  # one run's failure must not cost the others
                 errors[seed] = f"{type(error).__name__}: {error}".removeprefix("TabqError: ")[:500]
-        seconds = work_clock() - began_work
-        return Finished(batch, rows, errors, curves, seconds, time.perf_counter() - began - seconds)
+        return Finished(batch, rows, errors, curves, work_clock() - began)
 
-    def _train(self, combination: Combination, seed: int) -> TrainingRun:
-        problem = self.problems[combination.problem]
-        given: dict[str, Any] = combination.given | combination.budget | {"seed": seed}
-        if combination.reopen:
-            return train(**combination.reopen, **given, progress=self._stop_if_cancelled)
+    def _new_run(self, combination: Combination, seed: int) -> Any:
+        problem: Any = self.problems[combination.problem]
+        given = combination.given | {"seed": seed}
         if isinstance(problem, bytes):
-            with closing_envs() as made:
-                live = pickle.loads(problem)
-                made.append(live.env)
-                return train(live, **given)
-        if problem.is_game:
-            return train(problem, **given, progress=self._stop_if_cancelled)
-        if combination.is_deep:
-            return train(problem, **given)
-        task, settings, grader = self._prepare(combination, problem.model)
-        training = CompiledTraining(problem.model, settings.changed(seed=seed), task)
-        run = ModelRun.around(problem, training, {})
-        run.grader = grader
-        budget = budget_for(run, given.get("steps"), given.get("episodes"))
-        drive(run, budget, self._stop_if_cancelled)
-        return run
+            close_later((problem := pickle.loads(problem)).env)
+        if combination.reopen:
+            source, options = combination.reopen
+            problem = open_problem(source, **with_seeded_map(source, options, seed))
+        elif isinstance(problem, MDP) and not is_dqn(given.get("algorithm")):
+            task, settings, grader = self._prepare(combination, problem)
+            training = CompiledTraining(problem, settings.changed(seed=seed), task)
+            run = ModelRun.around(problem, training, {})
+            run.grader = grader
+            return run
+        kind = kind_of_run(problem, given.get("algorithm"))
+        return kind.new(problem, {}, given, "episodes" in combination.budget)
 
     def _prepare(self, combination: Combination, mdp: MDP) -> tuple[Task, LearnerSettings, Grader]:
         """What all the seeds of a combination share."""
@@ -120,27 +114,37 @@ class Worker:
                 self._prepared[combination.key] = task, settings, grader
         return self._prepared[combination.key]
 
-    def _stop_if_cancelled(self, *_: Any) -> None:
+    def _stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise CancelledError
 
 
-def _measure(run: TrainingRun | GameRun, curves: Curves) -> tuple[Any, ...]:
+@lru_cache(maxsize=2)
+def worker_from(packed: bytes) -> Worker:
+    """`packed` is its arguments, from tabq's own client. No file is ever unpickled."""
+    return Worker(*pickle.loads(packed))
+
+
+def _measure(run: TrainingRun | GameRun, curves: Curves) -> tuple[object, ...]:
     if isinstance(run, GameRun):
-        curves.add_paths(run.paths())
+        curves.add(run.paths())
         return tuple(np.nan if (it := getattr(run, n)) is None else it for n in run.row.names)
-    grade, curve = run.grader.grade_policy(run.policy) if run.grader else run.grade, run.curve
-    steps: list[int] = []
-    regrets: list[float] = []
-    if run.grader:
+    grader, curve = run.grader, run.curve
+    grade = grader.grade_policy(run.policy) if grader else run.grade
+    paths, arrival = [curve.returns, curve.lengths], None
+    if grader:
         steps = [check.steps for check in run.checks] + [run.steps]
         values = [check.value for check in run.checks] + [grade.value]
-        regrets = list(map(run.grader.relative_regret, values))
-    curves.add(curve, steps, regrets)
-    arrivals = (at for at, regret in zip(steps, regrets, strict=True) if regret <= NEAR_OPTIMAL)
+        regrets = zip(steps, map(grader.relative_regret, values), strict=True)
+        arrival = next((at for at, regret in regrets if regret <= NEAR_OPTIMAL), np.inf)
+        if grade.gap is not None:
+            # A run keeps its last policy from one check to the next, and after it has stopped.
+            gaps = np.fmin((grader.best.value - np.array(values)) / abs(grader.best.value), 1)
+            paths.append(np.append(np.nan, gaps)[np.searchsorted(steps, GAP_STEPS, side="right")])
+    curves.add(paths, run.steps)
     own = {
         "learning_return": curve.returns @ curve.sizes / run.episodes if run.episodes else None,
-        "steps_to_near_optimal": next(arrivals, np.inf) if run.grader else None,
+        "steps_to_near_optimal": arrival,
         "steps": run.steps,
         "episodes": run.episodes,
         "seconds": run.seconds,

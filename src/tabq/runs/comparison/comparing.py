@@ -1,7 +1,8 @@
 """`tabq.compare`, and what it returns."""
 
+import math
+import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,18 +14,19 @@ from tabq.files import StrPath
 from tabq.problems.copying import rebuilt_parts
 from tabq.problems.gym_ids import closing_envs
 from tabq.runs.archive import plain
-from tabq.runs.comparison.dispatch import Stopwatch, run_all
-from tabq.runs.comparison.game_ranking import rank_games
-from tabq.runs.comparison.plan import BUDGETS, Plan, make_plan
-from tabq.runs.comparison.pools import pool_for
-from tabq.runs.comparison.ranking import Interval, Standing, rank
-from tabq.runs.comparison.results import Results, ResultsFile, sole_writer
+from tabq.runs.comparison.dispatch import run_all
+from tabq.runs.comparison.plan import BUDGETS, make_plan
+from tabq.runs.comparison.pools import Pool, pool_for
+from tabq.runs.comparison.ranking import Standing, Statistic, rank
+from tabq.runs.comparison.results import ResultsFile, RunTable
 from tabq.runs.interruption import Interrupted, ending_gently, uninterrupted
 from tabq.runs.outputs import COMPARISON, Outputs, as_paths
 from tabq.runs.progress import Progress
 from tabq.runs.result import Result
 from tabq.settings.commands import CompareSettings, SweepOptions
 from tabq.settings.declaration import checked, defaults, documented, split
+
+MOST_WARNINGS = 5
 
 
 @dataclass(eq=False, repr=False)
@@ -33,13 +35,13 @@ class Comparison(Result):
     suffixes: ClassVar = (".csv",)
     csv_kind: ClassVar = COMPARISON
 
-    results: Results
-    seconds: float = 0.0  # wall time, without start-up
+    results: RunTable
     resumed: int = 0  # runs that were read from the file, not run again
+    seconds: float = 0.0  # wall time, without start-up
 
     @cached_property
     def ranking(self) -> list[Standing]:
-        """Each combination's figures, the best first."""
+        """Each combination's figures, the best first within each problem and gamma."""
         return rank(self.results)
 
     def __getitem__(self, label: str) -> Standing:
@@ -69,60 +71,38 @@ class Comparison(Result):
     @property
     def settings(self) -> dict[str, Any]:
         """What every combination shares, and a list for what differs."""
-        plan, values = self.results.plan, {}
-        for name in dict.fromkeys(name for c in plan.combinations for name in c.settings):
-            distinct = {
-                repr(c.settings[name]): c.settings[name]
-                for c in plan.combinations
-                if name in c.settings
-            }
-            values[name] = (
-                [*distinct.values()] if len(distinct) > 1 else next(iter(distinct.values()))
-            )
-        names = {column: name for name, column in BUDGETS.items()}
-        values = {names.get(name, name): value for name, value in values.items()}
+        plan, names = self.results.plan, {column: name for name, column in BUDGETS.items()}
+        values = {names.get(n, n): each if each[1:] else each[0] for n, each in plan.values.items()}
         return values | {"seeds": len(plan.seeds), "seed": plan.seeds.start}
 
     @property
     def warnings(self) -> list[str]:
-        plan = self.results.plan
+        table, plan = self.results, self.results.plan
         by_error: dict[str, list[str]] = {}
-        for (index, seed), error in sorted(self.results.errors.items()):
-            by_error.setdefault(error, []).append(
-                f"{plan.label(plan.combinations[index])}, seed {seed}"
+        for (index, seed), error in sorted(table.errors.items()):
+            label = plan.label(plan.combinations[index])
+            by_error.setdefault(error, []).append(f"{label}, seed {seed}")
+        found = [f"{len(runs):,} failed, such as {runs[0]}: {e}" for e, runs in by_error.items()]
+        if len(found) > MOST_WARNINGS:
+            found[MOST_WARNINGS:] = [f"{len(table.errors):,} runs failed in all."]
+        if "settled" in table.figures and not (settled := table.rows["settled"][table.done]).all():
+            found.append(
+                f"{(~settled).sum():,} of the {len(settled):,} runs did not settle. They count as "
+                "they stood at the end."
             )
-        found = [
-            f"{len(runs):,} failed, such as {runs[0]}: {error}" for error, runs in by_error.items()
-        ]
-        return (
-            found
-            if len(found) <= 5
-            else [*found[:5], f"{len(self.results.errors):,} runs failed in all."]
-        )
+        return found
 
     def summary(self) -> dict[str, Any]:
-        def entry(standing: Standing) -> dict[str, Any]:
-            fields = standing._asdict()
-            del fields["rows"], fields["curves"]
-            for name, interval in standing._asdict().items():
-                if isinstance(interval, Interval):
-                    fields |= {
-                        name: interval.estimate,
-                        f"{name}_low": interval.low,
-                        f"{name}_high": interval.high,
-                    }
-            return fields
-
         facts = {
             "problem": self.name,
-            "runs": int(self.results.done.sum()),
+            "runs": self.results.done.sum(),
             "failed": len(self.results.errors),
             "resumed": self.resumed,
             "steps": self.steps,
             "episodes": self.episodes,
             "seconds": self.seconds,
             "exact": self.exact,
-            "ranking": list(map(entry, self.ranking)),
+            "ranking": list(map(_entry, self.ranking)),
             "warnings": self.warnings,
             "settings": self.settings,
         }
@@ -130,24 +110,6 @@ class Comparison(Result):
 
     def write_csv(self, path: StrPath) -> None:
         self.results.write(path)
-
-
-class GameComparison(Comparison):
-    kind: ClassVar[str] = "compare_games"
-
-    @cached_property
-    def ranking(self) -> list[Any]:
-        return rank_games(self.results)
-
-    @property
-    def warnings(self) -> list[str]:
-        rows, found = self.results.rows[self.results.done], super().warnings
-        if "settled" in self.results.figures and (count := int((~rows["settled"]).sum())):
-            found.append(
-                f"{count:,} of the {len(rows):,} runs did not settle. They count as they stood at "
-                "the end."
-            )
-        return found
 
 
 @closing_envs()
@@ -166,51 +128,55 @@ def compare(
     files = as_paths(out)
     kept_in = files[0] if files else None  # the results file checks for itself what this one holds
     outputs = Outputs(Comparison.suffixes, files, plot, [problem], csv_kind=COMPARISON, own=kept_in)
-    del outputs.files[:1]
-    plan = make_plan(problem, sweep["seeds"], sweep["seed"], settings)
+    table = RunTable(make_plan(problem, sweep["seeds"], sweep["seed"], settings, bool(kept_in)))
     if parts := rebuilt_parts(getattr(problem, "unwrapped", None)):
         tell(f"Each run builds its own {', '.join(parts)}, which cannot be copied.")
-    with ending_gently(), sole_writer(kept_in) if kept_in else nullcontext():
-        comparison = _carry_out(plan, kept_in, workers, client or scheduler, progress)
+    with ending_gently(), outputs, pool_for(table.plan, workers, client or scheduler) as pool:
+        file = ResultsFile(table, outputs.files.pop(0)) if kept_in else None
+        comparison = Comparison(table, int(table.done.sum()))
+        try:
+            _carry_out(comparison, pool, file, progress)
+        except KeyboardInterrupt:
+            if file:
+                file.save_curves()
+            raise Interrupted(comparison) from None
+        if file:
+            file.tidy()
+    if not table.done.any():
+        raise TabqError(f"Every run failed. {next(iter(table.errors.values()))}")
     outputs.write(comparison)
+    if file and file.moved:
+        raise file.moved
     return comparison
 
 
 def _carry_out(
-    plan: Plan, kept_in: StrPath | None, workers: Any, scheduler: Any, progress: Progress | None
-) -> Comparison:
-    results = Results(plan)
-    with pool_for(plan, workers, scheduler) as pool:
-        results_file = ResultsFile(results, kept_in) if kept_in else None
-        kind = GameComparison if plan.is_game else Comparison
-        comparison = kind(results, resumed=int(results.done.sum()))
-        to_do = {c: np.flatnonzero(~done) + plan.seeds.start for c, done in enumerate(results.done)}
-        count, stopwatch = comparison.resumed, Stopwatch()
+    comparison: Comparison, pool: Pool, file: ResultsFile | None, progress: Progress | None
+) -> None:
+    table, count, began = comparison.results, comparison.resumed, math.inf
 
-        def report(n_workers: int) -> None:
-            stopwatch.n_workers = n_workers
-            if progress:
-                words = f"{count:,} of {results.done.size:,} runs"
-                progress(
-                    count, results.done.size, words + ("" if n_workers else ", waiting for workers")
-                )
+    def report(n_workers: int) -> None:
+        if progress:
+            waiting = "" if n_workers else ", waiting for workers"
+            progress(count, table.done.size, f"{count:,} of {table.done.size:,} runs{waiting}")
 
-        try:
-            for finished in run_all(pool, to_do, report):
-                stopwatch.add(finished)
-                with uninterrupted():
-                    results.add(finished)
-                    if results_file:
-                        results_file.append(finished)
-                count += len(finished.batch.seeds)
-        except KeyboardInterrupt:
-            if results_file:
-                results_file.save_curves()
-            raise Interrupted(comparison) from None
-        finally:
-            comparison.seconds = stopwatch.seconds
-    if results_file:
-        results_file.tidy()
-    if not results.done.any():
-        raise TabqError(f"Every run failed. {next(iter(results.errors.values()))}")
-    return comparison
+    to_do = [np.flatnonzero(~done) + table.plan.seeds.start for done in table.done]
+    for finished in run_all(pool, to_do, report):
+        began = min(began, time.perf_counter() - finished.seconds)
+        with uninterrupted():
+            table.add(finished)
+            if file:
+                file.append(finished)
+        count += len(finished.batch.seeds)
+        comparison.seconds = time.perf_counter() - began
+
+
+def _entry(standing: Standing) -> dict[str, object]:
+    entry: dict[str, object] = {"label": standing.label, "group": standing.group}
+    entry["settings"] = standing.settings
+    for name, figure in standing.figures.items():
+        if isinstance(figure, Statistic):
+            entry |= dict(zip((name, f"{name}_low", f"{name}_high"), figure, strict=True))
+        else:
+            entry[name] = figure
+    return entry

@@ -1,15 +1,15 @@
 """Learning curves averaged over runs, in memory that does not grow with their number."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.learning.episodes import BIN_ENDS, Curve
+from tabq.learning.episodes import BIN_ENDS
 from tabq.runs.training.check_schedule import CHECKS_PER_DOUBLING
 
-REGRET_STEPS = 64 * np.unique(np.round(2 ** (np.arange(140) / CHECKS_PER_DOUBLING)).astype(int))
+GAP_STEPS = 64 * np.unique(np.round(2 ** (np.arange(140) / CHECKS_PER_DOUBLING)).astype(int))
 
 
 class Band(NamedTuple):
@@ -21,80 +21,49 @@ class Band(NamedTuple):
     high: Floats
 
 
-class Tally:
-    """The count, sum and sum of squares at each point of a curve."""
+class Curves:
+    """One combination's three paths, as the count, sum and sum of squares at each point."""
 
-    def __init__(self, sums: Floats | None = None) -> None:
-        self.sums = np.zeros((3, 0)) if sums is None else sums
+    def __init__(self, sums: Sequence[Floats] = (), most_steps: int = 0) -> None:
+        self.sums, self.most_steps = list(sums) or [np.zeros((3, 0))] * 3, most_steps
 
-    def add(self, values: Floats) -> None:
-        """NaN marks a point that this run does not have."""
-        present = ~np.isnan(values)
-        values = np.where(present, values, 0)
-        self.merge(np.array([present, values, values**2]))
+    @property
+    def returns(self) -> Band:
+        """The undiscounted return of each training episode."""
+        return self.path(0, BIN_ENDS)
 
-    def merge(self, sums: Floats) -> None:
-        if sums.shape[1] > self.sums.shape[1]:
-            self.sums = np.pad(self.sums, ((0, 0), (0, sums.shape[1] - self.sums.shape[1])))
-        self.sums[:, : sums.shape[1]] += sums
+    @property
+    def lengths(self) -> Band:
+        """The steps in each training episode."""
+        return self.path(1, BIN_ENDS)
 
-    def band(self, x: Ints) -> Band:
+    @property
+    def regret(self) -> Band:
+        """By steps: the greedy policy's gap, counted up to 1."""
+        band = self.path(2, GAP_STEPS)
+        end = np.searchsorted(band.x, self.most_steps) + 1
+        return Band(band.x[:end], *(np.clip(column[:end], 0, 1) for column in band[1:]))
+
+    def path(self, index: int, x: Ints) -> Band:
         """Only the points that nine runs in ten reach: the rest would be a biased few."""
         from scipy.special import stdtrit
 
-        kept = np.flatnonzero(self.sums[0] >= max(1, 0.9 * self.sums[0].max(initial=0)))
-        count, total, squares = self.sums[:, kept]
+        sums = self.sums[index]
+        kept = np.flatnonzero(sums[0] >= max(1, 0.9 * sums[0].max(initial=0)))
+        count, total, squares = sums[:, kept]
         mean, spare = total / count, np.maximum(count - 1, 1)
         variance = np.maximum(squares - count * mean**2, 0) / spare
         margin = stdtrit(spare, 0.975) * np.sqrt(variance / count)
         return Band(x[kept], mean, mean - margin, mean + margin)
 
-
-class Curves:
-    """One combination's curves."""
-
-    def __init__(self, arrays: Sequence[Any] = (None, None, None, 0)) -> None:
-        self._tallies = [Tally(sums) for sums in arrays[:3]]
-        self._most_steps = int(arrays[3])
-
-    @property
-    def returns(self) -> Band:
-        """The undiscounted return of each training episode."""
-        return self._tallies[0].band(BIN_ENDS)
-
-    @property
-    def lengths(self) -> Band:
-        """The steps in each training episode."""
-        return self._tallies[1].band(BIN_ENDS)
-
-    @property
-    def regret(self) -> Band:
-        """By steps: the greedy policy's regret as a share of |V*|, counted up to 1."""
-        band = self._tallies[2].band(REGRET_STEPS)
-        end = np.searchsorted(band.x, self._most_steps) + 1
-        return Band(band.x[:end], *(np.clip(column[:end], 0, 1) for column in band[1:]))
-
-    def add(self, curve: Curve, check_steps: list[int], regrets: list[float]) -> None:
-        self._tallies[0].add(curve.returns)
-        self._tallies[1].add(curve.lengths)
-        if check_steps:
-            # A run keeps its last policy from one check to the next, and after it has stopped.
-            shares = np.array([np.nan, *np.fmin(regrets, 1)])
-            self._tallies[2].add(shares[np.searchsorted(check_steps, REGRET_STEPS, side="right")])
-            self._most_steps = max(self._most_steps, check_steps[-1])
-
-    def path(self, index: int, x: Ints) -> Band:
-        """A game has paths of its own in place of the learning curves."""
-        return self._tallies[index].band(x)
-
-    def add_paths(self, paths: Sequence[Floats]) -> None:
-        for tally, path in zip(self._tallies, paths, strict=False):
-            tally.add(path)
+    def add(self, paths: Sequence[Floats], steps: int = 0) -> None:
+        """One run's. NaN marks a point that it does not have."""
+        known = [(present := ~np.isnan(path), np.where(present, path, 0)) for path in paths]
+        self.merge(Curves([np.array([present, y, y**2]) for present, y in known], steps))
 
     def merge(self, other: "Curves") -> None:
-        for own, theirs in zip(self._tallies, other._tallies, strict=True):
-            own.merge(theirs.sums)
-        self._most_steps = max(self._most_steps, other._most_steps)
-
-    def arrays(self) -> list[Any]:
-        return [*(tally.sums for tally in self._tallies), np.array(self._most_steps)]
+        for index, sums in enumerate(other.sums):
+            if (extra := sums.shape[1] - self.sums[index].shape[1]) > 0:
+                self.sums[index] = np.pad(self.sums[index], ((0, 0), (0, extra)))
+            self.sums[index][:, : sums.shape[1]] += sums
+        self.most_steps = max(self.most_steps, other.most_steps)

@@ -2,13 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import numpy as np
 
 from tabq.arrays import Ints
-from tabq.runs.comparison.batches import ROW, Batch, Finished
+from tabq.runs.comparison.batches import Finished, SeedBatch
 from tabq.runs.comparison.curves import Curves
 from tabq.runs.comparison.pools import Pool
 
@@ -16,38 +16,15 @@ LARGEST_BATCH = 1000
 CRASHED = "The run took its worker process down."
 
 
-class Stopwatch:
-    """A sweep's wall time from when its first batch began, less the workers' start-up."""
-
-    def __init__(self) -> None:
-        self.n_workers = 1
-        self._began: float | None = None
-        self._start_up, self._batches, self._longest = 0.0, 0, 0.0
-
-    def add(self, finished: Finished) -> None:
-        if self._began is None:
-            self._began = time.perf_counter() - finished.seconds - finished.start_up
-        self._start_up += finished.start_up
-        self._batches += 1
-        self._longest = max(self._longest, finished.seconds)
-
-    @property
-    def seconds(self) -> float:
-        if self._began is None:
-            return 0.0
-        start_up = self._start_up / max(1, min(self.n_workers, self._batches))
-        return max(time.perf_counter() - self._began - start_up, self._longest)
-
-
 def run_all(
-    pool: Pool, to_do: Mapping[int, Ints], while_idle: Callable[[int], None]
+    pool: Pool, to_do: Iterable[Ints], while_idle: Callable[[int], None]
 ) -> Iterator[Finished]:
     """Yield batches as they finish. `to_do` holds each combination's remaining seeds."""
-    queue = deque((combination, seeds) for combination, seeds in to_do.items() if len(seeds))
+    queue = deque((combination, seeds) for combination, seeds in enumerate(to_do) if len(seeds))
     left = sum(len(seeds) for _, seeds in queue)
     seconds_each: dict[int, float] = {}
-    running: dict[Future[Finished], Batch] = {}
-    suspects: list[Batch] = []
+    running: dict[Future[Finished], SeedBatch] = {}
+    suspects: list[SeedBatch] = []
     size, sized_at = 0, -np.inf
     while queue or running:
         if time.monotonic() > sized_at + 1:  # a cluster may grow and shrink
@@ -56,7 +33,7 @@ def run_all(
             combination, seeds = queue.popleft()
             in_time = pool.batch_seconds / seconds_each.get(combination, np.inf)
             count = max(1, int(min(in_time, left / (2 * max(size, 1)), LARGEST_BATCH)))
-            batch = Batch(combination, seeds[:count].tolist())
+            batch = SeedBatch(combination, seeds[:count].tolist())
             running[pool.submit(batch)] = batch
             left -= len(batch.seeds)
             if len(seeds) > count:
@@ -68,7 +45,7 @@ def run_all(
             try:
                 finished = future.result()
             except pool.crash:
-                suspects += [Batch(batch.combination, [seed]) for seed in batch.seeds]
+                suspects += [SeedBatch(batch.combination, [seed]) for seed in batch.seeds]
             else:
                 seconds_each[batch.combination] = max(finished.seconds, 1e-6) / len(batch.seeds)
                 yield finished
@@ -77,4 +54,4 @@ def run_all(
         try:
             yield pool.submit(batch).result()
         except pool.crash:
-            yield Finished(batch, np.zeros(1, ROW), {batch.seeds[0]: CRASHED}, Curves(), 0.0)
+            yield Finished(batch, {}, {batch.seeds[0]: CRASHED}, Curves(), 0.0)

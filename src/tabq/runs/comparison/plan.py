@@ -5,6 +5,8 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +16,19 @@ from tabq.errors import TabqError, whole_number
 from tabq.learning.choices import applicable, own_settings
 from tabq.learning.defaults import settle
 from tabq.learning.live_task import live_task
+from tabq.learning.loop import FOREVER
 from tabq.learning.own_code import Own
 from tabq.learning.task import Task
 from tabq.problems.gym_ids import draws_map, parse_env_args
+from tabq.problems.identity import agree, is_unchanged, record_of
+from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import RewardRange
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem_or_game
 from tabq.runs.archive import plain
 from tabq.runs.training.deep_run import DeepRun
 from tabq.runs.training.kinds import kind_of_run
+from tabq.runs.training.rehearsal import record_of_own_code
 from tabq.settings.commands import CompareSettings
 from tabq.settings.declaration import declared, refuse_unknown, split
 from tabq.settings.networks import NetworkSettings
@@ -30,6 +36,8 @@ from tabq.settings.problems import ProblemOptions
 
 MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
 BUDGETS = {"steps": "step_budget", "episodes": "episode_budget"}
+# These change what a learner sees, or who learns. Every other option makes another problem.
+_SAME_PROBLEM = ("bins", "ranges", "state", "state_names", "players", "stable_for")
 
 
 class Combination(NamedTuple):
@@ -37,15 +45,14 @@ class Combination(NamedTuple):
     given: dict[str, Any]  # the learning settings as `tabq.train` would be given them
     budget: dict[str, int]
     settings: dict[str, Any]  # all that is in force, defaults and the problem's options included
-    key: str  # the same only for the same problem, settings and budget
-    reopen: dict[str, Any] | None = None  # the problem and its options, if the seed shapes it
-
-    @property
-    def is_deep(self) -> bool:
-        return is_dqn(self.settings["algorithm"])
+    key: str  # from the model or the name, the settings, the budget, and the text of own code
+    own: bool  # whether any of the user's own code learns
+    behaviour: str = ""  # the problem's record, and after a bar that of the user's own code
+    reopen: tuple[str, dict[str, Any]] | None = None  # the problem, if the seed shapes it
 
 
-class Plan(NamedTuple):
+@dataclass
+class Plan:
     problems: list[Problem]
     combinations: list[Combination]
     seeds: range
@@ -54,6 +61,34 @@ class Plan(NamedTuple):
     @property
     def is_game(self) -> bool:
         return self.problems[0].is_game
+
+    @cached_property
+    def values(self) -> dict[str, list[Any]]:
+        """The different ones that each setting takes."""
+        found: dict[str, dict[str, Any]] = {}
+        for combination in self.combinations:
+            for name, value in combination.settings.items():
+                found.setdefault(name, {})[repr(value)] = value
+        return {name: [*each.values()] for name, each in found.items()}
+
+    @cached_property
+    def apart(self) -> list[str]:
+        """The settings across which figures are in different units."""
+        names = ("gamma", *(name for name in declared(ProblemOptions) if name not in _SAME_PROBLEM))
+        return [name for name in names if len(self.values.get(name, ())) > 1]
+
+    def would_repeat(self, index: int, key: str, behaviour: str) -> bool:
+        """Whether a combination would still give the runs that were saved with these."""
+        combination = self.combinations[index]
+        problem, is_same_text = self.problems[combination.problem], key == combination.key
+        if not behaviour:  # a release kept none, and its key for a live problem held line numbers
+            return is_same_text or isinstance(problem, LiveEnv)
+        (was, learned), (now, learns) = behaviour.split("|"), combination.behaviour.split("|")
+        if combination.own and not (agree(learned, learns) if learned and learns else is_same_text):
+            return False
+        if isinstance(problem, LiveEnv) and not agree(was, now):
+            return is_unchanged(was, problem.records())
+        return agree(was, now)
 
     def label(self, combination: Combination) -> str:
         return label_of(combination.settings, self.swept) or str(combination.settings["algorithm"])
@@ -68,7 +103,9 @@ def label_of(settings: Mapping[str, Any], names: list[str]) -> str:
     )
 
 
-def make_plan(source: Any, n_seeds: int, first_seed: int, given: Mapping[str, Any]) -> Plan:
+def make_plan(
+    source: Any, n_seeds: int, first_seed: int, given: Mapping[str, Any], is_saved: bool
+) -> Plan:
     """Every combination is checked here, before any is run."""
     first = whole_number("seed", first_seed)  # seeds are held in 64 bits here
     seeds = range(first, first + n_seeds)
@@ -85,13 +122,15 @@ def make_plan(source: Any, n_seeds: int, first_seed: int, given: Mapping[str, An
     refuse_unknown(learning, [*declared(CompareSettings), *own])
     problems, combinations, used = [], {}, set()
     for options in _product(shaping):
-        problems.append(open_problem_or_game(source, **options))
+        problems.append(problem := open_problem_or_game(source, **options))
+        does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(problem.fingerprint)
+        reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
         for settings in _product(learning):
-            combination = _combination(len(problems) - 1, problems[-1], options, settings, own)
-            if draws_map(source, options.get("env_arg", ())):
-                combination = combination._replace(reopen={"problem": source} | options)
-            combinations[combination.key] = combination
-            used |= {*combination.given, *combination.budget}
+            new, learns = _combination(len(problems) - 1, problem, options, settings, own), ""
+            if is_saved and new.own and not problem.is_game:
+                learns = record_of_own_code(problem, new.given, new.budget.get("steps", FOREVER))
+            combinations[new.key] = new._replace(behaviour=f"{does}|{learns}", reopen=reopen)
+            used |= {*new.given, *new.budget}
     for name in learning.keys() - used:
         raise TabqError(f"{name} applies to none of the algorithms being compared.")
     swept = [BUDGETS.get(name, name) for name, values in axes.items() if len(values) > 1]
@@ -167,8 +206,9 @@ def _combination(
                 settings.pop(name, None)
     settings.pop("seed", None)
     settings |= {BUDGETS[name]: count for name, count in budget.items()} | plain(options)
-    identity = problem.fingerprint
     code = {name: it.fingerprint for name, it in settings.items() if isinstance(it, Own)}
-    key = hashlib.sha256(json.dumps([identity, plain(settings | code)], sort_keys=True).encode())
+    functions = {name: Own.of(option) for name, option in options.items() if callable(option)}
+    text = json.dumps([problem.fingerprint, plain(settings | code)], sort_keys=True)
     # The letter keeps a spreadsheet from reading the key as a number.
-    return Combination(index, given, budget, settings, "k" + key.hexdigest()[:12])
+    key = "k" + hashlib.sha256(text.encode()).hexdigest()[:12]
+    return Combination(index, given, budget, settings | functions, key, bool(code))

@@ -1,7 +1,6 @@
 """Where batches run: threads, processes, or a Dask cluster. The results are the same on each."""
 
 import os
-import pickle
 import secrets
 import signal
 import sys
@@ -9,16 +8,17 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache
+from functools import partial
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 import tabq
+from tabq.deep.settings import is_dqn
 from tabq.errors import TabqError
 from tabq.problems.copying import frozen
 from tabq.problems.problem import Problem
-from tabq.runs.comparison.batches import Batch, Finished, Worker
+from tabq.runs.comparison.batches import Finished, SeedBatch, Worker, worker_from
 from tabq.runs.comparison.plan import Combination, Plan
 
 CONNECT_SECONDS = 3
@@ -26,25 +26,24 @@ MOST_RUNS_ON_THREADS = 5000
 
 
 class Pool(NamedTuple):
-    submit: Callable[[Batch], "Future[Finished]"]
+    submit: Callable[[SeedBatch], "Future[Finished]"]
     size: Callable[[], int]  # how many batches can run at once
     batch_seconds: float  # long enough to dwarf the cost of sending one
     crash: type[BaseException] = BrokenExecutor  # what a batch raises if it takes its worker down
 
 
-def pool_for(plan: Plan, workers: Any, scheduler: Any) -> AbstractContextManager[Pool]:
+def pool_for(plan: Plan, workers: int | None, scheduler: Any) -> AbstractContextManager[Pool]:
     if scheduler is not None:
         return _cluster(plan, scheduler)
     from loky import cpu_count
 
     count = workers or cpu_count()
-    is_compiled = all(problem.model or problem.is_game for problem in plan.problems) and not any(
-        combination.is_deep for combination in plan.combinations
-    )
+    is_deep = any(map(is_dqn, plan.values["algorithm"]))
+    is_compiled = not is_deep and all(problem.model or problem.is_game for problem in plan.problems)
     # Compiled loops free the GIL, and threads start at once. Python's own steps do not free it,
     # and nor does the bookkeeping that is most of a very short run.
     is_few = count == 1 or len(plan.combinations) * len(plan.seeds) <= MOST_RUNS_ON_THREADS
-    return _threads(plan, count) if is_compiled and is_few else _processes(plan, count)
+    return _threads(plan, count) if is_compiled and is_few else _processes(plan, count, is_deep)
 
 
 @contextmanager
@@ -58,17 +57,14 @@ def _threads(plan: Plan, count: int) -> Iterator[Pool]:
 
 
 @contextmanager
-def _processes(plan: Plan, count: int) -> Iterator[Pool]:
+def _processes(plan: Plan, count: int, is_deep: bool) -> Iterator[Pool]:
     from loky import ProcessPoolExecutor
 
-    def start() -> Any:
-        env = _thread_settings(plan)
-        return ProcessPoolExecutor(count, initializer=_receive, initargs=(packed,), env=env)
-
-    packed = _packed(plan)
+    packed, env = cloudpickle.dumps(_sendable(plan)), _thread_settings(is_deep)
+    start = partial(ProcessPoolExecutor, count, initializer=_receive, initargs=(packed,), env=env)
     executor = start()
 
-    def submit(batch: Batch) -> "Future[Finished]":
+    def submit(batch: SeedBatch) -> "Future[Finished]":
         nonlocal executor
         try:
             future: Future[Finished] = executor.submit(_run_received, batch)
@@ -83,9 +79,9 @@ def _processes(plan: Plan, count: int) -> Iterator[Pool]:
         executor.shutdown(kill_workers=True)
 
 
-def _thread_settings(plan: Plan) -> dict[str, str]:
+def _thread_settings(is_deep: bool) -> dict[str, str]:
     """A network's sums depend on how many threads share them, so it gets as many as in `train`."""
-    if not any(combination.is_deep for combination in plan.combinations):
+    if not is_deep:
         return {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     settings = {"OMP_WAIT_POLICY": "PASSIVE"}  # a waiting thread leaves its core to another run
     if torch := sys.modules.get("torch"):  # the user may have set its count
@@ -116,17 +112,19 @@ def _cluster(plan: Plan, scheduler: Any) -> Iterator[Pool]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task, not scattered data, the plan outlives the workers that hold it.
-            packed = client.submit(bytes, _packed(plan), key=f"tabq-plan-{secrets.token_hex(8)}")
+            key = f"tabq-plan-{secrets.token_hex(8)}"
+            packed = client.submit(bytes, cloudpickle.dumps(_sendable(plan)), key=key)
         executor, version = client.get_executor(pure=False), tabq.__version__
 
         # A nested function is sent whole, so the scheduler, which opens it, needs no tabq.
-        def run_remotely(packed: bytes, combination: int, seeds: list[int]) -> Any:
-            from importlib import import_module
+        def run_remotely(packed: bytes, combination: int, seeds: list[int]) -> object:
+            from tabq import __version__ as theirs
 
-            if (theirs := import_module("tabq").__version__) != version:
+            if theirs != version:
                 raise ImportError(f"it has tabq {theirs}")
-            pools = import_module("tabq.runs.comparison.pools")
-            return pools._run_packed(packed, combination, seeds)
+            from tabq.runs.comparison import batches
+
+            return batches.worker_from(packed).run(batches.SeedBatch(combination, seeds))
 
         try:
             yield Pool(
@@ -155,20 +153,6 @@ def _sendable(plan: Plan) -> tuple[list[Combination], list[Problem | bytes]]:
     return plan.combinations, [p if p.is_game else p.model or frozen(p) for p in plan.problems]
 
 
-def _packed(plan: Plan) -> bytes:
-    """For our own workers only. No file is ever unpickled."""
-    return bytes(cloudpickle.dumps(_sendable(plan)))
-
-
-@lru_cache(maxsize=2)
-def _worker(packed: bytes) -> Worker:
-    return Worker(*pickle.loads(packed))
-
-
-def _run_packed(packed: bytes, combination: int, seeds: list[int]) -> Finished:
-    return _worker(packed).run(Batch(combination, seeds))
-
-
 _received = b""
 
 
@@ -179,5 +163,5 @@ def _receive(packed: bytes) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout belongs to the result
 
 
-def _run_received(batch: Batch) -> Finished:
-    return _run_packed(_received, *batch)
+def _run_received(batch: SeedBatch) -> Finished:
+    return worker_from(_received).run(batch)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tabq.deep.settings import is_dqn
 from tabq.errors import TabqError
+from tabq.learning.own_code import Own
 from tabq.problems.aims import aim_in
 from tabq.problems.growing import NEEDS_FUNCTION
 from tabq.problems.gym_ids import with_seeded_map
@@ -17,6 +18,7 @@ from tabq.runs.archive import plain
 from tabq.runs.games.base import GameRun
 from tabq.runs.loading import load
 from tabq.runs.training.base import TrainingRun
+from tabq.runs.training.rehearsal import learns_otherwise
 
 _BINNING = ("bins", "ranges")
 
@@ -47,6 +49,13 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
                 "rewards from the same seeds. Undo the change, or leave out --resume."
             )
         run.problem = replace(saved, behaviour=problem.behaviour, reason=problem.reason)
+    before = kept.as_dict()
+    for name, it in run.training.settings.as_dict().items():
+        if isinstance(it, Own) and it != before[name] and learns_otherwise(run.training, problem):
+            raise TabqError(
+                f"The saved run was trained with {it} as its {name}, which now learns otherwise "
+                "from the same seed. Undo the change, or leave out --resume."
+            )
     run.attach(problem)
     return run
 
