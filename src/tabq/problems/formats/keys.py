@@ -27,7 +27,7 @@ def parse_json(text: str) -> Any:
         raise TabqError("it is nested too deeply, or has a number that is too long.") from None
 
 
-def label_of(key: Any, depth: int = 0) -> Hashable:
+def label_of(key: object, depth: int = 0) -> Hashable:
     """What a key or a JSON value stood for: (0, 'up') for "(0, 'up')" and for [0, "up"]."""
     if isinstance(key, str):
         return _parsed(key)
@@ -68,7 +68,7 @@ def _scalar(text: str) -> Hashable:
     return number if isinstance(number, int) or str(number) == text != "None" else text
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(found := dict(pairs)) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise TabqError(f"it has the key {key[:60]!r} twice.")

@@ -1,7 +1,6 @@
 """Choosing the reader for a file, a frame or plain data. Each takes out its own options."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from tabq.problems.grid import Grid
 from tabq.problems.maps import is_like_map, parse_setting
 from tabq.problems.mdp import MDP
 from tabq.problems.tables.columns import Schema
-from tabq.problems.tables.kinds import is_frame, is_table_file
+from tabq.problems.tables.kinds import is_frame, is_table_file, naming
 from tabq.problems.tables.matrix_rows import matrix_rows
 from tabq.problems.tables.records import text_sheet
 
@@ -37,17 +36,17 @@ _CASSANDRA = (".mdp", ".pomdp")
 _TABLE_OPTIONS = ("columns", "sheet", "rewards")
 
 
-def is_data(source: Any) -> bool:
+def is_data(source: object) -> bool:
     return is_frame(source) or isinstance(source, Mapping | list | np.ndarray)
 
 
-def from_data(source: Any, options: Options) -> MDP:
+def from_data(source: object, options: Options) -> MDP:
     """A data frame, a dict of transitions or a matrix of rewards."""
     if is_frame(source):
         return _from_rows(source, "the data frame", options)
     if isinstance(source, Mapping) or is_transition_dict(source):
         return mdp_from_dict(source)
-    with _naming("The matrix"):
+    with naming("The matrix"):
         return mdp_from_matrix(source, "matrix", options.pop("no_link", None))
 
 
@@ -60,7 +59,7 @@ def from_file(path: Path, options: Options) -> MDP:
         )
     if suffix == ".npy":
         matrix = read_array(path)
-        with _naming(path):
+        with naming(path):
             return mdp_from_matrix(matrix, path.name, options.pop("no_link", None))
     is_packed = is_table_file(path) and suffix not in (".csv", ".tsv", ".tab")
     if is_packed or {"columns", "rewards"} & options.keys():
@@ -74,7 +73,7 @@ def from_file(path: Path, options: Options) -> MDP:
     is_other = suffix in _CASSANDRA or is_cassandra(head) or is_json(head) or not path.is_file()
     if not is_other and _PROBLEM.likeness(text_sheet(path, _PROBLEM.likeness).header) >= 3:
         return _from_table(path, options)
-    with _naming(path):
+    with naming(path):
         return _from_text(whole_text(data), path, options)
 
 
@@ -102,7 +101,7 @@ def _from_text(text: str, path: Path, options: Options) -> MDP:
     raise foreign(kind or "text of some other kind")
 
 
-def _from_json(data: Any, name: str, options: Options) -> MDP:
+def _from_json(data: object, name: str, options: Options) -> MDP:
     if is_transition_dict(data):
         return mdp_from_dict(data, name, label_of)
     if isinstance(data, list) and data and isinstance(data[0], list):
@@ -112,10 +111,10 @@ def _from_json(data: Any, name: str, options: Options) -> MDP:
     raise foreign("other JSON (if it is a Q-table, use `tabq grade _PROBLEM TABLE`)")
 
 
-def _from_rows(source: Any, name: str, options: Options) -> MDP:
+def _from_rows(source: object, name: str, options: Options) -> MDP:
     """Rows under a header are transitions. Without one they may be a matrix, or a map."""
     if not {"columns", "rewards"} & options.keys():
-        with _naming(f"In {source if isinstance(source, Path) else name}"):
+        with naming(f"In {source if isinstance(source, Path) else name}"):
             schema = None if "no_link" in options else _PROBLEM
             found = matrix_rows(source, schema, options.get("sheet"))
             if found and is_matrix(found.records):
@@ -127,15 +126,7 @@ def _from_rows(source: Any, name: str, options: Options) -> MDP:
     return _from_table(source, options)
 
 
-def _from_table(source: Any, options: Options) -> MDP:
+def _from_table(source: object, options: Options) -> MDP:
     from tabq.problems.tables.models import mdp_from_table  # DuckDB is slow to import
 
     return mdp_from_table(source, *(options.pop(name, None) for name in _TABLE_OPTIONS))
-
-
-@contextmanager
-def _naming(source: Any) -> Iterator[None]:
-    try:
-        yield
-    except TabqError as error:
-        raise TabqError(f"{source}: {error}") from None

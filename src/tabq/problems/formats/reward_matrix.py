@@ -3,7 +3,6 @@ about finding the way out of a house. An action is the place to go to."""
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def mdp_from_cells(
     return _mdp(rewards[:, order], absent[:, order], shown, labels, name, no_link)
 
 
-def mdp_from_matrix(matrix: Any, name: str, no_link: object) -> MDP:
+def mdp_from_matrix(matrix: object, name: str, no_link: object) -> MDP:
     try:
         rewards = np.asarray(matrix, dtype=float)
     except (TypeError, ValueError, OverflowError):

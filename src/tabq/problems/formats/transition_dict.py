@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tabq.arrays import Ints
 from tabq.errors import TabqError
 from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import UNIFORM_START, ending_note, normalised
@@ -14,7 +15,7 @@ from tabq.problems.probabilities import UNIFORM_START, ending_note, normalised
 FORM = "P[state][action] must list (probability, next state, reward, done)"
 
 
-def is_transition_dict(source: Any) -> bool:
+def is_transition_dict(source: object) -> bool:
     """Whether it begins as one does, with three levels above a probability."""
     for _ in range(3):
         entries = _items(source) if isinstance(source, Mapping | list | tuple) else ()
@@ -22,7 +23,9 @@ def is_transition_dict(source: Any) -> bool:
     return isinstance(source, list | tuple)
 
 
-def mdp_from_dict(P: Any, name: str = "P", label_of: Callable[[Any], Any] = lambda x: x) -> MDP:
+def mdp_from_dict(
+    P: object, name: str = "P", label_of: Callable[[Any], Hashable] = lambda x: x
+) -> MDP:
     """`label_of` restores the labels of a dict that has been through JSON."""
     own, rows = [], []
     for state, choices in _items(P, "P"):
@@ -60,7 +63,7 @@ def mdp_from_dict(P: Any, name: str = "P", label_of: Callable[[Any], Any] = lamb
     )
 
 
-def _items(given: Any, where: str = "") -> Iterable[tuple[Any, Any]]:
+def _items(given: object, where: str = "") -> Iterable[tuple[Any, Any]]:
     if isinstance(given, Mapping):
         return given.items()
     if isinstance(given, list | tuple):
@@ -68,7 +71,7 @@ def _items(given: Any, where: str = "") -> Iterable[tuple[Any, Any]]:
     raise TabqError(f"{FORM}, but {where} is a {type(given).__name__}.")
 
 
-def _checked(outcome: Any, where: str) -> tuple[Any, ...]:
+def _checked(outcome: object, where: str) -> tuple[Any, ...]:
     if isinstance(outcome, list | tuple) and len(outcome) in (3, 4):
         chance, target, reward, *done = outcome
         is_flag = all(isinstance(flag, Real | np.bool_) and flag in (0, 1) for flag in done)
@@ -79,7 +82,7 @@ def _checked(outcome: Any, where: str) -> tuple[Any, ...]:
     raise TabqError(f"{FORM}, but {where} holds {repr(outcome)[:80]}.")
 
 
-def _numbered(first: list[Any], *columns: Sequence[Any]) -> tuple[Sequence[Hashable], list[Any]]:
+def _numbered(first: list[Any], *columns: Sequence[Any]) -> tuple[Sequence[Hashable], list[Ints]]:
     """Whole numbers go by size, so that they index a Q-table, and other labels as they are met."""
     met = dict.fromkeys([*first, *(label for column in columns for label in column)])
     labels: Any = [label.item() if isinstance(label, np.generic) else label for label in met]

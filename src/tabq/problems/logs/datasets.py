@@ -172,7 +172,7 @@ def _flat(arrays: Mapping[str, Any]) -> Arrays:
     return columns
 
 
-def _fields(episode: Any) -> dict[str, Any]:
+def _fields(episode: object) -> dict[str, Any]:
     names = ("observations", "actions", "rewards", "terminations", "terminated")
     own = {name: getattr(episode, name) for name in names if hasattr(episode, name)}
     if isinstance(own["observations"], list) and "terminated" in own:  # d3rlpy's kind of tuple

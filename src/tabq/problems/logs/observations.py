@@ -41,7 +41,7 @@ def split(stem: str, values: Any) -> Arrays:
     return {f"{stem}[{index}]": table[:, index] for index in range(width)}
 
 
-def in_order(values: Any, space: Any) -> Any:
+def in_order(values: object, space: object) -> object:
     """Parts in their own order. `space` is Gymnasium's, Minari's JSON for one, or None."""
     if not isinstance(values, Mapping | tuple):
         return values
@@ -52,7 +52,7 @@ def in_order(values: Any, space: Any) -> Any:
     return {key: in_order(parts[key], spaces.get(key)) for key in spaces or keys}
 
 
-def state_of(observation: Any, names: Sequence[str]) -> Any:
+def state_of(observation: object, names: Sequence[str]) -> object:
     """A raw observation as the label of a log whose states have these columns, if it is one."""
     leaves = dict(_leaves("obs", observation))
     keys = [name if name in leaves else f"obs[{name}]" for name in names]
@@ -84,7 +84,7 @@ def _items(parts: Any) -> Iterable[tuple[Any, Any]]:
     return dict(parts).items() if hasattr(parts, "keys") else enumerate(parts)
 
 
-def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
     """One observation's numbers, under the names that `split` gives their columns."""
     if isinstance(value, np.ndarray):
         value = value.flat[0] if value.size == 1 else list(value.flat)

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -47,8 +46,8 @@ def read_log(
     sources: Sequence[object],
     columns: ColumnNames = None,
     sheet: str | None = None,
-    start: Any = None,
-    bins: Any = None,
+    start: object = None,
+    bins: object = None,
 ) -> Log:
     """Each source is a file, a frame, arrays, a list of steps or episodes, or a list of those."""
     schema = LogSchema(columns, None if bins is None else BinsWanted(bins))
@@ -59,17 +58,15 @@ def read_log(
     if "next_state" in table:
         table.refuse_mistyped_endings(labelled)
     if start is None:
-        return _log_of(table, labelled, None)
+        return log_of(table, labelled, None)
     meant = _binned(state_of(start, table.names("state")), table.bins)
-    log = _log_of(table, labelled, start_chances(meant, labelled.labels))
+    log = log_of(table, labelled, start_chances(meant, labelled.labels))
     if not log.start.chances[log.state].any():
         raise TabqError(f"The log has no rows from the start {start!r}.")
     return log
 
 
-def _log_of(
-    table: LogTable, labelled: Labelled, start: Floats | None, is_split: bool = False
-) -> Log:
+def log_of(table: LogTable, labelled: Labelled, start: Floats | None) -> Log:
     states, state = labelled.labels, labelled.columns[0]
     actions, (action,) = table.labelled("action")
     require_table(len(states), len(actions), "Group measurements into fewer states with --bins.")
@@ -91,7 +88,7 @@ def _log_of(
         history = history_of(table, state, action, terminated, truncated)
         next_state, terminated = state[history.successors], history.terminated
         state, action, reward = (column[history.rows] for column in (state, action, reward))
-        if table.schema.is_state_guessed and not is_split:
+        if table.schema.is_state_guessed:
             notes += (f"No column is called state, so {table.names('state')[0]!r} stood in.",)
         firsts = state[history.is_first] if history.is_first.any() else state[:1]
         begin = begin or start_from(np.bincount(firsts, minlength=len(states)), states)
@@ -141,7 +138,7 @@ def _unflagged_endings(
     return terminated, ending_note(states, ending, "that are only ever arrived at")
 
 
-def _binned(start: Any, bins: Bins | None) -> Any:
+def _binned(start: object, bins: Bins | None) -> object:
     """A start may be given as raw readings, by name too, or as a mixture of them in a dict."""
     if bins is None:
         return start

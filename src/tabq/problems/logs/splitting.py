@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Ints
-from tabq.problems.logs.reading import Log, _log_of
+from tabq.problems.logs.reading import Log, log_of
 from tabq.problems.logs.table import LogTable
 from tabq.problems.parts import parts_of
 from tabq.problems.tables.reading import Labelled
@@ -103,5 +103,5 @@ class Split(NamedTuple):
             rows = np.bincount(columns[0], minlength=len(parents))
             shares = rows / np.maximum(np.bincount(parents, rows), 1)[parents]
             start = self.log.start.chances[parents] * shares
-        log = _log_of(self.table, Labelled(range(len(parents)), [*columns]), start, is_split=True)
+        log = log_of(self.table, Labelled(range(len(parents)), [*columns]), start)
         return Split(log, parents, self.table, columns)

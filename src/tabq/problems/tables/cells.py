@@ -15,7 +15,7 @@ from tabq.problems.tables import times
 from tabq.problems.tables.columns import Schema
 from tabq.problems.tables.database import csv_columns
 from tabq.problems.tables.frames import as_coded
-from tabq.problems.tables.kinds import name_of, open_source, path_of
+from tabq.problems.tables.kinds import name_of, naming, open_source, path_of
 from tabq.problems.tables.numbers import number_fault, read_numbers
 from tabq.problems.tables.records import HEAD, NUMBER, Sheet
 from tabq.problems.tables.values import Cell, Coded, Column, fault_of
@@ -46,15 +46,13 @@ class Cells:
         self.words: dict[Use, Words] = {}
         self.spare: dict[int, Words] = {}  # unused columns that could mark the endings
         self.found_flags: list[int] = []  # those that proved to
-        try:
+        with naming(f"In {self.name}"):
             source = open_source(given, schema.likeness, sheet)
             if not source.header:
                 raise TabqError("it is empty.")
             self.source = _by_position(source, schema) if isinstance(source, Sheet) else source
             self.roles = schema.roles(self.source.header)
             faults = self._read(schema)
-        except TabqError as error:
-            raise TabqError(f"In {self.name}: {error.args[0]}", *error.args[1:]) from None
         if faults:
             self.fail(*min(faults))
 

@@ -1,6 +1,8 @@
 """Telling a table from other kinds of problem, and opening it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,7 +38,18 @@ def is_table_file(path: Path) -> bool:
 def name_of(source: object) -> str:
     if isinstance(source, NamedArrays):
         return source.name
+    if not (isinstance(source, str | os.PathLike) or is_frame(source)):
+        raise TabqError(f"A table is a path or a data frame, not {type(source).__name__}.")
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data frame"
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Puts the place before any error's message."""
+    try:
+        yield
+    except TabqError as error:
+        raise TabqError(f"{place}: {error.args[0]}", *error.args[1:]) from None
 
 
 def path_of(source: object) -> Path | None:

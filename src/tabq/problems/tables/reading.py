@@ -1,6 +1,5 @@
 """One or more files or frames as one table, with its labels numbered."""
 
-import os
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ from tabq.errors import TabqError
 from tabq.problems.labels import from_cell, labels_from, listed
 from tabq.problems.tables.cells import Cells, Words
 from tabq.problems.tables.columns import Schema
-from tabq.problems.tables.kinds import is_frame
 from tabq.problems.tables.records import Sheet
 
 
@@ -24,9 +22,6 @@ class Labelled(NamedTuple):
 
 class Table:
     def __init__(self, sources: Sequence[object], schema: Schema, sheet: str | None = None) -> None:
-        for source in sources:
-            if not (isinstance(source, str | os.PathLike) or is_frame(source)):
-                raise TabqError(f"A table is a path or a data frame, not {type(source).__name__}.")
         self.parts = [Cells(source, schema, sheet) for source in sources]
         self.file_ends = np.cumsum([len(part) for part in self.parts])
         first = self.parts[0]

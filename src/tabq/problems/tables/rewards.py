@@ -1,6 +1,5 @@
 """Rewards in a table of their own: by state, by state and action, or by transition."""
 
-import os
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import LabelIndex, from_cell, listed
 from tabq.problems.tables.columns import ColumnNames, Roles, Schema
-from tabq.problems.tables.kinds import is_frame, name_of
+from tabq.problems.tables.kinds import name_of, naming
 from tabq.problems.tables.matrix_rows import matrix_rows
 from tabq.problems.tables.numbers import matrix_of
 from tabq.problems.tables.reading import Table
@@ -73,8 +72,6 @@ def read_rewards(
     rows: dict[str, Ints],
 ) -> Rewards:
     """`labels` and `rows` are the transitions' own, for state, action and next_state."""
-    if not (isinstance(source, str | os.PathLike) or is_frame(source)):
-        raise TabqError(f"rewards is a path or a data frame, not {type(source).__name__}.")
     name, schema = name_of(source), SharedSchema(("state", "reward"), ("cost", *_KEYS[1:]), columns)
     matrix = None if schema.positions else _by_actions(source, labels)
     keys, amounts, costs, notes = matrix or _by_rows(source, schema, labels)
@@ -121,7 +118,7 @@ def _by_rows(source: object, schema: Schema, labels: dict[str, Sequence[Hashable
 
 def _by_actions(source: object, labels: dict[str, Sequence[Hashable]]) -> _Read | None:
     """A row for each state and a column for each action, if that is how it is laid out."""
-    try:
+    with naming(f"In {name_of(source)}"):
         found = matrix_rows(source, Schema(("state", "reward"), ("cost", "action")))
         rows = [(n, [cell.strip() for cell in row]) for n, row in found.records] if found else []
         names = [from_cell(name) for name in rows[0][1][1:]] if len(rows) > 1 else []
@@ -130,10 +127,8 @@ def _by_actions(source: object, labels: dict[str, Sequence[Hashable]]) -> _Read 
         if LabelIndex(labels["state"]).find(rows[0][1][0]) is not None:  # so it is no header
             return None
         amounts = matrix_of(rows[1:], 1, found.separator)
-    except TabqError as error:
-        raise TabqError(f"In {name_of(source)}: {error}") from None
-    if amounts.shape[1] != len(names):
-        raise TabqError(f"In {name_of(source)}: the rows are not as long as the header.")
+        if amounts.shape[1] != len(names):
+            raise TabqError("the rows are not as long as the header.")
     state = _places(source, "state", [from_cell(row[0]) for _, row in rows[1:]], labels["state"])
     action = _places(source, "action", names, labels["action"])
     keys = {"state": np.repeat(state, len(action)), "action": np.tile(action, len(state))}
