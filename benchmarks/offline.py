@@ -24,7 +24,7 @@ from tabq.problems.logs.reading import read_log
 from tabq.runs.offline.batch_q import batch_q
 from tabq.runs.offline.logging_episodes import Budget, Rows, simulated_rows
 from tabq.runs.offline.rows import LoggedRows
-from tabq.runs.offline.samples import Sample
+from tabq.runs.offline.samples import LogSample
 
 SIZES = (1, 10, 100)
 PESSIMISMS = (0, 0.5, 1, 1.5, 2, 3, 5)
@@ -72,7 +72,7 @@ def regret(truths, seeds):
         for _, _, frame in truth.logs(seeds):
             log = read_log([frame])
             rows = LoggedRows(log)
-            whole = Sample(rows, rows.whole[np.newaxis])
+            whole = LogSample(rows, rows.whole[np.newaxis])
             for pessimism in PESSIMISMS:
                 policy = batch_q(rows, whole, truth.gamma, pessimism).policy
                 lost = truth.best - truth.worth_of(log.states, log.actions, policy)

@@ -1,6 +1,6 @@
 """What a given policy is worth, exactly."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from tabq.exact.markov_chain import Chain
 from tabq.exact.mixing import is_well_mixed
 from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import SUM_TOLERANCE, reached_from
+from tabq.problems.problem import Problem
 
 UNREACHED = -2
 
@@ -57,9 +58,9 @@ class Walk(NamedTuple):
         if not self.chain.ending.any():
             return 0.0
         if len(self.states) > SMALL:
-            from tabq.exact.large_chains import always_ends
+            from tabq.exact.large_chains import leading_to, matrix_of
 
-            if always_ends(self.chain):
+            if leading_to(self.chain.ending > 0, matrix_of(self.chain)).all():
                 return 1.0
         paid_at_the_end = self._replace(chain=self.chain._replace(reward=self.chain.ending))
         chance = paid_at_the_end.value_if_cheap(1.0)
@@ -89,12 +90,14 @@ def uniform_over(actions: Bools) -> Floats:
 
 def states_reached(mdp: MDP, policy: Policy) -> Bools:
     if policy.ndim == 1:
-        return np.asarray(where_it_leads(mdp, policy[np.newaxis])[0] != UNREACHED)
+        return np.asarray(
+            where_it_leads(mdp, np.asarray(policy, np.int64)[np.newaxis])[0] != UNREACHED
+        )
     taken = np.repeat(policy.ravel() > 0, np.diff(mdp.offsets)) & ~mdp.terminated
     return reached_from(mdp.start > 0, mdp.offsets[:: mdp.n_actions], mdp.next_state, taken)
 
 
-def where_it_leads(mdp: MDP, policies: Any) -> Ints:
+def where_it_leads(mdp: MDP, policies: Ints) -> Ints:
     """Each row of `policies`, with UNREACHED in the states that it never comes to."""
     kept, stack = np.full(policies.shape, UNREACHED), np.empty(mdp.n_states, np.int64)
     _follow(policies, kept, stack, mdp.start, mdp.offsets, mdp.next_state, mdp.terminated)
@@ -116,7 +119,7 @@ def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:
     return np.asarray(chances)
 
 
-def checked_policy(problem: Any, allowed: Bools, given: ArrayLike) -> Policy:
+def checked_policy(problem: Problem, allowed: Bools, given: ArrayLike) -> Policy:
     """A user's policy, checked against what a problem allows."""
     try:
         policy = np.array(given, dtype=float)

@@ -1,16 +1,18 @@
 """The values of a chain that is too large for dense elimination."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.sparse.linalg import LinearOperator, bicgstab, gmres, splu
 
-from tabq.arrays import Bools, Floats
+from tabq.arrays import Bools, Floats, Ints
 from tabq.exact.markov_chain import BALANCED, Chain
 from tabq.exact.mixing import is_well_mixed
 from tabq.problems.outcomes import reached_from
+
+Matrix: TypeAlias = "sparse.csr_array[np.float64] | sparse.csc_array[np.float64]"
 
 DENSE = 300  # states, up to which a dense solve is the quickest
 MOST_STEPS = 1e10  # rounding adds up over an episode: past this, the sixth digit is in doubt
@@ -38,7 +40,7 @@ def large_chain_values(chain: Chain, gamma: float, vouch: bool) -> Floats:
     return values
 
 
-def closed_classes(chain: Chain, moves: Any) -> tuple[Any, Bools]:
+def closed_classes(chain: Chain, moves: Matrix) -> tuple[Ints, Bools]:
     """A label for each state's class, and whether that class has no way out."""
     n_classes, label = connected_components(moves, connection="strong")
     source, target = moves.nonzero()
@@ -46,10 +48,6 @@ def closed_classes(chain: Chain, moves: Any) -> tuple[Any, Bools]:
     has_exit[label[source[label[source] != label[target]]]] = True
     has_exit[label[chain.ending > 0]] = True
     return label, ~has_exit[label]
-
-
-def always_ends(chain: Chain) -> bool:
-    return bool(leading_to(chain.ending > 0, matrix_of(chain)).all())
 
 
 def matrix_of(chain: Chain) -> Any:
@@ -62,7 +60,7 @@ def matrix_of(chain: Chain) -> Any:
     return moves
 
 
-def leading_to(states: Bools, moves: Any) -> Bools:
+def leading_to(states: Bools, moves: Matrix) -> Bools:
     if states.all() or not states.any():
         return states
     backward = moves.T.tocsr()
@@ -70,7 +68,7 @@ def leading_to(states: Bools, moves: Any) -> Bools:
     return reached_from(states, *edges, np.ones(backward.nnz, dtype=bool))
 
 
-def _trip_rewards(moves: Any, reward: Floats, label: Any, trapped: Bools) -> Floats:
+def _trip_rewards(moves: Matrix, reward: Floats, label: Ints, trapped: Bools) -> Floats:
     """For each trapped state, a number with the sign of one trip's reward; NaN if it cancels."""
     gains, losses = (np.bincount(label, (sign * reward > 0) & trapped) > 0 for sign in (1, -1))
     trip = gains * 1.0 - losses
@@ -87,7 +85,7 @@ def _trip_rewards(moves: Any, reward: Floats, label: Any, trapped: Bools) -> Flo
     return np.asarray(trip[label])
 
 
-def solve_linear(moves: Any, reward: Floats, tolerance: float = 0.0) -> Floats:
+def solve_linear(moves: Matrix, reward: Floats, tolerance: float = 0.0) -> Floats:
     """values = reward + moves @ values, to rounding or to a relative `tolerance`.
 
     Iteration is quick on a well-mixed chain, whose factors would not fit in memory. Factoring is
@@ -111,7 +109,7 @@ def solve_linear(moves: Any, reward: Floats, tolerance: float = 0.0) -> Floats:
         return np.full(n, np.nan)
 
 
-def _sweep_along_flow(moves: Any) -> Any:
+def _sweep_along_flow(moves: Matrix) -> Any:
     """A Gauss-Seidel sweep. It carries news round a long cycle, such as the hours of a week,
     where plain iteration takes one step at a time."""
     system = sparse.eye_array(moves.shape[0], format="csr") - moves
@@ -123,7 +121,7 @@ def _sweep_along_flow(moves: Any) -> Any:
     return LinearOperator(system.shape, lambda side: factors.solve(side[order])[place], dtype=float)
 
 
-def _iterate(moves: Any, reward: Floats, tolerance: float, sweep: Any = None) -> Floats | None:
+def _iterate(moves: Matrix, reward: Floats, tolerance: float, sweep: Any = None) -> Floats | None:
     """Refine until only rounding is left. None if progress stalls before that."""
     system: Any = LinearOperator(moves.shape, lambda own: own - moves @ own, dtype=float)
     scale, values, earlier = np.abs(reward).max(), np.zeros(len(reward)), np.inf

@@ -58,6 +58,18 @@ def test_a_saved_fit_says_which_column_cost_it_the_interval(tmp_path):
     assert tabq.fit(log, bins="age=3,severity=4.2:", gamma=1, columns=columns).low > -51
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_staff_who_go_by_the_difference_of_two_readings(seed):
+    """A review adds 0.5 to any loan. Cutting either column alone leaves most of the bias."""
+    rng = np.random.default_rng(seed)
+    debt, income = (rng.normal(size=(2000, 2)) @ [[1, 0.6], [0, 0.8]]).T
+    review = debt - income > rng.logistic(0, 0.2, 2000)
+    log = pd.DataFrame({"debt": debt, "income": income, "action": 1 * review, "done": True})
+    log["reward"] = 6 * (income - debt) + 0.5 * review + rng.normal(size=2000)
+    fit = tabq.fit(log, bins=3, gamma=1, columns={"state": ["debt", "income"]})
+    assert fit.value > 1 and fit.low < 0 and not fit.improves
+
+
 def test_a_confounded_baseline_is_not_said_to_be_beaten():
     """Staff treat the sickest of each bin, so treating everyone looks far worse than it is."""
     log = clinic(lambda severity: severity % 5 > 4.5, treatment_helps)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Ints
 from tabq.problems.logs.reading import Log, log_of
@@ -15,6 +16,9 @@ MOST_PARTS = 8  # for the rows of one action; the other rows may add as many aga
 ROWS_A_PART = 20  # so that chance alone leaves no part without the action
 FEWEST_ROWS = 5  # of each kind; five and five fall wholly apart once in 126 times
 ROWS_AT_ONCE = 100_000
+
+# A state plus i times a reading, so that sorting goes by state and then by reading.
+Complexes = NDArray[np.complex128]
 
 
 class Split(NamedTuple):
@@ -72,24 +76,15 @@ class Split(NamedTuple):
     def along(self, direction: dict[int, float], actions: Ints) -> "Split":
         """Cut so that the rows of each state's entry in `actions` are spread evenly over the
         parts, and so are its other rows. Readings where only one kind is found then stand out."""
-        table, state, n_states = self.table, self.columns[0], len(self.parents)
-        keys = [  # complex numbers sort by their real part first
-            states + 1j * sum(weight * table.column(role, n) for n, weight in direction.items())
-            for role, states in zip(table.state_roles, self.columns, strict=True)
-        ]
-        order = np.lexsort((keys[0].imag, state))
-        is_own: Bools = (table.labelled("action").columns[0] == actions[state])[order]
-        state, ordered = state[order], keys[0][order]
 
-        own, others = (np.bincount(state, rows, n_states) for rows in (is_own, ~is_own))
-        parts = np.where(own >= FEWEST_ROWS, np.clip(own // ROWS_A_PART, 1, MOST_PARTS), 0)
-        more = np.minimum(parts, others // FEWEST_ROWS)
-        weights = parts / np.maximum(own, 1), more / np.maximum(others, 1)
-        weight = np.where(is_own, weights[0][state], weights[1][state])
-        begins = np.flatnonzero(np.diff((weight.cumsum() - weight / 2).astype(np.int64))) + 1
-        begins = begins[ordered[begins] > ordered[state.searchsorted(state[begins])]]
-        edges = np.unique(np.r_[np.arange(n_states) + complex(0, -np.inf), ordered[begins]])
-        columns = [edges.searchsorted(key, "right") - 1 for key in keys]
+        def keys(role: str, states: Ints) -> Complexes:
+            readings = (weight * self.table.column(role, n) for n, weight in direction.items())
+            return np.asarray(states + 1j * sum(readings))
+
+        is_own = self.table.labelled("action").columns[0] == actions[self.columns[0]]
+        edges = _edges(keys("state", self.columns[0]), is_own, len(self.parents))
+        roles = zip(self.table.state_roles, self.columns, strict=True)
+        columns = [edges.searchsorted(keys(*role), "right").astype(np.int32) - 1 for role in roles]
         return self._into(edges.real.astype(np.int64), columns)
 
     @property
@@ -98,10 +93,24 @@ class Split(NamedTuple):
         return [column for column, edges in enumerate(bins.edges if bins else ()) if edges]
 
     def _into(self, parents: Ints, columns: Sequence[Ints]) -> "Split":
-        start, columns = None, [column.astype(np.int32) for column in columns]
+        start, columns = None, [column.astype(np.int32, copy=False) for column in columns]
         if not self.log.start.samples:  # a named start is shared among its parts by their rows
             rows = np.bincount(columns[0], minlength=len(parents))
             shares = rows / np.maximum(np.bincount(parents, rows), 1)[parents]
             start = self.log.start.chances[parents] * shares
         log = log_of(self.table, Labelled(range(len(parents)), [*columns]), start)
         return Split(log, parents, self.table, columns)
+
+
+def _edges(keys: Complexes, is_own: Bools, n_states: int) -> Complexes:
+    """Where each part begins. A state's two kinds of row each weigh a whole number of parts."""
+    order = np.lexsort((keys.imag, keys.real))
+    state, is_own = keys.real[order].astype(np.int32), is_own[order]
+    own, others = (np.bincount(state[rows], minlength=n_states) for rows in (is_own, ~is_own))
+    parts = np.where(own >= FEWEST_ROWS, np.clip(own // ROWS_A_PART, 1, MOST_PARTS), 0)
+    more = np.minimum(parts, others // FEWEST_ROWS)
+    weights = np.array([more / np.maximum(others, 1), parts / np.maximum(own, 1)])
+    weight = weights[is_own.view(np.int8), state]
+    begins = np.flatnonzero(np.diff((weight.cumsum() - weight / 2).astype(np.int32))) + 1
+    inner, least = keys[order[begins]], keys[order[state.searchsorted(state[begins])]]
+    return np.unique(np.r_[np.arange(n_states) + complex(0, -np.inf), inner[inner > least]])

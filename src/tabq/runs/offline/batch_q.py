@@ -9,10 +9,10 @@ from tabq.arrays import Floats
 from tabq.exact.optimum import Optimum
 from tabq.exact.solving import optimum
 from tabq.runs.offline.rows import LoggedRows, state_variances, variance
-from tabq.runs.offline.samples import Sample
+from tabq.runs.offline.samples import LogSample
 
 
-def batch_q(rows: LoggedRows, sample: Sample, gamma: float, pessimism: float) -> Optimum:
+def batch_q(rows: LoggedRows, sample: LogSample, gamma: float, pessimism: float) -> Optimum:
     """The policy is -1 in a state that the sample has no rows for."""
     floor, ceiling = rows.value_range(gamma)
     tolerance = max(1e-9 * (ceiling - floor), 1e-200)
@@ -24,7 +24,7 @@ def batch_q(rows: LoggedRows, sample: Sample, gamma: float, pessimism: float) ->
     return optimum(sample.mdp, gamma, tolerance, reward - pessimism * penalty)
 
 
-def _penalty(rows: LoggedRows, sample: Sample, plain: Optimum, gamma: float) -> Floats:
+def _penalty(rows: LoggedRows, sample: LogSample, plain: Optimum, gamma: float) -> Floats:
     """spread * (1 / sqrt(rows) - 1 / sqrt(the rows of the state's most tried action))
 
     That is the standard error which an action has only because it was tried less. If every

@@ -13,7 +13,7 @@ from tabq.errors import TabqError
 from tabq.randomness import stream
 from tabq.runs.intervals import Interval
 from tabq.runs.offline.batch_q import batch_q
-from tabq.runs.offline.samples import LoggedChain, Sample
+from tabq.runs.offline.samples import LoggedChain, LogSample
 from tabq.runs.offline.uncertainty import Appraiser, Errors, Valued
 
 MOST_DEALS, ROWS_FOR_ALL_DEALS = 4, 2_000_000  # a large log's result hardly depends on the deal
@@ -51,7 +51,7 @@ def cross_validate(appraiser: Appraiser, policy: Ints, pessimism: float, seed: i
 
 def _both_ways(appraiser: Appraiser, halves: Bools, pessimism: float) -> list[_Fold]:
     policies = [_policy_from(appraiser, half, pessimism) for half in halves]
-    dealt = Sample(appraiser.rows, halves)
+    dealt = LogSample(appraiser.rows, halves)
     return [_fold(appraiser, dealt, policy, half) for half, policy in enumerate(policies)]
 
 
@@ -59,14 +59,14 @@ def _policy_from(appraiser: Appraiser, mask: Bools, pessimism: float) -> Ints:
     rows = appraiser.rows
     if not mask.any():
         return np.full(len(rows.known), -1)
-    half = Sample(rows, mask[np.newaxis])
+    half = LogSample(rows, mask[np.newaxis])
     try:
         return batch_q(rows, half, appraiser.gamma, pessimism).policy
     except TabqError:  # at gamma 1, half the rows may show a gaining loop but not its way out
         return batch_q(rows, half, 1 - 1 / (appraiser.longest + 1), pessimism).policy
 
 
-def _fold(appraiser: Appraiser, dealt: Sample, policy: Ints, fitted_half: int) -> _Fold:
+def _fold(appraiser: Appraiser, dealt: LogSample, policy: Ints, fitted_half: int) -> _Fold:
     def following(held_out: Bools, fitted_on: Bools) -> LoggedChain:
         """The chain of the marked pairs' rows in each half."""
         halves = [held_out, fitted_on] if fitted_half else [fitted_on, held_out]

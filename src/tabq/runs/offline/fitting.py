@@ -14,7 +14,6 @@ from tabq.problems.logs.reading import Log, read_log
 from tabq.problems.logs.splitting import Split
 from tabq.problems.parts import parts_of
 from tabq.runs.interruption import interruptible
-from tabq.runs.intervals import Interval
 from tabq.runs.offline.baseline import BaselineRule, read_rule, value_rule
 from tabq.runs.offline.batch_q import batch_q
 from tabq.runs.offline.cross_validation import cross_validate
@@ -22,7 +21,7 @@ from tabq.runs.offline.objectives import FitObjective
 from tabq.runs.offline.result import Appraisal, Fit, LogFacts
 from tabq.runs.offline.rows import LoggedRows
 from tabq.runs.offline.uncertainty import Appraiser
-from tabq.runs.offline.within_bins import Hidden, hidden_by_bins
+from tabq.runs.offline.within_bins import allowing_for, hidden_by_bins
 from tabq.runs.outputs import Outputs
 from tabq.settings.commands import FitSettings
 from tabq.settings.declaration import checked, defaults, documented
@@ -83,27 +82,21 @@ def _appraisal(
 ) -> Appraisal:
     usual = appraiser.on_whole_log(appraiser.every)
     held_out = cross_validate(appraiser, policy, settings["pessimism"], settings["seed"])
-    own, behaviour = held_out.interval, appraiser.interval(usual, usual.value)
     judge = Appraiser(rule.finer.log, appraiser.aim) if rule and rule.finer else appraiser
-    baseline, too_coarse = rule and value_rule(rule, judge, held_out, policy), ""
-    if bins:
-        chances = 1.0 * (policy[:, None] == np.arange(len(appraiser.rows.actions)))
-        hidden, logged = hidden_by_bins(bins, appraiser, [chances, 0 * chances])
-        own, behaviour = hidden.stretch(own), logged.stretch(behaviour)
-        if hidden.outweighs(held_out.interval):
-            own, too_coarse = Interval(own.value), hidden.column
-        if rule and baseline:
-            (other,) = hidden_by_bins(rule.finer or bins, judge, [rule.chances])
-            value, gain = other.stretch(baseline.value), baseline.gain
-            if other.outweighs(baseline.value):
-                value, too_coarse = Interval(value.value), too_coarse or other.column
-            if gain != (0, 0, 0):  # or else they are one policy, whatever that is worth
-                both = Hidden(hidden.below + other.above, hidden.above + other.below)
-                gain = Interval(gain.value) if too_coarse else both.stretch(gain)
-            baseline = baseline._replace(value=value, gain=gain)
-    steps = float(held_out.fitted.visits @ appraiser.rows.known)
-    rows = held_out.fitted.rows
-    return Appraisal(own, behaviour, held_out.unchecked, rows, steps, baseline, too_coarse)
+    found = Appraisal(
+        held_out.interval,
+        appraiser.interval(usual, usual.value),
+        held_out.unchecked,
+        held_out.fitted.rows,
+        float(held_out.fitted.visits @ appraiser.rows.known),
+        rule and value_rule(rule, judge, held_out, policy),
+    )
+    if bins is None:
+        return found
+    chances = 1.0 * (policy[:, None] == np.arange(len(appraiser.rows.actions)))
+    hidden = hidden_by_bins(bins, appraiser, [chances, 0 * chances])
+    hidden += hidden_by_bins(rule.finer or bins, judge, [rule.chances]) if rule else []
+    return allowing_for(found, *hidden)
 
 
 def _facts(log: Log, aim: FitObjective, rows: LoggedRows, more_notes: tuple[str, ...]) -> LogFacts:

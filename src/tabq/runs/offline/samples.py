@@ -15,7 +15,7 @@ from tabq.runs.offline.rows import LoggedRows
 TOLERANCE = 1e-11  # far below any log's noise
 
 
-class Sample:
+class LogSample:
     """`masks` has a row of flags for each part. Each part has its own copy of the actions."""
 
     def __init__(self, rows: LoggedRows, masks: Bools) -> None:
@@ -38,7 +38,7 @@ class LoggedChain:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: LogSample,
         weights: Bools | Floats,
         start: Floats,
         gamma: float,

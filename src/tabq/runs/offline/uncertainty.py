@@ -11,7 +11,7 @@ from tabq.problems.logs.reading import Log
 from tabq.runs.intervals import ENOUGH, UNSEEN, Z_95, Interval, stretch
 from tabq.runs.offline.objectives import FitObjective
 from tabq.runs.offline.rows import state_variances, variance
-from tabq.runs.offline.samples import LoggedChain, Sample
+from tabq.runs.offline.samples import LoggedChain, LogSample
 
 
 class Errors(NamedTuple):
@@ -58,8 +58,8 @@ class Appraiser:
         self.every = np.ones(self.rows.visits.shape, dtype=np.bool_)
 
     @cached_property
-    def whole(self) -> Sample:
-        return Sample(self.rows, self.rows.whole[np.newaxis])
+    def whole(self) -> LogSample:
+        return LogSample(self.rows, self.rows.whole[np.newaxis])
 
     @cached_property
     def unknown(self) -> float:
@@ -70,7 +70,7 @@ class Appraiser:
         chain = LoggedChain(self.whole, self.every, shares, self.gamma, 0, self.longest)
         return float(np.clip(chain.value / max(1 - chain.lost, 1e-9), self.floor, self.ceiling))
 
-    def chain(self, sample: Sample, weights: Bools | Floats) -> LoggedChain:
+    def chain(self, sample: LogSample, weights: Bools | Floats) -> LoggedChain:
         start = self.start.chances
         return LoggedChain(sample, weights, start, self.gamma, self.unknown, self.longest)
 

@@ -13,6 +13,7 @@ import numpy as np
 from tabq.arrays import Floats
 from tabq.problems.logs.splitting import Split
 from tabq.runs.intervals import Interval
+from tabq.runs.offline.result import Appraisal
 from tabq.runs.offline.uncertainty import Appraiser, Judged
 
 
@@ -42,7 +43,29 @@ def hidden_by_bins(split: Split, appraiser: Appraiser, rules: Sequence[Floats]) 
         places = appraiser.aim.at_every_step(parts.parents, n_states)
         for found, chances in zip(finer, rules, strict=True):
             found[name] = judge.given(chances[places])
+        del parts, judge  # a large log needs the room
     return list(map(_hidden, map(appraiser.given, rules), finer))
+
+
+def allowing_for(
+    found: Appraisal, own: Hidden, usual: Hidden, rule: Hidden | None = None
+) -> Appraisal:
+    """With what is hidden of the policy, of the logged behaviour and of any baseline."""
+    policy, baseline, too_coarse = own.stretch(found.policy), found.baseline, ""
+    if own.outweighs(found.policy):
+        policy, too_coarse = Interval(policy.value), own.column
+    if baseline and rule:
+        value, gain = rule.stretch(baseline.value), baseline.gain
+        if rule.outweighs(baseline.value):
+            value, too_coarse = Interval(value.value), too_coarse or rule.column
+        if gain != (0, 0, 0):  # or else they are one policy, whatever that is worth
+            both = Hidden(own.below + rule.above, own.above + rule.below)
+            gain = Interval(gain.value) if too_coarse else both.stretch(gain)
+        baseline = baseline._replace(value=value, gain=gain)
+    behaviour = usual.stretch(found.behaviour)
+    return found._replace(
+        policy=policy, behaviour=behaviour, baseline=baseline, too_coarse=too_coarse
+    )
 
 
 def _hidden(coarse: Judged, finer: dict[str, Judged]) -> Hidden:
