@@ -183,3 +183,16 @@ def test_the_whole_file_shows_its_encoding(tmp_path):
     for encoding in ("cp1252", "utf-16"):
         (tmp_path / "model.csv").write_text(f"s,a,sp,p,r\n{rows}0,é,end,1,1\n", encoding)
         assert open_model(tmp_path / "model.csv").actions == ["go", "é"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_numbers_read_back_in_any_country_and_encoding(tmp_path, seed):
+    """DuckDB reads UTF-8 and Python reads the rest, so this holds the two to one answer."""
+    rng = np.random.default_rng(seed)
+    amounts = [0.5, *(rng.integers(-(10**7), 10**7, 20) / 1000).tolist()]
+    marks = str.maketrans(".,", ",." if seed % 2 else ".,")
+    cells = [format(amount, "," if seed % 4 > 1 else "").translate(marks) for amount in amounts]
+    frame = chain(range(len(cells)), "end", r=cells)
+    for encoding in ("utf-8", "utf-16"):
+        frame.to_csv(tmp_path / "model.csv", sep=";,"[seed // 4], index=False, encoding=encoding)
+        assert open_model(tmp_path / "model.csv").reward.tolist() == amounts
