@@ -8,12 +8,17 @@ from small_problems import END, mdp_of
 
 import tabq
 from tabq import Agent, TabqError
+from tabq.learning.choices import BUILT_IN
 from tabq.problems.sampling import draw_start, draw_step
 from tabq.problems.sources import open_model
 from tabq.randomness import stream
-from tabq.settings.learning import RULES
+from tabq.settings.learning import EXPLORERS, RULES
 
 LESSON = {"alpha": 0.1, "epsilon": 0.1, "gamma": 0.99, "q_init": 0}
+
+
+def test_help_names_every_built_in_part():
+    assert [*RULES, *EXPLORERS] == [*BUILT_IN]
 
 
 def test_the_lessons_first_update():
@@ -79,6 +84,17 @@ def test_dyna_repeats_what_it_has_seen_as_often_as_it_saw_it():
     for reward, target in [(0, 1), (0, 1), (0, 1), (4, 2)]:
         agent.update(0, 0, reward, target, False, True)
     assert agent.q[0, 0] == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("algorithm", ["q-learning", "sarsa-lambda", "n-step-sarsa"])
+def test_each_step_has_a_discount_of_its_own(algorithm):
+    """The steps pay 0, 3 and 8. Only the free one is discounted, so the first is worth 11 / 2."""
+    own = {"lam": 1} if "lambda" in algorithm else {}
+    agent = Agent(3, 1, algorithm=algorithm, alpha=1, gamma=1, free_step_gamma=0.5, **own)
+    for _ in range(3 if algorithm == "q-learning" else 1):
+        for state, reward in enumerate([0, 3, 8]):
+            agent.update(state, 0, reward, (state + 1) % 3, state == 2)
+    assert agent.q[:, 0].tolist() == [5.5, 11, 8]
 
 
 def test_watkins_cuts_its_traces_at_an_action_that_is_not_greedy():

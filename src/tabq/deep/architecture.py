@@ -18,9 +18,9 @@ CONVOLUTIONS = {
     "planes": ((16, 3, 1, 0),),  # Young and Tian (2019)
     "screens": ((16, 8, 4, 1), (32, 4, 2, 1)),  # Mnih et al. (2013)
 }
-ATOMS = 51
+ATOMS = 51  # Bellemare et al. (2017)
 FIRST_NOISE = 0.5  # sigma_0 of Fortunato et al. (2018)
-NORM_EPSILON = 1e-5
+NORM_EPSILON = 1e-5  # PyTorch's own
 STANDARDISING_STEPS = 256  # of the warm-up, to measure the usual observation by
 # The weights that training sets from what it has seen, and how each starts.
 NOT_LEARNED: dict[str, Callable[[tuple[int, ...]], Any]] = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tabq.arrays import Bools, Ints, require_memory
 from tabq.deep.encoders import Encoder
 from tabq.errors import TabqError
-from tabq.learning.transition import Batch, Transition
+from tabq.learning.transition import Transition, Transitions
 
 PRIORITY_EXPONENT, FIRST_BETA = 0.5, 0.4  # as in Hessel et al. (2018)
 LEAST_ERROR = 1e-4  # so that every step can be drawn again
@@ -71,7 +71,7 @@ class ReplayBuffer:
             slots = np.concatenate([slots, self._some_slots(2 * count, rng)])
         return slots[:count]
 
-    def batch(self, slots: Ints, n_steps: int, gamma: float) -> Batch:
+    def batch(self, slots: Ints, n_steps: int, gamma: float) -> Transitions:
         """Each transition spans up to `n_steps` steps, and its discount all of them."""
         steps = np.arange(n_steps)
         ahead = (slots[:, np.newaxis] + self.envs * steps) % self.size

@@ -20,7 +20,7 @@ Singles = NDArray[np.float32]
 
 MOST_CATEGORIES = 20_000  # each is an input of its own
 UNBOUNDED = 1e30  # a bound this large stands for none
-SPREAD = 3.0  # a number's range is mapped to plus or minus this
+SPREAD = 3.0  # a number's range maps to plus or minus this, as a standard normal's would
 SMALLEST_SIDE, SCREEN_SIDE = 3, 36  # pixels
 
 

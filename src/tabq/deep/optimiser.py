@@ -17,7 +17,7 @@ from tabq.deep.losses import best_actions, kl_divergence, of_actions, project
 from tabq.deep.modules import QNetwork
 from tabq.deep.settings import DeepSettings
 from tabq.errors import TabqError
-from tabq.learning.transition import Batch
+from tabq.learning.transition import Transitions
 
 MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's running means of the gradient, and of its square
 ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
@@ -64,7 +64,7 @@ class Optimiser:
             ranking(architecture, state["online"]) if is_quicker_in_numpy else self._q_values
         )
 
-    def losses(self, batch: Batch, huber_delta: float) -> Losses:
+    def losses(self, batch: Transitions, huber_delta: float) -> Losses:
         """Towards reward + discount * Q(s', a'), where the target network values a'.
 
         It also picks a' (Mnih et al., 2015), or else the online network does, which is Double DQN

@@ -23,9 +23,7 @@ class Outcome(NamedTuple):
     payoffs: list[float]  # a round, in the long run
     values: list[float]  # discounted: the mean over the cycle, or else from the given state
     gaps: list[float]  # what the best reply to the others would add to that
-    one_round_gaps: list[
-        float
-    ]  # the most that one deviation adds there, if the policy then resumes
+    one_round_gaps: list[float]  # the most that one deviation adds, if the policy then resumes
 
 
 def outcome_of(

@@ -38,7 +38,7 @@ def _tic_tac_toe() -> TurnGame:
         has_won = any(after[a] == after[b] == after[c] != "." for a, b, c in LINES)
         return after, int(has_won), has_won
 
-    game = from_functions("." * 9, turn, moves, outcome, "tic-tac-toe", 3**9)
+    game = from_functions("." * 9, turn, moves, outcome, name="tic-tac-toe")
     return replace(game, notation=Board())
 
 
@@ -55,6 +55,9 @@ def nim(options: dict[str, Any]) -> TurnGame:
             f"{sum(sizes):,} moves, nim is too large for a table. Use fewer or smaller heaps."
         )
 
+    def turn(position: Nim) -> str:
+        return f"player {position[1]}"
+
     def moves(position: Nim) -> list[tuple[int, int]]:
         return [(heap, n) for heap, left in enumerate(position[0]) for n in range(1, left + 1)]
 
@@ -63,5 +66,5 @@ def nim(options: dict[str, Any]) -> TurnGame:
         after = (*heaps[:heap], heaps[heap] - taken, *heaps[heap + 1 :])
         return (after, 3 - player), int(not any(after)), not any(after)
 
-    game = from_functions((sizes, 1), lambda at: f"player {at[1]}", moves, outcome, "nim", size)
+    game = from_functions((sizes, 1), turn, moves, outcome, name="nim", max_states=size)
     return replace(game, notation=Heaps())

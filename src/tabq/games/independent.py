@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
-from tabq.compiling import compiled, inlined_method, interpreted, uncached
+from tabq.compiling import compiled, inlined_method
 from tabq.errors import TabqError
 from tabq.games.repeated import RepeatedGame
 from tabq.instructions import unsigned
@@ -15,7 +15,7 @@ from tabq.learning.choices import LearnerSettings, applicable, chosen
 from tabq.learning.defaults import settle
 from tabq.learning.exploration import is_sole_best, nth_at_least
 from tabq.learning.learner import Learner, transition
-from tabq.learning.loop import Training
+from tabq.learning.loop import FOREVER, Training
 from tabq.learning.own_code import kernel_for
 from tabq.learning.task import Task
 from tabq.problems.mdp import RewardRange
@@ -154,13 +154,11 @@ class IndependentLearners:
             if len(learner.actions) <= UNROLLED_ACTIONS:
                 learner = learner._replace(actions=tuple(range(len(learner.actions))))
             seats = Seat(learner, payoffs, self._policies[index], seats)
-        forms = {kernel_for(player.learner, _play) for player in self.players} - {_play}
-        kernel = interpreted(_play) if interpreted(_play) in forms else uncached(_play)
+        first, *others = (player.learner for player in self.players)
         stable_for = self.game.stable_for
-        limits = (step_limit, stable_for, stable_for if stop_when_stable else 2**62)
-        (kernel if forms else _play)(
-            seats, self.play, self._older, min(self.game.memory, 1), limits
-        )
+        limits = (step_limit, stable_for, stable_for if stop_when_stable else FOREVER)
+        weight = min(self.game.memory, 1)
+        kernel_for(first, _play, *others)(seats, self.play, self._older, weight, limits)
 
     def arrays(self) -> dict[str, Any]:
         arrays = {"play": np.asarray(self.play), "play.policies": self._policies}

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -59,8 +59,21 @@ class _Rules:
 
 
 def from_functions(
-    start: Any, turn: Any, moves: Any, outcome: Any, name: str, max_states: Any
+    start: Any,
+    turn: Callable[[Any], Hashable],
+    moves: Callable[[Any], Iterable[Hashable]],
+    outcome: Callable[[Any, Any], Any],
+    *,
+    name: str = "the game",
+    max_states: int = 1_000_000,
 ) -> TurnGame:
+    """A zero-sum game for two who take turns. Any hashable value is a position.
+
+    `turn(position)` names who is to move, and `moves(position)` gives the legal moves.
+    `outcome(position, move)` gives (next position, reward, done), where the mover gains the reward
+    and the other loses it; or, by chance, a list of (probability, next position, reward, done).
+    `start` is a position, or a dict of positions' probabilities.
+    """
     rules, limit = _Rules(turn, moves, outcome), whole_number("max_states", max_states, 1)
     movers: dict[Hashable, Any] = {}
 

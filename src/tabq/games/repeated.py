@@ -10,10 +10,10 @@ from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tabq.arrays import Floats, Ints, big_number, require_memory
 from tabq.errors import TabqError, whole_number
-from tabq.games.game import Game
 from tabq.games.strategies import Player, fixed_player, players_from
 from tabq.problems.mdp import LARGEST_REWARD, MDP
 from tabq.problems.packing import pack_labels, unpack_labels
@@ -26,7 +26,7 @@ BYTES_PER_PAIR = 150  # a player's table, and the MDP of its best reply
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RepeatedGame(Game):
+class RepeatedGame(Problem):
     """Rounds, and states, are numbered as `itertools.product` lists them. Play starts in state 0,
     as if everyone had always taken their first action."""
 
@@ -40,7 +40,10 @@ class RepeatedGame(Game):
     landmarks: Mapping[str, Sequence[float]] | None = None
     notes: tuple[str, ...] = ()
 
-    gamma = 0.95
+    gamma, is_game, time_limit = 0.95, True, None
+
+    def __repr__(self) -> str:
+        return f"<Game {self.name}>"
 
     def __post_init__(self) -> None:
         require_size(self.name, self.sizes, self.memory)
@@ -139,7 +142,8 @@ class RepeatedGame(Game):
         mdp = self.facing(side, chances)
         return replace(mdp, states=self.states, name=f"{self.name} against {title}")
 
-    def seating(self, saved: Any) -> Game:
+    def seating(self, saved: Self) -> Self:
+        """With the players of the game in a saved run."""
         fits = (self.sizes, self.memory) == (saved.sizes, saved.memory)
         return replace(self, players=saved.players) if fits else self
 
@@ -153,7 +157,9 @@ class RepeatedGame(Game):
     @classmethod
     def unpacked(cls, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         choices = list(map(unpack_labels, header["choices"]))
-        game: Any = from_payoffs(arrays["game.payoffs"], choices, str(header["name"]))
+        game: Any = from_payoffs(
+            arrays["game.payoffs"], choices, memory=0, name=str(header["name"])
+        )
         game = game.shaped({name: header[name] for name in ("memory", "stable_for")})
         players = (
             Player.unpacked(packed, arrays.get(f"game.{i}"), (game.n_states, size))
@@ -173,7 +179,19 @@ def require_size(name: str, sizes: Sequence[int], memory: int) -> None:
     )
 
 
-def from_payoffs(payoffs: Any, actions: Any, name: str) -> RepeatedGame:
+def from_payoffs(
+    payoffs: ArrayLike,
+    actions: Sequence[Any] | None = None,
+    *,
+    memory: int = 1,
+    name: str = "the game",
+) -> RepeatedGame:
+    """A repeated game. `payoffs[a, b, ...]` holds each player's payoff when the first plays `a`
+    and the second `b`.
+
+    `actions` names them: one list for all the players, or one for each. The state is the last
+    `memory` rounds.
+    """
     layout = (
         "Payoffs need an axis for each player's actions, and a last one with a payoff for each "
         "player: for two players with 2 and 3 actions, shape (2, 3, 2)."
@@ -193,14 +211,13 @@ def from_payoffs(payoffs: Any, actions: Any, name: str) -> RepeatedGame:
     elif not all(isinstance(own, list | tuple | range | np.ndarray) for own in actions):
         actions = [actions] * len(sizes)
     choices = tuple(own.tolist() if isinstance(own, np.ndarray) else list(own) for own in actions)
-    if (named := tuple(len(set(own)) for own in choices)) != sizes or named != tuple(
-        map(len, choices)
-    ):
+    named = tuple(len(set(own)) for own in choices)
+    if not sizes == named == tuple(map(len, choices)):
         raise TabqError(f"The players have {sizes} actions in the payoffs, but {named} names.")
-    return RepeatedGame(table, choices, name, memory=0)
+    return RepeatedGame(table, choices, name, **checked(RepeatedOptions, {"memory": memory}))
 
 
 def prisoners_dilemma(options: dict[str, Any]) -> RepeatedGame:
     """With the payoffs of Axelrod's tournament."""
     payoffs = [[(3, 3), (0, 5)], [(5, 0), (1, 1)]]
-    return replace(from_payoffs(payoffs, ["cooperate", "defect"], "prisoners-dilemma"), memory=1)
+    return from_payoffs(payoffs, ["cooperate", "defect"], name="prisoners-dilemma")

@@ -11,7 +11,6 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError, one_of, whole_number
-from tabq.games.game import Game
 from tabq.games.minimax import minimax, require_ending
 from tabq.games.notation import NOTATIONS, Notation
 from tabq.problems.labels import Respelled
@@ -24,7 +23,7 @@ NEGLIGIBLE = 1e-15  # a chance that the opponent's turn is still going on
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TurnGame(Game):
+class TurnGame(Problem):
     """Its states are positions, and its actions moves. Every reward and value is the mover's."""
 
     rules: MDP  # as if one player made all the moves
@@ -34,7 +33,10 @@ class TurnGame(Game):
     reading_for: int = 0  # the side whose position is meant, where a label does not say
     notes: tuple[str, ...] = ()
 
-    gamma = 1.0
+    gamma, is_game, time_limit = 1.0, True, None
+
+    def __repr__(self) -> str:
+        return f"<Game {self.name}>"
 
     @property
     def name(self) -> str:
@@ -73,10 +75,8 @@ class TurnGame(Game):
     def shaped(self, options: dict[str, Any]) -> Problem:
         if "opponent" not in options:
             return self
-        side, opponent = (
-            whole_number("side", options.pop("side", 1), 1, 2) - 1,
-            options.pop("opponent"),
-        )
+        side = whole_number("side", options.pop("side", 1), 1, 2) - 1
+        opponent = options.pop("opponent")
         if isinstance(opponent, str) and "." not in opponent:
             opponent = one_of("opponent", opponent, ("random", "perfect"))
         else:
@@ -91,17 +91,11 @@ class TurnGame(Game):
     def _against(self, moves: Bools, side: int, title: str) -> MDP:
         """The opponent takes any of its `moves` at random, as part of the player's own step."""
         rules, (position, move) = self.rules, self.pairs
-        weight = np.where(self.mover[position] == side, 1, moves[position, move])
-        weight = (
-            weight / np.where(self.mover == side, 1, np.maximum(moves.sum(axis=1), 1))[position]
+        chances = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
+        weight = rules.probability * np.where(
+            self.mover[position] == side, 1, chances[position, move]
         )
-        columns = (
-            move,
-            weight * rules.probability,
-            rules.next_state,
-            rules.reward,
-            rules.terminated,
-        )
+        columns = (move, weight, rules.next_state, rules.reward, rules.terminated)
         every = list(zip(*(column.tolist() for column in columns), strict=True))
         firsts, mover = rules.offsets[:: rules.n_actions].tolist(), self.mover.tolist()
 
@@ -135,13 +129,15 @@ class TurnGame(Game):
                 actions, start[first] = [*self.actions, WAIT], rules.start[first]
                 rows += [(first, len(self.actions), s, p, r, d) for (s, r, d), p in opening.items()]
             else:
-                start[[here for here, _, _ in opening]] += rules.start[first] * np.array(
-                    [*opening.values()]
-                )
+                for (here, _, _), chance in opening.items():
+                    start[here] += rules.start[first] * chance
         names = ("state", "action", "next_state", "probability", "reward", "terminated")
         outcomes: Any = dict(zip(names, zip(*rows, strict=True), strict=True))
         details: Any = {"name": f"{self.name} against {title}", "gamma": self.gamma}
         return MDP.from_outcomes(self.states, actions, **outcomes, start=start, **details)
+
+    def seating(self, saved: Self) -> Self:
+        return self
 
     def packed(self) -> tuple[dict[str, Any], dict[str, Any]]:
         rules, arrays = pack_mdp(self.rules)

@@ -11,7 +11,8 @@ from tabq.learning.learner import Learner
 from tabq.learning.transition import Discounting
 
 STANDARD_ERRORS = 1.5  # either side of a value: two that overlap are a close call
-OFF_THE_ROUTE = 0.1  # a state that no episode meets counts for this share of the mean
+# The whole table is to be right, so a state that no episode meets counts for this much of the mean.
+OFF_THE_ROUTE = 0.1
 
 
 def close_calls(learner: Learner, episode_visits: Ints) -> Floats:

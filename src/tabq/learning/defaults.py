@@ -19,9 +19,9 @@ from tabq.problems.problem import NO_DISCOUNT
 from tabq.settings.declaration import real
 from tabq.settings.learning import HELPS
 
-DEFAULT_EPSILON = "poly:0.5:30"
+DEFAULT_EPSILON = "poly:0.5:30"  # it fades, but so slowly that every action is tried without end
 EXPLORING = ("epsilon", "exploration", "temperature", "bonus")
-BONUS = 0.07  # of the range of rewards
+BONUS = 0.07  # of the range of rewards; small, because every step of a plan earns it
 # Whoever sets one of these is studying the rule itself, and help would hide what it does.
 TEXTBOOK_SETTINGS = ("alpha", *EXPLORING, "q_init", "free_step_gamma")
 
@@ -39,7 +39,7 @@ def settle(task: Task, given: Mapping[str, Any], by_episodes: bool = False) -> L
     horizon, reward_size = _horizon(task, true_horizon), _reward_size(task.rewards)
     defaults: dict[str, Any] = {
         "gamma": gamma,
-        "alpha": f"linear:{round(horizon)}",
+        "alpha": f"linear:{round(horizon)}",  # it must last until the start has worn off
         "q_init": "optimistic" if task.rewards else 0,
         "episode_cap": _episode_cap(task, horizon),
     }

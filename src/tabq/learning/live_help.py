@@ -12,7 +12,7 @@ from tabq.learning.task import USUAL_HORIZON
 # Of an outcome, for each step taken. Even a light environment's step costs far more.
 LIVE_REPLAYS_PER_STEP = 100
 FINAL_REPLAYS = 20_000_000  # at least, so that a small table settles
-RESTARTS_SHARE = 8  # one step in this many
+RESTARTS_SHARE = 8  # one step in this many: the value is from the start, so most go to episodes
 
 
 def after_round(learner: Learner, finished: Round, is_optimistic: bool, cost: int) -> None:

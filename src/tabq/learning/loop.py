@@ -24,7 +24,7 @@ from tabq.learning.transition import Discounting
 from tabq.randomness import stream
 
 FOREVER = 2**62
-UNROLLED_ACTIONS = 8
+UNROLLED_ACTIONS = 8  # each count up to this is compiled apart, for speed
 INTERPRETED_COST = 500  # of a step in Python, in compiled updates
 
 

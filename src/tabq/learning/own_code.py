@@ -180,13 +180,13 @@ def unsaved_memory(learner: Learner) -> list[str]:
     ]
 
 
-def kernel_for(learner: Learner, kernel: Function) -> Function:
-    """The form of `kernel` that can run this learner."""
-    parts = (learner.rule, learner.explorer, learner.alpha)
+def kernel_for(learner: Learner, kernel: Function, *others: Learner) -> Function:
+    """The form of `kernel` that can run this learner, and any others beside it."""
+    parts = (part for each in (learner, *others) for part in (each.rule, each.explorer, each.alpha))
     own = [part.own for part in parts if isinstance(part, Guarded)]
     if not own:
         return kernel
-    return uncached(kernel) if isinstance(own[0], tuple) else interpreted(kernel)
+    return interpreted(kernel) if any(isinstance(it, Part) for it in own) else uncached(kernel)
 
 
 def _frozen(part: Part) -> Any:

@@ -16,7 +16,7 @@ from tabq.learning.learner import NONE, Learner, gain_in
 from tabq.learning.own_code import kernel_for
 from tabq.learning.task import LARGEST_GAMMA
 
-UNSEEN = 15  # the weight of what a pair may not have shown yet; see `novelty`
+UNSEEN = 15  # times the default bonus, this is the range of rewards: all that an outcome can hide
 SETTLED = 1e-9  # of a state's worth: a sweep that changes none by more is the last
 FEWEST_TO_LEAP = 20  # sweeps, to measure a rate by
 

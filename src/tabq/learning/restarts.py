@@ -27,8 +27,8 @@ TOUR = np.dtype(
     ]
 )
 NO_UPDATE = Update(NONE, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-FIRST_QUOTA = 4
-LARGEST_QUOTA = 128
+# Short tours find the states soon. Long ones are quicker, as a pair stays in the processor's cache.
+FIRST_QUOTA, LARGEST_QUOTA = 4, 128
 TRIES_BEFORE_JUDGING = 500  # for each pair, after which a standard error means something
 EXTRA = 3  # tries for the close calls, to each one that is shared out evenly
 
@@ -117,7 +117,6 @@ def _move_on(learner: Learner, world: Sampler, rng: Stream) -> None:
         tour["turn"], tour["place"] = 0, tour["place"] + 1
         _look_ahead(learner, world)
     if tour["place"] == tour["n_known"]:
-        # Many tries in a row are quicker, since the pair stays in the processor's cache.
         tour["place"], tour["quota"] = 0, min(2 * tour["quota"], LARGEST_QUOTA)
     state, action = unsigned(restarts.known[tour["place"]]), unsigned(tour["turn"])
     if learner.allows(state, action):

@@ -27,7 +27,7 @@ class Transition(NamedTuple, Generic[Index, Amount, Flag, Mask]):
 
 
 Step = Transition[int, float, bool, None]  # a table has a mask for each of its states already
-Batch = Transition[NDArray[Any], Floats, Bools, Bools]  # each field has a row for each transition
+Transitions = Transition[NDArray[Any], Floats, Bools, Bools]  # each field has a row for each
 
 
 class Discounting(NamedTuple):
