@@ -140,7 +140,7 @@ class ResultsFile:
             alike = (i for i in by_key.values() if self._has_settings(row, i))
             found = [by_key[key]] if key in by_key else [*alike]
             if not (same := [i for i in found if plan.would_repeat(i, key, behaviour)]) and found:
-                raise TabqError(f"{refusal}: the problem, or your own code, has changed since.")
+                raise TabqError(f"{refusal}: the problem or your own code has changed since.")
             keys[same[0]] = key
             return same[0]
 
