@@ -62,13 +62,14 @@ def sole_writer(path: StrPath) -> Iterator[None]:
 
     target = Path(path).expanduser().resolve()
     lock = FileLock(target.with_name(f".{target.name}.lock"))
-    with writing(path):
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise TabqError(
-                f"Another job is writing {path}. Wait for it, or choose another name."
-            ) from None
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise TabqError(
+            f"Another job is writing {path}. Wait for it, or choose another name."
+        ) from None
+    except (OSError, NotImplementedError):
+        pass  # some network drives have no locks
     try:
         yield
     finally:

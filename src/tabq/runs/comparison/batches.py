@@ -96,8 +96,9 @@ class Worker:
             problem = open_problem(source, **with_seeded_map(source, options, seed))
         elif isinstance(problem, MDP) and not is_dqn(given.get("algorithm")):
             task, settings, grader = self._prepare(combination, problem)
-            training = CompiledTraining(problem, settings.changed(seed=seed), task)
-            run = ModelRun.around(problem, training, {})
+            seeded = settings.changed(seed=seed)
+            seeded.rule, seeded.explorer = settings.rule, settings.explorer  # slow to look up
+            run = ModelRun.around(problem, CompiledTraining(problem, seeded, task), {})
             run.grader = grader
             return run
         kind = kind_of_run(problem, given.get("algorithm"))

@@ -44,7 +44,8 @@ def draw(comparison: Comparison) -> Figure:
         panels[0, 1].set_axis_off()
     if is_swept:
         measure = "gap" if plan.apart and has_gap else measure  # regrets are in different units
-        _draw_sweep(panels[1, 0], in_order, plan.swept, "learning_return", "Return while learning")
+        returns = "learning_return", "Mean return while learning"
+        _draw_sweep(panels[1, 0], in_order, plan.swept, *returns)
         _draw_sweep(panels[1, 1], in_order, plan.swept, measure, f"Final {measure}")
     first = f", first {len(shown)} of {len(ranking)}" if len(shown) < len(ranking) else ""
     return titled(figure, printable(f"{title}, 95% bands{first}"))
