@@ -39,8 +39,9 @@ class Lock(gym.Env):
         return self.digits, self.prize * is_open + self.noise(), is_open, False, {}
 
 
-def is_same(before, after):
-    return is_unchanged(open_problem(before).behaviour, open_problem(after).records())
+def is_same(before, after, **aim):
+    saved = open_problem(before, **aim).behaviour
+    return is_unchanged(saved, open_problem(after, **aim).records())
 
 
 def test_a_run_resumes_after_a_comment_and_not_after_a_change(tmp_path):
@@ -66,8 +67,9 @@ def test_a_mended_crash_is_the_same_problem_and_a_change_before_it_is_not():
     assert is_same(crashing, mended) and not is_same(crashing, shop(0, 2))
 
 
-def test_a_prize_that_random_play_would_never_reach_is_seen():
-    assert is_same(Lock(), Lock()) and not is_same(Lock(), Lock(prize=2))
+@pytest.mark.parametrize("aim", [{}, {"horizon": 50}])
+def test_a_prize_that_random_play_would_never_reach_is_seen(aim):
+    assert is_same(Lock(), Lock(), **aim) and not is_same(Lock(), Lock(prize=2), **aim)
 
 
 @pytest.mark.parametrize(

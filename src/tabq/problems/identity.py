@@ -60,7 +60,7 @@ def is_unchanged(saved: str, records: Iterator[str]) -> bool:
 
 
 def walk(
-    world: World, n_actions: int, state_of: Callable[[Any], Any] | None
+    world: World, n_actions: int, state_of: Callable[[Any], Any]
 ) -> Iterator[tuple[Hashable, float]]:
     """It heads for the nearest action that it has not tried, as LRTA* does (Korf, 1990), and so
     reaches prizes that random play would not."""
@@ -70,7 +70,7 @@ def walk(
     def arrive(observation: Any) -> str:
         nonlocal numbers
         numbers += observation.size if isinstance(observation, np.ndarray) else 1
-        state = _text(saved_form(label_of(state_of(observation) if state_of else observation)))
+        state = _text(saved_form(label_of(state_of(observation))))
         if state not in distances:
             distances[state] = rng.random(n_actions)  # fractions break ties
         return state

@@ -114,9 +114,15 @@ class LiveEnv(Problem):
         """Of one walk after another. They leave the environment as it was, if it can be copied."""
         live = self.twin()
         outline = (saved_form(list(self.actions)), self.time_limit, self.can_restart)
+
+        def state_of(observation: Any) -> Any:
+            """The steps left would make every state seem new."""
+            state = self.state_function(observation) if self.state_function else observation
+            return state[1] if self.horizon else state
+
         while True:
             with generators_pinned(live):
-                record = record_of(outline, walk(live, len(self.actions), self.state_function))
+                record = record_of(outline, walk(live, len(self.actions), state_of))
             yield record
 
     def twin(self) -> Self:
