@@ -15,7 +15,7 @@ def main() -> None:
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=1, **settings) as cluster, Client(cluster) as client:
         tabq.compare("gridworld", steps=1, seeds=4, client=client)  # compile
-        with mock.patch("tabq.runs.comparison.dispatch.LARGEST_BATCH", 1):
+        with mock.patch("tabq.comparison.dispatch.LARGEST_BATCH", 1):
             began = time.process_time()  # the client and the scheduler share this process
             comparison = tabq.compare("gridworld", steps=1, seeds=BATCHES, client=client)
             busy = (time.process_time() - began) / BATCHES

@@ -20,11 +20,11 @@ import pandas as pd
 from logged_problems import cases
 
 import tabq
+from tabq.offline.batch_q import batch_q
+from tabq.offline.logging_episodes import Budget, Rows, simulated_rows
+from tabq.offline.rows import LoggedRows
+from tabq.offline.samples import LogSample
 from tabq.problems.logs.reading import read_log
-from tabq.runs.offline.batch_q import batch_q
-from tabq.runs.offline.logging_episodes import Budget, Rows, simulated_rows
-from tabq.runs.offline.rows import LoggedRows
-from tabq.runs.offline.samples import LogSample
 
 SIZES = (1, 10, 100)
 PESSIMISMS = (0, 0.5, 1, 1.5, 2, 3, 5)

@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tabq.views.plots import STYLE
+from tabq.reports.figures.plots import STYLE
 
 # Sutton and Barto explore one step in ten, and start every table at zero.
 BOOK = {"epsilon": 0.1, "q_init": 0}

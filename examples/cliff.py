@@ -3,7 +3,7 @@
 from book import BOOK, chart
 
 import tabq
-from tabq.views.plots import COLOURS, draw_band
+from tabq.reports.figures.plots import COLOURS, draw_band
 
 ALGORITHMS = ["q-learning", "sarsa", "expected-sarsa"]
 

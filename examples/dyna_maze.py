@@ -3,7 +3,7 @@
 from book import BOOK, chart
 
 import tabq
-from tabq.views.plots import COLOURS, draw_band
+from tabq.reports.figures.plots import COLOURS, draw_band
 
 PLANNING = [0, 5, 50]
 NEAR_OPTIMAL = 25  # steps in an episode: the shortest path has 14, and exploring adds a few

@@ -4,7 +4,7 @@ import numpy as np
 from book import chart
 
 import tabq
-from tabq.views.plots import log_axis
+from tabq.reports.figures.plots import log_axis
 
 ALPHAS = (0.1, 0.01, "linear:10", "poly:0.7")
 STEPS = np.logspace(3, 7, 9).round()

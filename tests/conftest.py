@@ -1,9 +1,12 @@
+import contextlib
 import signal
 import subprocess
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tabq.cli.main import run_command
 
 settings.register_profile(
     "seeded",
@@ -18,8 +21,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
-def command(tmp_path):
-    """Run `tabq ...` as a user would, in an empty folder."""
+def process(tmp_path):
+    """Run `tabq ...` in a process of its own, in an empty folder."""
 
     def run(*arguments, status=0, **more):
         result = subprocess.run(
@@ -35,3 +38,30 @@ def command(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def command(tmp_path, capsys):
+    """As `process`, but in this one, which saves a second or two of starting up."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with contextlib.chdir(tmp_path), pytest.raises(SystemExit) as ending:
+            run_command(list(map(str, arguments)))
+        stdout, stderr = capsys.readouterr()
+        assert ending.value.code == status, stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    return run
+
+
+@pytest.fixture
+def evaluation_steps(monkeypatch):
+    """Cuts the steps spent on evaluation episodes, for tests that need no narrow interval."""
+
+    def limit(steps, episodes=30):
+        monkeypatch.setattr("tabq.evaluation.episodes.STEP_BUDGET", steps)
+        monkeypatch.setattr("tabq.evaluation.episodes.LOPSIDED_BUDGET", steps)
+        monkeypatch.setattr("tabq.evaluation.episodes.FEWEST_EPISODES", episodes)
+
+    return limit

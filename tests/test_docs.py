@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import tabq.learning.agent
+import tabq.learning.tabular.agent
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,5 +44,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_docstring_examples():
-    failed, tried = doctest.testmod(tabq.learning.agent)
+    failed, tried = doctest.testmod(tabq.learning.tabular.agent)
     assert tried and not failed

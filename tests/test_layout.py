@@ -1,4 +1,5 @@
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,24 +13,33 @@ LAYERS = [
     "problems",
     "exact",
     "learning",
-    "deep",
+    "evaluation",
     "games",
-    "runs",
+    "reports",
+    "results",
+    "training",
+    "offline",
+    "comparison",
+    "loading",
     "checking",
-    "views",
     "laboratory",
     "cli",
 ]
 MODULES = [
     path for path in sorted(PACKAGE.rglob("*.py")) if path.parent != PACKAGE or path.name[0] != "_"
 ]
+# The public MDP.from_env and to_env, and opening a built-in game, import these when called.
+ON_DEMAND = {
+    "mdp.py": ("tabq.problems.gym_model", "tabq.problems.model_env"),
+    "sources.py": ("tabq.games.built_in",),
+}
 
 
 def imports_of(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        elif isinstance(node, ast.ImportFrom) and node.module not in ON_DEMAND.get(path.name, ()):
             assert node.level == 0, f"{path} has a relative import"
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
@@ -37,7 +47,7 @@ def imports_of(path):
 @pytest.mark.parametrize("layer", [None, *LAYERS])
 def test_imports_point_up_the_list(layer):
     allowed = set(LAYERS[: LAYERS.index(layer) + 1] if layer else [])
-    if layer in ("learning", "deep"):
+    if layer == "learning":
         allowed.remove("exact")  # a learner never sees the answer
     own = [
         path
@@ -49,7 +59,7 @@ def test_imports_point_up_the_list(layer):
         names = list(imports_of(path))
         used = {name[1] for name in names if name[0] == "tabq" and name[1:] and name[1] in LAYERS}
         assert used <= allowed, path
-        assert layer == "deep" or "torch" not in {name[0] for name in names}, path
+        assert path.parent.name == "approximate" or "torch" not in {name[0] for name in names}, path
 
 
 def test_no_files_import_each_other_in_a_circle():
@@ -66,6 +76,12 @@ def test_no_files_import_each_other_in_a_circle():
 
 def test_every_folder_is_a_layer():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
+
+
+def test_no_class_name_means_two_things():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in MODULES)
+    names = Counter(n.name for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_public_name_resolves():

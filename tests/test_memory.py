@@ -5,8 +5,8 @@ import pytest
 
 from tabq import TabqError, memory
 from tabq.arrays import require_memory
-from tabq.learning.defaults import settle
-from tabq.learning.loop import new_learner
+from tabq.learning.tabular.defaults import settle
+from tabq.learning.tabular.loop import new_learner
 from tabq.learning.task import Task
 from tabq.problems.mdp import RewardRange
 

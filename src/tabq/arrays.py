@@ -12,6 +12,7 @@ from tabq.memory import free_memory
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Choices = NDArray[Any]  # for each state an action's index, or else a row of the actions' chances
 
 # A run holds about this much for each (state, action) pair: Q, visits, Q* and working copies.
 BYTES_PER_PAIR = 48

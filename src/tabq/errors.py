@@ -2,8 +2,8 @@
 
 import math
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 from typing import Any
@@ -68,6 +68,18 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
     close = get_close_matches(given.lower(), by_lower_case, n=1, cutoff=0.7)
     return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn whatever a damaged file sets off into one plain message."""
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise TabqError(f"Cannot read {path}: {error.strerror}.") from None
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise TabqError(f"{path} is damaged, or is not a run saved by tabq ({cause}).") from None
 
 
 def printable(text: object) -> str:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tabq.errors import TabqError
 
 StrPath = str | os.PathLike[str]
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 class Decoded(NamedTuple):

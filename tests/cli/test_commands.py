@@ -49,7 +49,7 @@ def test_a_map_file_with_a_legend(command, tmp_path):
     assert "0.92" in report and "→ → G" in report
 
 
-def test_what_an_env_prints_stays_out_of_the_json(command, tmp_path):
+def test_what_an_env_prints_stays_out_of_the_json(process, tmp_path):
     (tmp_path / "chatty.py").write_text(
         "import gymnasium as gym\n"
         "from small_problems import Walkway\n"
@@ -57,7 +57,7 @@ def test_what_an_env_prints_stays_out_of_the_json(command, tmp_path):
         "gym.register('Walkway-v0', entry_point=Walkway)\n"
     )
     path = os.pathsep.join([str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")])
-    result = command(
+    result = process(
         "train",
         "chatty:Walkway-v0",
         "--steps",
@@ -83,9 +83,9 @@ def test_bad_input_is_one_line(command, arguments, message):
     assert result.stdout == "" and message in result.stderr and result.stderr.count("\n") == 1
 
 
-def test_the_built_ins_are_listed_without_heavy_imports(command):
+def test_the_built_ins_are_listed_without_heavy_imports(command, process):
     timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    result = command("--help", env=timed)
+    result = process("--help", env=timed)
     assert all(
         name in result.stdout and name in command("problems").stdout for name in ("cliff", "maze")
     )
@@ -93,7 +93,7 @@ def test_the_built_ins_are_listed_without_heavy_imports(command):
         len(command("problems").stdout.splitlines()) == len(BUILT_INS | GAMES)
         and "numpy" not in result.stderr
     )
-    imported = command("train", "gridworld", "--steps", 10, env=timed).stderr
+    imported = process("train", "gridworld", "--steps", 10, env=timed).stderr
     assert "numba" in imported
     assert not any(name in imported for name in ("torch", "duckdb", "matplotlib", "starlette"))
 
@@ -102,8 +102,8 @@ def test_the_built_ins_are_listed_without_heavy_imports(command):
 def test_a_stopped_run_is_kept(stop, tmp_path):
     out = tmp_path / "run.npz"
     script = (
-        "import tabq.runs.training.train, tabq.cli.main\n"
-        "tabq.runs.training.driver.CHECKPOINT_SECONDS = 0\n"
+        "import tabq.training.train, tabq.cli.main\n"
+        "tabq.training.driver.CHECKPOINT_SECONDS = 0\n"
         "tabq.cli.main.main()"
     )
     arguments = ["train", "FrozenLake-v1", "--steps", "1e13", "--out", out]

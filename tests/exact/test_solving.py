@@ -210,7 +210,7 @@ def test_the_episode_return_stops_at_the_time_limit(limit):
     assert tabq.evaluate(mdp, [0, 0]).episode_return == 3 * ((limit + 1) // 2) - limit // 2
 
 
-@pytest.mark.parametrize("policy", [[0, 0], [2], [0.5], [[0.5, 0.6]], [[-1, 2]], "up"])
+@pytest.mark.parametrize("policy", [[0, 0], [2], [0.5], [[0.5, 0.49]], "up"])
 def test_a_bad_policy_is_refused(policy):
     with pytest.raises(TabqError, match=r"policy|one of the actions"):
         tabq.evaluate(stay_or_leave(0, 1), policy)

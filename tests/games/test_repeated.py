@@ -205,7 +205,7 @@ def test_two_swept_settings_make_a_heat_map():
         (lambda: tabq.train("gridworld", memory=2), "applies to a repeated game"),
         (lambda: tabq.train(PD, players="tit-for-tat"), "has 2 players"),
         (lambda: tabq.train(PD, players="sarsa,tit-for-tot"), "Did you mean tit-for-tat"),
-        (lambda: tabq.train(PD, players=["sarsa", lambda s: "flee"]), "plays 'flee'"),
+        (lambda: tabq.train(PD, players=["sarsa", lambda s: "flee"]), "chooses 'flee'"),
         (lambda: tabq.train(PD, players="sarsa alpha=7,random"), "For player 1: alpha"),
         (lambda: tabq.train(PD, gamma=1), "never ends"),
         (lambda: tabq.train(PD, episodes=5), "no episodes"),

@@ -222,7 +222,7 @@ def placing():
         (counting(lambda n, move: (1 / n, 0, True)), r"outcome\(0, 1\) failed.*ZeroDivision"),
         (counting(lambda n, move: [(0.5, 1, 0, True)]), "add up to 0.5"),
         (counting(lambda n, move: (n + 2, 0, n > 5)), "must name two players"),
-        (lambda: tabq.grade(TTT, lambda board: 4), "move 4, which is not legal"),
+        (lambda: tabq.grade(TTT, lambda board: 4), "chooses 4, which is not allowed"),
         (lambda: tabq.grade(TTT, {"XXXXXXXXX": [0] * 9}), "has no state 'XXXXXXXXX'"),
         (lambda: tabq.train(TTT, algorithm="q-lambda"), "one-step rule"),
         (lambda: tabq.train(TTT, side=2), "with an --opponent"),

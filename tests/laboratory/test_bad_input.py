@@ -1,7 +1,6 @@
 """Whatever a link or a message holds, the answer is a frame or a clear error."""
 
 import json
-from contextlib import suppress
 from urllib.parse import urlencode
 
 import pytest
@@ -44,21 +43,46 @@ ARGUMENTS = {
 }
 
 
-def answer_or_error(message):
-    with suppress(TabqError):
+def is_answered(message):
+    try:
         json.dumps(Session().answer(message), allow_nan=False)
+    except TabqError as error:
+        assert len(str(error).split()) > 2, "an error must say what is wrong"
+        return False
+    return True
+
+
+@pytest.fixture
+def answer_or_error():
+    """A lab that refused everything would give no traceback either, so some must be answered."""
+    answered = []
+    yield lambda message: answered.append(is_answered(message))
+    assert any(answered) and not all(answered)
+
+
+@generated
+@given(
+    st.floats(0.01, 1),
+    st.floats(0, 0.99),
+    st.integers(0, 50),
+    st.sampled_from(["sarsa", "q-learning"]),
+)
+def test_a_sound_link_opens_the_scene_that_it_names(alpha, gamma, step, algorithm):
+    fields = {"alpha": alpha, "gamma": gamma, "algorithm": algorithm}
+    learner = Tab(urlencode(fields | {"step": step})).learner
+    assert {name: learner["settings"][name] for name in fields} == fields
 
 
 @generated
 @given(setups, changes, st.none() | setups, st.sampled_from(["show", "export", "reset"]))
-def test_generated_links(setup, changes, rival, command):
+def test_generated_links(answer_or_error, setup, changes, rival, command):
     fields = setup | {"step": 7, "changes": json.dumps(changes), "rival": json.dumps(rival)}
     answer_or_error({"do": command, "scene": urlencode(fields, errors="surrogatepass")})
 
 
 @generated
 @given(st.data())
-def test_damaged_links(data):
+def test_damaged_links(answer_or_error, data):
     link = 'problem=S.%0A.G%0A&alpha=0.5&step=9&end=12&changes=[[2,"up"],[3,{"gamma":0.5}]]'
     cut = data.draw(st.integers(0, len(link)))
     rest = link[cut + data.draw(st.integers(0, 20)) :]
@@ -67,9 +91,31 @@ def test_damaged_links(data):
 
 @settings(generated, max_examples=400)
 @given(st.sampled_from([command for command in COMMANDS if command != "bands"]), st.data())
-def test_generated_messages(command, data):
+def test_generated_messages(answer_or_error, command, data):
     arguments = {name: data.draw(anything) for name in ARGUMENTS.get(command, [])}
     answer_or_error({"do": command, "scene": "step=20", **arguments})
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"do": "step", "count": 3},
+        {"do": "seek", "step": 5},
+        {"do": "move", "move": "up"},
+        {"do": "set", "settings": {"gamma": 0.5}},
+        {"do": "paint", "cells": [5], "brush": "wall"},
+        {"do": "resize", "width": 5, "height": 3},
+        {"do": "map", "text": "S.\n.G\n"},
+        {"do": "open", "problem": "cliff"},
+        {"do": "rival", "settings": {"algorithm": "sarsa"}},
+    ],
+    ids=lambda message: message["do"],
+)
+def test_a_sound_message_changes_the_scene(message):
+    tab = Tab("step=20")
+    before = tab.link
+    tab.do(message.pop("do"), **message)
+    assert tab.link != before
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tabq.checking.results import Check, Checks, Grades
 from tabq.errors import TabqError
 from tabq.files import StrPath
 from tabq.problems.gym_ids import closing_envs
-from tabq.runs.outputs import Outputs
+from tabq.results.outputs import Outputs
 from tabq.settings.checking import CheckSettings, GradesSettings
 from tabq.settings.declaration import checked, defaults, documented, split
 from tabq.settings.problems import ProblemOptions
@@ -58,7 +58,7 @@ def grade_files(
 ) -> Grades:
     """`tabq.grade` on each file, in a process of its own. `options` are the command's, as text."""
     from tabq.problems.sources import open_problem_or_game
-    from tabq.runs.grading.grade import grade
+    from tabq.results.grading import grade
 
     seconds = (defaults(GradesSettings) | checked(GradesSettings, options))["timeout"]
     options.pop("timeout", None)

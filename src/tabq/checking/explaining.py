@@ -12,7 +12,7 @@ from tabq.checking.calling import Call, Probe, as_number, ways
 from tabq.checking.layouts import ARRAY, N_STATES
 from tabq.checking.slips import WORTH, Slip, explanations, outcome
 from tabq.checking.subjects import Subject
-from tabq.checking.trials import CHANGES, RETURNS, Trial, agree, tried
+from tabq.checking.trials import CHANGES, RETURNS, Attempt, agree, tried
 
 MOST_SLIPS = 3
 CONSTANTS = ("alpha", "gamma")
@@ -22,10 +22,10 @@ class Results(NamedTuple):
     """What one way of calling gave, on steps that end nothing."""
 
     call: Call
-    trials: list[Trial]
+    trials: list[Attempt]
     draws: bool  # it draws the next action itself
 
-    def fit(self, trials: Sequence[Trial], algorithm: str, slips: Sequence[Slip] = ()) -> bool:
+    def fit(self, trials: Sequence[Attempt], algorithm: str, slips: Sequence[Slip] = ()) -> bool:
         def fits(probe: Probe, got: Floats | None) -> bool:
             if not self.draws:
                 return agree(got, outcome(probe, algorithm, slips))

@@ -1,17 +1,19 @@
 """What checking gives: one student's `Check`, and a row for each file of a class."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 from tabq.checking.findings import Checked, Finding
-from tabq.errors import TabqError
 from tabq.files import StrPath
 from tabq.problems.labels import as_cell
-from tabq.runs.outputs import CHECKS, GRADES
-from tabq.runs.result import Result
+from tabq.reports.report import Fact, Listing, Report, Section, counted, figure, percent
+from tabq.results.outputs import CHECKS, GRADES
+from tabq.results.result import Result
+from tabq.settings.checking import ALGORITHMS
 
 GRADE_COLUMNS: tuple[str, ...] = ("value", "optimal_value", "regret", "gap", "relative_regret")
 GRADE_COLUMNS += ("optimal_share", "q_error")
@@ -32,15 +34,14 @@ class _Rows(Result):
             writer.writerow(rows[0])
             writer.writerows(["" if v is None else as_cell(v) for v in r.values()] for r in rows)
 
-    def plot(self, path: StrPath | None = None) -> NoReturn:
-        raise TabqError("This result has no plot.")
+    @property
+    def can_draw(self) -> bool:
+        return False
 
 
 @dataclass(eq=False, repr=False)
 class Check(_Rows):
     """What `tabq.check` returns for a function, an agent or one file."""
-
-    kind: ClassVar = "check"
 
     algorithm: str
     functions: list[Checked]
@@ -93,12 +94,35 @@ class Check(_Rows):
             }
         ]
 
+    def report(self) -> Report:
+        jobs = {"update": ALGORITHMS[self.algorithm], "choice": "epsilon-greedy"}
+        meant = " and ".join(dict.fromkeys(jobs[function.job] for function in self.functions))
+        names = ", ".join(function.function for function in self.functions)
+        page = Section(good=self.passed)
+        if self.error:
+            page.verdict = f"Failed: it could not be checked. {self.error}"
+        elif self.passed:
+            page.verdict = "Passed: every test gave what was expected."
+        else:
+            count = counted(len(self.mistakes), "mistake")
+            page.verdict = f"Failed, with {count}: {', '.join(self.mistakes)}."
+        for function in self.functions:
+            page.facts.append(Fact("Called", "", function.called))
+            page.notes += function.notes
+            for finding in function.findings:
+                rows: list[tuple[str, ...]] = [
+                    ("Why", finding.advice),
+                    ("Given", finding.given),
+                    ("Expected", finding.expected),
+                    ("Got", finding.got),
+                ]
+                page.tables.append(Listing(f"{finding.name}, in {function.function}", (), rows))
+        return Report(f"Check of {self.file or names}", meant and f"as {meant}", [page])
+
 
 @dataclass(eq=False, repr=False)
 class Checks(_Rows):
     """What `tabq.check` returns for several files: a `Check` for each, in their order."""
-
-    kind: ClassVar = "checks"
 
     files: Sequence[Check]
 
@@ -126,12 +150,32 @@ class Checks(_Rows):
     def rows(self) -> list[dict[str, Any]]:
         return [row for check in self.files for row in check.rows()]
 
+    def report(self) -> Report:
+        files = self.files
+        page = Section(
+            f"{sum(check.passed for check in files):,} of {len(files):,} passed.", self.passed
+        )
+        rows: list[tuple[str, ...]] = [
+            (str(c.file), "passed" if c.passed else "failed", c.error or ", ".join(c.mistakes))
+            for c in files
+        ]
+        page.tables.append(Listing("Files", ("file", "result", "mistakes"), rows))
+        counts = Counter(name for check in files for name in check.mistakes).most_common()
+        if shared := [(name, str(count)) for name, count in counts if count > 1]:
+            page.tables.append(Listing("Common mistakes", ("mistake", "files"), [*shared]))
+        if counts:
+            page.notes.append("Check one file alone to see each mistake with a worked example.")
+        return Report(
+            f"Check of {counted(len(files), 'file')}",
+            f"as {ALGORITHMS[files[0].algorithm]}",
+            [page],
+        )
+
 
 @dataclass(eq=False, repr=False)
 class Grades(_Rows):
     """Several Q-tables on one problem."""
 
-    kind: ClassVar = "grades"
     csv_kind: ClassVar = GRADES
 
     problem: str
@@ -147,6 +191,50 @@ class Grades(_Rows):
             | {"value": _value(file), "warnings": " ".join(file.get("warnings", ()))}
             for file in self.files
         ]
+
+    def report(self) -> Report:
+        files = self.files
+        failed = [file for file in files if file["error"]]
+        page = Section()
+        if failed:
+            page.verdict, page.good = f"{len(failed):,} could not be graded.", False
+        noun = "cost" if any("cost" in file for file in files) else "value"
+        columns: dict[str, tuple[str, Callable[[float], str]]] = {
+            noun: (noun, figure),
+            "95% low": ("low", figure),
+            "95% high": ("high", figure),
+            "regret": ("regret", lambda value: figure(value, 3)),
+            "gap": ("gap", percent),
+            "optimal actions": ("optimal_share", percent),
+            "Q error": ("q_error", lambda value: figure(value, 3)),
+        }
+        columns = {
+            title: column
+            for title, column in columns.items()
+            if title == noun or any(file.get(column[0]) is not None for file in files)
+        }
+
+        def cell(file: dict[str, Any], key: str, shown: Callable[[float], str]) -> str:
+            if file.get(key) is not None:
+                return shown(file[key])
+            if key != noun:
+                return ""
+            words = str(file.get("value_is", "not graded"))
+            return "infinite" if (noun, words) == ("cost", "minus infinity") else words
+
+        rows = [(file["file"], *(cell(file, *c) for c in columns.values())) for file in files]
+        page.tables.append(Listing("Files", ("file", *columns), rows))
+        page.warnings += [
+            file["error"] if file["file"] in file["error"] else f"{file['file']}: {file['error']}"
+            for file in failed
+        ]
+        if warned := sum(bool(file.get("warnings")) for file in files):
+            page.notes.append(
+                f"{counted(warned, 'table')} drew a warning, which --out and --json give in full."
+            )
+        return Report(
+            f"{counted(len(files), 'table')} on {self.problem}", f"gamma {self.gamma:g}", [page]
+        )
 
 
 def _value(file: dict[str, Any]) -> Any:

@@ -3,31 +3,21 @@
 import __future__
 
 import ast
-import json
-import re
 from collections.abc import Collection, Iterable, Iterator
-from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
 from tabq.checking.tracebacks import error_words
 from tabq.errors import TabqError
+from tabq.problems.simulators.importing import python_text, without_magics
 
-_NOTEBOOK_LINE = re.compile(r"^([ \t]*)(%+[a-z]+|![a-z]+)\b.*$", re.MULTILINE)
 _FILLING = ("append", "extend", "add", "update", "setdefault")
 _LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can fail
 
 
 def parse(path: Path) -> ast.Module:
     try:
-        text = decode_source(path.read_bytes())
-        if path.suffix.lower() == ".ipynb":
-            cells = (cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "code")
-            text = "\n".join("".join(cell["source"]) for cell in cells)
-        try:
-            return ast.parse(text, path.name)
-        except SyntaxError:
-            return ast.parse(_NOTEBOOK_LINE.sub(r"\1pass", text), path.name)
+        return ast.parse(without_magics(python_text(path)), path.name)
     except OSError as error:
         raise TabqError(f"Cannot read it: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -35,7 +25,7 @@ def parse(path: Path) -> ast.Module:
     except SyntaxError as error:
         place = f"Line {error.lineno}" if error.lineno else "It"
         raise TabqError(f"{place} is not valid Python: {error.msg}.") from None
-    except (ValueError, LookupError, TypeError):
+    except ValueError:
         raise TabqError("It is neither Python nor a notebook.") from None
 
 

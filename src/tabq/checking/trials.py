@@ -16,7 +16,7 @@ TOLERANCE = 1e-4  # allows single precision, and rounding to four places
 CHANGES, RETURNS = "It changes the table.", "It returns the new value."
 
 
-class Trial(NamedTuple):
+class Attempt(NamedTuple):
     probe: Probe
     table: Floats | None  # afterwards; None if the call failed
     source: str = ""  # where the result was read
@@ -28,7 +28,7 @@ def agree(one: Floats | None, other: Floats | None) -> bool:
     return one is not None and other is not None and bool(abs(one - other).max() <= TOLERANCE)
 
 
-def tried(call: Call, probe: Probe) -> Trial:
+def tried(call: Call, probe: Probe) -> Attempt:
     try:
         with call.prepared(probe) as run:
             returned, tables = run()
@@ -39,30 +39,30 @@ def tried(call: Call, probe: Probe) -> Trial:
             ]  # one way to end is to zero it
         return trial
     except (Exception, SystemExit) as error:
-        return Trial(probe, None, error=error_words(error), progress=progress_of(error))
+        return Attempt(probe, None, error=error_words(error), progress=progress_of(error))
 
 
-def _read(call: Call, probe: Probe, returned: Any, tables: list[Any]) -> Trial:
+def _read(call: Call, probe: Probe, returned: Any, tables: list[Any]) -> Attempt:
     """A changed table comes before a returned number, which may then be the TD error."""
     parts = returned if isinstance(returned, tuple) else (returned,)
     for part in filter(is_table, parts):
         with suppress(LookupError, TypeError, ValueError):
-            return Trial(probe, call.layout.read(part), "It returns the table.")
+            return Attempt(probe, call.layout.read(part), "It returns the table.")
     for table in map(call.layout.read, tables):
         if not np.array_equal(table, probe.q):
-            return Trial(probe, table, CHANGES)
+            return Attempt(probe, table, CHANGES)
     after = probe.q.copy()
     for part in () if call.in_place else parts[:: -1 if call.returns_last else 1]:
         if (value := as_number(part)) is not None:
             after[probe.state, probe.action] = value
-            return Trial(probe, after, RETURNS)
+            return Attempt(probe, after, RETURNS)
         if np.shape(part) == after.shape[1:]:
             after[probe.state] = part
-            return Trial(probe, after, "It returns the state's row.")
-    return Trial(probe, after)
+            return Attempt(probe, after, "It returns the state's row.")
+    return Attempt(probe, after)
 
 
-def example(name: str, call: Call, trial: Trial, algorithm: str) -> Finding:
+def example(name: str, call: Call, trial: Attempt, algorithm: str) -> Finding:
     probe, states, actions = trial.probe, call.layout.states, call.layout.actions
     row, here = probe.q[probe.next_state], (probe.state, probe.action)
 

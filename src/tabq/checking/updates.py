@@ -11,7 +11,7 @@ from tabq.checking.findings import Checked, Finding, distinct
 from tabq.checking.layouts import N_STATES, holds_integers
 from tabq.checking.slips import Slip, explanations
 from tabq.checking.subjects import Subject
-from tabq.checking.trials import Trial, agree, example, tried
+from tabq.checking.trials import Attempt, agree, example, tried
 
 
 def check_update(subject: Subject, algorithm: str) -> Checked:
@@ -71,13 +71,13 @@ def _with_ends(
         [t for t in results.trials[:7] if t.probe.state != t.probe.next_state],
     )
 
-    def again(**flags: bool) -> list[Trial]:
+    def again(**flags: bool) -> list[Attempt]:
         return [tried(call, replace(trial.probe, **flags)) for trial in going]  # type: ignore[arg-type]
 
-    def same(these: list[Trial], those: list[Trial]) -> bool:
+    def same(these: list[Attempt], those: list[Attempt]) -> bool:
         return all(agree(a.table, b.table) for a, b in zip(these, those, strict=True))
 
-    def found(name: str, trials: list[Trial]) -> list[Finding]:
+    def found(name: str, trials: list[Attempt]) -> list[Finding]:
         wrong = [trial for trial in trials if not results.fit([trial], algorithm)]
         return [example(name, call, trial, algorithm) for trial in wrong[:1]]
 
@@ -106,14 +106,14 @@ def _with_ends(
     return findings
 
 
-def _other_future(call: Call, probe: Probe) -> Trial:
+def _other_future(call: Call, probe: Probe) -> Attempt:
     """The same step into another state."""
     return tried(call, replace(probe, next_state=N_STATES - 1, next_value=-probe.next_value))
 
 
 def _integer_example(call: Call, probe: Probe, algorithm: str) -> Finding:
     first = replace(probe, q=np.zeros_like(probe.q), reward=1.0, next_value=0.0)
-    finding = example("integer-table", call, Trial(first, first.q), algorithm)
+    finding = example("integer-table", call, Attempt(first, first.q), algorithm)
     return finding._replace(got="0, once it is stored in your table, which is an array of integers")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import tabq
 from tabq.cli.options import AsJson, Problem, given, taking
 from tabq.errors import tell
-from tabq.runs.interruption import ending_gently
+from tabq.interruption import ending_gently
 from tabq.settings.commands import CompareSettings
 
 

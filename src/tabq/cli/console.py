@@ -11,9 +11,9 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from tabq.runs.interruption import interruptible
-from tabq.runs.progress import Progress as ProgressCallback
-from tabq.runs.result import Result
+from tabq.interruption import interruptible
+from tabq.progress import Progress as ProgressCallback
+from tabq.results.result import Result
 
 LOG_SECONDS = 10  # between progress lines, when stderr is not a terminal
 
@@ -64,6 +64,6 @@ def present(result: Result, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.summary(), allow_nan=False))
     else:
-        from tabq.views.terminal import show
+        from tabq.reports.terminal import show
 
-        show(result)
+        show(result.report())

@@ -38,7 +38,7 @@ def log(
 ) -> None:
     """Follow a policy, and write a log of its steps."""
     from tabq.cli.console import working
-    from tabq.views.report import counted
+    from tabq.reports.report import counted
 
     with working("Logging"):
         written = tabq.write_log(problem, out, **given(options))

@@ -56,7 +56,7 @@ for _command in (solve, grade, check, show, fit, log, compare, play, lab):
 @app.command()
 def problems() -> None:
     """List the built-in problems."""
-    for name, (summary, _) in (*BUILT_INS.items(), *GAMES.items()):
+    for name, summary in ({name: it.summary for name, it in BUILT_INS.items()} | GAMES).items():
         print(f"{name:19}{summary}")
 
 
@@ -71,8 +71,13 @@ def main() -> None:
     # Importing Numba makes a great many objects, and sifting them would add a tenth to start-up.
     gc.set_threshold(200_000)
     atexit.register(_skip_last_collection)
+    run_command(sys.argv[1:])
+
+
+def run_command(arguments: list[str]) -> None:
+    """It ends in SystemExit, with the command's status."""
     try:
-        app()
+        app(arguments)
     except TabqError as error:
         print("tabq:", "\n".join(map(printable, error.args)), file=sys.stderr)
         sys.exit(BAD_INPUT)

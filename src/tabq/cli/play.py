@@ -15,7 +15,7 @@ def play(
     **options: Any,
 ) -> None:
     """Play a game against a learned policy, and see its Q-values."""
-    from tabq.runs.games.match import Match
+    from tabq.results.match import Match
 
     match = Match(run, **given(options))
     you, other = match.game.sides[match.side], match.game.sides[1 - match.side]

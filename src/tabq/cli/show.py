@@ -19,7 +19,7 @@ def show(
 ) -> None:
     """Print, plot, replay or export a saved run."""
     from tabq.cli.console import present, working
-    from tabq.runs.outputs import Outputs
+    from tabq.results.outputs import Outputs
 
     with working("Reading"):
         result = tabq.load(run)

@@ -13,7 +13,7 @@ import tabq
 from tabq.cli.options import PROBLEM_HELP, AsJson, Replay, given, taking
 from tabq.errors import tell
 from tabq.files import check_writable
-from tabq.runs.interruption import ending_gently
+from tabq.interruption import ending_gently
 from tabq.settings.commands import TrainSettings
 
 
@@ -50,13 +50,14 @@ def train(
 @contextmanager
 def _rescuing() -> Iterator[None]:
     """A run that stops short, and is in no file, is saved in a new one."""
-    from tabq.runs.training.driver import say_where
+    from tabq.training.driver import say_where
+    from tabq.training.history import Trained
 
     try:
         yield
     except (tabq.Interrupted, Exception) as error:
         run = getattr(error, "run", None)
-        if run is not None and hasattr(run, "training") and not run.saved_in:
+        if isinstance(run, Trained) and not run.saved_in:
             why = run.stopped if run.stopped in ("interrupted", "diverged") else "finished"
             names = (f"tabq-{why}{f'-{n}' if n > 1 else ''}.npz" for n in itertools.count(1))
             run.save(next(name for name in names if not Path(name).exists()))

@@ -24,7 +24,7 @@ from tabq.problems.problem import Problem
 
 UNREACHED = -2
 
-Policy = Ints | Floats  # an action for each state, or a row of probabilities for each state
+PolicyArray = Ints | Floats  # an action for each state, or a row of probabilities for each state
 
 
 class Walk(NamedTuple):
@@ -78,7 +78,7 @@ class Walk(NamedTuple):
         return len(self.states) <= MOST_FACTORED or is_well_mixed(*self.chain[:2])
 
 
-def walk(mdp: MDP, policy: Policy, reward: Floats | None = None) -> Walk:
+def walk(mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Walk:
     states = np.flatnonzero(states_reached(mdp, policy))
     paid = mdp.expected_reward if reward is None else reward
     return Walk(states, chain_of(mdp, policy, states, paid), mdp.start[states])
@@ -88,7 +88,7 @@ def uniform_over(actions: Bools) -> Floats:
     return np.asarray(actions / np.maximum(1, actions.sum(axis=1, keepdims=True)))
 
 
-def states_reached(mdp: MDP, policy: Policy) -> Bools:
+def states_reached(mdp: MDP, policy: PolicyArray) -> Bools:
     if policy.ndim == 1:
         return np.asarray(
             where_it_leads(mdp, np.asarray(policy, np.int64)[np.newaxis])[0] != UNREACHED
@@ -119,7 +119,7 @@ def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:
     return np.asarray(chances)
 
 
-def checked_policy(problem: Problem, allowed: Bools, given: ArrayLike) -> Policy:
+def checked_policy(problem: Problem, allowed: Bools, given: ArrayLike) -> PolicyArray:
     """A user's policy, checked against what a problem allows."""
     try:
         policy = np.array(given, dtype=float)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats, Ints
+from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.exact.baselines import best_fixed, random_value
 from tabq.exact.evaluation import epsilon_greedy
-from tabq.exact.objectives import objective_of
+from tabq.exact.objectives import Objective, objective_of
 from tabq.exact.optimum import Optimum, fine_tolerance
 from tabq.exact.solving import soft_optimum
 from tabq.exact.yardstick import yardstick
@@ -52,6 +52,13 @@ class Grade:
         return self.relative_regret is not None and self.relative_regret <= NEAR_OPTIMAL
 
     @property
+    def gap_high(self) -> float | None:
+        """The gap at a regret of `regret_high`. None if the optimal value could be 0."""
+        if self.regret_high is None or self.value <= 0 <= self.value + self.regret_high:
+            return None
+        return self.regret_high / abs(self.value + self.regret_high)
+
+    @property
     def unresolved(self) -> bool:
         """Whether the solver's own error leaves it open if the policy is near-optimal."""
         return math.isnan(self.relative_regret or 0) and math.isfinite(self.regret or 0)
@@ -63,6 +70,17 @@ class Grade:
             return False
         size = min(abs(best), self.yardstick or math.inf)
         return best - self.episode_return > 0.01 * size + 1e-9 * abs(best) + 1e-300
+
+
+def grade_of_optimum(mdp: MDP, objective: Objective, best: Optimum, epsilon: float) -> Grade:
+    """With an `epsilon`, `best` is the best epsilon-greedy policy."""
+    policy = epsilon_greedy(mdp, best.policy, epsilon) if epsilon else best.policy
+    episode_return = objective.episode_return(mdp, policy, best.value)
+    figures = best_fixed(mdp, objective) | objective.long_run(mdp, policy)
+    figures["random_value"] = random_value(mdp, objective)
+    figures["best_episode_return"] = objective.best_episode_return(mdp)
+    gap = 0.0 if abs(best.value) > best.error_at(mdp.start) else None
+    return Grade(best.value, True, episode_return, best.value, 0.0, 0.0, gap, **figures)
 
 
 class Grader:
@@ -90,25 +108,30 @@ class Grader:
             return self.best
         return soft_optimum(self.mdp, self.gamma, self.epsilon, fine_tolerance(self.mdp))
 
-    def grade(self, q: Floats, policy: Ints) -> Grade:
-        reachable, soft = self.mdp.reachable, self.epsilon > 0
+    def grade(self, policy: Choices, q: Floats | None = None) -> Grade:
+        """`policy` is an action, or each action's chance, for each state. `q` is its table."""
         long_run: Any = self.objective.long_run(self.mdp, policy)
+        grade, soft = replace(self.grade_policy(policy), **long_run), self.epsilon > 0
+        if q is None:
+            return grade
+        if policy.ndim == 2:
+            return replace(grade, q_error=self.table_error(q))
         return replace(
-            self.grade_policy(policy),
+            grade,
             q_error=self.table_error(q),
-            optimal_share=float((self.losses(policy)[reachable] == 0).mean()),
+            optimal_share=float((self.losses(policy)[self.mdp.reachable] == 0).mean()),
             epsilon_greedy_value=self.exploring_value(policy) if soft else None,
             best_epsilon_greedy_value=self.aim.value if soft else None,
-            **long_run,
         )
 
-    def grade_policy(self, policy: Ints) -> Grade:
+    def grade_policy(self, policy: Choices) -> Grade:
         """The part of the grade that is about what the policy earns."""
-        (policy,) = self.objective.relevant(self.mdp, policy[np.newaxis])
+        if policy.ndim == 1:
+            (policy,) = self.objective.relevant(self.mdp, policy[np.newaxis])
         value, episode_return = self._worth(policy), self._worth(policy, within_limit=True)
-        return Grade(value, True, episode_return, **self.standing(value))
+        return Grade(value, True, episode_return, **self._standing(value))
 
-    def standing(self, value: float) -> dict[str, Any]:
+    def _standing(self, value: float) -> dict[str, Any]:
         """The fields of a Grade that say where a value stands."""
         shortfall = {"regret": self.regret(value), "relative_regret": self.relative_regret(value)}
         optimum = {"optimal_value": self.best.value, "gap": self.gap(value)}
@@ -167,7 +190,7 @@ class Grader:
     def _is_optimal(self) -> Bools:
         return self.optimal_actions()
 
-    def _worth(self, policy: Ints, within_limit: bool = False) -> float:
+    def _worth(self, policy: Choices, within_limit: bool = False) -> float:
         """Many seeds come to the same policy, as far as the states that it reaches go."""
         key = (policy.tobytes(), within_limit)
         known = self._known.get(key)

@@ -11,12 +11,12 @@ from tabq.compiling import compiled, inlined_method
 from tabq.errors import TabqError
 from tabq.games.repeated import RepeatedGame
 from tabq.instructions import unsigned
-from tabq.learning.choices import LearnerSettings, applicable, chosen
-from tabq.learning.defaults import settle
-from tabq.learning.exploration import is_sole_best, nth_at_least
-from tabq.learning.learner import Learner, transition
-from tabq.learning.loop import FOREVER, Training
-from tabq.learning.own_code import kernel_for
+from tabq.learning.tabular.choices import LearnerSettings, applicable, chosen
+from tabq.learning.tabular.defaults import settle
+from tabq.learning.tabular.exploration import is_sole_best, nth_at_least
+from tabq.learning.tabular.learner import Learner, transition
+from tabq.learning.tabular.loop import FOREVER, Training
+from tabq.learning.tabular.own_code import kernel_for
 from tabq.learning.task import Task
 from tabq.problems.mdp import RewardRange
 from tabq.randomness import derived_seed
@@ -145,6 +145,9 @@ class IndependentLearners:
                 self.game.seats, self.game.sizes, self.policies, strict=True
             )
         ]
+
+    def compile(self) -> None:
+        self.advance(self.steps)
 
     def advance(self, step_limit: int, stop_when_stable: bool = False) -> None:
         """How it is split up changes nothing."""

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats, Ints
+from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.errors import TabqError
+from tabq.evaluation.policy import as_chances
 from tabq.exact.solving import optimum
-from tabq.learning.policy import greedy_policy
+from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.mdp import MDP
 
 ROUNDING = 1e-9  # as a share of the stake
@@ -67,18 +68,21 @@ def minimax(game: Any, gamma: float) -> Minimax:
     raise TabqError(f"{game.name} goes on too long to solve. Limit its moves, or lower gamma.")
 
 
-def assess(game: Any, gamma: float, policy: Ints, side: int) -> Side:
+def assess(game: Any, gamma: float, policy: Choices, side: int) -> Side:
     """With its own moves fixed, the game is an MDP for the opponent, which the solver solves."""
     rules, (position, move), perfect = game.rules, game.pairs, minimax(game, gamma)
-    sign = np.where(game.mover == side, 1, -1)
-    kept = (sign[position] < 0) | (move == policy[position])
+    sign, chances = np.where(game.mover == side, 1, -1), as_chances(policy, rules.n_actions)
+    # Where it moves at random, its worst move stands for them all.
+    worst = np.where(chances > 0, perfect.q, np.inf).argmin(axis=1)
+    weight = np.where(sign[position] < 0, 1, chances[position, move])
+    kept = weight > 0
     opponents = MDP.from_outcomes(
         rules.n_states,
         rules.n_actions,
         state=position[kept],
-        action=move[kept],
+        action=np.where(sign[position] < 0, move, worst[position])[kept],
         next_state=rules.next_state[kept],
-        probability=rules.probability[kept],
+        probability=(weight * rules.probability)[kept],
         reward=-(sign[position] * rules.reward)[kept],
         terminated=rules.terminated[kept],
         start=rules.start,
@@ -87,7 +91,7 @@ def assess(game: Any, gamma: float, policy: Ints, side: int) -> Side:
     optimal_value = float(rules.start @ (sign * perfect.values))
     gap = optimal_value + reply.value
     gap = gap if gap > ROUNDING * game.stake else 0.0
-    is_wrong, own = perfect.losses(policy) > 0, game.turns_of(side)
+    is_wrong, own = perfect.losses(worst) > 0, game.turns_of(side)
     line = (
         _line(game, side, reply.policy, sign * perfect.values + reply.values, perfect)
         if gap

@@ -12,8 +12,8 @@ from tabq.errors import TabqError, whole_number
 from tabq.games.minimax import require_ending
 from tabq.games.notation import Notation
 from tabq.games.turns import TurnGame
-from tabq.problems.functions import mdp_from_function
 from tabq.problems.labels import listed
+from tabq.problems.mdp import MDP
 from tabq.problems.simulators.source import failure
 
 SURVEY_AFTER = 20_000  # positions; a game that gets this far may be far too large to visit
@@ -83,7 +83,7 @@ def from_functions(
         movers[position] = rules.call("turn", position)
         return rules.moves(position)
 
-    tree = mdp_from_function(start, visit, rules.outcomes, limit, False, {"name": name})
+    tree = MDP.from_function(start, visit, rules.outcomes, max_states=limit, name=name)
     if not tree.allowed[tree.start > 0].any(axis=1).all():
         raise TabqError(f"In one of the starts of {name} there is no move to make.")
     names = {position: str(mover) for position, mover in movers.items()}

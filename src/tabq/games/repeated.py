@@ -3,15 +3,17 @@
 import hashlib
 import itertools
 import math
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pkgutil import resolve_name
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+import tabq
 from tabq.arrays import Floats, Ints, big_number, require_memory
 from tabq.errors import TabqError, whole_number
 from tabq.games.strategies import Player, fixed_player, players_from
@@ -127,12 +129,13 @@ class RepeatedGame(Problem):
         return game._against(options.pop("opponent"), side)
 
     def _against(self, opponent: Any, side: int) -> MDP:
-        if getattr(opponent, "kind", None) or str(opponent).lower().endswith(".npz"):
-            run = opponent if hasattr(opponent, "kind") else resolve_name("tabq:load")(opponent)
-            if run.kind != "repeated" or run.game.states != self.states:
+        if isinstance(opponent, str | os.PathLike) and Path(opponent).suffix.lower() == ".npz":
+            opponent = tabq.load(opponent)
+        if isinstance(trained_on := getattr(opponent, "game", None), RepeatedGame):
+            if trained_on.states != self.states:
                 raise TabqError(f"The opponent was not trained on {self.name} with these options.")
-            chances, title = run.training.chances(), "a trained opponent"
-        elif opponent == "perfect":
+            chances, title = opponent.training.chances(), "a trained opponent"
+        elif isinstance(opponent, str) and opponent == "perfect":
             raise TabqError("No play is perfect in a repeated game. Name a strategy, or a run.")
         else:
             seats = (i for i in range(len(self.sizes)) if i != side)

@@ -14,12 +14,12 @@ from tabq.compiling import compiled
 from tabq.errors import TabqError
 from tabq.games.turns import TurnGame
 from tabq.instructions import unsigned
-from tabq.learning.checkpoints import arrays_in, filled
-from tabq.learning.choices import chosen
-from tabq.learning.defaults import settle
-from tabq.learning.learner import NONE, Learner, transition
-from tabq.learning.loop import FOREVER, Training
-from tabq.learning.own_code import kernel_for
+from tabq.learning.tabular.checkpoints import arrays_in, filled
+from tabq.learning.tabular.choices import chosen
+from tabq.learning.tabular.defaults import settle
+from tabq.learning.tabular.learner import NONE, Learner, transition
+from tabq.learning.tabular.loop import FOREVER, Training
+from tabq.learning.tabular.own_code import kernel_for
 from tabq.learning.task import Task
 from tabq.learning.transition import Discounting
 from tabq.problems.sampling import Sampler

@@ -1,17 +1,18 @@
 """Who plays a repeated game: a learner with settings of its own, or a fixed strategy."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats, Ints
+from tabq.arrays import Choices, Floats, Ints
 from tabq.errors import TabqError, suggestion
-from tabq.learning.own_code import Own, pack_settings, unpack_settings
+from tabq.evaluation.forms import policy_of
+from tabq.learning.tabular.own_code import Own, pack_settings, unpack_settings
 from tabq.problems.labels import LabelIndex, listed
-from tabq.problems.simulators.files import function_or_value
-from tabq.problems.simulators.source import failure
+from tabq.problems.problem import Problem
 from tabq.settings.learning import RULES
 
 # From everyone's last actions, and the player's own place, its next action in each state.
@@ -24,7 +25,7 @@ STRATEGIES: dict[str, Callable[[Ints, int], Any]] = {
 
 class Player(NamedTuple):
     name: str = ""  # of a fixed strategy
-    actions: Bools | None = None  # (states, actions): a fixed strategy takes any of these at random
+    actions: Choices | None = None  # (states, actions): a fixed strategy plays by these weights
     settings: Mapping[str, Any] = {}  # where a learner differs from the others
 
     @property
@@ -66,7 +67,12 @@ def _player(given: Any, game: Any, index: int) -> Player:
         return Player(settings=dict(given))
     name, *pairs = str(given).split() or [""]
     if name.lower() not in RULES:
-        return fixed_player(given, game, index)
+        player = fixed_player(given, game, index)
+        if player.actions is not None and player.actions.dtype != bool:
+            raise TabqError(
+                "Among players, a strategy's chances must be even. Make it the opponent."
+            )
+        return player
     if not all("=" in pair for pair in pairs):
         raise TabqError(f"A player is written as 'sarsa alpha=0.1 gamma=0.9', not {given!r}.")
     own = {key.replace("-", "_"): value for key, value in (p.split("=", 1) for p in pairs)}
@@ -74,20 +80,22 @@ def _player(given: Any, game: Any, index: int) -> Player:
 
 
 def fixed_player(given: Any, game: Any, index: int) -> Player:
-    """A strategy's name, `random`, one action to take always, or a function of the state."""
-    given = function_or_value(given.strip() if isinstance(given, str) else given)
+    """A strategy's name, `random`, or a policy in any form."""
     labels = game.choices[index]
-    places, each = LabelIndex(labels), np.eye(len(labels), dtype=bool)
-    if callable(given):
-        taken = [_answer(given, state, places) for state in game.states]
-        return Player(getattr(given, "__name__", "a function").strip("<>"), each[taken])
-    if (place := places.find(str(given).removeprefix("always-"))) is not None:
-        return Player(f"always {labels[place]}", each[np.full(game.n_states, place)])
+    given = given.strip().removeprefix("always-") if isinstance(given, str) else given
+    if not isinstance(given, str) or "." in given or LabelIndex(labels).find(given) is not None:
+        policy = policy_of(_Seat(game.name, game.states, labels), given)
+        found = policy.tabulated()
+        for row in np.flatnonzero(found.faulty | found.silent)[:1].tolist():
+            policy.raise_fault(row)
+        chances = found.chances(len(labels))
+        is_even = ((chances == 0) | (chances == chances.max(axis=1, keepdims=True))).all()
+        return Player(policy.name, chances > 0 if is_even else chances)
     if given == "random":
         return Player(given, np.ones((game.n_states, len(labels)), dtype=bool))
-    if str(given) not in STRATEGIES:
+    if given not in STRATEGIES:
         raise TabqError(
-            f"Unknown player {given!r}.{suggestion(str(given), [*RULES, *STRATEGIES])} A fixed "
+            f"Unknown player {given!r}.{suggestion(given, [*RULES, *STRATEGIES])} A fixed "
             f"strategy is random, {', '.join(STRATEGIES)}, FILE.py:NAME, or an action: "
             f"{listed(labels)}."
         )
@@ -95,17 +103,14 @@ def fixed_player(given: Any, game: Any, index: int) -> Player:
     if not game.memory or not (is_mirror or game.sizes == (2, 2)):
         needs = "equally many actions" if given == "tit-for-tat" else "two actions each"
         raise TabqError(f"{given} needs a memory, and two players with {needs}.")
-    return Player(given, each[STRATEGIES[given](game.last_actions(), index).astype(int)])
+    taken = STRATEGIES[given](game.last_actions(), index).astype(int)
+    return Player(given, np.eye(len(labels), dtype=bool)[taken])
 
 
-def _answer(strategy: Any, state: Any, places: LabelIndex) -> int:
-    try:
-        action = strategy(state)
-    except Exception as error:
-        raise failure(f"The strategy, in state {state!r},", error) from error
-    if (place := places.find(action)) is None:
-        raise TabqError(
-            f"In state {state!r} the strategy plays {action!r}, which is not one of its actions: "
-            f"{listed(places.labels)}."
-        )
-    return place
+@dataclass(frozen=True, eq=False)
+class _Seat(Problem):
+    """A repeated game as one of its players sees it."""
+
+    name: str
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]

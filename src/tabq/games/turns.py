@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,8 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError, one_of, whole_number
 from tabq.games.minimax import minimax, require_ending
 from tabq.games.notation import NOTATIONS, Notation
-from tabq.problems.labels import Respelled
+from tabq.games.sides import sides_policy
+from tabq.problems.labels import LabelIndex, Respelled
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
 from tabq.problems.problem import Problem
@@ -77,21 +77,20 @@ class TurnGame(Problem):
             return self
         side = whole_number("side", options.pop("side", 1), 1, 2) - 1
         opponent = options.pop("opponent")
-        if isinstance(opponent, str) and "." not in opponent:
-            opponent = one_of("opponent", opponent, ("random", "perfect"))
-        else:
-            table = resolve_name("tabq.runs.games.grading:sides_table")(self, opponent)
-            if not table.covers[1 - side]:
+        is_word = isinstance(opponent, str) and "." not in opponent
+        if not is_word or LabelIndex(self.actions).find(opponent) is not None:
+            policy = sides_policy(self, opponent)
+            if not policy.covers[1 - side]:
                 raise TabqError(f"The opponent's table has no moves for {self.sides[1 - side]}.")
-            moves = np.arange(len(self.actions)) == table.policy[:, np.newaxis]
-            return self._against(moves, side, "a trained opponent")
+            return self._against(policy.chances, side, "a trained opponent")
+        opponent = one_of("opponent", opponent, ("random", "perfect"))
         moves = self.allowed if opponent == "random" else minimax(self, self.gamma).best_moves
         return self._against(moves, side, f"{opponent} play")
 
-    def _against(self, moves: Bools, side: int, title: str) -> MDP:
-        """The opponent takes any of its `moves` at random, as part of the player's own step."""
+    def _against(self, moves: Bools | Floats, side: int, title: str) -> MDP:
+        """The opponent takes its `moves` by their weights, as part of the player's own step."""
         rules, (position, move) = self.rules, self.pairs
-        chances = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
+        chances = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1e-300)
         weight = rules.probability * np.where(
             self.mover[position] == side, 1, chances[position, move]
         )

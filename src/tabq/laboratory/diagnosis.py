@@ -15,9 +15,10 @@ from tabq.laboratory.scene import WORLD_LESSONS
 from tabq.laboratory.timeline import Moment
 from tabq.learning.schedules import schedule_of
 from tabq.problems.mdp import MDP
-from tabq.runs.training import diagnosis
-from tabq.runs.training.diagnosis import RARELY, Condition, reached_own_aim
-from tabq.views.policies import time_limit_caveat
+from tabq.reports.grades import time_limit_caveat
+from tabq.reports.report import percent
+from tabq.training import diagnosis
+from tabq.training.diagnosis import RARELY, Condition, reached_own_aim
 
 NEGLECT = 10  # a move is neglected when it gets this many times less than an even share of steps
 TINY_ALPHA = 0.01
@@ -66,7 +67,12 @@ def verdict(moment: Moment, exact: Exact, policy: Ints) -> Verdict:
     if is_adrift or not math.isfinite(value):
         return Verdict(cause, f"Its policy may never finish. {reason}")
     ours, theirs = _told_apart(value, exact.aim.value)
-    return Verdict(cause, f"Its policy is worth {ours}, and the best {theirs}. {reason}")
+    worth = f"Its policy is worth {ours}, and the best {theirs}"
+    if (gap := None if grader.epsilon else grader.gap(value)) is not None:
+        worth += f": a gap of {percent(gap)}"
+        if gap <= NEAR_OPTIMAL:
+            worth += f", but {percent(grader.relative_regret(value))} of what good choices gain"
+    return Verdict(cause, f"{worth}. {reason}")
 
 
 def conditions(moment: Moment) -> list[Condition]:

@@ -12,9 +12,9 @@ from tabq.laboratory.frames import Json
 from tabq.laboratory.scene import SETTINGS, WORLD_LESSONS, Scene, checked
 from tabq.laboratory.session import Session
 from tabq.laboratory.worlds import LARGEST_SIDE, NAMED
-from tabq.learning.choices import titles
-from tabq.runs.experiment import Experiment
+from tabq.learning.tabular.choices import titles
 from tabq.settings.learning import EXPLORERS, RULES
+from tabq.training.experiment import Experiment
 
 PAGE = Path(__file__).with_name("static")
 MOST_SESSIONS = 8  # a tab that loses its own replays its scene, and loses nothing

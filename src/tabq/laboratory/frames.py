@@ -8,16 +8,16 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.laboratory.diagnosis import conditions, verdict
 from tabq.laboratory.ground_truth import Answer, answer_for, distance, route, wrong_arrows
 from tabq.laboratory.timeline import LastStep, Moment, Timeline
-from tabq.laboratory.worlds import World
+from tabq.laboratory.worlds import GridWorld
 from tabq.learning.episodes import Curve
-from tabq.learning.learner import NONE
+from tabq.learning.tabular.learner import NONE
 
 Json = dict[str, Any]
 
 CHART_POINTS = 80
 
 
-def world_frame(world: World) -> Json:
+def world_frame(world: GridWorld) -> Json:
     grid = world.grid
     return {
         "rows": grid.rows,

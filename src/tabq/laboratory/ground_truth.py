@@ -11,8 +11,8 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.exact.grading import Grader
 from tabq.exact.optimum import Optimum
-from tabq.laboratory.worlds import World, world_of
-from tabq.learning.choices import LearnerSettings
+from tabq.laboratory.worlds import GridWorld, world_of
+from tabq.learning.tabular.choices import LearnerSettings
 from tabq.problems.maps import GOAL, START
 from tabq.problems.mdp import MDP
 
@@ -47,7 +47,7 @@ def distance(answer: Answer, q: Floats) -> Distance | None:
     return Distance(float(errors.max()), float(errors.mean()))
 
 
-def route(world: World, policy: Ints, usable: Bools) -> list[int]:
+def route(world: GridWorld, policy: Ints, usable: Bools) -> list[int]:
     """The likeliest way to the best exit that `policy` can reach through `usable` states."""
     mdp, grid = world
     offsets, landings = mdp.offsets.tolist(), mdp.next_state.tolist()
@@ -75,13 +75,13 @@ def route(world: World, policy: Ints, usable: Bools) -> list[int]:
     return path[-2::-1]
 
 
-def wrong_arrows(world: World, exact: Exact, greedy: Bools, policy: Ints) -> Bools:
+def wrong_arrows(world: GridWorld, exact: Exact, greedy: Bools, policy: Ints) -> Bools:
     """The greedy moves that no optimal policy makes."""
     wrong = ~exact.best_actions | adrift(world, exact, policy)[:, None]
     return np.asarray(greedy & wrong & world.mdp.reachable[:, None])
 
 
-def adrift(world: World, exact: Exact, policy: Ints) -> Bools:
+def adrift(world: GridWorld, exact: Exact, policy: Ints) -> Bools:
     """Where delay is free, a bump into a wall is as good as any move, but never arriving is not."""
     is_free = exact.best_actions.all(axis=1) | (exact.grader.gamma == 1)
     at_stake = is_free & (exact.aim.values > 0) & (world.grid.step_reward == 0)
@@ -117,7 +117,7 @@ def _answer(problem: str, gamma: float, epsilon: float) -> Answer:
     return Answer(Exact(grader, aim, grader.optimal_actions(aim), way, compared), notice)
 
 
-def _blocked(world: World) -> str | None:
+def _blocked(world: GridWorld) -> str | None:
     mdp, grid = world
     # An episode also ends where nothing more can happen, so `terminated` does not show an exit.
     state = np.repeat(np.arange(mdp.n_states), np.diff(mdp.offsets[:: mdp.n_actions]))

@@ -10,9 +10,9 @@ from tabq.arrays import Floats
 from tabq.laboratory.engine import Engine
 from tabq.laboratory.hosting import Server
 from tabq.laboratory.scene import opening_scene
-from tabq.runs.experiment import Experiment
 from tabq.settings.commands import LabSettings
 from tabq.settings.declaration import documented
+from tabq.training.experiment import Experiment
 
 if TYPE_CHECKING:
     from tabq.laboratory.widget import LabWidget

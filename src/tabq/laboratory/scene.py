@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, urlencode
 
 from tabq.errors import TabqError, suggestion, whole_number
 from tabq.laboratory.worlds import problem_text, world_of
-from tabq.learning.choices import applicable
-from tabq.learning.defaults import settle
+from tabq.learning.tabular.choices import applicable
+from tabq.learning.tabular.defaults import settle
 from tabq.learning.task import Task
 from tabq.problems.sources import split_options
 from tabq.settings.commands import NOT_IN_THE_LAB

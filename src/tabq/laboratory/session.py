@@ -26,7 +26,7 @@ from tabq.laboratory.timeline import LastStep, Moment, OutOfTime, Timeline, diff
 from tabq.laboratory.worlds import NAMED, painted, resized, world_of
 from tabq.problems.grid import Grid
 from tabq.problems.problem import DEFAULT_GAMMA
-from tabq.runs.experiment import Experiment
+from tabq.training.experiment import Experiment
 
 WORK_SECONDS = 0.25  # of learning in one request; after that the page is told to ask again
 _OF_THE_MAP = ("slip", "step_reward")

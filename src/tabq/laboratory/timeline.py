@@ -13,8 +13,8 @@ from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError, one_of
 from tabq.laboratory.ground_truth import Distance, answer_for, distance
 from tabq.laboratory.scene import MOST_STEPS, Change, Setup, checked
-from tabq.laboratory.worlds import World, world_of
-from tabq.runs.experiment import Experiment, Transition
+from tabq.laboratory.worlds import GridWorld, world_of
+from tabq.training.experiment import Experiment, LearnedStep
 
 MOST_MOMENTS = 24
 LONGEST_EPISODE = 100_000  # steps that one press of "Episode" may take
@@ -56,7 +56,7 @@ class Moment:
         return self.experiment.steps
 
     @property
-    def world(self) -> World:
+    def world(self) -> GridWorld:
         return world_of(self.setup["problem"])
 
     @property
@@ -86,7 +86,7 @@ class Moment:
 
 class LastStep(NamedTuple):
     before: Moment
-    transition: Transition
+    transition: LearnedStep
     next_action: int  # the one that a SARSA rule has committed to, or NONE
 
 
@@ -150,7 +150,7 @@ class Timeline:
             self._advance(moment, limit, episodes=1)
         return moment.steps
 
-    def step(self, moment: Moment) -> Transition:
+    def step(self, moment: Moment) -> LearnedStep:
         """One step: by hand if the scene says so, and otherwise the learner's choice."""
         self._make_changes(moment)
         action, due = None, self._next_change(moment)

@@ -27,14 +27,14 @@ NAMED = (*BUILT_INS, *GYMNASIUM)
 _EXIT_LETTERS = [letter for letter in ascii_lowercase + ascii_uppercase if letter not in ALPHABET]
 
 
-class World(NamedTuple):
+class GridWorld(NamedTuple):
     mdp: MDP
     grid: Grid
 
 
 @lru_cache(maxsize=32)
 @closing_envs()
-def world_of(problem: str) -> World:
+def world_of(problem: str) -> GridWorld:
     if problem in NAMED:
         return _drawable(open_problem(problem))
     if "\n" not in problem:
@@ -42,7 +42,7 @@ def world_of(problem: str) -> World:
     if len(problem) > LONGEST_MAP:
         raise TabqError(f"A map for the lab has at most {LONGEST_MAP:,} characters.")
     grid = _within_size(Grid.parse(problem))
-    return World(grid.to_mdp(), grid)
+    return GridWorld(grid.to_mdp(), grid)
 
 
 @closing_envs()
@@ -103,13 +103,13 @@ def _letter_for(amount: float, taken: dict[str, float]) -> str:
     return (same + free)[0]
 
 
-def _drawable(problem: Any) -> World:
+def _drawable(problem: Any) -> GridWorld:
     if not isinstance(problem, MDP) or problem.grid is None:
         raise TabqError(
             f"The lab shows grids, and {problem.name} is not one. Open a map file, or one of: "
             f"{', '.join(NAMED)}."
         )
-    return World(problem, _within_size(problem.grid))
+    return GridWorld(problem, _within_size(problem.grid))
 
 
 def _within_size(grid: Grid) -> Grid:

@@ -1,1 +1,1 @@
-"""Learning from samples: update rules, exploration, schedules and the loops that run them."""
+"""What all learners share: the transition, schedules, and the record of episodes."""

@@ -7,7 +7,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined_method
 from tabq.instructions import unsigned
-from tabq.learning.learner import NONE, Learner
+from tabq.learning.tabular.learner import NONE, Learner
 from tabq.learning.transition import Step
 
 CURRENT = np.dtype(

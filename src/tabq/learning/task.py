@@ -25,7 +25,7 @@ class Task(NamedTuple):
     rewards: RewardRange | None  # None when unknown
     n_outcomes: int = 16  # room to leave for remembering distinct outcomes
     time_limit: int | None = None
-    gamma: float = DEFAULT_GAMMA
+    gamma: float | str = DEFAULT_GAMMA  # or what to ask, if no gamma is given
     episode_length: float = math.inf  # the longest seen, if every episode is very short
     helps: tuple[str, ...] = ()  # the settings for help that its loop can honour
     horizon: int | None = None  # every episode ends by then, and its states count the steps left
@@ -39,7 +39,7 @@ class Task(NamedTuple):
         choices = mdp.allowed.sum(axis=1)
         restricted = ((choices > 0) & (choices < mdp.n_actions)).any()
         allowed = mdp.allowed if restricted else None
-        facts = (mdp.reward_range, len(mdp.reward) + 1, mdp.time_limit, mdp.discount(None))
+        facts = (mdp.reward_range, len(mdp.reward) + 1, mdp.time_limit, mdp.default_discount)
         aim = (mdp.horizon, mdp.average)
         return Task(mdp.n_states, mdp.n_actions, allowed, *facts, math.inf, HELPS, *aim)
 

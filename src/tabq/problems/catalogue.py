@@ -8,18 +8,11 @@ class BuiltIn(NamedTuple):
     text: str
 
 
-# Each game's summary, and the function that makes it from the options.
 GAMES = {
-    "prisoners-dilemma": (
-        "a repeated game: cooperate or defect",
-        "tabq.games.repeated:prisoners_dilemma",
-    ),
-    "bertrand": (
-        "a repeated game: firms set prices (Calvano and others, 2020)",
-        "tabq.games.bertrand:bertrand",
-    ),
-    "tic-tac-toe": ("a turn-taking game: three in a row", "tabq.games.classics:tic_tac_toe"),
-    "nim": ("a turn-taking game: take the last counter", "tabq.games.classics:nim"),
+    "prisoners-dilemma": "a repeated game: cooperate or defect",
+    "bertrand": "a repeated game: firms set prices (Calvano and others, 2020)",
+    "tic-tac-toe": "a turn-taking game: three in a row",
+    "nim": "a turn-taking game: take the last counter",
 }
 
 BUILT_INS = {

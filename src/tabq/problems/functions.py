@@ -1,13 +1,14 @@
-"""An MDP from a user's functions, by visiting every state that they can reach."""
+"""Outcomes from a user's functions, by visiting every state that they can reach."""
 
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tabq.arrays import Ints
 from tabq.errors import TabqError, whole_number
-from tabq.problems.mdp import MDP
+from tabq.problems.parts import numbers_in
 from tabq.problems.probabilities import normalised, start_chances
 
 MOST_OUTCOMES = 50_000_000
@@ -32,14 +33,14 @@ class _Numbering(dict[Hashable, int]):
         return self[label]
 
 
-def mdp_from_function(
+def outcomes_of_functions(
     start: Any,
     actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
     outcomes: Callable[[Any, Any], Any],
     max_states: int,
     costs: bool,
-    details: dict[str, Any],
-) -> MDP:
+) -> dict[str, Any]:
+    """The arguments of `MDP.from_outcomes`."""
     limit = whole_number("max_states", max_states, 1, 2**31 - 1)
     states = _Numbering("state", limit, "Bound what grows, or raise max_states.")
     choices = _Numbering("action", MOST_ACTIONS, "Offer fewer.")
@@ -77,19 +78,30 @@ def mdp_from_function(
     source, taken, arrival, ends = np.asarray(whole).reshape(-1, 4).T
     chances, rewards = np.asarray(real).reshape(-1, 2).T
     chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)
-    return MDP.from_outcomes(
-        states.labels,
-        choices.labels,
-        state=source,
-        action=taken,
-        next_state=arrival,
-        probability=chances,
-        reward=0 - rewards if costs else rewards,
-        terminated=ends,
-        start=start_chances(firsts, states.labels),
-        costs=costs,
-        **({"notes": notes} | details),
-    )
+    labels, row = _in_order(states.labels, np.unique(source).tolist())
+    names, column = _in_order(choices.labels, range(len(choices) * callable(actions)))
+    return {
+        "states": labels,
+        "actions": names,
+        "state": row[source],
+        "action": column[taken],
+        "next_state": row[arrival],
+        "probability": chances,
+        "reward": 0 - rewards if costs else rewards,
+        "terminated": ends,
+        "start": start_chances(firsts, labels),
+        "notes": notes,
+    }
+
+
+def _in_order(labels: list[Hashable], used: Sequence[int]) -> tuple[list[Hashable], Ints]:
+    """Labels made of numbers rise, so that an array's order is the natural one. Returns them and
+    each one's new place. They stay as they were met unless all that are `used` are such."""
+    keys = list(map(numbers_in, labels))
+    order = list(range(len(labels)))
+    if used and all(keys[place] for place in used):
+        order.sort(key=lambda place: (not keys[place], keys[place]))
+    return [labels[place] for place in order], np.argsort(order).astype(np.int32)
 
 
 def distinct_actions(offered: object, *state: Hashable) -> list[Hashable]:

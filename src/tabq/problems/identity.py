@@ -16,6 +16,8 @@ import numpy as np
 
 from tabq.arrays import Floats
 from tabq.problems.growing import label_of, saved_form
+from tabq.problems.labels import LabelIndex
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import World
 from tabq.randomness import derived_seed
 
@@ -57,6 +59,34 @@ def is_unchanged(saved: str, records: Iterator[str]) -> bool:
         return False
     (was, old_error), (mean, error) = (map(float, each.split()[1:]) for each in (saved, now))
     return abs(mean - was) <= FAR_APART * math.hypot(error, old_error) + 1e-8 * abs(mean)
+
+
+def is_same_model(saved: MDP, now: MDP) -> bool:
+    """To rounding, and in whatever order each lists its states and actions."""
+    if saved.fingerprint == now.fingerprint:
+        return True
+    aims = [(each.horizon, each.average, each.time_limit) for each in (saved, now)]
+    saved, now = saved.base, now.base
+    rows: Any = [now.state_indices.find(state) for state in saved.states]
+    columns: Any = list(map(LabelIndex(now.actions).find, saved.actions))
+    if aims[0] != aims[1] or saved.allowed.shape != now.allowed.shape or None in rows + columns:
+        return False
+    pairs, counts = (
+        np.add.outer(np.multiply(rows, now.n_actions), columns).ravel(),
+        np.diff(saved.offsets),
+    )
+    if (np.diff(now.offsets)[pairs] != counts).any():
+        return False
+    same = np.repeat(now.offsets[pairs] - saved.offsets[:-1], counts) + np.arange(counts.sum())
+    figures = (
+        (saved.start, now.start[rows]),
+        (np.take(rows, saved.next_state), now.next_state[same]),
+        (saved.probability, now.probability[same]),
+        (saved.reward, now.reward[same]),
+        (saved.terminated, now.terminated[same]),
+        (0 if saved.noise is None else saved.noise, 0 if now.noise is None else now.noise[same]),
+    )
+    return all(np.allclose(was, it, rtol=1e-12, atol=0) for was, it in figures)
 
 
 def walk(

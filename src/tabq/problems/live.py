@@ -59,6 +59,16 @@ class SavedEnv(Problem):
     def layout(self) -> Any:
         return None if self.states is None else self.states.layout
 
+    @property
+    def is_regrouped(self) -> bool:
+        return bool(
+            getattr(self.states, "intervals", None) or getattr(self.states, "function", None)
+        )
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        return () if self.is_regrouped else self.states.names[bool(self.horizon) :]
+
     def find_state(self, state: Any) -> int | None:
         try:
             row: int | None = self.states.find(state)
@@ -152,6 +162,11 @@ class LiveEnv(Problem):
             names = ["steps_left", *names] if self.horizon else names
             states.names = given_names(names, states[0] if len(states) else tuple(names))
         return states
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        names = () if self.state_function else self.state_names or ()
+        return tuple(map(str.strip, names.split(",")) if isinstance(names, str) else names)
 
     @property
     def can_restart(self) -> bool:

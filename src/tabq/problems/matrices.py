@@ -20,7 +20,7 @@ from tabq.problems.probabilities import (
 LAYOUTS = {0: "P[a][s, s']", 1: "P[s, a, s']", 2: "P[s, s', a]"}
 
 
-class Layout(NamedTuple):
+class ArrayLayout(NamedTuple):
     """How an array becomes a matrix with a row for each pair and a column for each state."""
 
     shape: tuple[int, ...]
@@ -132,7 +132,7 @@ def _shape(array: Any) -> tuple[int, ...]:
     return (len(array), *array[0].shape) if isinstance(array, list) else tuple(array.shape)
 
 
-def _cube_layout(shape: tuple[int, ...], action_axis: int | None) -> Layout:
+def _cube_layout(shape: tuple[int, ...], action_axis: int | None) -> ArrayLayout:
     if len(shape) != 3 or 0 in shape:
         raise TabqError(
             f"P has shape {shape}. It must be {' or '.join(LAYOUTS.values())}; "
@@ -155,10 +155,10 @@ def _cube_layout(shape: tuple[int, ...], action_axis: int | None) -> Layout:
     n_states, n_actions = shape[axis - 1], shape[axis]
     require_table(n_states, n_actions)
     pairs = np.arange(n_states * n_actions).reshape(n_states, n_actions)
-    return Layout(shape, axis, n_states, n_actions, (pairs.T if axis == 0 else pairs).ravel())
+    return ArrayLayout(shape, axis, n_states, n_actions, (pairs.T if axis == 0 else pairs).ravel())
 
 
-def _pair_layout(shape: tuple[int, ...], s_indices: object, a_indices: object) -> Layout:
+def _pair_layout(shape: tuple[int, ...], s_indices: object, a_indices: object) -> ArrayLayout:
     if len(shape) != 2 or 0 in shape:
         raise TabqError(f"With s_indices, P must be a matrix of pairs by states, not {shape}.")
     state, action = np.asarray(s_indices), np.asarray(a_indices)
@@ -173,10 +173,10 @@ def _pair_layout(shape: tuple[int, ...], s_indices: object, a_indices: object) -
     if (counts := np.bincount(pair)).max() > 1:
         twice = divmod(int(counts.argmax()), n_actions)
         raise TabqError(f"s_indices and a_indices give state {twice[0]}, action {twice[1]} twice.")
-    return Layout(shape, None, shape[1], n_actions, pair)
+    return ArrayLayout(shape, None, shape[1], n_actions, pair)
 
 
-def _rewards(given: Any, layout: Layout, pair: Ints, target: Ints) -> tuple[Floats, Floats]:
+def _rewards(given: Any, layout: ArrayLayout, pair: Ints, target: Ints) -> tuple[Floats, Floats]:
     """The reward of each outcome, and of each pair. The second is 0 if given per transition."""
     shape, table = _shape(given), (layout.n_states, layout.n_actions)
     of_pair = np.zeros(table)
@@ -199,7 +199,7 @@ def _rewards(given: Any, layout: Layout, pair: Ints, target: Ints) -> tuple[Floa
     return of_pair.ravel()[pair], of_pair.ravel()
 
 
-def _offered(allowed: ArrayLike | None, layout: Layout) -> Bools:
+def _offered(allowed: ArrayLike | None, layout: ArrayLayout) -> Bools:
     table = (layout.n_states, layout.n_actions)
     offered = np.zeros(table[0] * table[1], dtype=np.bool_)
     offered[layout.pair_of_row] = True

@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError, number, whole_number
+from tabq.problems.functions import outcomes_of_functions
 from tabq.problems.labels import LabelIndex
 from tabq.problems.outcomes import SUM_TOLERANCE, assemble, mean_by_pair, reached_from
 from tabq.problems.problem import Problem
@@ -58,6 +58,7 @@ class MDP(Problem):
     notes: tuple[str, ...] = ()  # what was assumed in reading the problem, for the report
     grid: Any = None  # a Grid to draw it on
     average: bool = False
+    gamma_question: str = ""
 
     def __post_init__(self) -> None:
         if self.gamma is not None:
@@ -140,19 +141,21 @@ class MDP(Problem):
         `actions(state)` gives the allowed actions, and none ends the episode. `outcomes(state,
         action)` gives each (probability, next state, reward), or (..., reward, done).
         """
-        return _builder("functions:mdp_from_function")(
-            start, actions, outcomes, max_states, costs, details
-        )
+        found = outcomes_of_functions(start, actions, outcomes, max_states, costs)
+        return MDP.from_outcomes(**found | details, costs=costs)
 
     @staticmethod
     def from_env(env: Any, start: ArrayLike | None = None) -> MDP:
         """The model in a Gymnasium env's table `P`. You vouch that its `step` follows `P`."""
-        return _builder("gym_model:mdp_from_env")(env, start)
+        from tabq.problems.gym_model import mdp_from_env
+
+        return mdp_from_env(env, start)
 
     def to_env(self) -> gym.Env[int, int]:
         """A Gymnasium env. Its observations and actions are places in `states` and `actions`."""
-        env: gym.Env[int, int] = resolve_name("tabq.problems.model_env:env_of")(self)
-        return env
+        from tabq.problems.model_env import env_of
+
+        return env_of(self)
 
     @property
     def n_states(self) -> int:
@@ -320,9 +323,3 @@ def _place(kind: str, given: Any, index: LabelIndex) -> tuple[int, bool]:
     if isinstance(given, int | np.integer) and 0 <= given < len(index.labels):
         return int(given), False
     raise TabqError(f"There is no {kind} {given!r}.")
-
-
-def _builder(name: str) -> Callable[..., MDP]:
-    """Each source imports MDP, so MDP's `from_` methods reach them by name."""
-    builder: Callable[..., MDP] = resolve_name(f"tabq.problems.{name}")
-    return builder

@@ -60,7 +60,7 @@ def pack_mdp(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
     mdp = MDP(
-        average=bool(header.get("average")),
+        average=bool(header["average"]),
         states=unpack_labels(header["states"]),
         actions=unpack_labels(header["actions"]),
         notes=tuple(header["notes"]),
@@ -68,7 +68,7 @@ def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
         **{name: header[name] for name in _DETAILS},
         **{name: arrays[f"mdp.{name}"] for name in _ARRAYS if f"mdp.{name}" in arrays},
     )
-    horizon = header.get("horizon")
+    horizon = header["horizon"]
     return Unrolled(mdp, whole_number("horizon", horizon, 1)) if horizon else mdp
 
 

@@ -18,6 +18,22 @@ class NamedLabels(list[Hashable]):
         self.names = tuple(names)
 
 
+class MetLabels(NamedLabels):
+    """Labels that a search found. Unless they are numbers, the user cannot know their order."""
+
+
+def renamed(labels: Sequence[Hashable], names: Iterable[str]) -> NamedLabels:
+    return (MetLabels if isinstance(labels, MetLabels) else NamedLabels)(labels, names)
+
+
+def numbers_in(label: Any) -> tuple[Any, ...]:
+    """Its parts, if they are all numbers or truths, and else nothing."""
+    parts = parts_of(label)
+    return (
+        parts if all(isinstance(part, int | float | np.number | np.bool_) for part in parts) else ()
+    )
+
+
 def parts_of(label: Any) -> tuple[Any, ...]:
     if isinstance(label, tuple):
         return label

@@ -1,5 +1,6 @@
 """The few questions that every problem answers, whatever it came from."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -12,6 +13,7 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, number
 from tabq.problems.growing import GrowingStates
 from tabq.problems.labels import LabelIndex
+from tabq.problems.parts import names_of
 
 DEFAULT_GAMMA = 0.99
 NO_DISCOUNT = "The long-run average has no discount, so it takes no gamma."
@@ -32,6 +34,7 @@ class Problem:
     """A model, a live environment, or what a saved run kept of one."""
 
     gamma: float | None = None  # its own discount, if it has one
+    gamma_question: str = ""  # what to ask, if a variable of the user's may or may not be that
     costs: bool = False  # the user gave costs, and rewards are their negatives
     grid: Any = None  # a Grid to draw it on
     reason: str = ""  # why it has no model to trust
@@ -78,6 +81,36 @@ class Problem:
         """Whether `states` holds only those met so far."""
         return isinstance(self.states, GrowingStates)
 
+    @property
+    def is_regrouped(self) -> bool:
+        """Whether `states` are bins, or what a function makes of the observations."""
+        return False
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        """What the parts of a state are called, as a policy is shown it."""
+        return names_of(self.base.states)
+
+    def label_for(self, state: Any) -> Any:
+        """The label under which a table of actions lists a state."""
+        return state
+
+    def may_have(self, state: Any) -> bool:
+        """False if it has a model, and no such state."""
+        try:
+            return not self.model or self.state_index(state) >= 0
+        except TabqError:
+            return False
+
+    def for_reading(self) -> "Problem":
+        """Where states are numbered as they are met, a copy that takes its states from a table."""
+        if not isinstance(states := self.states, GrowingStates):
+            return self
+        twin = copy.copy(self)
+        vars(twin)["states"] = GrowingStates((), states.names, states.function)
+        vars(twin).pop("state_indices", None)
+        return twin
+
     def world(self) -> World:
         raise TabqError(f"A saved run does not hold {self.name} itself. Name the problem too.")
 
@@ -105,9 +138,14 @@ class Problem:
             raise TabqError(NO_DISCOUNT)
         if gamma is not None:
             return number("gamma", gamma, 0, 1)
+        return answered(self.default_discount)
+
+    @property
+    def default_discount(self) -> float | str:
+        """The gamma in force if none is asked for, or else the question to put to the user."""
         if self.horizon or self.average:
             return 1.0
-        return DEFAULT_GAMMA if self.gamma is None else self.gamma
+        return self.gamma_question or (DEFAULT_GAMMA if self.gamma is None else self.gamma)
 
     def shaped(self, options: dict[str, Any]) -> "Problem":
         """Take out of `options` those that only its own kind knows, and apply them."""
@@ -127,6 +165,12 @@ class Problem:
         return LabelIndex(self.states)
 
 
+def answered(discount: float | str) -> float:
+    if isinstance(discount, str):
+        raise TabqError(discount)
+    return discount
+
+
 def episodes_end(name: str) -> TabqError:
     return TabqError(
         f"In {name} episodes end, so there is no long run to average over. For the total reward "
@@ -134,7 +178,7 @@ def episodes_end(name: str) -> TabqError:
     )
 
 
-class Transition(NamedTuple):
+class Played(NamedTuple):
     observation: Any
     action: int
     reward: float
@@ -143,14 +187,14 @@ class Transition(NamedTuple):
     truncated: bool
 
 
-def rollout(world: World, choose: Chooser, seed: int | None, cap: int) -> Iterator[Transition]:
+def rollout(world: World, choose: Chooser, seed: int | None, cap: int) -> Iterator[Played]:
     """One episode of a policy, cut at `cap` steps. With no seed, the world's randomness runs on."""
     observation, mask = world.reset(seed)
     for steps in range(1, cap + 1):
         action = choose(observation, mask)
         arrival, reward, terminated, truncated, mask = world.step(action)
         truncated = not terminated and (truncated or steps == cap)
-        yield Transition(observation, action, reward, arrival, terminated, truncated)
+        yield Played(observation, action, reward, arrival, terminated, truncated)
         if terminated or truncated:
             return
         observation = arrival

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import gymnasium as gym
@@ -21,7 +20,7 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP
 from tabq.problems.model_env import ModelEnv, model_behind
 from tabq.problems.old_gym import adapting_notes, as_gymnasium, is_env
-from tabq.problems.parts import NamedLabels, given_names
+from tabq.problems.parts import given_names, renamed
 from tabq.problems.probabilities import UNIFORM_START, start_chances
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.files import (
@@ -72,7 +71,7 @@ def open_problem_or_game(source: object, **options: Any) -> Problem:
             names = given_names(
                 options.pop("state_names"), problem.states[int(problem.start.argmax())]
             )
-            problem = replace(problem, states=NamedLabels(problem.states, names))
+            problem = replace(problem, states=renamed(problem.states, names))
         if "time_limit" in options:
             problem = replace(problem, time_limit=options.pop("time_limit"))
         if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
@@ -108,7 +107,9 @@ def open_model(source: object, **options: Any) -> MDP:
 
 def _open(source: object, options: dict[str, Any], has_aim: bool) -> Problem:
     if isinstance(source, str) and source in GAMES:
-        source = resolve_name(GAMES[source][1])(options)
+        from tabq.games.built_in import MAKERS
+
+        source = MAKERS[source](options)
     elif isinstance(source, str | os.PathLike) and is_python_file(os.fspath(source)):
         source = load_problem(os.fspath(source), parse_env_args(options.pop("env_arg", ())))
         if is_env(source) and "time_limit" in options:  # a command line cannot wrap it
@@ -148,8 +149,10 @@ def _open(source: object, options: dict[str, Any], has_aim: bool) -> Problem:
 def _from_simulator(simulator: Simulator, options: dict[str, Any], has_aim: bool) -> Problem:
     own = ("time_limit", *declared(SimulatorOptions))
     given = {name: options.pop(name) for name in own if name in options}
+    # The question about gamma waits until a discount is needed. An aim takes a time limit's place.
+    settled = {"gamma", *given, *["time_limit"] * has_aim}
     for name, question in simulator.questions.items():
-        if name not in given and not (name == "time_limit" and has_aim):  # it then plays no part
+        if name not in settled:
             raise TabqError(question)
     reason = _NOT_AS_IT_IS if options.keys() & {"state", "bins"} else ""
     return open_simulator(replace(simulator, **given), reason)

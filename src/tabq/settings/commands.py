@@ -45,7 +45,7 @@ class TrainSettings(RunSettings, OutputOptions, total=False):
         Any,
         Setting(
             "ACTION",
-            "What to do in a state never visited: an action, or a function of the state as "
+            "What to do in a state never visited: an action, a file that holds a policy, or "
             "FILE.py:NAME. Default: the first allowed action.",
         ),
     ]
@@ -107,7 +107,7 @@ class FitSettings(Goal, Aim, Seeded, TableOptions, OutputOptions, total=False):
 class LogSettings(Goal, Seeded, ProblemOptions, total=False):
     policy: Annotated[
         Any,
-        Setting("POLICY", "random, optimal, or a Q-table: .npz, .csv or .npy.", default="random"),
+        Setting("POLICY", "random, optimal, an action, a file or FILE.py:NAME.", default="random"),
     ]
     epsilon: Annotated[
         float, Setting("0..1", "The chance of a random action instead.", real(0, 1), 0)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypedDict
 from tabq.settings.declaration import Setting, real, switch, whole
 from tabq.settings.problems import Goal
 
-# Only their names, so that help loads no NumPy. `learning/choices.py` has their classes.
+# Only their names, so that help loads no NumPy. learning/tabular/choices.py has the classes.
 RULES = (
     "q-learning",
     "sarsa",

@@ -5,6 +5,7 @@ from collections import deque, namedtuple
 import numpy as np
 import pytest
 
+import tabq
 from tabq import TabqError
 from tabq.problems.logs.reading import read_log
 
@@ -65,3 +66,16 @@ def test_steps_in_another_order_are_a_question():
     assert steps_of(read_log([swapped], columns)) == EPISODE * 9
     with pytest.raises(TabqError, match="step 3 is not like the first"):
         read_log([[*EPISODE, (0, 1, 0)]])
+
+
+@pytest.mark.parametrize("bins", [None, {"obs[heat]": [0.7]}])
+def test_a_fit_takes_a_list_of_steps_and_acts_on_a_raw_observation(tmp_path, bins):
+    def seen(stock):
+        return {"stock": np.array([stock, 5]), "heat": np.float32(0.7)}
+
+    steps = [(seen(s), a, float(a == s), seen(2), True) for s in (0, 1) for a in (0, 1)]
+    tabq.fit(steps * 5, bins=bins, out=tmp_path / "fit.npz")
+    fit = tabq.load(tmp_path / "fit.npz")
+    for stock in (0, 1):
+        forms = (seen(stock), dict(reversed(seen(stock).items())), (stock, 5, 0.7))
+        assert {fit.act(form) for form in (*forms, np.float32([stock, 5, 0.7]))} == {stock}

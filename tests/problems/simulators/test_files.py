@@ -202,3 +202,52 @@ def test_a_detail_that_step_reads_is_asked_about(tmp_path, detail, value, remedy
         tabq.solve(path)
     if remedy:
         assert tabq.solve(path, **remedy).value == pytest.approx(float(value))
+
+
+OWN = "class Ward:\n start, actions = 0, [0]\n def __init__(self, gamma=0.25):\n  {}\n"
+OWN += " def step(self, s, a, rng):\n  return 0, {}\n"
+FOREVER = (
+    "import math\ngamma = 0.25\nstart, actions = 0, [0]\n{}\ndef step(s, a, rng):\n return 0, {}"
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FOREVER.format("", "gamma"),
+        FOREVER.format("def rate(): return gamma", "rate()"),
+        FOREVER.format("def rate(g=gamma): return g", "rate()"),
+        FOREVER.format("half = gamma / 2\nrate = 2 * half", "rate"),
+        OWN.format("self.gamma = gamma", "self.gamma"),
+        OWN.format("self.gamma = gamma; self.rate = 1 * gamma", "self.rate"),
+    ],
+)
+def test_a_gamma_that_the_model_uses_is_not_taken_for_the_discount(tmp_path, text):
+    (path := tmp_path / "sir.py").write_text(text)
+    with pytest.raises(TabqError, match=r"`gamma` is 0.25.*line \d.*--gamma"):
+        tabq.solve(path)
+    assert tabq.solve(path, gamma=0.5).value == pytest.approx(0.5)
+    assert tabq.solve(path, horizon=3).value == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_run_needs_that_answer_only_once(tmp_path, exact):
+    (path := tmp_path / "sir.py").write_text(FOREVER.format(f"exact = {exact}", "gamma"))
+    with pytest.raises(TabqError, match="--gamma"):
+        tabq.train(path, steps=10)
+    tabq.train(path, steps=10, gamma=0.5, out=tmp_path / "run.npz")
+    assert tabq.train(path, steps=10, resume=tmp_path / "run.npz").settings["gamma"] == 0.5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FOREVER.format("", "3 * math.gamma(2)"),
+        FOREVER.format("def rate(gamma): return gamma", "rate(3)"),
+        FOREVER.format("def my_solver(): return gamma", "3 if s == 0 else rng.gamma(2)"),
+        OWN.format("self.price, self.gamma = 3, gamma", "self.price"),
+    ],
+)
+def test_other_things_called_gamma_leave_the_discount_alone(tmp_path, text):
+    (path := tmp_path / "shop.py").write_text(text)
+    assert tabq.solve(path).value == pytest.approx(4)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tabq.arrays import Floats
 from tabq.exact.chains import SMALL, chain_of
-from tabq.exact.evaluation import Policy, walk
+from tabq.exact.evaluation import PolicyArray, walk
 from tabq.exact.objectives.discounted import Discounted
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum, fine_tolerance
@@ -27,17 +27,17 @@ class Average(Objective):
         return solve_average(mdp, far_sighted.solve(mdp, 1e6 * fine_tolerance(mdp)).policy)
 
     def value(
-        self, mdp: MDP, policy: Policy, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         return walk(mdp, policy, reward).gain(if_cheap)
 
-    def values(self, mdp: MDP, policy: Policy) -> Floats:
+    def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
         from tabq.exact.gains import LongRun
 
         chain = chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward)
         return LongRun(chain).gains(chain.reward)
 
-    def episode_return(self, mdp: MDP, policy: Policy, value: float) -> float:
+    def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
         return np.nan
 
     def table_error(self, differences: Floats) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled
 from tabq.exact.bellman import Model, backup, model_of, rounding_error
-from tabq.exact.evaluation import Policy, mean_over
+from tabq.exact.evaluation import PolicyArray, mean_over
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
@@ -35,22 +35,22 @@ class Horizon(Objective):
         return Optimum.of(mdp, q, q.argmax(axis=1), bound)
 
     def value(
-        self, mdp: MDP, policy: Policy, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         return mean_over(mdp.start, self.values(mdp, policy, reward))
 
-    def values(self, mdp: MDP, policy: Policy, reward: Floats | None = None) -> Floats:
+    def values(self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Floats:
         chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
         q = (mdp.expected_reward if reward is None else reward).copy()
         return self._induce(mdp, q, np.ascontiguousarray(chances, dtype=float))
 
-    def episode_return(self, mdp: MDP, policy: Policy, value: float) -> float:
+    def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
         return value if self.gamma == 1 else replace(self, gamma=1.0).value(mdp, policy)
 
     def best_episode_return(self, mdp: MDP) -> float | None:
         return replace(self, gamma=1.0).solve(mdp, 0).value
 
-    def long_run(self, mdp: MDP, policy: Policy) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: PolicyArray) -> dict[str, float]:
         return {}
 
     def relevant(self, mdp: MDP, policies: Ints) -> Ints:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from tabq.problems.simulators.hidden import Surroundings
+from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place, place_of, tree_of
 
@@ -15,7 +15,7 @@ from tabq.problems.simulators.source import place, place_of, tree_of
 _DETAILS: dict[str, tuple[Any, str]] = {
     "state_names": (Iterable, ""),
     "all_actions": (Iterable, ""),
-    "gamma": (int | float, ""),
+    "gamma": (int | float, "the discount"),
     "time_limit": (int, "the number of steps at which tabq cuts an episode short"),
     "costs": (bool, "whether step returns costs"),
     "exact": (bool, "whether tabq tries for an exact model"),
@@ -45,7 +45,7 @@ def simulator_of(source: Any, name: str) -> Simulator:
 
 def _uses(source: Any, name: str, value: object) -> Iterator[str]:
     """Where a simulator's code reads this variable, or something worked out from it."""
-    reached = Surroundings(source.step, source.actions, source.start)
+    reached = Reachable(source.step, source.actions, source.start)
     for function in reached.functions:
         code = function.__code__
         if (tree := tree_of(function)) is None:

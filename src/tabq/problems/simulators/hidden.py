@@ -46,7 +46,7 @@ _SUSPECTS = _OUTSIDE | {"default_rng", "RandomState", "SeedSequence", "Generator
 _SUSPECTS |= {"SystemRandom", "secrets", "uuid4"}
 
 
-class Surroundings:
+class Reachable:
     """All that some functions can reach by name: attributes, globals, closures and defaults.
 
     A change there makes a model false, unless it is to a tally or a log that nothing reads.

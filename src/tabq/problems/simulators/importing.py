@@ -60,12 +60,12 @@ def python_text(path: Path) -> str:
         return text
     try:
         cells = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
-        return "\n".join(_as_python("".join(cell["source"])) for cell in cells)
+        return "\n".join(without_magics("".join(cell["source"])) for cell in cells)
     except (ValueError, LookupError, TypeError):
         raise TabqError("It is not a notebook.") from None
 
 
-def _as_python(cell: str) -> str:
+def without_magics(cell: str) -> str:
     try:
         ast.parse(cell)
     except SyntaxError:

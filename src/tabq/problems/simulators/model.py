@@ -11,11 +11,11 @@ import numpy as np
 
 from tabq.errors import TabqError
 from tabq.problems.mdp import MDP
-from tabq.problems.parts import NamedLabels, parts_of, plain_label
+from tabq.problems.parts import MetLabels, NamedLabels, parts_of, plain_label
 from tabq.problems.simulators.branches import Branches
 from tabq.problems.simulators.generator import stand_in
 from tabq.problems.simulators.growth import part_name, refuse_endless_growth
-from tabq.problems.simulators.hidden import Surroundings
+from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.laws import (
     ALL_IN_THE_STATE,
     FEWER_BRANCHES,
@@ -41,7 +41,7 @@ class _Enumeration:
     def __init__(self, simulator: Simulator) -> None:
         self.simulator, self.branches, self.bits = simulator, Branches(), np.random.PCG64(0)
         self.rng, self.bits_at_first = stand_in(self.branches, self.bits), self.bits.state
-        self.surroundings = Surroundings(simulator.step, simulator.actions, simulator.start)
+        self.surroundings = Reachable(simulator.step, simulator.actions, simulator.start)
         self.states: dict[Hashable, Hashable] = {}  # each as it is shown
         self.calls = self.expanded = self.next_check = 0
         self.is_cut = self.is_bounded = False
@@ -63,6 +63,7 @@ class _Enumeration:
                 costs=simulator.costs,
                 name=simulator.name,
                 gamma=simulator.gamma,
+                gamma_question=simulator.questions.get("gamma", ""),
                 time_limit=simulator.time_limit,
             )
             self._check_surroundings()
@@ -70,7 +71,7 @@ class _Enumeration:
         self._verify(mdp)
         return replace(
             mdp,
-            states=NamedLabels(mdp.states, names),
+            states=MetLabels(mdp.states, names),
             actions=NamedLabels(mdp.actions, simulator.action_names),
             notes=(self._note(),),
         )

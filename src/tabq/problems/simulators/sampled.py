@@ -118,6 +118,10 @@ class SampledSimulator(LiveEnv):
         return self._env.simulator.gamma
 
     @property
+    def gamma_question(self) -> str:  # type: ignore[override]
+        return self._env.simulator.questions.get("gamma", "")
+
+    @property
     def costs(self) -> bool:  # type: ignore[override]
         return self._env.simulator.costs
 

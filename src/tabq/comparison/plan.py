@@ -1,0 +1,212 @@
+"""Which runs a comparison is made of."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.errors import TabqError, whole_number
+from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.tabular.choices import applicable, own_settings
+from tabq.learning.tabular.defaults import settle
+from tabq.learning.tabular.live_task import live_task
+from tabq.learning.tabular.loop import FOREVER
+from tabq.learning.tabular.own_code import Own
+from tabq.learning.task import Task
+from tabq.problems.gym_ids import draws_map, parse_env_args
+from tabq.problems.identity import agree, is_unchanged, record_of
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import RewardRange
+from tabq.problems.problem import Problem
+from tabq.problems.sources import open_problem_or_game
+from tabq.results.archive import plain
+from tabq.settings.commands import CompareSettings
+from tabq.settings.declaration import declared, refuse_unknown, split
+from tabq.settings.networks import NetworkSettings
+from tabq.settings.problems import ProblemOptions
+from tabq.training.kinds import new_job
+from tabq.training.rehearsal import record_of_own_code
+
+MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
+BUDGETS = {"steps": "step_budget", "episodes": "episode_budget"}
+# These change what a learner sees, or who learns. Every other option makes another problem.
+_SAME_PROBLEM = ("bins", "ranges", "state", "state_names", "players", "stable_for")
+
+
+class Combination(NamedTuple):
+    problem: int  # which of the plan's problems
+    given: dict[str, Any]  # the learning settings as `tabq.train` would be given them
+    budget: dict[str, int]
+    settings: dict[str, Any]  # all that is in force, defaults and the problem's options included
+    key: str  # from the model or the name, the settings, the budget, and the text of own code
+    own: bool  # whether any of the user's own code learns
+    behaviour: str = ""  # the problem's record, and after a bar that of the user's own code
+    reopen: tuple[str, dict[str, Any]] | None = None  # the problem, if the seed shapes it
+
+
+@dataclass
+class Plan:
+    problems: list[Problem]
+    combinations: list[Combination]
+    seeds: range
+    swept: list[str]  # the settings that were given several values
+
+    @property
+    def is_game(self) -> bool:
+        return self.problems[0].is_game
+
+    @cached_property
+    def values(self) -> dict[str, list[Any]]:
+        """The different ones that each setting takes."""
+        found: dict[str, dict[str, Any]] = {}
+        for combination in self.combinations:
+            for name, value in combination.settings.items():
+                found.setdefault(name, {})[repr(value)] = value
+        return {name: [*each.values()] for name, each in found.items()}
+
+    @cached_property
+    def apart(self) -> list[str]:
+        """The settings across which figures are in different units."""
+        names = ("gamma", *(name for name in declared(ProblemOptions) if name not in _SAME_PROBLEM))
+        return [name for name in names if len(self.values.get(name, ())) > 1]
+
+    def would_repeat(self, index: int, key: str, behaviour: str) -> bool:
+        """Whether a combination would still give the runs that were saved with these."""
+        combination = self.combinations[index]
+        problem, is_same_text = self.problems[combination.problem], key == combination.key
+        if not behaviour:  # a release kept none, and its key for a live problem held line numbers
+            return is_same_text or isinstance(problem, LiveEnv)
+        (was, learned), (now, learns) = behaviour.split("|"), combination.behaviour.split("|")
+        if combination.own and not (agree(learned, learns) if learned and learns else is_same_text):
+            return False
+        if isinstance(problem, LiveEnv) and not agree(was, now):
+            return is_unchanged(was, problem.records())
+        return agree(was, now)
+
+    def label(self, combination: Combination) -> str:
+        return label_of(combination.settings, self.swept) or str(combination.settings["algorithm"])
+
+
+def label_of(settings: Mapping[str, Any], names: list[str]) -> str:
+    """Such as "sarsa, alpha 0.5"."""
+    return ", ".join(
+        str(settings[name]) if name in ("algorithm", "exploration") else f"{name} {settings[name]}"
+        for name in names
+        if name in settings
+    )
+
+
+def make_plan(
+    source: Any, n_seeds: int, first_seed: int, given: Mapping[str, Any], is_saved: bool
+) -> Plan:
+    """Every combination is checked here, before any is run."""
+    first = whole_number("seed", first_seed)  # seeds are held in 64 bits here
+    seeds = range(first, first + n_seeds)
+    axes = {name: _values(name, value) for name, value in given.items() if value is not None}
+    size = int(np.prod([float(len(values)) for values in axes.values()]))
+    if size > MOST_COMBINATIONS or size * len(seeds) > MOST_RUNS:
+        raise TabqError(
+            f"{size:,} combinations of {len(seeds):,} seeds are too many. The limits are "
+            f"{MOST_COMBINATIONS:,} combinations and {MOST_RUNS:,} runs."
+        )
+    shaping, learning = split(ProblemOptions, axes)
+    tabular = (s for s in _product(learning) if not is_dqn(s.get("algorithm")))
+    own = {name for settings in tabular for name in own_settings(settings)}
+    refuse_unknown(learning, [*declared(CompareSettings), *own])
+    problems, combinations, used = [], {}, set()
+    for options in _product(shaping):
+        problems.append(problem := open_problem_or_game(source, **options))
+        does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(problem.fingerprint)
+        reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
+        for settings in _product(learning):
+            new, learns = _combination(len(problems) - 1, problem, options, settings, own), ""
+            if is_saved and new.own and not problem.is_game:
+                learns = record_of_own_code(problem, new.given, new.budget.get("steps", FOREVER))
+            combinations[new.key] = new._replace(behaviour=f"{does}|{learns}", reopen=reopen)
+            used |= {*new.given, *new.budget}
+    for name in learning.keys() - used:
+        raise TabqError(f"{name} applies to none of the algorithms being compared.")
+    swept = [BUDGETS.get(name, name) for name, values in axes.items() if len(values) > 1]
+    swept.sort(key=lambda name: name != "algorithm")
+    _name_own_values([combination.settings for combination in combinations.values()])
+    return Plan(problems, list(combinations.values()), seeds, swept)
+
+
+def _name_own_values(all_settings: list[dict[str, Any]]) -> None:
+    """Put names in place of the user's own code and tables. Two lambdas get a number each."""
+    own = [(s, key) for s in all_settings for key in s if isinstance(s[key], Own)]
+    distinct = dict.fromkeys((key, settings[key]) for settings, key in own)
+    for settings, key in own:
+        it = settings[key]
+        namesakes = [other for at, other in distinct if (at, other.name) == (key, it.name)]
+        settings[key] = it.name + (f" {namesakes.index(it) + 1}" if namesakes[1:] else "")
+
+
+def _values(name: str, value: Any) -> list[Any]:
+    if name == "env_arg" and not isinstance(value, Mapping):
+        return _env_arg_values(value)
+    setting, depth = declared(CompareSettings).get(name), _depth(value)
+    if depth == 0 or (setting and (not setting.sweepable or depth == setting.depth)):
+        return [value]
+    if len(value) == 0:
+        raise TabqError(f"{name} was given an empty list.")
+    return list(plain(list(value)) if isinstance(value, np.ndarray) else value)
+
+
+def _depth(value: Any) -> float:
+    """How deeply lists are nested. Text in a list is a whole value, whatever the setting."""
+    if not isinstance(value, list | tuple | range | np.ndarray) or getattr(value, "ndim", 1) == 0:
+        return 0
+    is_whole = len(value) == 0 or any(isinstance(part, str) for part in value)
+    return math.inf if is_whole else 1 + max(map(_depth, value))
+
+
+def _env_arg_values(texts: Any) -> list[dict[str, Any]]:
+    """A key that is given more than once is swept."""
+    axes: dict[str, list[Any]] = {}
+    for text in [texts] if isinstance(texts, str) else texts:
+        for key, value in parse_env_args(text).items():
+            axes.setdefault(key, []).append(value)
+    return list(_product(axes))
+
+
+def _product(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+
+
+def _combination(
+    index: int, problem: Problem, options: dict[str, Any], given: dict[str, Any], own: set[str]
+) -> Combination:
+    budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
+    if problem.is_game:
+        given = applicable(given, own)
+        settings = new_job(problem, options, given, False).run.training.settings.as_dict()
+    elif is_dqn(given.get("algorithm")):
+        given, _ = split(NetworkSettings, given)
+        options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
+        settings = new_job(problem, options, given, False).run.training.settings.as_dict()
+    else:
+        unprobed = RewardRange(0, 0, 0)
+        task = Task.of(problem.model) if problem.model else live_task(problem, unprobed)
+        given = applicable(given, own)
+        settings = settle(task, given, by_episodes="episodes" in budget).as_dict()
+        # In a live environment these defaults follow what each run happens to find.
+        if not problem.model:
+            found = {"alpha", "temperature", "bonus", "free_step_gamma"}
+            found |= {"episode_cap"} if settings["exploration"] == "optimism" else set()
+            for name in found - given.keys():
+                settings.pop(name, None)
+    settings.pop("seed", None)
+    settings |= {BUDGETS[name]: count for name, count in budget.items()} | plain(options)
+    code = {name: it.fingerprint for name, it in settings.items() if isinstance(it, Own)}
+    functions = {name: Own.of(option) for name, option in options.items() if callable(option)}
+    text = json.dumps([problem.fingerprint, plain(settings | code)], sort_keys=True)
+    # The letter keeps a spreadsheet from reading the key as a number.
+    key = "k" + hashlib.sha256(text.encode()).hexdigest()[:12]
+    return Combination(index, given, budget, settings | functions, key, bool(code))

@@ -1,0 +1,97 @@
+"""Holding a policy against others in a live environment, on common random numbers."""
+
+import math
+import random
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.evaluation.episodes import Rollouts
+from tabq.evaluation.intervals import Interval, has_heavy_tail, mean_interval
+from tabq.exact.grading import Grade
+from tabq.problems.problem import Chooser
+from tabq.randomness import derived_seed
+
+FEWEST_PAIRS = 8  # to win so many in a row by luck has a chance of 1 in 256
+MOST_RACED = 200  # actions
+SHORTEST_HEAT = 50  # steps
+
+
+class Baseline(NamedTuple):
+    """What a policy was held against."""
+
+    name: str
+    value: float
+    gain: Interval  # what the policy earns beyond it; with a model, all three are the same
+    verdict: str  # on the policy: better, worse, same or unclear
+
+
+def plain_rivals(own: Rollouts, grade: Grade) -> tuple[Grade, dict[str, Baseline], Rollouts]:
+    """`grade` with random play and the best single action; those two; and the random episodes."""
+    aimless = own.rival(_fixed(own, None), trail=own.keeps_trail)
+    rivals = {"random": against(own, aimless, "random play")}
+    grade = replace(grade, random_value=rivals["random"].value)
+    if len(own.live.actions) <= MOST_RACED:
+        label = own.live.actions[action := _best_fixed(own)]
+        fixed = against(own, own.rival(_fixed(own, action)), f"always choosing {label}")
+        grade = replace(grade, best_fixed_value=fixed.value, best_fixed_action=label)
+        rivals["best_fixed"] = fixed
+    return grade, rivals, aimless
+
+
+def against(own: Rollouts, rival: Rollouts, name: str, share: float = 1 / 8) -> Baseline:
+    """The rival plays `own`'s seeds: for a `share` of its budget, and on while it is close."""
+    while True:
+        with own.live.without_time_limit():
+            while len(rival) < len(own) and (
+                len(rival) < FEWEST_PAIRS or rival.steps < share * own.budget
+            ):
+                rival.play()
+        ours, theirs = own.values[: len(rival)], rival.values
+        gaps = ours - theirs
+        gain = mean_interval(gaps)
+        is_clear = abs(gain.value) > gain.high - gain.low or not gain.is_bounded
+        if is_clear or share >= 1 or len(rival) == len(own):
+            break
+        share *= 2
+    # The policy's further episodes show how lucky these seeds were, which the rival shared in part.
+    shared = np.cov(ours, theirs)[0, 1] / ours.var(ddof=1) if ours.var() > 0 else 0.0
+    value = theirs.mean() + np.clip(shared, 0, 1) * (own.values.mean() - ours.mean())
+    if not gaps.any():
+        return Baseline(name, float(own.values.mean()), gain, "same")
+    if not (own.is_settled and rival.is_settled) or has_heavy_tail(gaps - np.median(gaps)):
+        return Baseline(name, float(value), Interval(gain.value), "unclear")
+    low, high = (gain.low, gain.high) if gain.is_bounded else (gain.value, gain.value)
+    verdict = "better" if low > 0 else "worse" if high < 0 else "unclear"
+    return Baseline(name, float(value), gain, verdict)
+
+
+def _best_fixed(own: Rollouts) -> int:
+    """Successive halving (Karnin and others, 2013), on seeds that no comparison uses."""
+    count, seed = len(own.live.actions), derived_seed(own.seed, "race")
+    field = {action: own.rival(_fixed(own, action), seed) for action in range(count)}
+    each_round = own.budget / 4 / max(1, math.ceil(math.log2(count)))
+    cap = max(SHORTEST_HEAT, own.budget // (8 * count))
+    while len(field) > 1:
+        spent = 0
+        with own.live.without_time_limit():
+            while spent < each_round:
+                spent += sum(each.play(cap) for each in field.values())
+        ranked = sorted(field, key=lambda action: -field[action].values.mean())
+        field = {action: field[action] for action in ranked[: (len(field) + 1) // 2]}
+    return next(iter(field))
+
+
+def _fixed(own: Rollouts, action: int | None) -> Chooser:
+    """That action wherever it is allowed, and otherwise one at random."""
+    draw, every = random.Random(own.seed).random, range(len(own.live.actions))
+
+    def choose(_: object, mask: Bools | None) -> int:
+        if action is not None and (mask is None or mask[action]):
+            return action
+        options = every if mask is None else mask.nonzero()[0]
+        return int(options[int(draw() * len(options))])
+
+    return choose

@@ -1,0 +1,176 @@
+"""One call from a policy to its value, exact or with an interval, beside its baselines."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Bools, Floats
+from tabq.errors import TabqError
+from tabq.evaluation.baselines import Baseline, against, plain_rivals
+from tabq.evaluation.episodes import Rollouts
+from tabq.evaluation.intervals import Interval
+from tabq.evaluation.policy import Follower, Policy
+from tabq.exact.evaluation import mean_over, states_reached
+from tabq.exact.grading import Grade, Grader
+from tabq.exact.objectives import objective_of
+from tabq.problems.growing import saved_form
+from tabq.problems.mdp import MDP
+
+SMALL_BOUND = 0.01  # as a share of the yardstick
+
+
+@dataclass
+class Evaluation:
+    grade: Grade
+    baseline: Baseline | None = None  # the user's own
+    warnings: list[str] = field(default_factory=list)
+    values: Floats | None = field(default=None, compare=False)  # from each state, if asked for
+    # The rest is for a value that was estimated.
+    episodes: int = 0
+    cut_short: int = 0  # episodes that were stopped while later rewards still counted
+    rivals: dict[str, Baseline] = field(default_factory=dict)  # "random" and "best_fixed"
+    no_interval: str = ""  # why, unless it is that the episodes were all alike
+    no_bound: str = ""  # why a run's counts give no `regret_high`
+    rarest: int = 0  # the counts would have shown a loss that comes once in so many steps
+    trails: list[NDArray[np.void]] = field(default_factory=list, compare=False, repr=False)
+
+    @property
+    def bound_share(self) -> float | None:
+        """`regret_high` as a share of the yardstick."""
+        grade = self.grade
+        return None if grade.regret_high is None else grade.regret_high / (grade.yardstick or 1)
+
+    @property
+    def has_small_bound(self) -> bool:
+        return self.bound_share is not None and self.bound_share <= SMALL_BOUND
+
+    @property
+    def reasons(self) -> list[str]:
+        """For what is missing."""
+        missing = {"interval": self.no_interval, "bound on the regret": self.no_bound}
+        return [f"There is no {what}, because {why}." for what, why in missing.items() if why]
+
+    def summary(self) -> dict[str, Any]:
+        """Strict JSON has no infinity, so `value_is` says why a value is null."""
+        reasons = {"-inf": "minus infinity", "inf": "plus infinity", "nan": "undefined"}
+        facts = asdict(self.grade) | {"gap_high": self.grade.gap_high}
+        facts["value_is"] = reasons.get(str(self.grade.value), "finite")
+        if self.baseline:
+            facts["baseline_value"] = self.baseline.value
+            facts |= {f"gain_{part}": it for part, it in self.baseline.gain._asdict().items()}
+            facts["against_baseline"] = self.baseline.verdict
+        return facts
+
+    def packed(self) -> dict[str, Any]:
+        unsaved: dict[str, Any] = {"baseline": None, "values": None, "trails": []}
+        return vars(self) | unsaved | {"grade": asdict(self.grade)}
+
+    @staticmethod
+    def unpacked(saved: Mapping[str, Any]) -> "Evaluation":
+        grade = Grade(**saved["grade"])
+        grade = replace(grade, best_fixed_action=saved_form(grade.best_fixed_action))
+        rivals = {
+            key: Baseline(str(name), float(value), Interval(*map(float, gain)), str(verdict))
+            for key, (name, value, gain, verdict) in saved["rivals"].items()
+        }
+        return Evaluation(**{**saved, "grade": grade, "rivals": rivals})
+
+
+def evaluation_of(
+    policy: Policy,
+    gamma: float,
+    *,
+    baseline: Policy | None = None,
+    is_graded: bool = True,
+    grader: Grader | None = None,
+    seed: int = 0,
+    effort: int | None = None,
+    keeps_trails: bool = False,
+    say: Callable[[str], None] = lambda _: None,
+) -> Evaluation:
+    """Unless it `is_graded`, the policy is held against nothing but its `baseline`.
+
+    With a model, a `grader` spares solving it again. Without one, `effort` is about how many steps
+    to spend, and `say` is told how that is going.
+    """
+    if mdp := policy.problem.model:
+        return _exact(
+            policy, mdp, gamma, baseline, (grader or Grader(mdp, gamma)) if is_graded else None
+        )
+    follower = Follower(policy, seed)
+    own = Rollouts(policy.problem, follower, gamma, seed, keeps_trails).until_enough(effort, say)
+    found = Evaluation(
+        own.grade,
+        warnings=_lapses(follower, "policy"),
+        episodes=len(own),
+        cut_short=own.cut_short,
+        no_interval=own.no_interval,
+    )
+    if is_graded:
+        found.grade, found.rivals, aimless = plain_rivals(own, found.grade)
+        found.trails = [own.trail, aimless.trail] if keeps_trails else []
+    if baseline:
+        rival = Follower(baseline, seed)
+        found.baseline = against(own, own.rival(rival), baseline.name, share=1)
+        found.warnings += _lapses(rival, "baseline")
+    return found
+
+
+def _exact(
+    policy: Policy, mdp: MDP, gamma: float, baseline: Policy | None, grader: Grader | None
+) -> Evaluation:
+    objective, (choices, silent, faulty) = objective_of(mdp, gamma), policy.followed(mdp)
+    if grader:
+        q = policy.table.q if policy.table and policy.table.problem is mdp else None
+        if q is not None and (lacking := mdp.allowed & (q == -np.inf)).any():
+            q = np.where(lacking, grader.best.q, q)  # no entry, so no error
+        found = Evaluation(grader.grade(choices, q))
+    else:
+        is_valued = states_reached(mdp, choices) | (
+            policy.may_be_silent or not (silent | faulty).any()
+        )
+        values = np.where(is_valued, objective.values(mdp, choices), np.nan)
+        value = mean_over(mdp.start, values)
+        grade = Grade(value, True, objective.episode_return(mdp, choices, value))
+        found = Evaluation(grade, values=values)
+    found.warnings = _gaps(policy, silent & mdp.reachable, "policy")
+    if baseline:
+        choices, silent, _ = baseline.followed(mdp)
+        value, rival = found.grade.value, objective.value(mdp, choices)
+        gain = 0.0 if math.isclose(value, rival, rel_tol=1e-9) else value - rival
+        verdict = (
+            "better" if gain > 0 else "worse" if gain < 0 else "same" if gain == 0 else "unclear"
+        )
+        found.baseline = Baseline(baseline.name, rival, Interval(gain, gain, gain), verdict)
+        found.warnings += _gaps(baseline, silent & mdp.reachable, "baseline")
+    return found
+
+
+def _gaps(policy: Policy, silent: Bools, noun: str) -> list[str]:
+    if not (policy.may_be_silent and silent.any()):
+        return list(policy.warnings)
+    example = policy.problem.states[int(silent.argmax())]
+    return [
+        *policy.warnings,
+        f"The {noun} has no row for {silent.sum():,} states, such as {example!r}. The first "
+        "allowed action is graded there.",
+    ]
+
+
+def _lapses(follower: Follower, noun: str) -> list[str]:
+    if follower.silent == (steps := follower.steps):
+        name = follower.policy.problem.name
+        raise TabqError(f"The {noun} has no action for any state that came up in {name}.")
+    causes = (
+        (follower.silent, f"the {noun} had no row for the state. The first"),
+        (follower.overruled, f"the action mask overruled the {noun}. Its best"),
+    )
+    return [
+        f"In {count:,} of {steps:,} steps ({count / steps:.1%}) {cause} allowed action was taken."
+        for count, cause in causes
+        if count
+    ]

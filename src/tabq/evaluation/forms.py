@@ -1,0 +1,218 @@
+"""A Policy from whatever a user has: the one reader behind every verb."""
+
+import inspect
+import os
+from collections import namedtuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.errors import TabqError, number, suggestion
+from tabq.evaluation.policy import Acting, Chances, Policy, as_chances, choices_in, surely
+from tabq.evaluation.tables.files import table_in
+from tabq.evaluation.tables.given import GivenTable, aligned, given_table
+from tabq.evaluation.tables.lookup import Lookup
+from tabq.evaluation.tables.rows import listed_actions
+from tabq.problems.labels import LabelIndex, listed
+from tabq.problems.problem import Problem
+from tabq.problems.simulators.files import is_python_file, load_function
+from tabq.problems.simulators.source import failure
+from tabq.problems.tables.kinds import is_frame
+
+
+def policy_of(problem: Problem, given: Any) -> Policy:
+    """`given` is one action; a function of the state; a dict, an array or a table of actions,
+    chances or Q-values; a result; or a file that holds any of these."""
+    if isinstance(given, Hashable) and not (callable(given) or isinstance(given, Acting)):
+        if (action := LabelIndex(problem.actions).find(given)) is not None:
+            return _always(problem, action)
+        if isinstance(given, str | os.PathLike) and (path := Path(given).expanduser()).suffix:
+            held = load_function(str(path)) if is_python_file(str(path)) else table_in(path)
+            return replace(_policy_in(problem, held), name=path.name)
+        if isinstance(given, str | Real) and not os.path.isfile(str(given)):  # noqa: PTH113
+            raise TabqError(
+                f"{given!r:.80} is not one of the actions, {listed(problem.actions)}, nor a "
+                f"function or a file.{suggestion(str(given), map(str, problem.actions))}"
+            )
+        given = table_in(Path(given)) if isinstance(given, str | os.PathLike) else given
+    return _policy_in(problem, given)
+
+
+def _policy_in(problem: Problem, given: Any) -> Policy:
+    if isinstance(given, Acting):
+        return _of_result(problem, given)
+    if callable(function := getattr(given, "act", given)):
+        name = getattr(function, "__name__", "")
+        return _rule(problem, name if name.isidentifier() else "your function", function)
+    if hasattr(given, "to_dict") and not is_frame(given):  # a pandas Series
+        given = given.to_dict()
+    if isinstance(given, Mapping) and _holds_actions(problem, given):
+        return _listed(problem, list(given.items()))
+    is_rows = isinstance(given, Path) or is_frame(given)
+    if is_rows and (rows := listed_actions(given, problem.part_names or ["state"])):
+        return _listed(problem, rows)
+    return _of_table(problem, given_table(problem, given))
+
+
+def _always(problem: Problem, action: int) -> Policy:
+    def ask(_: Any, allowed: Bools | None) -> Chances:
+        return surely(action if allowed is None or allowed[action] else None)
+
+    choices = np.where(problem.allowed[:, action], action, -1) if problem.model else None
+    return Policy(problem, f"always {problem.actions[action]}", ask, choices, action=action)
+
+
+def _rule(problem: Problem, name: str, function: Callable[..., Any]) -> Policy:
+    """`function` gives an action, a dict of actions' chances, or None where it has nothing."""
+    actions, parts, counts_steps = LabelIndex(problem.actions), problem.part_names, False
+    named: Any = namedtuple("State", parts, rename=True)  # type: ignore[misc]
+    with suppress(TypeError, ValueError):  # a compiled function may not say
+        counts_steps = "steps_left" in inspect.signature(function).parameters
+
+    def ask(state: Any, allowed: Bools | None) -> Chances:
+        more = {}
+        if problem.horizon:
+            more, state = {"steps_left": state[0]} if counts_steps else {}, state[1]
+        fits = type(state) is tuple and len(state) == len(parts) > 1
+        try:
+            choice = function(named(*state) if fits else state, **more)  # for `state.stock`
+        except Exception as error:
+            raise failure(f"The rule, in state {state!r},", error) from error
+        return _if_allowed(_chances_in(choice, actions, state), problem, state, allowed)
+
+    return Policy(problem, name, ask)
+
+
+def _if_allowed(chances: Chances, problem: Problem, state: Any, allowed: Bools | None) -> Chances:
+    for action in chances:
+        if allowed is not None and not allowed[action]:
+            raise TabqError(
+                f"In state {state!r} the rule chooses {problem.actions[action]!r}, which is not "
+                f"allowed there. {choices_in(problem, allowed)}"
+            )
+    return chances
+
+
+def _chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
+    chances: dict[int, float] = {}
+    for label, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
+        if (action := actions.find(label)) is None and label is not None:
+            raise TabqError(
+                f"In state {state!r} the rule chooses {label!r}, which is not one of the "
+                f"actions: {listed(actions.labels)}."
+            )
+        if action is not None and chance != 0:
+            chances[action] = 1 if chance == 1 else number(f"The chance of {label!r}", chance, 0, 1)
+    total = sum(chances.values())
+    return chances if total == 1 else {action: p / total for action, p in chances.items()}
+
+
+def _listed(problem: Problem, rows: Sequence[tuple[Any, Any]]) -> Policy:
+    """A rule that looks each state up."""
+    choices: dict[Hashable, Any] = {}
+    spellings = Lookup(problem.base) if problem.base.grid or problem.is_game else None
+    for key, choice in rows:
+        row = spellings.find("state", key) if spellings else None
+        state = problem.label_for(key) if row is None else problem.base.states[row]
+        if choices.setdefault(state, choice) != choice:
+            raise TabqError(
+                f"The policy gives both {choices[state]!r} and {choice!r} for the state {state!r}."
+            )
+    index, answers = LabelIndex(list(choices)), list(choices.values())
+
+    def look_up(state: Any) -> Any:
+        return None if (row := index.find(problem.label_for(state))) is None else answers[row]
+
+    return _rule(problem, "your table", look_up)
+
+
+def _holds_actions(problem: Problem, table: Mapping[Any, Any]) -> bool:
+    """As against Q-values. Whole numbers could be either, so then the keys must be states."""
+    actions = LabelIndex(problem.actions)
+    has_floats = any(isinstance(action, float) for action in problem.actions)
+    single = [v for v in table.values() if not isinstance(v, Mapping | list | np.ndarray)]
+    if not single or any(isinstance(v, float | np.floating) and not has_floats for v in single):
+        return False
+    if any(isinstance(v, tuple) and actions.find(v) is None for v in single):  # a row of values
+        return False
+    if not problem.for_reading().is_growing:
+        lookup = Lookup(problem.base)
+        return any(lookup.find("state", key) is not None for key in table)
+    return all(v is None or isinstance(v, str) or actions.find(v) is not None for v in single)
+
+
+def _of_table(problem: Problem, given: GivenTable) -> Policy:
+    own, table, choices = given.problem, given.table, given.choices
+
+    def label(state: Any) -> Any:
+        """A table need take no notice of the steps left."""
+        is_untimed = own.horizon and own.is_growing and own.find_state(state) is None
+        return state[1] if is_untimed else problem.label_for(state)
+
+    def ask(state: Any, allowed: Bools | None) -> Chances:
+        if (row := own.find_state(label(state))) is None:
+            return {}
+        chances = as_chances(choices[row : row + 1], len(own.actions))[0].tolist()
+        return _if_allowed({a: p for a, p in enumerate(chances) if p}, problem, state, allowed)
+
+    at_once = choices if own is problem else None
+    if table is None:
+        return Policy(problem, "your array", ask, at_once, notes=given.notes)
+    return Policy(
+        problem,
+        "your table",
+        lambda state, allowed: surely(table.best(label(state), allowed)),
+        at_once,
+        table,
+        given.is_partial,
+        lambda state: table.best(label(state)),
+        given.notes,
+        given.warnings,
+        given.whole,
+    )
+
+
+def _of_result(problem: Problem, result: Acting) -> Policy:
+    """By label, since each problem lists its states and actions in an order of its own."""
+    own, table = result.problem, result.q_table
+    if own.horizon and not problem.horizon:
+        raise TabqError("The policy depends on the steps left. Give a --horizon too.")
+    lookup = Lookup(problem.base)
+    places = [lookup.find("action", action) for action in own.actions]
+    if places.count(None) == len(places):
+        raise TabqError(
+            f"The policy's actions are {listed(own.actions)}, and those of {problem.name} are "
+            f"{listed(problem.actions)}."
+        )
+    is_alike = places == list(range(len(problem.actions)))
+    exists, columns = np.array([p is not None for p in places]), [p or 0 for p in places]
+
+    def own_state(state: Any) -> Any:
+        return state[1] if problem.horizon and not own.horizon else state
+
+    def ask(state: Any, allowed: Bools | None) -> Chances:
+        state, mask = own_state(state), allowed
+        if not is_alike:
+            mask = exists if allowed is None else exists & allowed[columns]
+        if not own.may_have(state) or not (is_alike or np.any(mask)):
+            return {}
+        return {columns[a]: chance for a, chance in result.chances(state, mask).items()}
+
+    def first_choice(state: Any) -> int | None:
+        state = own_state(state)
+        best = table.best(state) if table and own.may_have(state) else None
+        return None if best is None else places[best]
+
+    policy = Policy(problem, "your saved policy", ask, None, table, True, first_choice)
+    if table and own is problem and (problem.model or problem.is_game):
+        policy.choices = table.policy
+    elif table and (problem.model or problem.is_game) and not own.is_regrouped:
+        given = aligned(table, problem)
+        policy.choices, policy.table, policy.warnings = given.choices, given.table, given.warnings
+    return replace(policy, choices=None) if result.has_fallback else policy

@@ -1,0 +1,172 @@
+"""A policy: the chance of each allowed action in a state. forms.py makes one from anything."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Choices, Floats
+from tabq.errors import TabqError
+from tabq.evaluation.q_table import QTable
+from tabq.exact.evaluation import states_reached
+from tabq.problems.labels import listed
+from tabq.problems.mdp import MDP
+from tabq.problems.problem import Problem
+from tabq.randomness import derived_seed
+
+Chances = Mapping[int, float]  # by the action's index
+ASKED_AGAIN = 1000  # times, to see that a rule draws no lots
+
+
+class Tabulated(NamedTuple):
+    """A policy's answers in all of a problem's states."""
+
+    choices: Choices  # with the first allowed action wherever it gave no answer
+    silent: Bools  # it has no action there
+    faulty: Bools  # asking raised an error
+
+    def chances(self, n_actions: int) -> Floats:
+        return as_chances(self.choices, n_actions)
+
+
+@dataclass(eq=False)
+class Policy:
+    problem: Problem
+    name: str
+    # From a state as the user knows it, and the actions allowed there. Empty if it has no answer.
+    ask: Callable[[Any, Bools | None], Chances]
+    choices: Choices | None = None  # all its answers at once; -1, or zeros, for none
+    table: QTable | None = None  # the action values that it came from
+    # A rule must answer wherever it leads. What was learned may not have been everywhere.
+    may_be_silent: bool = False
+    first_choice: Callable[[Any], int | None] | None = None  # of a table, were there no mask
+    notes: tuple[str, ...] = ()  # how it was read, where that took a judgement
+    warnings: tuple[str, ...] = ()
+    as_given: Floats | None = None  # the user's own Q-values, before any were ruled out
+    action: int | None = None  # if it is one action throughout
+
+    def tabulated(self) -> Tabulated:
+        allowed, choices = self.problem.allowed, self.choices
+        acting, faulty = allowed.any(axis=1), np.zeros(len(allowed), dtype=bool)
+        if choices is None:
+            choices = np.zeros(allowed.shape)
+            for row in np.flatnonzero(acting).tolist():
+                try:
+                    for action, chance in self._ask_row(row).items():
+                        choices[row, action] = chance
+                except TabqError:
+                    faulty[row] = True
+            if ((choices == 0) | (choices == 1)).all():
+                choices = np.where(choices.any(axis=1), choices.argmax(axis=1), -1)
+        lacking = acting & (choices < 0 if choices.ndim == 1 else ~choices.any(axis=1))
+        if lacking.any():
+            choices, first = choices.copy(), allowed[lacking].argmax(axis=1)
+            choices[lacking] = first if choices.ndim == 1 else as_chances(first, allowed.shape[1])
+        return Tabulated(choices, lacking & ~faulty, faulty)
+
+    def followed(self, mdp: MDP) -> Tabulated:
+        """Tabulated, once it is known to be sound in every state that it leads to."""
+        found = self.tabulated()
+        blocked = found.faulty | (found.silent & (not self.may_be_silent))
+        self.require_sound(mdp, found.choices, blocked)
+        if self.choices is None:
+            chances = found.chances(mdp.n_actions)
+            asked = states_reached(mdp, found.choices) & mdp.allowed.any(axis=1)
+            for row in np.resize(np.flatnonzero(asked), ASKED_AGAIN).tolist():
+                if any(chances[row, a] != p for a, p in self._ask_row(row).items()):
+                    raise self._two_answers(row)
+        return found
+
+    def require_sound(self, mdp: MDP, choices: Choices, blocked: Bools) -> None:
+        """Raises the fault of a `blocked` state, if `choices` lead to one."""
+        if blocked.any():
+            stopping = choices.copy()
+            stopping[blocked] = -1 if choices.ndim == 1 else 0
+            for row in np.flatnonzero(blocked & states_reached(mdp, stopping))[:1].tolist():
+                self.raise_fault(row)
+
+    def raise_fault(self, row: int) -> None:
+        if self._ask_row(row):
+            raise self._two_answers(row)
+        raise self.no_action(self.problem.states[row], self.problem.allowed[row])
+
+    def no_action(self, state: Any, allowed: Bools | None) -> TabqError:
+        choices = "" if allowed is None else f" {choices_in(self.problem, allowed)}"
+        message = f"The policy ({self.name}) gives no action in state {state!r}.{choices}"
+        return TabqError(" ".join([message, *self.notes]))
+
+    def _ask_row(self, row: int) -> Chances:
+        return self.ask(self.problem.states[row], self.problem.allowed[row])
+
+    def _two_answers(self, row: int) -> TabqError:
+        return TabqError(
+            f"The rule gave two answers for state {self.problem.states[row]!r}. To act at random, "
+            "have it return a dict of each action's chance."
+        )
+
+
+class Follower:
+    """Follows a policy in a live problem, and counts the steps at which it could not."""
+
+    def __init__(self, policy: Policy, seed: int) -> None:
+        self.policy, self._rng = policy, np.random.default_rng(derived_seed(seed, "rule"))
+        self.steps = self.silent = self.overruled = 0
+
+    def __call__(self, observation: Any, mask: Bools | None) -> int:
+        policy = self.policy
+        self.steps += 1
+        if mask is not None and policy.first_choice:
+            first = policy.first_choice(observation)
+            if first is not None and not mask[first]:
+                self.overruled += 1
+                return next(iter(policy.ask(observation, mask)), int(mask.argmax()))
+        if chances := policy.ask(observation, mask):
+            return drawn(chances, self._rng)
+        if not policy.may_be_silent:
+            raise policy.no_action(observation, mask)
+        self.silent += 1
+        return 0 if mask is None else int(mask.argmax())
+
+
+class Acting:
+    """A result that can be followed."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def problem(self) -> Problem: ...
+
+    @property
+    def q_table(self) -> QTable | None:
+        """None for a network that cannot be read out."""
+        raise NotImplementedError
+
+    @property
+    def has_fallback(self) -> bool:
+        """Whether it acts in some states by something other than its table."""
+        return False
+
+    def chances(self, state: Any, allowed: Bools | None) -> Chances:
+        """As `Policy.ask`, on its own problem."""
+        raise NotImplementedError
+
+
+def surely(action: int | None) -> Chances:
+    return {} if action is None else {action: 1.0}
+
+
+def drawn(chances: Chances, rng: np.random.Generator) -> int:
+    actions = list(chances)
+    return actions[0] if len(actions) == 1 else int(rng.choice(actions, p=[*chances.values()]))
+
+
+def as_chances(choices: Choices, n_actions: int) -> Floats:
+    return np.asarray(
+        choices if choices.ndim == 2 else choices[:, None] == np.arange(n_actions), dtype=float
+    )
+
+
+def choices_in(problem: Problem, allowed: Bools) -> str:
+    options = [problem.actions[place] for place in np.flatnonzero(allowed).tolist()]
+    return f"The choices are {listed(options)}."

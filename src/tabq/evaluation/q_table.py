@@ -1,0 +1,130 @@
+"""A table of action values and the policy that goes with it, in the user's labels."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.evaluation.policy_map import (
+    UNKNOWN,
+    DecisionRule,
+    PolicyMap,
+    action_text,
+    policy_map,
+    state_text,
+)
+from tabq.problems.mdp import MDP
+from tabq.problems.parts import names_of
+from tabq.problems.problem import Problem
+
+FOLLOWED_STEPS, FOLLOWED_OUTCOMES = 500, 20_000_000  # the most, in finding where a policy goes
+
+
+class Advice(NamedTuple):
+    state: Any
+    action: Hashable | None  # None if the state is unknown, or the episode is over there
+    known: bool
+    value: float | None  # by the table
+    visits: int | None  # how often this action was tried here; None if it was not learned by trying
+    state_visits: int | None
+
+
+@dataclass(eq=False)
+class QTable:
+    problem: Problem
+    q: Floats  # -inf where an action is not allowed, or has no value
+    policy: Ints  # -1 where a state has no actions
+    entries: Bools  # the pairs whose values mean something: in a learned table, those tried
+    visits: Ints | None = None
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        return self.problem.states
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        return self.problem.actions
+
+    @cached_property
+    def known(self) -> Bools:
+        """False for each state that has no entries."""
+        return np.asarray(self.entries.any(axis=1))
+
+    @property
+    def allowed(self) -> Bools:
+        """The pairs that it has a value for, tried or not."""
+        return np.asarray(self.entries | (self.q > -np.inf))
+
+    def best(self, state: Any, allowed: Bools | None = None) -> int | None:
+        """The best of the allowed actions that have an entry, if any has."""
+        row = self.problem.find_state(state)
+        if row is None or not self.known[row]:
+            return None
+        if allowed is None or allowed[self.policy[row]]:
+            return int(self.policy[row])
+        options = np.flatnonzero(allowed & self.entries[row])
+        return int(options[self.q[row, options].argmax()]) if len(options) else None
+
+    def advice(self, state: Any, row: int | None) -> Advice:
+        if row is None or not self.known[row]:
+            return Advice(state, None, bool(row is not None and self.policy[row] < 0), None, 0, 0)
+        action, visits = self.policy[row], self.visits
+        counts = (
+            (None, None) if visits is None else (int(visits[row, action]), int(visits[row].sum()))
+        )
+        return Advice(
+            self.states[row], self.actions[action], True, float(self.q[row, action]), *counts
+        )
+
+    def rules(self) -> list[DecisionRule]:
+        if self.policy_map is not None:
+            return self.policy_map.rules(self.actions)
+        chosen = np.where(self.known, self.policy, UNKNOWN).tolist()
+        return [
+            DecisionRule(
+                state_text(self.states, state),
+                action_text(self.actions, chosen[state]),
+                self.actions[chosen[state]] if self.known[state] else None,
+                [state],
+            )
+            for state in np.flatnonzero(self.policy >= 0).tolist()
+        ]
+
+    @cached_property
+    def policy_map(self) -> PolicyMap | None:
+        return policy_map(self.states, self.policy, self.known, not self.problem.is_growing)
+
+    @property
+    def has_ordered_states(self) -> bool:
+        """False where states are only numbered, so that neighbours need have nothing in common."""
+        states = self.states
+        is_numbered = isinstance(states, range) or "range" in (
+            getattr(states, "layout", None) or ()
+        )
+        return not is_numbered or bool(names_of(states))
+
+    def step_shares(self) -> tuple[Floats, str]:
+        """The share of steps taken in each state, and which steps those are."""
+        if self.problem.model:
+            return _occupancy(self.problem.model, self.policy), "the policy's steps"
+        if self.visits is None:
+            return np.full(len(self.policy), 1 / len(self.policy)), "all states"
+        counts = self.visits.sum(axis=1)
+        return counts / max(counts.sum(), 1), "the steps learned from"
+
+
+def _occupancy(mdp: MDP, policy: Ints) -> Floats:
+    """Where an episode spends its first steps."""
+    pair = np.repeat(np.arange(mdp.allowed.size), np.diff(mdp.offsets))
+    state, action = np.divmod(pair, mdp.n_actions)
+    taken = (policy[state] == action) & ~mdp.terminated
+    source, target, chance = state[taken], mdp.next_state[taken], mdp.probability[taken]
+    now, total = mdp.start, np.zeros(mdp.n_states)
+    affordable = 1 + FOLLOWED_OUTCOMES // (len(source) + mdp.n_states)
+    for _ in range(min(mdp.time_limit or FOLLOWED_STEPS, affordable, FOLLOWED_STEPS)):
+        total += now
+        now = np.bincount(target, now[source] * chance, mdp.n_states).astype(float)
+    return np.asarray(total / total.sum())

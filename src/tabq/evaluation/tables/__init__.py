@@ -1,0 +1,1 @@
+"""Q-tables and arrays made elsewhere, lined up with a problem."""

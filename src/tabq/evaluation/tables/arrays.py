@@ -1,0 +1,117 @@
+"""Which entry of an array belongs to which state. An array has no labels to say."""
+
+import math
+from collections.abc import Hashable
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from tabq.arrays import Ints
+from tabq.errors import TabqError
+from tabq.evaluation.tables.lookup import Entries
+from tabq.problems.growing import GrowingStates
+from tabq.problems.labels import listed
+from tabq.problems.parts import MetLabels, numbers_in
+from tabq.problems.problem import Problem
+from tabq.problems.spaces import States
+
+Shape = tuple[int, ...]
+BY_STATE = "The array was indexed by the state itself."
+
+
+def read_array(given: Any, problem: Problem) -> Entries:
+    """Its `q` has a row for each state or, if the array holds actions, one number for each."""
+    try:
+        array = np.asarray(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise TabqError(
+            "A policy is an action, a function, a result, or a table: a dict, a file or an array."
+        ) from None
+    n_actions, notes = len(problem.actions), (BY_STATE,) * problem.is_growing
+    has_rows = array.ndim > 1 and array.shape[-1] == n_actions
+    for spare in (False, True):  # a reading that uses the whole array comes first
+        if has_rows and (places := _places(problem, array.shape[:-1], spare)) is not None:
+            return Entries(array.reshape(-1, n_actions)[places], notes=notes)
+        if array.ndim and (places := _places(problem, array.shape, spare)) is not None:
+            return Entries(array.ravel()[places], notes=notes)
+    for axes in permutations(range(array.ndim)) if 1 < array.ndim < 5 else ():
+        *leading, last = array.transpose(axes).shape
+        if last == n_actions and _places(problem, tuple(leading), spare=False) is not None:
+            remedy = "table.T" if array.ndim == 2 else f"table.transpose{axes}"
+            raise TabqError(
+                f"{misshapen(problem.base, array.shape)} It would fit transposed, as {remedy}."
+            )
+    raise misshapen(problem.base, array.shape)
+
+
+def misshapen(problem: Problem, shape: Shape) -> TabqError:
+    n_states, n_actions = len(problem.states), len(problem.actions)
+    return TabqError(
+        f"{problem.name} has {n_states:,} states and {n_actions:,} actions, "
+        f"so its table has shape {n_states, n_actions} and its policy {(n_states,)}, not {shape}."
+    )
+
+
+def _places(problem: Problem, shape: Shape, spare: bool) -> Ints | None:
+    """Where each state lies among leading axes of this shape, flattened. None if it cannot say.
+
+    With `spare`, the axes may run on past the largest state.
+    """
+    if isinstance(states := problem.states, GrowingStates):
+        for index in np.ndindex(shape):
+            label: Hashable = index if len(index) > 1 else index[0]
+            states.add_written(str(label), label)
+        return np.arange(len(states))
+    if not (steps := problem.horizon):
+        return _untimed_places(problem, shape, spare)
+    if (places := _untimed_places(problem, shape, spare)) is not None:
+        return np.tile(places, steps)
+    if shape == (len(states),):
+        return np.arange(len(states))
+    if shape[0] == steps and (places := _untimed_places(problem, shape[1:], spare)) is not None:
+        # The array runs from the first step to the last, and a live problem's rows the other way.
+        step = np.arange(steps)[:: 1 if problem.model else -1, None]
+        return np.asarray((step * math.prod(shape[1:]) + places).ravel())
+    return None
+
+
+def _untimed_places(problem: Problem, shape: Shape, spare: bool) -> Ints | None:
+    states, grid = problem.base.states, problem.base.grid
+    if isinstance(states, States):
+        axes = tuple(map(len, states.digits))[bool(problem.horizon) :]
+    elif grid or isinstance(states, range) or problem.is_game:
+        axes = (grid.height, grid.width) if grid else (len(states),)
+    else:
+        return _by_label(problem.base, shape, spare)
+    return np.arange(math.prod(axes)) if shape in (axes, (math.prod(axes),)) else None
+
+
+def _by_label(problem: Problem, shape: Shape, spare: bool) -> Ints | None:
+    """By the state itself where that is whole numbers, or else in the order of the states."""
+    states, acting = problem.states, np.flatnonzero(problem.allowed.any(axis=1))
+    parts = [numbers_in(states[row]) for row in acting.tolist()]
+    by_state = _indices(parts, shape)
+    places = np.arange(len(states))
+    if shape == (len(states),):
+        is_unclear = isinstance(states, MetLabels) and len(acting) > 1 and not all(parts)
+        if is_unclear if by_state is None else (by_state != acting).any():
+            raise TabqError(
+                f"It is unclear which row of the array is which state of {problem.name}, whose "
+                f"states are in the order {listed(states)}. Give a dict keyed by state, such as "
+                "dict(zip(states, array)), or the result that the array came from."
+            )
+        return places
+    if by_state is None or not (spare or tuple(np.max(parts, axis=0) + 1) == shape):
+        return None
+    places[:], places[acting] = 0, by_state
+    return places
+
+
+def _indices(parts: list[tuple[Any, ...]], shape: Shape) -> Ints | None:
+    if not all(len(own) == len(shape) and all(x % 1 == 0 for x in own) for own in parts):
+        return None
+    try:
+        return np.asarray(np.ravel_multi_index(tuple(np.array(parts, dtype=np.int64).T), shape))
+    except (ValueError, OverflowError):  # some lie outside it
+        return None

@@ -1,0 +1,102 @@
+"""The defaults that follow from the problem, and from the kind of its observations."""
+
+from typing import Any, NamedTuple
+
+from tabq.errors import TabqError
+from tabq.learning.approximate.encoders import MOST_CATEGORIES, Encoder, live_encoder, model_encoder
+from tabq.learning.approximate.settings import DeepSettings, settle
+from tabq.problems.video_games import family_of
+
+BUFFER_BYTES = 1_500_000_000  # a default buffer holds no more
+# Returns of several steps include exploring ones, which would keep Q away from Q*.
+WITH_A_MODEL = {"n_steps": 1, "sticky": 0.0}
+# Rainbow has 51 outputs to learn for each one of the DQN's.
+RAINBOW_ON_NUMBERS = {"hidden": "128x128", "layer_norm": True, "learning_rate": 1e-3}
+_GAME = {"n_steps": 3, "sticky": 0.0, "layer_norm": True}
+
+
+class Recipe(NamedTuple):
+    steps: int  # a run with no budget ends here
+    trial_every: int  # steps, at first
+    settings: dict[str, Any]
+    envs: int = 1  # for a video game; copies of a user's environment might not be independent
+
+
+RECIPES = {
+    "numbers": Recipe(200_000, 2000, {}),
+    "pictures": Recipe(200_000, 2000, {"batch_size": 32}),
+    "planes": Recipe(
+        500_000,
+        25_000,
+        _GAME
+        | {
+            "hidden": "128",
+            "learning_rate": 1e-3,
+            "update_every": 8,
+            "target_every": 100,
+            "warm_up": 2000,
+            "buffer_size": 100_000,
+            "epsilon": "anneal:1:0.02:50000",
+        },
+        envs=16,
+    ),
+    "screens": Recipe(
+        1_000_000,
+        50_000,
+        _GAME
+        | {
+            "hidden": "256",
+            "learning_rate": 2.5e-4,
+            "standardise": True,
+            "batch_size": 32,
+            "update_every": 8,
+            "target_every": 250,
+            "warm_up": 5000,
+            "buffer_size": 200_000,
+            "epsilon": "anneal:1:0.01:100000",
+        },
+        envs=16,
+    ),
+}
+
+
+def settings_for(
+    problem: Any, options: dict[str, Any], given: dict[str, Any]
+) -> tuple[DeepSettings, Encoder]:
+    asked = settle(given)
+    for name in options.keys() & {"bins", "ranges"}:
+        raise TabqError(
+            f"{name} is for a table. A DQN takes the observation's numbers as they are."
+        )
+    if problem.average:
+        raise TabqError(
+            "average is for a table. A network learns a discounted value: use a gamma near 1."
+        )
+    defaults: dict[str, Any] = {"episode_cap": problem.time_limit or asked.episode_cap}
+    defaults["gamma"] = problem.discount(asked.gamma)
+    if problem.model:
+        if asked.target_return is not None:
+            raise TabqError(
+                f"target_return applies to a live environment. {problem.name} has a model, so "
+                "learning stops when the policy is near-optimal."
+            )
+        is_huge_grid = problem.grid and len(problem.states) > MOST_CATEGORIES
+        observe = asked.observe or ("coordinates" if is_huge_grid else "one-hot")
+        encoder = model_encoder(problem, observe)
+        defaults |= WITH_A_MODEL | {"observe": observe}
+    else:
+        if asked.observe is not None:
+            raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
+        _ = problem.actions  # refuse continuous ones before the environment is stepped
+        encoder = live_encoder(problem)
+        defaults["target_return"] = problem.reward_threshold
+    recipe = RECIPES[encoder.kind]
+    if not problem.model and (family := family_of(problem.env)):
+        defaults |= {"envs": recipe.envs, "clip_rewards": family == "ALE"}
+    if asked.algorithm == "rainbow" and encoder.kind == "numbers":
+        defaults |= RAINBOW_ON_NUMBERS
+    if size := recipe.settings.get("buffer_size"):
+        defaults["buffer_size"] = min(size, BUFFER_BYTES // encoder.frame_bytes)
+    settings = settle(given, recipe.settings | defaults)
+    cap = min(settings.episode_cap, problem.time_limit or settings.episode_cap)
+    return settings.changed(episode_cap=cap), encoder

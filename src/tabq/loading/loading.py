@@ -1,0 +1,54 @@
+"""Opening a saved result of any kind."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tabq.errors import TabqError, reading
+from tabq.files import StrPath
+from tabq.learning.tabular.own_code import unpack_settings
+from tabq.loading.migrations import migrated
+from tabq.problems.packing import unpack_problem
+from tabq.problems.steps_left import keeping_steps_left
+from tabq.results.archive import Archive, read_archive
+from tabq.results.result import Result
+from tabq.results.sides import MinimaxSolution
+from tabq.results.solving import unpack_solution
+from tabq.training.network_run import DeepRun
+from tabq.training.table_run import Run
+
+
+def load(path: StrPath, *, state: Callable[[Any], Any] | None = None) -> Any:
+    """Read what `save` or `--out` wrote to an `.npz` file. Nothing in the file is ever run.
+
+    A file cannot hold a function, so a run that was trained with `state` needs it again to act.
+    """
+    archive = read_archive(Path(path).expanduser())
+    with reading(path):
+        result: Any = _result_in(migrated(archive))
+    if state is not None:
+        if "state" not in getattr(result, "options", ()):
+            raise TabqError(f"{path} was not trained with state=.")
+        result.options["state"] = state
+        result.states.function = keeping_steps_left(state) if result.problem.horizon else state
+    return result
+
+
+def _result_in(archive: Archive) -> Result:
+    """Logs and games bring libraries and kernels of their own, which wait until they are needed."""
+    if archive.kind in ("train", "dqn"):
+        problem = unpack_problem(archive.header, archive.arrays)
+        kind = DeepRun if archive.kind == "dqn" else Run
+        return kind.from_archive(archive, problem, unpack_settings(archive.header["settings"]))
+    if archive.kind == "fit":
+        from tabq.offline.fit_file import unpack_fit
+
+        return unpack_fit(archive)
+    if archive.kind in ("repeated", "self_play"):
+        from tabq.training.games.repeated_run import RepeatedRun
+        from tabq.training.games.self_play_run import SelfPlayRun
+
+        return (RepeatedRun if archive.kind == "repeated" else SelfPlayRun).from_archive(archive)
+    return {"solve": unpack_solution, "minimax": MinimaxSolution.from_archive}[archive.kind](
+        archive
+    )

@@ -1,0 +1,1 @@
+"""Results as people see them: the sections of a report, and figures."""

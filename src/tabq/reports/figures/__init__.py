@@ -1,0 +1,1 @@
+"""Figures and films. Only this folder imports Matplotlib."""

@@ -1,0 +1,126 @@
+"""The panels that several figures share."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tabq.evaluation.q_table import QTable
+from tabq.exact.grading import NEAR_OPTIMAL, Grader
+from tabq.learning.approximate.training import Trial
+from tabq.learning.episodes import Curve
+from tabq.reports.figures.grids import cell_inches, draw_table
+from tabq.reports.figures.plots import COLOURS, FAINT, draw_no_episodes, log_axis, short, titled
+from tabq.reports.figures.policy_panels import draw_policy, policy_inches
+
+
+def table_figure(title: str, table: QTable, n_charts: int = 0) -> tuple[Figure, list[Axes]]:
+    """The table's picture, with empty charts beside it, or below it if it is wide."""
+    grid = table.problem.grid
+    if grid:
+        width, height = (cells * cell_inches(grid) for cells in (grid.width, grid.height))
+        width, height = max(width, 2) + 1.2, height + 0.6
+    else:
+        width, height = policy_inches(table)
+    if n_charts == 0:
+        figure = Figure(figsize=(max(width, 6.5), height + 0.6))
+        main = side = figure.subfigures(1, 1, squeeze=False).flat[0]
+    elif width > 1.8 * height:
+        figure = Figure(figsize=(max(width, 10), height + 3.7))
+        main, side = figure.subfigures(2, 1, height_ratios=[height, 3.1], squeeze=False).flat
+        shape = (1, n_charts)
+    else:
+        figure = Figure(figsize=(width + 5, max(height, 2.5 * n_charts) + 0.6))
+        main, side = figure.subfigures(1, 2, width_ratios=[width, 5], squeeze=False).flat
+        shape = (n_charts, 1)
+    if grid:
+        draw_table(axes := main.subplots(), grid, table)
+        axes.set_title("Q-values and policy")
+    else:
+        draw_policy(main, table)
+    charts = [*side.subplots(*shape, squeeze=False).flat] if n_charts else []
+    return titled(figure, title), charts
+
+
+def draw_against_exact(axes: Axes, table: QTable, grader: Grader) -> None:
+    pairs = grader.mdp.allowed & grader.mdp.reachable[:, None]
+    every = 1 + int(pairs.sum()) // 20_000
+    axes.plot(grader.best.q[pairs][::every], table.q[pairs][::every], "o", ms=3.5, alpha=0.6)
+    axes.axline((grader.best.value,) * 2, slope=1, color=FAINT, linestyle=":")
+    axes.set(title="Each entry against the exact answer", xlabel="Q*", ylabel="your Q")
+
+
+def trials_figure(
+    title: str,
+    curve: Curve,
+    trials: list[Trial],
+    target: float | None,
+    kept: tuple[int, float] | None,
+) -> Figure:
+    """`kept` is the step whose weights were kept, and their return on episodes of their own."""
+    figure = titled(Figure(figsize=(10.5, 4)), title)
+    learning, axes = figure.subplots(1, 2, sharey=True, squeeze=False).flat
+    draw_returns(learning, curve)
+    axes.set(title="Return of the greedy policy", xlabel="steps")
+    axes.xaxis.set_major_formatter(lambda value, _: short(value))
+    steps, returns = [t.steps for t in trials], [t.episode_return for t in trials]
+    axes.plot(steps, returns, color=COLOURS[1], marker="o", markersize=3, label="trials")
+    if target is not None:
+        axes.axhline(target, color=FAINT, linestyle=":", linewidth=1.2, label="target")
+    if kept:
+        axes.plot(*kept, "*", color=COLOURS[2], markersize=13, label="kept, on fresh episodes")
+    axes.set_xlim(0, 1.05 * max(steps, default=1))
+    axes.legend(loc="best", fontsize=9)
+    return figure
+
+
+def draw_returns(axes: Axes, curve: Curve) -> None:
+    episodes, returns = curve.episodes, curve.returns
+    axes.set(title="Return while learning", xlabel="episodes")
+    if len(episodes) == 0:
+        draw_no_episodes(axes)
+        return
+    # Each point of the line averages the last fifth of the episodes so far.
+    counts = np.concatenate([[0], episodes])
+    totals = np.concatenate([[0], np.cumsum(returns * np.diff(counts))])
+    since = np.minimum(np.searchsorted(counts, 0.8 * episodes), np.arange(len(episodes)))
+    axes.plot(episodes, returns, color=COLOURS[0], alpha=0.18, linewidth=0.8)
+    axes.plot(episodes, (totals[1:] - totals[since]) / (episodes - counts[since]), color=COLOURS[0])
+    if episodes[-1] > 2000:
+        log_axis(axes.xaxis)
+
+
+def draw_gaps(axes: Axes, grader: Grader, values: dict[int, float]) -> None:
+    """`values` are the policy's, by step. Where the optimum is 0, the yardstick stands in."""
+    has_gap, steps = grader.gap(grader.best.value) is not None, list(values)
+    size = abs(grader.best.value) if has_gap else grader.yardstick
+    with np.errstate(invalid="ignore"):
+        percents = 100 * np.array([*map(grader.regret, values.values())]) / size
+    near = 100 * NEAR_OPTIMAL * (grader.yardstick / size if np.isfinite(size) else 1)
+    finite = np.isfinite(percents)
+    top = max(100.0, percents[finite].max(initial=0))
+    axes.plot(
+        steps, np.where(finite, percents, np.nan), color=COLOURS[1], marker="o", markersize=2.5
+    )
+    if not finite.all():
+        lost = np.array(steps)[~finite]
+        axes.plot(
+            lost,
+            np.full(len(lost), 2 * top),
+            "^",
+            color=COLOURS[1],
+            markersize=4,
+            label="loses for ever",
+        )
+    axes.axhline(near, color=FAINT, linestyle=":", linewidth=1.2, label="near-optimal")
+    regret_axis(axes, 4 * top)
+    log_axis(axes.xaxis)
+    title = "Optimality gap" if has_gap else "Relative regret"
+    axes.set(title=f"{title} of the greedy policy", xlabel="steps")
+    axes.legend(loc="best", fontsize=9)
+
+
+def regret_axis(axes: Axes, top: float) -> None:
+    """Per cent of |V*|, logarithmic, with room for zero."""
+    axes.set_yscale("symlog", linthresh=0.01, linscale=0.6)
+    axes.set_ylim(-0.002, top)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}%")

@@ -1,0 +1,186 @@
+"""`tabq.grade`: the same grade as a run's, for a policy made elsewhere."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Unpack
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.errors import TabqError
+from tabq.evaluation.baselines import Baseline
+from tabq.evaluation.evaluation import Evaluation, evaluation_of
+from tabq.evaluation.forms import policy_of
+from tabq.evaluation.policy import Chances, Policy
+from tabq.evaluation.q_table import QTable
+from tabq.evaluation.tables.other_readings import better_reading
+from tabq.exact.grading import Grade, Grader
+from tabq.problems.gym_ids import closing_envs, with_seeded_map
+from tabq.problems.problem import Problem
+from tabq.problems.sources import open_problem_or_game, split_options
+from tabq.reports.estimates import baseline_section
+from tabq.reports.grades import grade_section, size_of
+from tabq.reports.policy_tables import policy_section
+from tabq.reports.report import Listing, Report, Section, figure
+from tabq.results.evaluating import with_its_objective
+from tabq.results.outputs import Outputs
+from tabq.results.result import PolicyResult
+from tabq.results.sides import GradedSides, grade_game
+from tabq.settings.commands import GradeSettings
+from tabq.settings.declaration import checked, defaults, documented
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+WORST_LISTED = 5
+
+
+class WorstState(NamedTuple):
+    state: Hashable
+    action: Hashable
+    best_action: Hashable
+    loss: float  # what the action costs, if every later one is optimal
+
+
+@dataclass(eq=False, repr=False)
+class Graded(PolicyResult):
+    """What `tabq.grade` returns. The fields of `grade`, such as `regret`, can be read directly."""
+
+    suffixes: ClassVar = (".csv",)
+
+    problem: Problem
+    graded: Policy
+    evaluation: Evaluation
+    settings: dict[str, Any]
+    grader: Grader | None  # if the policy has a table whose rows are the model's
+    hint: str | None = None  # another way to read the table, under which it grades well
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (*Grade.__dataclass_fields__, "near_optimal"):
+            raise AttributeError(name)
+        return getattr(self.grade, name)
+
+    @property
+    def grade(self) -> Grade:
+        return self.evaluation.grade
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return self.evaluation.baseline
+
+    @property
+    def q_table(self) -> QTable | None:
+        return self.graded.table
+
+    @property
+    def has_fallback(self) -> bool:
+        return self.graded.choices is None
+
+    def chances(self, state: Any, allowed: Bools | None) -> Chances:
+        if allowed is None and self.problem.model:
+            allowed = self.problem.allowed[self.problem.state_index(state)]
+        return self.graded.ask(state, allowed)
+
+    @property
+    def worst(self) -> list[WorstState]:
+        """The reachable states whose action costs most."""
+        if self.grader is None:
+            return []
+        losses = np.where(self.grader.mdp.reachable, self.grader.losses(self.policy), 0)
+        best, actions = self.grader.best.policy, self.actions
+        return [
+            WorstState(self.states[s], actions[self.policy[s]], actions[best[s]], float(losses[s]))
+            for s in np.argsort(-losses, kind="stable")[:WORST_LISTED]
+            if losses[s] > 0
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [*filter(None, [self.hint]), *self.evaluation.warnings]
+        if self.graded.as_given is None or self.grade.near_optimal:
+            return found
+        tied = (self.q == self.q.max(axis=1, keepdims=True)) & self.table.entries
+        if undecided := (
+            (tied.sum(axis=1) > 1) & (not self.grader or self.grader.mdp.reachable)
+        ).sum():
+            found.append(
+                f"In {undecided:,} states the table ties for the best action. The first is "
+                "graded, as argmax would take it, unless a `best` column names another."
+            )
+        return found
+
+    def summary(self) -> dict[str, Any]:
+        more = {"worst_states": [state._asdict() for state in self.worst]} if self.q_table else {}
+        return self.summarised(self.evaluation, *self.graded.notes, **more, warnings=self.warnings)
+
+    @property
+    def title(self) -> str:
+        whose = "Your table" if self.q_table else f"Your rule, {self.graded.name},"
+        return f"{whose} on {self.problem.name}"
+
+    def report(self) -> Report:
+        problem, table = self.problem, self.q_table
+        rows = [(*map(str, worst[:3]), figure(worst.loss, 3)) for worst in self.worst]
+        header = (
+            "(steps left, state)" if problem.horizon else "state",
+            "action",
+            "best action",
+            "loss",
+        )
+        sections = [
+            Section(warnings=self.warnings, notes=list(self.graded.notes)),
+            grade_section(problem, self.objective, self.evaluation),
+            baseline_section(problem, self.baseline),
+            policy_section(table) if table and table.problem.grid else Section(),
+            Section(tables=[Listing("Worst states", header, rows)] if rows else []),
+        ]
+        subtitle = size_of(table, self.objective) if table else self.objective.title
+        return Report(self.title, subtitle, sections)
+
+    @property
+    def can_draw(self) -> bool:
+        return self.q_table is not None
+
+    def draw(self) -> "Figure":
+        from tabq.reports.figures.panels import draw_against_exact, table_figure
+
+        drawing, charts = table_figure(self.title, self.table, n_charts=1 if self.grader else 0)
+        if self.grader:
+            draw_against_exact(charts[0], self.table, self.grader)
+        return drawing
+
+
+@closing_envs()
+@documented(GradeSettings)
+def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | GradedSides:
+    """Grade a policy, in any form that `evaluate` takes. A Q-table stands for its greedy policy.
+
+    With a `baseline`, which is such a policy too, the result says which of the two is better.
+    """
+    out, plot = asked.pop("out", None), asked.pop("plot", None)
+    outputs = Outputs(Graded.suffixes, out, plot, [problem, table, asked.get("baseline")])
+    table, asked = with_its_objective(table, asked)
+    options, rest = split_options(asked)
+    rest = defaults(GradeSettings) | checked(GradeSettings, rest)
+    seed, rival = rest["seed"], rest.get("baseline")
+    options = with_seeded_map(problem, options, seed)
+    opened = open_problem_or_game(problem, **options)
+    settings = {"gamma": (gamma := opened.discount(rest.get("gamma")))} | options
+    if opened.is_game:
+        if rival is not None:
+            raise TabqError("In a game, baseline needs an --opponent.")
+        return grade_game(opened, table, settings, outputs)
+
+    policy = policy_of(opened, table)
+    if (out or plot) and policy.table is None:
+        raise TabqError("This policy has no Q-table to write or to draw.")
+    baseline = None if rival is None else policy_of(opened, rival)
+    grader = Grader(opened.model, gamma) if opened.model else None
+    found = evaluation_of(policy, gamma, baseline=baseline, grader=grader, seed=seed)
+    settings |= {} if grader else {"seed": seed}
+    is_lined_up = policy.table is not None and policy.table.problem is opened
+    result = Graded(opened, policy, found, settings, grader if is_lined_up else None)
+    if grader and policy.as_given is not None:
+        result.hint = better_reading(grader, policy.as_given, found.grade.value)
+    outputs.write(result)
+    return result

@@ -1,0 +1,237 @@
+"""A table for both sides of a turn-taking game, held against a perfect opponent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from tabq.arrays import Floats
+from tabq.compiling import work_clock
+from tabq.errors import TabqError
+from tabq.evaluation.q_table import QTable
+from tabq.evaluation.tables.given import greedy_or_first
+from tabq.exact.grading import NEAR_OPTIMAL
+from tabq.games.minimax import Minimax, Side, assess, minimax
+from tabq.games.sides import SidesPolicy, sides_policy
+from tabq.games.turns import TurnGame
+from tabq.problems.problem import Problem
+from tabq.reports.games import opening_table, sides_section
+from tabq.reports.report import Fact, Report, Section, counted, duration, figure
+from tabq.results.archive import Archive, plain
+from tabq.results.outputs import Outputs
+from tabq.results.result import PolicyResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SidesResult(PolicyResult):
+    """`q` is in the terms of whoever is to move."""
+
+    suffixes: ClassVar[tuple[str, ...]] = (".npz", ".csv")
+
+    if TYPE_CHECKING:
+
+        @property
+        def problem(self) -> TurnGame: ...
+
+    @cached_property
+    def perfect(self) -> Minimax:
+        return minimax(self.problem, self.settings["gamma"])
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        """Those that the table covers."""
+        return [assess(self.problem, self.settings["gamma"], self.policy, side) for side in (0, 1)]
+
+    @property
+    def value(self) -> float:
+        """What the first of `sides` is sure of, whatever the other does."""
+        return self.sides[0].value
+
+    @property
+    def best_response_gaps(self) -> list[Any]:
+        """For each side, what a perfect opponent takes from it. None if the table lacks it."""
+        return self._by_side("gap")
+
+    @property
+    def near_optimal(self) -> bool:
+        return max(side.gap for side in self.sides) <= NEAR_OPTIMAL * self.problem.stake
+
+    @property
+    def subtitle(self) -> str:
+        positions = counted(int(self.problem.rules.reachable.sum()), "position")
+        return f"{positions} to move in, gamma {self.settings['gamma']:g}"
+
+    def sides_section(self) -> Section:
+        return sides_section(self.problem, self.sides, self.near_optimal)
+
+    def replay(self, *_: Any, **__: Any) -> None:
+        raise TabqError("A game has no film. To see it played, use `tabq play`.")
+
+    def standing_in_json(self) -> dict[str, Any]:
+        mistakes, positions = (
+            sum(getattr(s, n) for s in self.sides) for n in ("mistakes", "positions")
+        )
+        lines = [line and [move._asdict() for move in line] for line in self._by_side("line")]
+        return {
+            "problem": self.problem.name,
+            "objective": self.objective.name,
+            "exact": True,
+            "value": self.value,
+            "optimal_value": self.sides[0].optimal_value,
+            "regret": max(side.gap for side in self.sides),
+            "optimal_share": 1 - mistakes / positions,
+            "sides": self.problem.sides,
+            "values": self._by_side("value"),
+            "best_response_gaps": self.best_response_gaps,
+            "lines": lines,
+        }
+
+    def _by_side(self, name: str) -> list[Any]:
+        figures = {side.name: getattr(side, name) for side in self.sides}
+        return list(map(figures.get, self.problem.sides))
+
+
+@dataclass(eq=False, repr=False)
+class MinimaxSolution(SidesResult):
+    """What `tabq.solve` returns for a turn-taking game."""
+
+    problem: TurnGame
+    settings: dict[str, Any]
+    seconds: float = 0.0
+
+    @cached_property
+    def q_table(self) -> QTable:
+        return QTable(self.problem, self.perfect.q, self.perfect.policy, self.problem.allowed)
+
+    @property
+    def values(self) -> Floats:
+        """Of each position, for whoever is to move."""
+        return self.perfect.values
+
+    def summary(self) -> dict[str, Any]:
+        more = {"seconds": self.seconds, "warnings": [], "notes": [], "settings": self.settings}
+        return dict(plain(self.standing_in_json() | more))
+
+    @property
+    def title(self) -> str:
+        return f"The minimax solution of {self.problem.name}"
+
+    def report(self) -> Report:
+        verdict = f"Solved in {duration(self.seconds)}. {self.sides_section().verdict}"
+        facts = [
+            Fact(f"Value to {side.name}", figure(side.optimal_value, 9), "if both play perfectly")
+            for side in self.sides
+        ]
+        solved = Section(verdict, True, facts, tables=[opening_table(self.problem, self.table)])
+        return Report(self.title, self.subtitle, [solved])
+
+    def draw(self) -> "Figure":
+        from tabq.reports.figures.games import opening_figure
+
+        return opening_figure(self.title, self.problem, self.q, None, "")
+
+    def to_archive(self) -> Archive:
+        game, arrays = self.problem.packed()
+        header = {"game": game, "settings": plain(self.settings), "seconds": self.seconds}
+        answer = {"q": self.q, "values": self.values, "policy": self.policy}
+        return Archive("minimax", header, arrays | answer)
+
+    @staticmethod
+    def from_archive(archive: Archive) -> "MinimaxSolution":
+        _, header, arrays = archive
+        game = TurnGame.unpacked(header["game"], arrays)
+        settings = header["settings"] | {"gamma": game.discount(header["settings"]["gamma"])}
+        return MinimaxSolution(game, settings, float(header["seconds"]))
+
+
+@dataclass(eq=False, repr=False)
+class GradedSides(SidesResult):
+    """What `tabq.grade` returns for a turn-taking game."""
+
+    suffixes: ClassVar = (".csv",)
+
+    problem: TurnGame
+    settings: dict[str, Any]
+    graded: SidesPolicy
+
+    @property
+    def q_table(self) -> QTable:
+        return self.graded.table
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        covered, gamma = np.flatnonzero(self.graded.covers).tolist(), self.settings["gamma"]
+        return [assess(self.problem, gamma, self.graded.chances, side) for side in covered]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        game, found = self.problem, []
+        if (
+            absent := game.rules.reachable & np.array(self.graded.covers)[game.mover] & ~self.known
+        ).any():
+            found.append(
+                f"The table has no entry for {absent.sum():,} positions, such as "
+                f"{game.states[int(absent.argmax())]!r}. The first legal move is graded there."
+            )
+        second = game.turns_of(1)
+        negated = np.where(self.table.entries & second[:, np.newaxis], -self.q, self.q)
+        other = greedy_or_first(negated, game.allowed)
+        wrong = [
+            int((self.perfect.losses(moves)[second] > 0).sum()) for moves in (self.policy, other)
+        ]
+        if 2 * wrong[1] < wrong[0]:
+            gap = assess(game, self.settings["gamma"], other, 1).gap
+            found.append(
+                f"Each side was graded on its largest value. If {game.sides[1]} takes the "
+                f"smallest, it is wrong in {wrong[1]:,} positions and not {wrong[0]:,}, and a "
+                f"perfect opponent takes {gap:.3g} from it. If so, negate its values."
+            )
+        return found
+
+    def summary(self) -> dict[str, Any]:
+        more = {"warnings": self.warnings, "notes": self.graded.notes, "settings": self.settings}
+        return dict(plain(self.standing_in_json() | more))
+
+    @property
+    def title(self) -> str:
+        return f"Your table on {self.problem.name}"
+
+    def report(self) -> Report:
+        reading = Section(warnings=self.warnings, notes=list(self.graded.notes))
+        return Report(self.title, self.subtitle, [self.sides_section(), reading])
+
+    def draw(self) -> "Figure":
+        from tabq.reports.figures.games import opening_figure
+
+        return opening_figure(self.title, self.problem, self.perfect.q, self.q, "your table")
+
+
+def grade_game(
+    game: Problem, given: Any, settings: dict[str, Any], outputs: Outputs
+) -> GradedSides:
+    graded = GradedSides(turn_taking(game), settings, sides_policy(game, given))
+    outputs.write(graded)
+    return graded
+
+
+def solve_game(game: Problem, settings: dict[str, Any], outputs: Outputs) -> Any:
+    if "epsilon" in settings:
+        raise TabqError("In a game, epsilon needs an --opponent.")
+    settings.pop("tolerance")  # it is solved to rounding
+    began, solution = work_clock(), MinimaxSolution(turn_taking(game), settings)
+    _ = solution.perfect
+    solution.seconds = work_clock() - began
+    outputs.write(solution)
+    return solution
+
+
+def turn_taking(game: Problem) -> TurnGame:
+    if not isinstance(game, TurnGame):
+        raise TabqError(
+            f"In {game.name}, what is best depends on the other players. Fix them with an "
+            "opponent, such as --opponent random."
+        )
+    return game

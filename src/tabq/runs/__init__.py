@@ -1,1 +1,0 @@
-"""Whole jobs (train, solve, fit, compare) and their saved results."""

@@ -1,1 +1,0 @@
-"""Training, solving and grading a game."""

@@ -1,1 +1,0 @@
-"""`tabq.grade`: reading a Q-table made elsewhere, and grading it."""

@@ -1,0 +1,102 @@
+"""A run of self-play on a turn-taking game."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from tabq.evaluation.q_table import QTable
+from tabq.games.self_play import SelfPlay
+from tabq.games.turns import TurnGame
+from tabq.reports.report import Report, Section, counted, duration
+from tabq.reports.runs import how_it_stopped, settings_note
+from tabq.results.archive import Archive, plain
+from tabq.results.sides import SidesResult
+from tabq.training.games.base import WORK, GameRun
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SelfPlayRun(SidesResult, GameRun):
+    """What `tabq.train` returns for a turn-taking game. `checks` holds a number of steps, and
+    then each side's share of positions with a wrong move."""
+
+    kind: ClassVar = "self_play"
+    game_type: ClassVar = TurnGame
+    training_type: ClassVar = SelfPlay
+    row: ClassVar = np.dtype(
+        [
+            *((name, float) for name in ("value", "largest_gap")),
+            *((name, object) for name in ("values", "best_response_gaps")),
+            *WORK,
+        ]
+    )
+
+    training: SelfPlay
+
+    @property
+    def problem(self) -> TurnGame:
+        return self.training.game
+
+    @cached_property
+    def q_table(self) -> QTable:
+        training = self.training
+        return QTable(
+            self.problem, training.q, training.policy, training.visits > 0, training.visits
+        )
+
+    @property
+    def values(self) -> list[float]:
+        """What each side is sure of, whatever the other does."""
+        return [side.value for side in self.sides]
+
+    @property
+    def warnings(self) -> list[str]:
+        untried = int((self.problem.allowed & (self.training.visits == 0)).sum())
+        legal = self.problem.allowed.sum()
+        if self.near_optimal:
+            return []
+        if untried:
+            return [
+                f"{untried:,} of the {legal:,} legal moves were never tried, and a "
+                "perfect opponent steers toward them. Play for longer, or explore more."
+            ]
+        return ["Every move was tried, but the table is not yet accurate enough. Play for longer."]
+
+    def summary(self) -> dict[str, Any]:
+        return dict(plain(self.standing_in_json() | self.history() | {"notes": []}))
+
+    def to_archive(self) -> Archive:
+        archive = GameRun.to_archive(self)
+        archive.arrays.update(q=self.training.q, policy=self.training.policy)  # for NumPy alone
+        return archive
+
+    @property
+    def title(self) -> str:
+        return f"{self.training.settings.title} by self-play on {self.problem.name}"
+
+    def report(self) -> Report:
+        moves, games = counted(self.steps, "move"), counted(self.episodes, "game")
+        work = f"{moves} ({games}, {duration(self.seconds)})"
+        history = Section(how_it_stopped(self.stopped, work), warnings=self.warnings)
+        if self.stopped == "near-optimal":
+            has_mistakes = any(side.mistakes for side in self.sides)
+            move = "a move within 0.1% of the best" if has_mistakes else "a best move"
+            history.verdict = f"It stopped after {work}, with {move} in every position."
+        if why := self.training.why_slow:
+            history.notes.append(
+                f"Your code runs in Python, because Numba cannot compile it: {why}."
+            )
+        history.notes.append(settings_note(self.settings))
+        subtitle = f"{self.subtitle}, seed {self.training.settings.seed}"
+        return Report(self.title, subtitle, [self.sides_section(), history])
+
+    def draw(self) -> "Figure":
+        from tabq.reports.figures.games import opening_figure
+
+        now = [self.steps, *(side.mistakes / side.positions for side in self.sides)]
+        progress = np.array([*self.checks, now])
+        return opening_figure(self.title, self.problem, self.perfect.q, self.q, "learned", progress)

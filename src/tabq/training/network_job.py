@@ -1,0 +1,138 @@
+"""Learning a network: grading it on a model, or else trying it out to keep its best weights."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from tabq.compiling import work_clock
+from tabq.errors import TabqError
+from tabq.exact.grading import NEAR_OPTIMAL
+from tabq.learning.approximate.defaults import settings_for
+from tabq.learning.approximate.inference import ranking
+from tabq.learning.approximate.training import DeepTraining, Diverged, Trial
+from tabq.learning.tabular.policy import greedy_policy
+from tabq.problems.problem import Problem, rollout
+from tabq.randomness import derived_seed
+from tabq.training.check_schedule import next_check
+from tabq.training.driver import Budget, Job
+from tabq.training.network_run import DeepRun, deep_training
+from tabq.training.policy_run import Grading
+
+EARLIEST_STOP = 10_000  # steps; a policy can be right by luck while its values are still far off
+FEWEST_EPISODES, MOST_EPISODES = 5, 100
+ENOUGH_EPISODES = 50  # to call a problem solved
+STANDARD_ERRORS = 4  # by which the mean must clear the target: the best of many trials flatters
+FEWEST_STEPS = 1000  # or an eighth of those between trials: short episodes are cheap
+
+
+class NetworkJob(Job[DeepRun]):
+    @classmethod
+    def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
+        if "state" in options:
+            raise TabqError("state applies to a table: a network takes the observation itself.")
+        settings, encoder = settings_for(problem, options, given)
+        training = deep_training(problem, encoder, settings)
+        run = DeepRun(problem=problem.kept(with_states=False), training=training, options=options)
+        run.attach(problem)
+        return cls(run)
+
+    def default_cap(self) -> int:
+        return self.run.training.recipe.steps
+
+    def prepare(self) -> int:
+        self.run.estimate = None
+        return super().prepare()
+
+    def advance(self, budget: Budget) -> None:
+        run, training = self.run, self.run.training
+        if run.problem.model:
+            self._due = next_check(run.steps, len(run.problem.states))
+        else:
+            self._due = next_trial(run.steps, training.recipe.trial_every)
+        try:
+            training.advance(min(self._due, budget.steps), budget.episodes)
+        except Diverged as error:
+            training.roll_back()
+            run.stopped, error.run = "diverged", run
+            raise
+
+    def check(self, budget: Budget) -> str | None:
+        run = self.run
+        if run.steps < self._due:
+            return None
+        if not run.grader:
+            return self._try_policy()
+        value = run.grader.value(greedy_policy(run.read_out()))
+        run.checks.append(Grading(run.steps, run.episodes, value))
+        is_near = run.grader.relative_regret(value) <= NEAR_OPTIMAL
+        return "near-optimal" if is_near and run.steps >= EARLIEST_STOP else None
+
+    def finish(self, verdict: str) -> str:
+        """The best of many trials flatters its weights, so they get episodes of their own."""
+        run = self.run
+        if run.grader:
+            return "near-optimal" if verdict == "cap" and run.grade.near_optimal else verdict
+        if not run.trials or run.trials[-1].steps != run.steps:
+            self._try_policy()
+        run.estimate = run.played(self.say)
+        return verdict
+
+    def standing(self) -> str:
+        trials = self.run.trials
+        return f"return {trials[-1].episode_return:.4g}" if trials else self.run.regret_so_far()
+
+    def _try_policy(self) -> str | None:
+        began = work_clock()
+        trial = try_policy(self.run.training, self.say)
+        self.run.seconds += work_clock() - began  # trials choose the policy, so they are learning
+        return "solved" if trial.solved else None
+
+
+def next_trial(steps: int, first_gap: int) -> int:
+    """The first 32 are evenly spaced, and then there are 16 each time that the steps double."""
+    gap = first_gap << (steps // (32 * first_gap)).bit_length()
+    return (steps // gap + 1) * gap
+
+
+def try_policy(training: DeepTraining, say: Callable[[str], None]) -> Trial:
+    """Records a trial, and keeps the weights if it is the best so far.
+
+    It plays on past the first few episodes only while the target looks within reach.
+    """
+    target = training.settings.target_return
+    fewest_steps = max(FEWEST_STEPS, training.recipe.trial_every // 8)
+    training.lend_world()
+    returns: list[float] = []
+    steps, solved = 0, False
+    while not solved and (len(returns) < MOST_EPISODES or steps < fewest_steps):
+        episode_return, length = _play(training, len(returns))
+        returns.append(episode_return)
+        steps += length
+        say(f"in a trial, episode {len(returns):,}")
+        if len(returns) < FEWEST_EPISODES:
+            continue
+        mean, error = np.mean(returns), np.std(returns, ddof=1) / math.sqrt(len(returns))
+        if target is not None and mean >= target:
+            solved = len(returns) >= ENOUGH_EPISODES and mean - STANDARD_ERRORS * error >= target
+        elif steps >= fewest_steps:
+            break
+    trial = Trial(training.steps, len(returns), float(np.mean(returns)), bool(solved))
+    training.trials.append(trial)
+    if training.best_trial is trial:
+        training.keep_as_best()
+    return trial
+
+
+def _play(training: DeepTraining, index: int) -> tuple[float, int]:
+    world, settings = training.world, training.settings
+    assert world is not None
+    network = ranking(training.architecture, training.weights["average"])
+
+    def choose(observation: Any, mask: Any) -> int:
+        return training.greedy(network, training.encoded(observation), mask)
+
+    seed = derived_seed(settings.seed, f"trial {training.steps} {index}")
+    rewards = [step.reward for step in rollout(world, choose, seed, settings.episode_cap)]
+    return sum(rewards), len(rewards)

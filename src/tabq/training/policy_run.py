@@ -1,0 +1,153 @@
+"""What a table's run and a network's have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from tabq.arrays import Bools
+from tabq.errors import TabqError
+from tabq.evaluation.evaluation import Evaluation, evaluation_of
+from tabq.evaluation.forms import policy_of
+from tabq.exact.grading import Grade, Grader
+from tabq.learning.episodes import Curve
+from tabq.learning.trainer import Trainer
+from tabq.problems.identity import is_same_model
+from tabq.problems.live import LiveEnv
+from tabq.problems.packing import pack_problem
+from tabq.problems.problem import Problem
+from tabq.reports.report import Section, counted, duration
+from tabq.reports.runs import how_it_stopped, settings_note
+from tabq.results.archive import Archive, plain
+from tabq.results.result import PolicyResult
+from tabq.training.history import Trained
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Grading(NamedTuple):
+    """The policy's exact value part of the way through."""
+
+    steps: int
+    episodes: int
+    value: float
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PolicyRun(Trained, PolicyResult):
+    training: Trainer
+    problem: Problem
+    checks: list[Grading] = field(default_factory=list)  # with a model
+    estimate: Evaluation | None = None  # without one, once the run has finished
+    live: LiveEnv | None = None  # what it stepped, which a file cannot hold
+
+    @property
+    def curve(self) -> Curve:
+        """The return of the training episodes."""
+        return self.training.curve
+
+    @cached_property
+    def grader(self) -> Grader | None:
+        settings, model = self.training.settings, self.problem.model
+        return Grader(model, settings.gamma, settings.aimed_epsilon) if model else None
+
+    @property
+    def evaluation(self) -> Evaluation:
+        if self.grader:
+            return self._exact
+        return self.estimate or Evaluation(Grade(np.nan, False, np.nan))
+
+    @property
+    def grade(self) -> Grade:
+        return self.evaluation.grade
+
+    @cached_property
+    def _exact(self) -> Evaluation:
+        gamma = self.training.settings.gamma
+        return evaluation_of(policy_of(self.problem, self), gamma, grader=self.grader)
+
+    def regret_so_far(self) -> str:
+        if self.grader and self.checks:
+            return f"regret {self.grader.regret(self.checks[-1].value):.3g}"
+        return ""
+
+    def played(self, say: Callable[[str], None], keeps_trails: bool = False) -> Evaluation:
+        """From evaluation episodes, in the environment that it learned in."""
+        assert self.live is not None
+        self.training.lend_world()
+        policy, settings = policy_of(self.live, self), self.training.settings
+        return evaluation_of(
+            policy,
+            settings.gamma,
+            seed=settings.seed,
+            effort=self.steps,
+            keeps_trails=keeps_trails,
+            say=say,
+        )
+
+    def allowed_in(self, state: Any, has_met_a_mask: bool) -> Bools:
+        """For a state of a live problem that no mask came with."""
+        if self.live and (mask := self.live.allowed_in(state)) is not None:
+            return mask
+        if has_met_a_mask and not (self.live or isinstance(self.actions, range)):
+            raise TabqError(
+                f"A saved run cannot tell which actions the state {state!r} allows. Pass a mask."
+            )
+        return np.ones(len(self.actions), dtype=bool)
+
+    def summary(self) -> dict[str, Any]:
+        return self.summarised(self.evaluation, *self.notes, **self.history())
+
+    @property
+    def title(self) -> str:
+        return f"{self.training.settings.title} on {self.problem.name}"
+
+    def history_section(self) -> Section:
+        steps, episodes = counted(self.steps, "step"), counted(self.episodes, "episode")
+        functions = {name: plain(it) for name, it in self.options.items() if callable(it)}
+        return Section(
+            how_it_stopped(self.stopped, f"{steps} ({episodes}, {duration(self.seconds)})"),
+            warnings=self.warnings,
+            notes=[*self.notes, settings_note(self.settings | functions)],
+        )
+
+    def draw(self) -> "Figure":
+        from tabq.reports.figures.panels import draw_gaps, draw_returns, table_figure
+
+        figure, charts = table_figure(self.title, self.table, n_charts=2 if self.grader else 1)
+        draw_returns(charts[0], self.curve)
+        if self.grader:
+            values = {check.steps: check.value for check in self.checks}
+            draw_gaps(charts[1], self.grader, values | {self.steps: self.grade.value})
+        return figure
+
+    def continued(self, given: dict[str, Any]) -> Self:
+        """A copy to go on with, if the settings that are `given` allow that."""
+        raise NotImplementedError
+
+    def attach(self, problem: Problem) -> None:
+        """Give it something to step."""
+        self.live = problem if isinstance(problem, LiveEnv) else None
+
+    def suits(self, problem: Problem) -> bool:
+        """Whether it can go on with `problem`."""
+        saved = self.problem
+        if saved.model:
+            return bool(problem.model) and is_same_model(saved.model, problem.model)
+        facts = ("fingerprint", "actions", "time_limit")
+        return all(getattr(saved, fact) == getattr(problem, fact) for fact in facts)
+
+    def archive_with(self, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> Archive:
+        problem, model = pack_problem(self.problem)
+        estimate = {"estimate": self.estimate and self.estimate.packed()}
+        return Archive(kind, self.packed_history() | estimate | problem | header, arrays | model)
+
+    @staticmethod
+    def history_in(header: dict[str, Any]) -> dict[str, Any]:
+        return Trained.history_in(header) | {
+            "checks": [Grading(int(steps), int(n), float(v)) for steps, n, v in header["checks"]],
+            "estimate": header["estimate"] and Evaluation.unpacked(header["estimate"]),
+        }

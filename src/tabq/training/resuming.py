@@ -1,0 +1,88 @@
+"""Going on from a saved run, with the settings and the problem that it had."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import tabq
+from tabq.errors import TabqError
+from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.tabular.loop import Training
+from tabq.learning.tabular.own_code import Own
+from tabq.problems.aims import aim_in
+from tabq.problems.growing import NEEDS_FUNCTION
+from tabq.problems.gym_ids import with_seeded_map
+from tabq.problems.identity import is_unchanged
+from tabq.problems.live import LiveEnv, SavedEnv
+from tabq.problems.problem import Problem
+from tabq.problems.simulators.sampled import SampledSimulator
+from tabq.problems.sources import open_problem
+from tabq.results.archive import plain
+from tabq.training.games.base import GameRun
+from tabq.training.policy_run import PolicyRun
+from tabq.training.rehearsal import learns_otherwise
+
+_BINNING = ("bins", "ranges")
+
+
+def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, Any]) -> Any:
+    """`saved` is a path or a run. A run that is handed in stays as it was."""
+    earlier = tabq.load(saved) if isinstance(saved, str | os.PathLike) else saved
+    if isinstance(earlier, GameRun):
+        return earlier.resumed(source, options, given)
+    if not isinstance(earlier, PolicyRun):
+        raise TabqError("Only a run saved by `tabq train` can be resumed.")
+    kept = earlier.training.settings
+    if is_dqn(given.get("algorithm", kept.algorithm)) != is_dqn(kept.algorithm):
+        earlier.refuse_changes({"algorithm": given["algorithm"]})
+    if "state" in earlier.options and "state" not in options:
+        # A file's word is never taken for which code to run.
+        if not callable(function := earlier.options["state"]):
+            raise TabqError(NEEDS_FUNCTION)
+        options = options | {"state": function}
+    run = earlier.continued(given)
+    if "state" in earlier.options:
+        run.options["state"] = options["state"]
+    problem = _reopened(run, source, with_seeded_map(source, options, kept.seed))
+    if isinstance(saved := run.problem, SavedEnv) and isinstance(problem, LiveEnv):
+        if saved.behaviour and not is_unchanged(saved.behaviour, problem.records()):
+            raise TabqError(
+                f"The saved run was trained on {saved.name}, which now gives other states or "
+                "rewards from the same seeds. Undo the change, or leave out --resume."
+            )
+        run.problem = replace(saved, behaviour=problem.behaviour, reason=problem.reason)
+    before, training = kept.as_dict(), run.training
+    for name, it in training.settings.as_dict().items():
+        is_edited = isinstance(it, Own) and it != before[name]
+        if is_edited and isinstance(training, Training) and learns_otherwise(training, problem):
+            raise TabqError(
+                f"The saved run was trained with {it} as its {name}, which now learns otherwise "
+                "from the same seed. Undo the change, or leave out --resume."
+            )
+    run.attach(problem)
+    return run
+
+
+def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
+    name = run.problem.name
+    if source is None and run.problem.model and not options:
+        return run.problem
+    if source is None:
+        raise TabqError(f"Name the problem too: this run was trained on {name}.")
+
+    is_named = isinstance(source, str | os.PathLike)
+    kept = {key: value for key, value in run.options.items() if is_named or key in _BINNING}
+    kept |= aim_in(run.options)
+    try:
+        problem = open_problem(source, **kept | options)
+        if problem.model and run.problem.handling == SampledSimulator.handling:
+            problem = open_problem(source, **kept | options | {"exact": False})  # as it was learned
+    except TabqError as error:
+        raise TabqError(f"The saved run was trained on {name}. {error}") from None
+    # The bins are compared as part of the states, however they were spelled.
+    changes = {key: value for key, value in options.items() if key not in kept.keys() & _BINNING}
+    is_reshaped = not problem.model and plain(run.options | changes) != plain(run.options)
+    if is_reshaped or not run.suits(problem):
+        other = "a different version of it" if problem.name == name else problem.name
+        raise TabqError(f"The saved run was trained on {name}, and cannot go on with {other}.")
+    return problem

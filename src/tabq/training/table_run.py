@@ -1,0 +1,241 @@
+"""A table's run: its table, its policy and its grade."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from tabq.arrays import Bools, Ints, require_table
+from tabq.errors import TabqError
+from tabq.evaluation.bounding import with_bound
+from tabq.evaluation.policy import Chances, surely
+from tabq.evaluation.q_table import QTable
+from tabq.learning.tabular.choices import LearnerSettings, chosen
+from tabq.learning.tabular.compiled_loop import CompiledTraining
+from tabq.learning.tabular.defaults import settle
+from tabq.learning.tabular.live_loop import LiveTraining
+from tabq.learning.tabular.live_task import live_task
+from tabq.learning.tabular.loop import Training
+from tabq.learning.tabular.own_code import Own, unsaved_memory
+from tabq.learning.task import Task
+from tabq.problems.mdp import RewardRange
+from tabq.problems.problem import Problem
+from tabq.problems.spaces import States, layout_of
+from tabq.reports.grades import grade_section, size_of
+from tabq.reports.policy_tables import policy_section
+from tabq.reports.report import Report, Section
+from tabq.reports.runs import bins_section, learner_section
+from tabq.results.archive import Archive
+from tabq.settings.learning import HELPS
+from tabq.training.diagnosis import diagnose, diagnose_live, reached_own_aim, table_faults
+from tabq.training.fallback import Fallback
+from tabq.training.policy_run import PolicyRun
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Run(PolicyRun):
+    """What `tabq.train` returns."""
+
+    training: Training
+    _fallback: Fallback | None = None
+
+    @classmethod
+    def around(cls, problem: Problem, training: Training, options: dict[str, Any]) -> Self:
+        """A run that has taken no step."""
+        notes = list(training.settings.notes)
+        if training.why_slow:
+            notes.append(
+                "Your code runs in Python, hundreds of times slower, because Numba cannot compile "
+                f"it: {training.why_slow}."
+            )
+        run = cls(problem=problem.kept(), training=training, options=options, notes=notes)
+        PolicyRun.attach(run, problem)
+        return run
+
+    @cached_property
+    def q_table(self) -> QTable:
+        visits = self.training.visits
+        return QTable(self.problem, self.training.q, self.current_policy(), visits > 0, visits)
+
+    def current_policy(self) -> Ints:
+        """With a model, it has the fallback's likeliest action in the unknown states."""
+        policy, model = self.training.policy, self.problem.model
+        if model and self._fallback:
+            for row in np.flatnonzero(self._unknown).tolist():
+                chances = self._fallback.policy.ask(model.states[row], model.allowed[row])
+                policy[row] = max(chances, key=chances.__getitem__, default=policy[row])
+        return policy
+
+    def chances(self, state: Any, allowed: Bools | None) -> Chances:
+        """Where neither the table nor the fallback has an action, the starting values decide."""
+        if (best := self.table.best(state, allowed)) is not None:
+            return surely(best)
+        row = self.problem.find_state(state)
+        if allowed is None and row is not None and self.problem.model:
+            allowed = self.problem.allowed[row]
+        elif allowed is None:
+            allowed = self.allowed_in(state, row is None and not self.training.allowed.all())
+        if not allowed.any():
+            return {}
+        if self._fallback and (chances := self._fallback.policy.ask(state, allowed)):
+            return chances
+        options = np.flatnonzero(allowed)
+        start = 0 if row is None else self.training.learner.q[row, options].argmax()
+        return surely(int(options[start]))
+
+    @property
+    def has_fallback(self) -> bool:
+        return self._fallback is not None
+
+    @property
+    def fallback(self) -> Any:
+        """What `act` does in an unknown state: a policy in any form, or None for the first allowed
+        action. Setting it grades the run afresh."""
+        return self._fallback and self._fallback.given
+
+    @fallback.setter
+    def fallback(self, given: Any) -> None:
+        before = self._fallback
+        self.fall_back_on(given)
+        lost = before.policy.name if before and before.given is None else None
+        if not (self._fallback and self._fallback.policy.name == lost):  # else it is restored
+            for name in ("q_table", "_exact"):
+                vars(self).pop(name, None)
+            self.estimate_afresh()
+
+    def fall_back_on(self, given: Any) -> None:
+        self._fallback = None if given is None else Fallback.of(given, self.live or self.problem)
+
+    def estimate_afresh(self, say: Callable[[str], None] = lambda _: None) -> None:
+        self.estimate = None
+        if self.live and isinstance(self.training, LiveTraining):
+            played = self.played(say, keeps_trails=self.training.task.is_counted)
+            say("bounding the regret")
+            self.estimate = with_bound(played, self.problem, self.training)
+
+    @property
+    def table_faults(self) -> list[str]:
+        """Only restarts can be expected to get the whole table right."""
+        if not (self.grader and self.training.settings.restarts):
+            return []
+        return table_faults(self.grader, self.training.q, self.current_policy())
+
+    @property
+    def warnings(self) -> list[str]:
+        if isinstance(self.training, LiveTraining):
+            return [*self.evaluation.warnings, *diagnose_live(self.training, self.evaluation)]
+        if self.stopped == "cap" and self.grade.near_optimal and (faults := self.table_faults):
+            return [
+                f"The policy is near-optimal from the start, but {' and '.join(faults)}. "
+                "If the whole table matters, train for longer with --steps."
+            ]
+        return diagnose(self.training, self.grader, self.grade)
+
+    def summary(self) -> dict[str, Any]:
+        notes = (*self.notes, *self._on_unknown_states())
+        return self.summarised(self.evaluation, *notes, **self.history())
+
+    def report(self) -> Report:
+        graded = grade_section(self.problem, self.objective, self.evaluation)
+        exploring = self.grade.epsilon_greedy_value
+        if self.grader and not graded.good and reached_own_aim(self.grader, exploring):
+            graded.good = True
+            graded.verdict += (
+                " It is within 0.1% of the best epsilon-greedy policy, which is its aim."
+            )
+        sections = [
+            graded,
+            policy_section(self.table),
+            bins_section(getattr(self.states, "intervals", [])),
+            Section(notes=self._on_unknown_states()),
+            learner_section(self.training),
+            self.history_section(),
+        ]
+        size = size_of(self.table, self.objective)
+        return Report(self.title, f"{size}, seed {self.training.settings.seed}", sections)
+
+    @property
+    def _unknown(self) -> Bools:
+        model = self.problem.model
+        return np.asarray(~self.training.visits.any(axis=1) & (model.reachable if model else True))
+
+    def _on_unknown_states(self) -> list[str]:
+        """What `act` does there, if there can be any."""
+        if self.problem.is_growing:
+            which = "Any state that was not visited is"
+        elif count := int(self._unknown.sum()):
+            which = f"States never visited, {count:,} in all, are"
+        else:
+            return []
+        start, advice = self.training.settings.q_init, " --fallback changes it."
+        is_level = start != "random" and not isinstance(start, Own)
+        words = "the first allowed action" if is_level else "the action that q_init favours"
+        if self._fallback:
+            words, advice = f"{self._fallback.words}, or else {words}", ""
+        return [
+            f"{which} unknown. There the policy takes {words}, and its value counts that.{advice}"
+        ]
+
+    def to_archive(self) -> Archive:
+        training, unknown = self.training, self._unknown if self.problem.model else None
+        # `q` and `policy` are for readers that have only NumPy.
+        arrays = training.arrays() | {"q": training.q, "policy": self.current_policy()}
+        header = {"rewards": training.task.rewards, "counted": training.task.is_counted}
+        fallback = {"fallback": self._fallback and self._fallback.packed(unknown)}
+        return self.archive_with("train", header | fallback, arrays)
+
+    @classmethod
+    def from_archive(cls, archive: Archive, problem: Problem, given: dict[str, Any]) -> Self:
+        _, header, arrays = archive
+        training: Training
+        if model := problem.model:
+            training = CompiledTraining(model, settle(task := Task.of(model), given), task)
+        else:
+            require_table(len(problem.states), len(problem.actions))
+            task = live_task(problem, header["rewards"] and RewardRange(*header["rewards"]))
+            task = task._replace(helps=HELPS, is_counted=bool(header["counted"]))
+            training = LiveTraining(None, problem.states, task, settle(task, given))
+        training.restore(arrays)
+        fallback = header["fallback"] and Fallback.unpacked(header["fallback"], problem)
+        return cls(problem=problem, training=training, _fallback=fallback, **cls.history_in(header))
+
+    def continued(self, given: dict[str, Any]) -> Self:
+        kept = self.training.settings.as_dict()
+        parts = {name: given.get(name) or kept[name] for name in ("algorithm", "exploration")}
+        self.refuse_changes({name: getattr(chosen(parts), name) for name in parts})
+        asked = settle(self.training.task, kept | given)
+        self.refuse_changes(dict.fromkeys(HELPS, False) | asked.as_dict())
+        for name in asked.absent:
+            raise TabqError(
+                f"This run was trained with code of your own, {kept[name]}, which a file cannot "
+                f"hold. Resume it in Python, and pass that again as {name}=."
+            )
+        twin = self.from_archive(self.to_archive(), self.problem, asked.as_dict())
+        for name in unsaved_memory(twin.training.learner):
+            raise TabqError(f"Only arrays are saved, so a rule that keeps {name} cannot resume.")
+        notes = twin.notes + _edits(self.training.settings, asked, self.steps)
+        return replace(twin, notes=notes, _fallback=self._fallback)
+
+    def attach(self, problem: Any) -> None:
+        super().attach(problem)
+        if isinstance(self.training, LiveTraining):
+            if problem.is_growing:
+                problem.states.take_over(self.problem.states)
+                self.problem, self.training.states = problem.kept(), problem.states
+            self.training.live = problem
+
+    def suits(self, problem: Any) -> bool:
+        if not (super().suits(problem) and isinstance(self.training, LiveTraining)):
+            return super().suits(problem)
+        layout = self.training.states.layout
+        if layout and problem.is_growing and not problem.state_function:
+            # The saved table has a row for the whole of a space that would now be left to grow.
+            vars(problem)["states"] = States(layout_of(problem.env.observation_space))
+        return bool(problem.states.layout == layout)
+
+
+def _edits(before: LearnerSettings, after: LearnerSettings, steps: int) -> list[str]:
+    edited = (it for name, it in after.as_dict().items() if it != before.as_dict()[name])
+    return [f"{it} was edited after step {steps:,}." for it in edited if isinstance(it, Own)]

@@ -1,0 +1,56 @@
+"""`tabq.train`: learn, then grade."""
+
+from typing import Any, Unpack
+
+from tabq.errors import TabqError, tell
+from tabq.files import check_writable
+from tabq.problems.gym_ids import closing_envs, with_seeded_map
+from tabq.problems.sources import open_problem_or_game, split_options
+from tabq.progress import Progress
+from tabq.results.outputs import Outputs
+from tabq.settings.commands import TrainSettings
+from tabq.settings.declaration import documented
+from tabq.training.driver import drive_and_save
+from tabq.training.kinds import job_for, new_job
+from tabq.training.network_run import DeepRun
+from tabq.training.resuming import resumed
+from tabq.training.table_run import Run
+
+
+@closing_envs()
+@documented(TrainSettings)
+def train(
+    problem: Any = None, *, progress: Progress | None = None, **settings: Unpack[TrainSettings]
+) -> Run | DeepRun:
+    """Learn a policy for `problem`, and grade it.
+
+    `problem` is a built-in's name, a Gymnasium id or environment, a path, a Simulator, a Grid, an
+    MDP or a Game. With no budget, learning goes on until the policy is near-optimal, or reaches a
+    cap.
+    """
+    options, given = split_options(settings)
+    steps, episodes, resume, fallback, out, plot = (
+        given.pop(name, None) for name in ("steps", "episodes", "resume", "fallback", "out", "plot")
+    )
+    outputs = Outputs(Run.suffixes, out, plot, [problem], own=resume)
+    if resume is not None:
+        job = job_for(resumed(resume, problem, options, given))
+    elif problem is None:
+        raise TabqError("Name a problem to train on, such as FrozenLake-v1 or gridworld.")
+    else:
+        options = with_seeded_map(problem, options, given.get("seed", 0))
+        opened = open_problem_or_game(problem, **options)
+        job = new_job(opened, options, given, by_episodes=episodes is not None)
+    run: Any = job.run
+    if fallback is not None:
+        run.fall_back_on(fallback)
+    for path in outputs.files:
+        check_writable(path, run.suffixes)  # a game has no rules to write
+    if outputs.files != outputs.archives and isinstance(run, DeepRun) and not run.problem.model:
+        _ = run.table  # a .csv needs one: refuse now, not when the work is done
+    if progress and "bins" in run.options:
+        shape = f"{len(run.problem.states):,} states and {len(run.actions):,} actions"
+        tell(f"The bins make a table of {shape}.")
+    drive_and_save(job, job.budget(steps, episodes), outputs, progress)
+    result: Run | DeepRun = run
+    return result

@@ -1,1 +1,0 @@
-"""Results as people see them: reports, plots, replays and notebooks."""

@@ -1,1 +1,0 @@
-"""One module for each kind of result, named after its `kind`, with a function `describe`."""
