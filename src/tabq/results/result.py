@@ -160,7 +160,7 @@ class PolicyResult(Result, Acting):
         label = timed(self.problem, state, steps_left)
         if chances := self.chances(label, allowed):
             return self.actions[drawn(chances, self._lots)]
-        first = self.policy[row := self.state_index(label)]  # in a state that has no entries
+        first = int(self.policy[row := self.state_index(label)])  # in a state that has no entries
         if first < 0 or (allowed is not None and not allowed[first]):
             raise self.no_action(state, row)
         return self.actions[first]
