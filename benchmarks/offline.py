@@ -21,7 +21,7 @@ from logged_problems import cases
 
 import tabq
 from tabq.offline.batch_q import batch_q
-from tabq.offline.logging_episodes import Budget, Rows, simulated_rows
+from tabq.offline.logging_episodes import LogBudget, Rows, simulated_rows
 from tabq.offline.rows import LoggedRows
 from tabq.offline.samples import LogSample
 from tabq.problems.logs.reading import read_log
@@ -59,7 +59,7 @@ class Truth:
     def logs(self, seeds):
         """Odd seeds give a bare log, with no episode or truncated column."""
         for (name, chances), size, seed in product(self.behaviours.items(), SIZES, seeds):
-            budget = Budget(size * self.rows, 2**62, self.mdp.time_limit or 2**62)
+            budget = LogBudget(size * self.rows, 2**62, self.mdp.time_limit or 2**62)
             batches = simulated_rows(self.mdp, chances, budget, seed * 1000 + size)
             columns = map(np.concatenate, zip(*batches, strict=True))
             frame = pd.DataFrame(dict(zip(Rows._fields, columns, strict=True)))

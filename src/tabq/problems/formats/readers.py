@@ -27,11 +27,12 @@ from tabq.problems.mdp import MDP
 from tabq.problems.tables.columns import Schema
 from tabq.problems.tables.kinds import is_frame, is_table_file, naming
 from tabq.problems.tables.matrix_rows import matrix_rows
+from tabq.problems.tables.models import NEEDED, mdp_from_table
 from tabq.problems.tables.records import text_sheet
 
 Options = dict[str, Any]
 
-_PROBLEM = Schema(("state", "action", "next_state", "probability", "reward"), ("cost",))
+_PROBLEM = Schema(NEEDED, ("cost",))
 _CASSANDRA = (".mdp", ".pomdp")
 _TABLE_OPTIONS = ("columns", "sheet", "rewards")
 
@@ -94,8 +95,8 @@ def _from_text(text: str, path: Path, options: Options) -> MDP:
         return _from_json(parse_json(text), path.name, options)
     kind = text_kind(text)
     found = matrix_rows(path, _PROBLEM) if kind != "binary data" and path.is_file() else None
-    if found and is_matrix(found.records):
-        return mdp_from_cells(*found, path.name, options.pop("no_link", None))
+    if found and is_matrix(found.rows):
+        return mdp_from_cells(found, path.name, options.pop("no_link", None))
     if kind is None and is_like_map(text, any_letters=True):
         return from_map(text, path.name, options)
     raise foreign(kind or "text of some other kind")
@@ -108,7 +109,7 @@ def _from_json(data: object, name: str, options: Options) -> MDP:
         return mdp_from_matrix(data, name, options.pop("no_link", None))
     if isinstance(data, dict) and "nbformat" in data:
         raise foreign("a notebook")
-    raise foreign("other JSON (if it is a Q-table, use `tabq grade _PROBLEM TABLE`)")
+    raise foreign("other JSON (if it is a Q-table, use `tabq grade PROBLEM TABLE`)")
 
 
 def _from_rows(source: object, name: str, options: Options) -> MDP:
@@ -117,16 +118,14 @@ def _from_rows(source: object, name: str, options: Options) -> MDP:
         with naming(f"In {source if isinstance(source, Path) else name}"):
             schema = None if "no_link" in options else _PROBLEM
             found = matrix_rows(source, schema, options.get("sheet"))
-            if found and is_matrix(found.records):
+            if found and is_matrix(found.rows):
                 options.pop("sheet", None)
-                return mdp_from_cells(*found, name, options.pop("no_link", None))
-            text = "\n".join(",".join(cells) for _, cells in found.records) if found else ""
+                return mdp_from_cells(found, name, options.pop("no_link", None))
+            text = "\n".join(",".join(cells) for cells in found.rows) if found else ""
             if text.count("\n") and is_like_map(text):
                 return from_map(text, name, options)
     return _from_table(source, options)
 
 
 def _from_table(source: object, options: Options) -> MDP:
-    from tabq.problems.tables.models import mdp_from_table  # DuckDB is slow to import
-
     return mdp_from_table(source, *(options.pop(name, None) for name in _TABLE_OPTIONS))

@@ -6,40 +6,35 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats
+from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.problems.labels import labels_from, listed
 from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import UNIFORM_START, ending_note
-from tabq.problems.tables.numbers import matrix_of
-from tabq.problems.tables.records import NUMBER, Record
+from tabq.problems.tables.matrix_rows import MatrixRows, Texts
+from tabq.problems.tables.records import NUMBER
 
 MOST_PLACES = 2000
 _MARK = re.compile(r"|[-\u2212\u2013\u2014_.x]+|n/?a|nan|none|null|[-+]?(inf(inity)?|∞)", re.I)
 
 
-def is_matrix(records: Sequence[Record]) -> bool:
+def is_matrix(rows: Texts) -> bool:
     """Whether the rows hold numbers and marks, apart from any titles and labels."""
-    cells = [cell.strip() for _, row in records[-20:][len(records) > 1 :] for cell in row[1:200]]
-    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
-    marks = sum(bool(_MARK.fullmatch(cell)) for cell in cells)
-    is_list = all(len(row) < 3 and not NUMBER.fullmatch(row[0].strip()) for _, row in records[-2:])
-    return numbers > 0 and not is_list and numbers + marks >= 0.7 * len(cells)
+    cells = [cell for row in rows[-20:][len(rows) > 1 :] for cell in row[1:200]]
+    is_list = all(len(row) < 3 and not NUMBER.fullmatch(row[0]) for row in rows[-2:])
+    has_number = any(map(NUMBER.fullmatch, cells))
+    return has_number and not is_list and sum(map(_is_word, cells)) <= 0.3 * len(cells)
 
 
-def mdp_from_cells(
-    records: Sequence[Record], separator: str | None, name: str, no_link: object
-) -> MDP:
-    require_few(len(records) - 1)
-    labels, rows, order = _unlabelled([(n, [cell.strip() for cell in row]) for n, row in records])
+def mdp_from_cells(matrix: MatrixRows, name: str, no_link: object) -> MDP:
+    _require_few(len(matrix.rows) - 1)
+    labels, rows, order = _unlabelled(matrix.rows)
     given = "" if no_link is None else str(no_link).strip()
-    texts = {cell for _, row in rows for cell in row}
+    texts = {cell for row in rows for cell in row[-len(rows) :]}
     marks = {t for t in texts if _MARK.fullmatch(t) or (t == given and not NUMBER.fullmatch(t))}
-    cleared = [(n, ["0" if cell in marks else cell for cell in row]) for n, row in rows]
-    rewards = matrix_of(cleared, int(len(rows[0][1]) > len(rows)), separator)
-    absent = np.array([[cell in marks for cell in row[-len(rows) :]] for _, row in rows])
-    shown = sorted({cell for _, row in rows for cell in row[-len(rows) :]} & marks)
-    return _mdp(rewards[:, order], absent[:, order], shown, labels, name, no_link)
+    cleared = [["inf" if cell in marks else cell for cell in row] for row in rows]
+    rewards = matrix.numbers(cleared, len(rows[-1]) - len(rows))
+    return _mdp(rewards[:, order], sorted(marks), labels, name, no_link)
 
 
 def mdp_from_matrix(matrix: object, name: str, no_link: object) -> MDP:
@@ -49,13 +44,12 @@ def mdp_from_matrix(matrix: object, name: str, no_link: object) -> MDP:
         raise TabqError("a matrix of rewards holds only numbers, in rows of one length.") from None
     if rewards.ndim != 2 or len(rewards) != rewards.shape[1]:
         raise _not_square(f"an array of shape {rewards.shape}")
-    require_few(len(rewards))
-    absent = ~np.isfinite(rewards)
-    marks = [str(mark) for mark in np.unique(rewards[absent])]
-    return _mdp(np.where(absent, 0, rewards), absent, marks, range(len(rewards)), name, no_link)
+    _require_few(len(rewards))
+    marks = [str(mark) for mark in np.unique(rewards[~np.isfinite(rewards)])]
+    return _mdp(rewards, marks, range(len(rewards)), name, no_link)
 
 
-def require_few(places: int) -> None:
+def _require_few(places: int) -> None:
     if places > MOST_PLACES:
         raise TabqError(
             f"a matrix of rewards may have {MOST_PLACES:,} rows, and this has more. A larger "
@@ -64,16 +58,13 @@ def require_few(places: int) -> None:
 
 
 def _mdp(
-    rewards: Floats,
-    absent: Bools,
-    marks: list[str],
-    labels: Sequence[Hashable],
-    name: str,
-    no_link: object,
+    rewards: Floats, marks: list[str], labels: Sequence[Hashable], name: str, no_link: object
 ) -> MDP:
+    """`rewards` is not finite in the cells that held one of the `marks`."""
+    absent = ~np.isfinite(rewards)
     if no_link is None and not marks:
         no_link = _usual_mark(rewards)
-    elif no_link is None and _has_tutorials_mark(rewards):
+    elif no_link is None and _has_tutorials_mark(rewards[~absent]):
         raise TabqError(
             f"both -1 and {marks[0] or 'an empty cell'} could mean no link. Add --no-link=-1 if "
             "both do, or --no-link=none if -1 is a reward."
@@ -125,17 +116,16 @@ def _usual_mark(rewards: Floats) -> int:
     )
 
 
-def _unlabelled(rows: list[Record]) -> tuple[Sequence[Hashable], list[Record], list[int]]:
+def _unlabelled(rows: Texts) -> tuple[Sequence[Hashable], Texts, list[int]]:
     """The places' labels, the rows below any header, and the column of each row's place."""
     while len(rows) > 2 and _is_title(rows):
         rows = rows[1:]
-    while len(rows[-1][1]) > len(rows) and not any(row[-1] for _, row in rows if row):
-        rows = [(line, row[:-1]) for line, row in rows]
-    top, width = rows[0][1], len(rows[-1][1])
-    side = [row[0] for _, row in rows if row]
+    while len(rows[-1]) > len(rows) and not any(row[-1] for row in rows if row):
+        rows = [row[:-1] for row in rows]
+    top, side, width = rows[0], [row[0] for row in rows if row], len(rows[-1])
     is_corner = width == len(rows) > 2 and not NUMBER.fullmatch(top[0])
     is_framed = is_corner and all(side[1:]) and sorted(set(top[1:])) == sorted(side[1:])
-    is_worded = any(not (NUMBER.fullmatch(cell) or _MARK.fullmatch(cell)) for cell in top[1:])
+    is_worded = any(map(_is_word, top[1:]))
     is_counted = top == [str(place) for place in range(width)] and len(rows) == width + 1
     if is_framed or is_worded or is_counted or len(top) == width - 1 == len(rows) - 1:
         rows, side = rows[1:], side[1:]
@@ -159,11 +149,14 @@ def _unlabelled(rows: list[Record]) -> tuple[Sequence[Hashable], list[Record], l
     return [label_of[text] for text in names], rows, [column_of[text] for text in names]
 
 
-def _is_title(rows: list[Record]) -> bool:
-    first, *others = rows[0][1]
-    is_text = not (NUMBER.fullmatch(first) or _MARK.fullmatch(first))
-    is_surplus = len(rows) > len(rows[-1][1]) + 1
-    return first.startswith("#") or (is_text and (is_surplus or not any(others)))
+def _is_title(rows: Texts) -> bool:
+    first, *others = rows[0]
+    is_surplus = len(rows) > len(rows[-1]) + 1
+    return first.startswith("#") or (_is_word(first) and (is_surplus or not any(others)))
+
+
+def _is_word(cell: str) -> bool:
+    return not (NUMBER.fullmatch(cell) or _MARK.fullmatch(cell))
 
 
 def _not_square(what: str) -> TabqError:

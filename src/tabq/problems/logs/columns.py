@@ -6,7 +6,7 @@ from tabq.errors import TabqError
 from tabq.problems.labels import listed
 from tabq.problems.logs.bins import BinsWanted
 from tabq.problems.tables.columns import ColumnNames, Roles, Schema, option, spelled
-from tabq.problems.tables.endings import is_end_name
+from tabq.problems.tables.endings import END_NAME
 
 _OPTIONAL = ("next_state", "cost", "done", "terminated", "truncated", "episode", "time")
 _UNITS = (
@@ -48,7 +48,7 @@ class LogSchema(Schema):
         if "time" not in roles and (clock := _clock(self.unused(header, roles))):
             roles["time"] = clock
         if "state" not in roles:
-            rest = [p for p, name in self.unused(header, roles).items() if not is_end_name(name)]
+            rest = [p for p, n in self.unused(header, roles).items() if not END_NAME.fullmatch(n)]
             if len(rest) > 1:
                 raise self._which_are_known(header, rest)
             if rest and {"episode", "time"} & roles.keys():

@@ -11,7 +11,7 @@ from tabq.problems.logs.columns import COUNTERS
 from tabq.problems.logs.starts import is_grouped
 from tabq.problems.logs.table import LogTable
 from tabq.problems.tables.columns import option, plain_name
-from tabq.problems.tables.endings import spare_endings
+from tabq.problems.tables.endings import unnamed_endings
 
 _NAME_THE_TIME = "Name the column that orders them with --columns time=NAME."
 
@@ -27,21 +27,6 @@ class History(NamedTuple):
     notes: tuple[str, ...]
 
 
-class _LastRows(NamedTuple):
-    """Judges whether an unused column is an end flag, by the rows that close an episode."""
-
-    is_last: Bools
-    has_episodes: bool
-
-    def may_end_at(self, marked: Bools) -> bool:
-        return True  # a unit may live several lives
-
-    def end_at(self, marked: Bools, is_flag: bool) -> bool:
-        if not self.has_episodes:
-            return is_flag and bool(marked.any())
-        return bool(marked.any() and self.is_last[marked].all())
-
-
 def history_of(
     table: LogTable, state: Ints, action: Ints, terminated: Bools, truncated: Bools
 ) -> History:
@@ -51,9 +36,11 @@ def history_of(
         _refuse_reordered(table, order, is_last, terminated, state, action)
     closing = np.zeros(len(order), dtype=np.bool_)
     closing[order] = is_last
-    flagged = spare_endings(
-        table, terminated | truncated, lambda own: _LastRows(closing[own], episode is not None)
-    )
+
+    def behaves(own: slice, marked: Bools, is_flag: bool) -> bool:
+        return is_flag if episode is None else bool(closing[own][marked].all())
+
+    flagged = unnamed_endings(table, terminated | truncated, behaves)
     if episode is None:
         _refuse_unnamed_units(table)
 

@@ -19,7 +19,7 @@ from tabq.problems.logs.table import LogTable
 from tabq.problems.parts import NamedLabels
 from tabq.problems.probabilities import ending_note, start_chances
 from tabq.problems.tables.columns import ColumnNames
-from tabq.problems.tables.endings import unnamed_endings
+from tabq.problems.tables.endings import by_moves, unnamed_endings
 from tabq.problems.tables.reading import Labelled
 
 
@@ -134,7 +134,8 @@ def _unflagged_endings(
     ending = (np.bincount(state, minlength=len(states)) == 0) & (table.bins is None)
     terminated = ending[next_state] & ~truncated  # a truncated row says that it was not over
     ending &= np.bincount(next_state[terminated], minlength=len(states)) > 0
-    terminated |= unnamed_endings(table, state, next_state, terminated | truncated) & ~truncated
+    ended = terminated | truncated
+    terminated |= unnamed_endings(table, ended, by_moves(table, state, next_state, ended)) & ~ended
     return terminated, ending_note(states, ending, "that are only ever arrived at")
 
 

@@ -106,7 +106,8 @@ class Cells:
             if is_bad.any():
                 row = int(is_bad.argmax())
                 cell = column.cells[column.codes[row]] if isinstance(column, Coded) else column[row]
-                faults.append((row, place, _fault(_text(cell), role, is_numeric)))
+                value = self.values[role, place][row] if is_numeric else None
+                faults.append((row, place, _fault(_text(cell), role, value, mark)))
         return faults
 
     def _fetch(
@@ -193,9 +194,12 @@ def _folded(cells: list[Cell]) -> list[str]:
     return [_text(cell).lower() for cell in cells]
 
 
-def _fault(text: str, role: str, is_numeric: bool) -> str:
-    if is_numeric:
-        return number_fault(text, "is not a usable number")
+def _fault(text: str, role: str, value: float | None, mark: str | None) -> str:
+    """`value` is the number that was read, in a column of numbers."""
+    if value is not None and np.isfinite(value):
+        return f"{text[:60]!r} is too large: the limit is {LARGEST_REWARD:g}"
+    if value is not None:
+        return number_fault(text, mark, "is not a usable number")
     if role == "time":
         wanted = "a number, a date or a time. Write dates as 2024-03-31"
     else:

@@ -1,12 +1,12 @@
 """DuckDB reads large files and parses dates. No cell or column name is ever put in a query."""
 
 import glob
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,24 +14,23 @@ from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.problems.tables.values import Coded, Column
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
 
 def computed(expressions: list[str], values: NDArray[Any]) -> list[Floats]:
     """Each expression of `x` over the values, with NaN where it gives nothing."""
     with _connect() as database:
         database.register("given", {"x": np.ascontiguousarray(values)})
         wanted = (f"coalesce({sql}, 'NaN'::DOUBLE) AS e{n}" for n, sql in enumerate(expressions))
-        return list(_fetch(database, f"SELECT {', '.join(wanted)} FROM given").values())
+        return list(_fetch(database, wanted, "given").values())
 
 
-def parquet_header(path: Path) -> list[str]:
+def parquet_columns(path: Path, wanted: str, most: int | None) -> dict[str, NDArray[Any]]:
+    """`wanted` is * for all of them, or #1 for the first."""
     with _connect() as database:
-        return list(_parquet(database, path, "*", 0))
-
-
-def parquet_column(path: Path, place: int, most: int | None) -> NDArray[Any]:
-    with _connect() as database:
-        (values,) = _parquet(database, path, f"#{place + 1}", most).values()
-    return np.array(values.tolist(), dtype=object) if np.ma.is_masked(values) else values
+        rows = database.read_parquet(glob.escape(str(path)), hive_partitioning=False)
+        return (rows if most is None else rows.limit(most)).project(wanted).fetchnumpy()
 
 
 def csv_columns(
@@ -79,8 +78,8 @@ def csv_columns(
             texts = {
                 p: database.sql(f"SELECT enum_range(NULL::words{p})").fetchall() for p in words
             }
-            arrays = _fetch(database, f"SELECT {', '.join(wanted)} FROM cells")
-    except duckdb.Error:
+            arrays = _fetch(database, wanted, "cells")
+    except TabqError:
         return None
     kept = arrays["filled"]
     kept[np.flatnonzero(kept)[:skipped]] = False
@@ -97,23 +96,20 @@ def _in_use(texts: list[str], codes: NDArray[Any]) -> Coded:
     return Coded([text.strip() for text in compress(texts, is_used)], renumbered.take(codes))
 
 
-def _connect() -> duckdb.DuckDBPyConnection:
+@contextmanager
+def _connect() -> Iterator["DuckDBPyConnection"]:
     """A database that fetches nothing from the network, and writes nothing."""
+    import duckdb  # it is slow to import
+
     off = "autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"
-    database = duckdb.connect(config={**dict.fromkeys(off, False), "temp_directory": ""})
-    # In any other time zone, summer time would merge two hours a year.
-    return database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-
-
-def _fetch(database: duckdb.DuckDBPyConnection, query: str) -> dict[str, NDArray[Any]]:
-    return {name: np.asarray(values) for name, values in database.sql(query).fetchnumpy().items()}
-
-
-def _parquet(
-    database: duckdb.DuckDBPyConnection, path: Path, columns: str, most: int | None
-) -> dict[str, Any]:
     try:
-        rows = database.read_parquet(glob.escape(str(path)), hive_partitioning=False)
-        return (rows if most is None else rows.limit(most)).project(columns).fetchnumpy()
+        with duckdb.connect(config={**dict.fromkeys(off, False), "temp_directory": ""}) as database:
+            # In any other time zone, summer time would merge two hours a year.
+            yield database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     except duckdb.Error as error:
         raise TabqError(f"it cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def _fetch(database: "DuckDBPyConnection", wanted: Iterable[str], table: str) -> dict[str, Any]:
+    found = database.sql(f"SELECT {', '.join(wanted)} FROM {table}").fetchnumpy()
+    return {name: np.asarray(values) for name, values in found.items()}

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tabq.problems.tables.database import computed, parquet_columns
 from tabq.problems.tables.values import Cell, Coded, Column, cell_of
 
 
@@ -25,7 +28,9 @@ class Frame:
 
     @classmethod
     def of(cls, frame: Any) -> "Frame":
-        """From a pandas or Polars frame, an Arrow table, or a dict of NumPy arrays."""
+        """From a pandas or Polars frame, an Arrow table, NumPy arrays, or a Parquet file."""
+        if isinstance(frame, Path):
+            return cls(parquet_columns(frame, "*", 0), partial(_from_parquet, frame))
         if isinstance(frame, dict):
             return cls(frame, lambda place, most: [*frame.values()][place][:most])
         if hasattr(frame, "iloc"):
@@ -74,6 +79,11 @@ def as_coded(column: Column) -> Coded:
     return Coded(cells.tolist(), distinct.searchsorted(column).astype(np.int32))
 
 
+def _from_parquet(path: Path, place: int, most: int | None) -> NDArray[Any]:
+    (values,) = parquet_columns(path, f"#{place + 1}", most).values()
+    return np.array(values.tolist(), dtype=object) if np.ma.is_masked(values) else values
+
+
 def _from_pandas(series: Any) -> NDArray[Any]:
     values = np.asarray(series)
     return np.where(series.isna(), np.array(None), values) if values.dtype == object else values
@@ -83,8 +93,6 @@ def _widened(array: NDArray[np.float32]) -> NDArray[np.float64]:
     """A 32-bit 0.7 becomes 0.7, and not 0.699999988."""
     if (array == np.round(array)).all():
         return array.astype(np.float64)
-    from tabq.problems.tables.database import computed  # DuckDB is slow to import
-
     return computed(["x::VARCHAR::DOUBLE"], array.astype(np.float32))[0]
 
 

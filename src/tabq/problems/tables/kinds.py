@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +69,5 @@ def open_source(given: object, likeness: Likeness, sheet: str | None) -> Sheet |
     if suffix in _OTHER_SPREADSHEETS:
         raise TabqError(f"{suffix} files are not read. Save it as .xlsx or CSV.")
     if suffix in PARQUET:
-        from tabq.problems.tables import database  # DuckDB is slow to import
-
-        return Frame(database.parquet_header(path), partial(database.parquet_column, path))
+        return Frame.of(path)
     return worksheet(path, likeness, sheet) if suffix in _WORKBOOKS else text_sheet(path, likeness)

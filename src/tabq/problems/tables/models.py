@@ -12,7 +12,7 @@ from tabq.problems.labels import listed, lookalike_note
 from tabq.problems.mdp import MDP
 from tabq.problems.probabilities import UNIFORM_START, ending_note, normalised
 from tabq.problems.tables.columns import ColumnNames, Schema, option
-from tabq.problems.tables.endings import unnamed_endings
+from tabq.problems.tables.endings import by_moves, unnamed_endings
 from tabq.problems.tables.reading import Table
 from tabq.problems.tables.rewards import SharedSchema, read_rewards
 
@@ -58,7 +58,8 @@ def mdp_from_table(
     notes += ending_note(states, np.bincount(state, is_exit) > 0, "with only a probability of 0")
     acting = np.bincount(state, minlength=len(states)) > 0
     terminated = is_exit | table.marked_endings()
-    terminated |= unnamed_endings(table, state, next_state, is_exit | ~acting[next_state])
+    ended = is_exit | ~acting[next_state]
+    terminated |= unnamed_endings(table, ended, by_moves(table, state, next_state, ended))
     notes += ending_note(states, ~acting, "with no rows of their own")
     rows = {"state": state, "action": action, "next_state": next_state}
     outcomes: dict[str, Any] = rows | {"probability": probability, "terminated": terminated}

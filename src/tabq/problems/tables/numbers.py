@@ -8,8 +8,6 @@ from contextlib import suppress
 import numpy as np
 
 from tabq.arrays import Floats
-from tabq.errors import TabqError
-from tabq.problems.tables.records import Record
 from tabq.problems.tables.values import Cell, fault_of
 
 _CURRENCY = re.compile("[$€£¥₹]")
@@ -18,20 +16,6 @@ _WRITTEN = {
     mark: re.compile(_DIGITS.replace("GROUP", group).replace("MARK", mark), re.IGNORECASE)
     for mark, group in (".,", ",.")
 }
-
-
-class Numeral(str):
-    """A typed number among the texts of a matrix. Its value is never read from its text."""
-
-    value: float
-
-    def __new__(cls, value: float) -> "Numeral":
-        numeral = super().__new__(cls, value)
-        numeral.value = value
-        return numeral
-
-    def strip(self, chars: str | None = None) -> "Numeral":
-        return self
 
 
 def read_numbers(
@@ -63,30 +47,17 @@ def read_numbers(
     return np.split(numbers, np.cumsum([len(cells) for _, cells in columns])[:-1]), mark
 
 
-def number_fault(text: str, otherwise: str) -> str:
+def number_fault(text: str, mark: str | None, otherwise: str) -> str:
     """Why a cell gave no number."""
     bare = _CURRENCY.sub("", text).strip("()% ")
-    if re.search("[.,]", text) and any(abs(_number(bare, "", m, "")) < math.inf for m in ".,"):
+    is_number = any(abs(_number(bare, "", either, "")) < math.inf for either in ".,")
+    if mark is None and is_number and re.search("[.,]", text):
         return (
             f"{text[:60]!r} could be read in two ways, as the file does not show which mark is its "
             "decimal mark. Write numbers without thousands separators, and with one kind of "
             "decimal mark"
         )
     return fault_of(text) or f"{text[:60]!r} {otherwise}"
-
-
-def matrix_of(rows: Sequence[Record], skipped: int, separator: str | None) -> Floats:
-    """The numbers after each row's first `skipped` cells, by the same rules as a column's."""
-    width = len(rows[0][1])
-    for line, cells in rows:
-        if len(cells) != width:
-            raise TabqError(f"row {line} has {len(cells)} cells, and the first has {width}.")
-    given = [c.value if isinstance(c, Numeral) else c for _, row in rows for c in row[skipped:]]
-    matrix = read_numbers([("q", given)], separator)[0][0].reshape(len(rows), -1)
-    for row, column in np.argwhere(np.isnan(matrix))[:1].tolist():
-        fault = number_fault(rows[row][1][skipped + column].strip(), "is no number")
-        raise TabqError(f"row {rows[row][0]}, column {skipped + column + 1}: {fault}.")
-    return matrix
 
 
 def _number(cell: Cell, role: str, mark: str, sign: str) -> float:

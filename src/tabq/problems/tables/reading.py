@@ -60,8 +60,6 @@ class Table:
         columns = [part.values[role, part.roles[role][index]] for part in self.parts]
         return columns[0] if len(columns) == 1 else np.concatenate(columns)
 
-    values = column
-
     @cached_property
     def episodes(self) -> Ints | None:
         """A number for each row's episode, whose name may span several columns."""
@@ -81,7 +79,7 @@ class Table:
 
     def marked_endings(self) -> Bools:
         flag = next((role for role in ("terminated", "done") if role in self), None)
-        return np.asarray(self.values(flag) if flag else False)
+        return np.asarray(self.column(flag) if flag else False)
 
     def names(self, role: str) -> list[str]:
         return [self.parts[0].source.header[place] for place in self.parts[0].roles[role]]

@@ -29,7 +29,6 @@ HEAD = 1000  # the rows that show what kind of cells a column holds
 NUMBER = re.compile(r"[-+\u2212]?((?=[.,]?\d)[\d.,\s]++(e[-+]?\d+)?|inf|nan)", re.IGNORECASE)
 _LINE = re.compile(r"\ufeff?([^\r\n]*+(?:\r\n?|\n|\Z))")
 
-Record = tuple[int, list[str]]
 Row = tuple[int, Sequence[Cell]]
 Likeness = Callable[[list[str]], int]
 

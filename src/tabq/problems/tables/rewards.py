@@ -11,7 +11,6 @@ from tabq.problems.labels import LabelIndex, from_cell, listed
 from tabq.problems.tables.columns import ColumnNames, Roles, Schema
 from tabq.problems.tables.kinds import name_of, naming
 from tabq.problems.tables.matrix_rows import matrix_rows
-from tabq.problems.tables.numbers import matrix_of
 from tabq.problems.tables.reading import Table
 
 _KEYS = ("state", "action", "next_state")
@@ -120,18 +119,17 @@ def _by_actions(source: object, labels: dict[str, Sequence[Hashable]]) -> _Read 
     """A row for each state and a column for each action, if that is how it is laid out."""
     with naming(f"In {name_of(source)}"):
         found = matrix_rows(source, Schema(("state", "reward"), ("cost", "action")))
-        rows = [(n, [cell.strip() for cell in row]) for n, row in found.records] if found else []
-        names = [from_cell(name) for name in rows[0][1][1:]] if len(rows) > 1 else []
-        if not (found and names) or None in map(LabelIndex(labels["action"]).find, names):
+        if not found or len(found.rows) < 2:
             return None
-        if LabelIndex(labels["state"]).find(rows[0][1][0]) is not None:  # so it is no header
-            return None
-        amounts = matrix_of(rows[1:], 1, found.separator)
-        if amounts.shape[1] != len(names):
+        (corner, *header), *rows = found.rows
+        action = [*map(LabelIndex(labels["action"]).find, map(from_cell, header))]
+        if not action or None in action or LabelIndex(labels["state"]).find(corner) is not None:
+            return None  # its first row is no header
+        amounts = found.numbers(rows, 1)
+        if amounts.shape[1] != len(action):
             raise TabqError("the rows are not as long as the header.")
-    state = _places(source, "state", [from_cell(row[0]) for _, row in rows[1:]], labels["state"])
-    action = _places(source, "action", names, labels["action"])
-    keys = {"state": np.repeat(state, len(action)), "action": np.tile(action, len(state))}
+    state = _places(source, "state", [from_cell(row[0]) for row in rows], labels["state"])
+    keys = {"state": np.repeat(state, len(action)), "action": np.array(action * len(state))}
     return keys, amounts.ravel(), False, ()
 
 
