@@ -91,3 +91,23 @@ def test_a_binned_run_is_graded_under_its_own_bins(tmp_path):
     graded = tabq.grade("CartPole-v1", tmp_path / "run.npz")
     assert graded.value == pytest.approx(run.grade.value, rel=0.1)
     assert (graded.policy == run.policy)[run.policy >= 0].all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("0,left,0.5\n0,right,0.2", "state 0: the probabilities add up to 0.7"),
+        ("0,left,0.5\n0,right,0.5\n0,left,0.25", "rows 2 and 4 have the same"),
+        ("0,left,half\n0,right,0.5", "row 2, column 'probability': 'half'"),
+        ("0,,1", "row 2, column 'action': the cell is empty"),
+    ],
+)
+def test_a_fault_in_a_policys_file_is_named(tmp_path, rows, message):
+    (tmp_path / "policy.csv").write_text(f"state,action,probability\n{rows}")
+    with pytest.raises(TabqError, match=rf"policy\.csv.*{message}"):
+        tabq.grade("corridor", tmp_path / "policy.csv")
+
+
+def test_a_column_for_an_action_called_a_is_not_a_column_of_actions():
+    model = pd.DataFrame({"s": "x", "a": ["a", "b"], "sp": "end", "p": 1, "r": [1, 5]})
+    assert tabq.grade(model, pd.DataFrame({"state": ["x"], "a": 0.5, "b": 2.5})).value == 5

@@ -63,9 +63,8 @@ def value_rule(
     (valued, own, unchecked, _), fitted = appraiser.given(rule.chances), held_out.interval
     reached = (valued.visits > 1e-9) & appraiser.rows.known
     if (rule.chances[reached, policy[rule.parents][reached]] == 1).all():
-        return BaselineAppraisal(
-            rule.name, own, Interval(0.0, 0.0, 0.0), unchecked
-        )  # they are one policy
+        no_gain = Interval(0.0, 0.0, 0.0)  # they are one policy
+        return BaselineAppraisal(rule.name, own, no_gain, unchecked)
 
     # Zou and Donner's (2008) interval for a difference, from the two intervals and what they share.
     whole, *folds = (
@@ -92,7 +91,7 @@ def _split(log: Log, rule: Policy) -> tuple[Split, list[Chances]]:
     def side_of(reading: Any) -> int:
         return sides.setdefault(tuple(rule.ask(reading, None).items()), len(sides))
 
-    split, own = Split.of(log).by_side(side_of)
+    split, own = Split.of(log).by_side(log, side_of)
     if len(sides) > MOST_CHOICES:
         raise TabqError(f"With bins, a baseline may give at most {MOST_CHOICES} different answers.")
     choices = list(map(dict, sides))

@@ -85,7 +85,7 @@ def _appraisal(
 ) -> Appraisal:
     usual = appraiser.on_whole_log(appraiser.every)
     held_out = cross_validate(appraiser, policy, settings["pessimism"], settings["seed"])
-    judge = Appraiser(rule.finer.log, appraiser.aim) if rule and rule.finer else appraiser
+    judge = Appraiser(rule.finer.log(), appraiser.aim) if rule and rule.finer else appraiser
     found = Appraisal(
         held_out.interval,
         appraiser.interval(usual, usual.value),

@@ -155,7 +155,8 @@ def _sorted(log: Log) -> _Sorted:
     key *= 2
     key += log.terminated
     order = np.argsort(key)
-    key, rewards = key[order], log.reward[order]
+    key = key[order]
+    rewards = log.reward[order]
     del order
     firsts = np.flatnonzero(np.r_[True, key[1:] != key[:-1], True])
     _sort_within(firsts, rewards)  # so that no figure depends on the order of the rows

@@ -39,7 +39,7 @@ def hidden_by_bins(split: Split, appraiser: Appraiser, rules: Sequence[Floats]) 
     finer: list[dict[str, Judged]] = [{} for _ in rules]
     for name, direction in split.directions().items():
         parts = split.along(direction, rarest)
-        judge = Appraiser(parts.log, appraiser.aim)
+        judge = Appraiser(parts.log(), appraiser.aim)
         places = appraiser.aim.at_every_step(parts.parents, n_states)
         for found, chances in zip(finer, rules, strict=True):
             found[name] = judge.given(chances[places])

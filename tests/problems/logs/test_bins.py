@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import tabq
 from tabq import TabqError
-from tabq.problems.logs.bins import BinsWanted, edges_for
+from tabq.problems.logs.bins import cuts_for, edges_for
 from tabq.problems.logs.reading import read_log
 
 STATE = "state=wear+size"
@@ -73,7 +73,7 @@ def test_a_count_gives_short_edges_and_leaves_few_values_alone():
     ],
 )
 def test_ways_to_ask_for_bins(given, cuts):
-    assert BinsWanted(given).for_columns(["wear", "make", "heat"], [True, False, True]) == cuts
+    assert cuts_for(given, ["wear", "make", "heat"], [True, False, True]) == cuts
 
 
 @pytest.mark.parametrize(

@@ -196,3 +196,12 @@ def test_numbers_read_back_in_any_country_and_encoding(tmp_path, seed):
     for encoding in ("utf-8", "utf-16"):
         frame.to_csv(tmp_path / "model.csv", sep=";,"[seed // 4], index=False, encoding=encoding)
         assert open_model(tmp_path / "model.csv").reward.tolist() == amounts
+
+
+@pytest.mark.parametrize(
+    ("reward", "fault"),
+    [(1.2e200, "too large"), ("1.2e200", "too large"), ("2.5%", "not a usable number")],
+)
+def test_only_a_doubtful_mark_is_blamed_on_the_decimal_mark(reward, fault):
+    with pytest.raises(TabqError, match=f"row 1, column 'r': .* is {fault}"):
+        open_model(chain(["a"], ["b"], r=[reward]))

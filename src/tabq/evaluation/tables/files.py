@@ -20,7 +20,7 @@ from tabq.problems.formats.contents import (
     whole_text,
 )
 from tabq.problems.formats.keys import parse_json
-from tabq.problems.tables.kinds import is_table_file
+from tabq.problems.tables.kinds import is_table_file, naming
 
 _EXPORT = (
     "f = lambda x: {str(k): f(v) for k, v in x.items()} if hasattr(x, 'items') else x; "
@@ -42,7 +42,7 @@ def table_in(path: Path) -> Any:
         return _only_array(path) if _holds_one_array(path) else tabq.load(path)
     if is_table_file(path):
         return path
-    try:
+    with naming(f"In {path}"):
         if kind:
             raise TabqError(
                 f"it seems to be {kind}. A Q-table is read from JSON, CSV, Excel, Parquet, .npy "
@@ -50,8 +50,6 @@ def table_in(path: Path) -> Any:
             )
         is_nested = suffix == ".json" or is_json(decoded(head).text)
         return parse_json(whole_text(first_bytes(path))) if is_nested else path
-    except TabqError as error:
-        raise TabqError(f"In {path}: {error}") from None
 
 
 def _pickled(path: Path, module: str, loading: str) -> TabqError:

@@ -4,6 +4,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import compress, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,41 +20,32 @@ Edges = tuple[float, ...]  # a reading on an edge belongs to the range above it
 Cut = int | Edges | None  # a count of bins, their edges, or none: the column holds categories
 
 
-class BinsWanted:
-    """What `bins=` asked for: one cut for all measured columns, one for each, or some by name."""
-
-    def __init__(self, given: Any) -> None:
-        given = _from_text(given) if isinstance(given, str) else given
-        self._given = given
-        self._named = isinstance(given, Mapping) and {str(k): _cut(v) for k, v in given.items()}
-        self._listed = [] if self._named else list(given) if np.iterable(given) else [given]
-        if not (self._named or self._listed):
-            raise TabqError("bins is empty. Give a count, or edges for a column.")
-
-    def for_columns(self, names: Sequence[str], is_numeric: Sequence[bool]) -> list[Cut]:
-        if self._named:
-            cuts = {plain_name(name): cut for name, cut in self._named.items()}
-            for name in self._named:
-                if plain_name(name) not in map(plain_name, names):
-                    raise TabqError(f"bins names {name!r}, but the state is {listed(names, 20)}.")
-            return [cuts.get(plain_name(name)) for name in names]
-        entries, n_numeric = self._listed, sum(is_numeric)
-        if not n_numeric:
-            raise TabqError(f"bins applies to columns of numbers, and {listed(names)} hold none.")
-        if len(entries) == len(names) > n_numeric and None in entries:
-            return [_cut(entry) for entry in entries]
-        are_counts = all(isinstance(entry, int | np.integer | str) for entry in entries)
-        are_numbers = all(np.ndim(entry) == 0 and entry is not None for entry in entries)
-        if are_numbers and (not are_counts or len(entries) > n_numeric == 1):
-            entries = [entries] if np.iterable(self._given) else entries
-        if len(entries) not in (1, n_numeric):
-            measured = [name for name, fits in zip(names, is_numeric, strict=True) if fits]
-            raise TabqError(
-                f"bins needs one entry for all of {listed(measured, 20)}, or one for each, not "
-                f"{len(entries)}. Edges for one column read like {measured[0]}=1:2.5:4."
-            )
-        each = iter(entries * n_numeric)
-        return [_cut(next(each)) if fits else None for fits in is_numeric]
+def cuts_for(given: Any, names: Sequence[str], is_numeric: Sequence[bool]) -> list[Cut]:
+    """`given` is one cut for all measured columns, one for each, or some by name."""
+    given = _from_text(given) if isinstance(given, str) else given
+    if not (entries := list(given) if np.iterable(given) else [given]):
+        raise TabqError("bins is empty. Give a count, or edges for a column.")
+    if isinstance(given, Mapping):
+        for name in given:
+            if plain_name(str(name)) not in map(plain_name, names):
+                raise TabqError(f"bins names {name!r}, but the state is {listed(names, 20)}.")
+        cuts = {plain_name(str(name)): _cut(cut) for name, cut in given.items()}
+        return [cuts.get(plain_name(name)) for name in names]
+    if not (measured := list(compress(names, is_numeric))):
+        raise TabqError(f"bins applies to columns of numbers, and {listed(names)} hold none.")
+    if len(entries) == len(names) > len(measured) and None in entries:
+        return [_cut(entry) for entry in entries]
+    are_counts = all(isinstance(entry, int | np.integer | str) for entry in entries)
+    are_numbers = all(np.ndim(entry) == 0 and entry is not None for entry in entries)
+    if np.iterable(given) and are_numbers and (not are_counts or len(entries) > len(measured) == 1):
+        entries = [entries]  # they are edges
+    if len(entries) not in (1, len(measured)):
+        raise TabqError(
+            f"bins needs one entry for all of {listed(measured, 20)}, or one for each, not "
+            f"{len(entries)}. Edges for one column read like {measured[0]}=1:2.5:4."
+        )
+    each = cycle(entries)
+    return [_cut(next(each)) if fits else None for fits in is_numeric]
 
 
 class Bins(NamedTuple):

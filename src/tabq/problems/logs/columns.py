@@ -1,11 +1,12 @@
 """Which column of a log plays which role. With no next state, the log is a history of units."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from tabq.errors import TabqError
 from tabq.problems.labels import listed
-from tabq.problems.logs.bins import BinsWanted
-from tabq.problems.tables.columns import ColumnNames, Roles, Schema, option, spelled
+from tabq.problems.logs.bins import Cut, cuts_for
+from tabq.problems.tables.columns import ColumnNames, Roles, Schema, Use, option, spelled
 from tabq.problems.tables.endings import END_NAME
 
 _OPTIONAL = ("next_state", "cost", "done", "terminated", "truncated", "episode", "time")
@@ -26,9 +27,10 @@ _CLOCKS = (
 class LogSchema(Schema):
     several = (*Schema.several, "episode", "time")
 
-    def __init__(self, columns: ColumnNames, bins: BinsWanted | None) -> None:
+    def __init__(self, columns: ColumnNames, bins: object) -> None:
         super().__init__(("state", "action", "reward"), _OPTIONAL, columns)
         self.bins = bins
+        self.cuts: list[Cut] = []  # for each of the first file's state columns
         self.is_state_guessed = False
 
     def complete(self, header: Sequence[str], roles: Roles) -> None:
@@ -56,18 +58,13 @@ class LogSchema(Schema):
 
     def readings(
         self, header: Sequence[str], roles: Roles, is_numeric: Callable[[int], bool]
-    ) -> list[tuple[str, int]]:
+    ) -> list[Use]:
         if self.bins is None:
             return []
-        names = [header[place] for place in roles["state"]]
-        cuts = self.bins.for_columns(names, [is_numeric(place) for place in roles["state"]])
-        binned = [index for index, cut in enumerate(cuts) if cut is not None]
-        return [
-            (role, roles[role][i])
-            for role in ("state", "next_state")
-            if role in roles
-            for i in binned
-        ]
+        state = roles["state"]
+        cuts = cuts_for(self.bins, [header[p] for p in state], [*map(is_numeric, state)])
+        self.cuts = self.cuts or cuts
+        return [(r, p) for r in ("state", "next_state") for p in compress(roles.get(r, ()), cuts)]
 
     def _which_are_known(self, header: Sequence[str], rest: list[int]) -> TabqError:
         return TabqError(

@@ -32,6 +32,7 @@ def history_of(
 ) -> History:
     episode = table.episodes
     order, is_last = _in_order(table, episode)
+    order = order.astype(np.int32)  # a large log needs the room
     if episode is not None and "time" not in table:
         _refuse_reordered(table, order, is_last, terminated, state, action)
     closing = np.zeros(len(order), dtype=np.bool_)
@@ -48,15 +49,15 @@ def history_of(
     is_last |= ended | truncated[order]
     gaps = _gaps(table, order, is_last)
     is_first, is_cut = np.r_[True, is_last[:-1]], (is_last | gaps) & ~ended
-    kept = np.flatnonzero(~is_cut)
-    if not len(kept):
+    if is_cut.all():
         raise TabqError(
             f"In {table.parts[0].name}, no row has a next state: none ends its episode, and none "
             "is followed by another of the same episode. Name a column with --columns "
             "next_state=NAME, episode=NAME or done=NAME."
         )
     notes = _notes(table, int(np.count_nonzero(is_cut & ~gaps)), int(gaps.sum()), bool(ended.any()))
-    successors = order[kept + ~ended[kept]]
+    kept = ~is_cut
+    successors = np.where(ended, order, np.roll(order, -1))[kept]
     return History(order[kept], successors, ended[kept], is_first[kept], int(is_last.sum()), notes)
 
 
@@ -75,7 +76,9 @@ def _in_order(table: LogTable, episode: Ints | None) -> tuple[Ints, Bools]:
         if not times or not (ties := ~is_last & ~_changes(times, order)).any():
             return order, is_last
     if episode is None and _restarts(table, times[0]):
-        return np.arange(n_rows), np.r_[np.diff(times[0]) <= 0, True] | _file_ends(table)
+        is_last = np.r_[np.diff(times[0]) <= 0, True]
+        is_last[table.file_ends - 1] = True
+        return np.arange(n_rows), is_last
     raise _tie(table, *order[ties.argmax() :][:2].tolist())
 
 
@@ -86,12 +89,6 @@ def _changes(columns: list[Ints], order: Ints) -> Bools:
         ordered = column[order]
         changes[:-1] |= ordered[1:] != ordered[:-1]
     return np.asarray(changes)
-
-
-def _file_ends(table: LogTable) -> Bools:
-    ends = np.zeros(table.file_ends[-1], dtype=np.bool_)
-    ends[table.file_ends - 1] = True
-    return ends
 
 
 def _restarts(table: LogTable, steps: Ints) -> bool:

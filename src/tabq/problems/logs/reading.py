@@ -9,7 +9,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError
 from tabq.problems.labels import lookalike_note
-from tabq.problems.logs.bins import Bins, BinsWanted
+from tabq.problems.logs.bins import Bins
 from tabq.problems.logs.columns import LogSchema
 from tabq.problems.logs.datasets import tables_in
 from tabq.problems.logs.histories import history_of
@@ -50,7 +50,7 @@ def read_log(
     bins: object = None,
 ) -> Log:
     """Each source is a file, a frame, arrays, a list of steps or episodes, or a list of those."""
-    schema = LogSchema(columns, None if bins is None else BinsWanted(bins))
+    schema = LogSchema(columns, bins)
     if not (tables := [t for source in sources for t in tables_in(source, bool(schema.positions))]):
         raise TabqError("There is no log to read.")
     table = LogTable(tables, schema, sheet)
@@ -94,7 +94,7 @@ def log_of(table: LogTable, labelled: Labelled, start: Floats | None) -> Log:
         begin = begin or start_from(np.bincount(firsts, minlength=len(states)), states)
         episodes, notes = history.episodes, notes + history.notes
 
-    name, parts = _name(table), tuple(table.names("state"))
+    name, parts = Path(table.parts[0].name).name or table.parts[0].name, tuple(table.names("state"))
     return Log(
         name if len(table.parts) == 1 else f"{name} and {len(table.parts) - 1:,} more",
         NamedLabels(states, parts) if len(parts) > 1 or table.bins or "[" in parts[0] else states,
@@ -112,10 +112,6 @@ def log_of(table: LogTable, labelled: Labelled, start: Floats | None) -> Log:
         table.bins,
         table if table.bins else None,
     )
-
-
-def _name(table: LogTable) -> str:
-    return Path(table.parts[0].name).name or table.parts[0].name
 
 
 def _flags(table: LogTable) -> tuple[Bools, Bools]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tabq.arrays import Bools, Ints
+from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.logs.reading import Log, log_of
 from tabq.problems.logs.table import LogTable
 from tabq.problems.parts import parts_of
@@ -22,25 +22,30 @@ Complexes = NDArray[np.complex128]
 
 
 class Split(NamedTuple):
-    log: Log  # its states are the parts
-    parents: Ints  # the state that each part was cut from
     table: LogTable
     columns: Sequence[Ints]  # for each row of the table, its part, and that of its next state
+    parents: Ints  # the state that each part was cut from
+    start: Floats | None  # unless the rows show it
 
     @staticmethod
     def of(log: Log) -> "Split":
         """Each state in one piece."""
         assert log.table, "only a binned log keeps its readings"
         columns = log.table.labelled(*log.table.state_roles).columns
-        return Split(log, np.arange(len(log.states)), log.table, columns)
+        start = None if log.start.samples else log.start.chances
+        return Split(log.table, columns, np.arange(len(log.states)), start)
 
-    def by_side(self, side_of: Callable[[Hashable], int]) -> tuple["Split", Ints]:
+    def log(self) -> Log:
+        """Its states are the parts. It is made anew each time, since a large one needs the room."""
+        return log_of(self.table, Labelled(range(len(self.parents)), [*self.columns]), self.start)
+
+    def by_side(self, log: Log, side_of: Callable[[Hashable], int]) -> tuple["Split", Ints]:
         """Cut where the side of the raw readings changes. Also returns each part's side."""
-        log, table, keys = self.log, self.table, []
+        table, keys = self.table, []
         acting = np.bincount(log.state, minlength=len(log.states)) > 0
         for role, state in zip(table.state_roles, self.columns, strict=True):
             sides, wanted = np.zeros(len(state), dtype=np.int64), np.flatnonzero(acting[state])
-            raw = {n: table.column(role, n) for n in self.cut_columns}
+            raw = {n: table.column(role, n) for n in table.edges}
             for rows in np.array_split(wanted, 1 + len(wanted) // ROWS_AT_ONCE):
                 parts = [
                     raw[n][rows].tolist()
@@ -53,19 +58,19 @@ class Split(NamedTuple):
             keys.append(sides * len(log.states) + state)
         used, places = np.unique(np.concatenate(keys), return_inverse=True)
         sides, parents = np.divmod(used, len(log.states))
-        return self._into(parents, np.split(places, len(keys))), sides
+        return self._into(parents, np.split(places.astype(np.int32), len(keys))), sides
 
     def directions(self) -> dict[str, dict[int, float]]:
         """Named ways to weigh the readings: each column alone, and the blend of them that best
         predicts the action inside a state, since staff may go by a sum or a difference."""
-        columns, names, state = self.cut_columns, self.log.parts, self.columns[0]
+        columns, names, state = self.table.edges, self.table.names("state"), self.columns[0]
         found = {names[column]: {column: 1.0} for column in columns}
         if len(columns) > 1:
             readings = np.array([self.table.column("state", column) for column in columns])
-            rows, action = np.bincount(state)[state], self.table.labelled("action").columns[0]
+            rows, action = np.bincount(state).clip(1), self.table.labelled("action").columns[0]
             for own in readings:
-                own -= np.bincount(state, own)[state] / rows
-            scales = np.maximum(np.abs(readings).max(axis=1), 1e-300)
+                own -= (np.bincount(state, own) / rows)[state]
+            scales = np.array([max(np.abs(own).max(), 1e-300) for own in readings])
             readings /= scales[:, None]
             sums = np.array([np.bincount(action, own) for own in readings])
             slopes = np.linalg.lstsq(readings @ readings.T, sums, rcond=None)[0]
@@ -78,8 +83,10 @@ class Split(NamedTuple):
         parts, and so are its other rows. Readings where only one kind is found then stand out."""
 
         def keys(role: str, states: Ints) -> Complexes:
-            readings = (weight * self.table.column(role, n) for n, weight in direction.items())
-            return np.asarray(states + 1j * sum(readings))
+            found = states.astype(np.complex128)
+            for column, weight in direction.items():
+                found.imag += weight * self.table.column(role, column)
+            return found
 
         is_own = self.table.labelled("action").columns[0] == actions[self.columns[0]]
         edges = _edges(keys("state", self.columns[0]), is_own, len(self.parents))
@@ -87,30 +94,24 @@ class Split(NamedTuple):
         columns = [edges.searchsorted(keys(*role), "right").astype(np.int32) - 1 for role in roles]
         return self._into(edges.real.astype(np.int64), columns)
 
-    @property
-    def cut_columns(self) -> list[int]:
-        bins = self.log.bins
-        return [column for column, edges in enumerate(bins.edges if bins else ()) if edges]
-
     def _into(self, parents: Ints, columns: Sequence[Ints]) -> "Split":
-        start, columns = None, [column.astype(np.int32, copy=False) for column in columns]
-        if not self.log.start.samples:  # a named start is shared among its parts by their rows
+        if (start := self.start) is not None:  # it is shared among its parts by their rows
             rows = np.bincount(columns[0], minlength=len(parents))
-            shares = rows / np.maximum(np.bincount(parents, rows), 1)[parents]
-            start = self.log.start.chances[parents] * shares
-        log = log_of(self.table, Labelled(range(len(parents)), [*columns]), start)
-        return Split(log, parents, self.table, columns)
+            start = start[parents] * (rows / np.maximum(np.bincount(parents, rows), 1)[parents])
+        return Split(self.table, columns, parents, start)
 
 
 def _edges(keys: Complexes, is_own: Bools, n_states: int) -> Complexes:
     """Where each part begins. A state's two kinds of row each weigh a whole number of parts."""
-    order = np.lexsort((keys.imag, keys.real))
+    order = np.lexsort((keys.imag, keys.real)).astype(np.int32)
     state, is_own = keys.real[order].astype(np.int32), is_own[order]
     own, others = (np.bincount(state[rows], minlength=n_states) for rows in (is_own, ~is_own))
     parts = np.where(own >= FEWEST_ROWS, np.clip(own // ROWS_A_PART, 1, MOST_PARTS), 0)
     more = np.minimum(parts, others // FEWEST_ROWS)
     weights = np.array([more / np.maximum(others, 1), parts / np.maximum(own, 1)])
     weight = weights[is_own.view(np.int8), state]
-    begins = np.flatnonzero(np.diff((weight.cumsum() - weight / 2).astype(np.int32))) + 1
+    middles = weight.cumsum()
+    middles -= np.divide(weight, 2, out=weight)
+    begins = np.flatnonzero(np.diff(middles.astype(np.int32))) + 1
     inner, least = keys[order[begins]], keys[order[state.searchsorted(state[begins])]]
     return np.unique(np.r_[np.arange(n_states) + complex(0, -np.inf), inner[inner > least]])

@@ -17,38 +17,34 @@ class LogTable(Table):
     def __init__(self, sources: Sequence[object], schema: LogSchema, sheet: str | None) -> None:
         super().__init__(sources, schema, sheet)
         self.schema = schema
-        self._is_reading = [self._holds_readings(index) for index in range(self.widths["state"])]
-        self._edges: list[Edges | None] = [None] * len(self._is_reading)
-        if schema.bins:
-            for index, cut in enumerate(
-                schema.bins.for_columns(self.names("state"), self._is_reading)
-            ):
-                if self._is_reading[index]:
-                    self._edges[index] = edges_for(self.column("state", index), cut)
+        self.edges: dict[int, Edges] = {}  # of the state's columns that were cut
+        for index, cut in enumerate(schema.cuts):
+            self._require_one_kind(index)
+            if cut and (edges := edges_for(self.column("state", index), cut)):
+                self.edges[index] = edges
 
     @property
     def bins(self) -> Bins | None:
-        is_cut = any(edges is not None for edges in self._edges)
-        return Bins(tuple(self.names("state")), tuple(self._edges)) if is_cut else None
+        every = tuple(map(self.edges.get, range(self.widths["state"])))
+        return Bins(tuple(self.names("state")), every) if self.edges else None
 
     @property
     def state_roles(self) -> list[str]:
         return [role for role in ("state", "next_state") if role in self]
 
-    def _holds_readings(self, index: int) -> bool:
+    def _require_one_kind(self, index: int) -> None:
         kinds = [("state", part.roles["state"][index]) in part.values for part in self.parts]
         if len(set(kinds)) > 1:
             one, other = (self.parts[kinds.index(kind)].name for kind in (True, False))
             name = self.names("state")[index]
             raise TabqError(f"The column {name!r} holds numbers in {one}, but not in {other}.")
-        return kinds[0]
 
     def labelled_part(
         self, roles: Sequence[str], index: int, as_typed: bool
     ) -> tuple[list[Any], list[Ints]]:
-        if roles[0] != "state" or not self._is_reading[index]:
+        if roles[0] != "state" or not (self.schema.cuts and self.schema.cuts[index]):
             return super().labelled_part(roles, index, as_typed)
-        columns, edges = [self.column(role, index) for role in roles], self._edges[index]
+        columns, edges = [self.column(role, index) for role in roles], self.edges.get(index)
         if edges is None:
             steps = np.unique(np.concatenate([np.unique(column) for column in columns]))
             labels = [as_number(repr(value)) or value if value else 0 for value in steps.tolist()]

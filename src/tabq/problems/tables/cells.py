@@ -1,6 +1,5 @@
 """The columns of one file or frame, each read as its role requires."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -12,10 +11,10 @@ from tabq.arrays import Bools, Ints
 from tabq.errors import TabqError
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.tables import times
-from tabq.problems.tables.columns import Schema
+from tabq.problems.tables.columns import Schema, Use
 from tabq.problems.tables.database import csv_columns
 from tabq.problems.tables.frames import as_coded
-from tabq.problems.tables.kinds import name_of, naming, open_source, path_of
+from tabq.problems.tables.kinds import name_of, naming, open_source
 from tabq.problems.tables.numbers import number_fault, read_numbers
 from tabq.problems.tables.records import HEAD, NUMBER, Sheet
 from tabq.problems.tables.values import Cell, Coded, Column, fault_of
@@ -31,8 +30,6 @@ _CASTS = {
     ",": "if('.' IN {0}, NULL, try_cast(replace({0}, ',', '.') AS DOUBLE))",
 }
 
-Use = tuple[str, int]  # a role, and the place of one of its columns
-
 
 class Words(NamedTuple):
     texts: list[str]
@@ -41,7 +38,7 @@ class Words(NamedTuple):
 
 class Cells:
     def __init__(self, given: object, schema: Schema, sheet: str | None) -> None:
-        self.name, self._path = name_of(given), path_of(given)
+        self.name = name_of(given)
         self.values: dict[Use, NDArray[Any]] = {}  # numbers, times and flags
         self.words: dict[Use, Words] = {}
         self.spare: dict[int, Words] = {}  # unused columns that could mark the endings
@@ -68,23 +65,22 @@ class Cells:
 
     def _read(self, schema: Schema) -> list[tuple[int, int, str]]:
         """Gives the first bad cell of each column: its row, its place and its fault."""
-        header = self.source.header
         uses = [(role, place) for role, places in self.roles.items() for place in places]
-        readings = schema.readings(header, self.roles, self._holds_numbers)
+        readings = schema.readings(self.source.header, self.roles, self._holds_numbers)
         numeric = [use for use in uses if use[0] in NUMBERS or use in readings]
-        watched = schema.watched(header, self.roles)
-        few = [p for p in watched if len({*_folded(self.source.cells(p, HEAD))}) <= _MOST_CODES]
+        few = self._possible_flags(schema)
         columns, mark = self._fetch(uses, numeric, few)
-        self._length = len(
-            first.codes if isinstance(first := columns[uses[0][1]], Coded) else first
-        )
+        first = columns[uses[0][1]]
+        self._length = len(first.codes if isinstance(first, Coded) else first)
         if not self._length:
             raise TabqError("it has a header but no rows.")
 
-        for _, place in numeric:  # a date is no amount
-            if not isinstance(column := columns[place], Coded) and column.dtype.kind in "Mm":
-                columns[place] = as_coded(column)
-        written = {use: own for use in numeric if isinstance(own := columns[use[1]], Coded)}
+        written: dict[Use, Coded] = {}
+        for use in numeric:
+            if isinstance(column := columns[use[1]], Coded) or column.dtype.kind in "Mm":
+                written[use] = as_coded(column)  # so that a date is no amount
+            else:
+                self.values[use] = np.asarray(column, dtype=np.float64)
         if written:
             cells = [(role, own.cells) for (role, _), own in written.items()]
             numbers, mark = read_numbers(cells, self.source.separator)
@@ -99,16 +95,26 @@ class Cells:
 
         faults = []
         for role, place in uses:
-            column, is_numeric = columns[place], (role, place) in numeric
-            is_bad = self._convert((role, place), column, is_numeric)
-            if schema.allows_none and is_numeric and isinstance(column, Coded):
-                is_bad &= np.array([cell != "None" for cell in column.cells])[column.codes]
+            column, amounts = columns[place], self.values.get((role, place))
+            if amounts is None:
+                is_bad = self._convert((role, place), column)
+            else:
+                is_bad = ~(np.abs(amounts) <= LARGEST_REWARD) & ~(np.isinf(amounts) & (role == "q"))
+                if schema.allows_none and isinstance(column, Coded):
+                    is_bad &= np.array([cell != "None" for cell in column.cells])[column.codes]
             if is_bad.any():
                 row = int(is_bad.argmax())
                 cell = column.cells[column.codes[row]] if isinstance(column, Coded) else column[row]
-                value = self.values[role, place][row] if is_numeric else None
-                faults.append((row, place, _fault(_text(cell), role, value, mark)))
+                amount = None if amounts is None else amounts[row]
+                faults.append((row, place, _fault(_text(cell), role, amount, mark)))
         return faults
+
+    def _possible_flags(self, schema: Schema) -> list[int]:
+        """The unused columns that could be an end flag under another name."""
+        if "done" not in schema.known or {"done", "terminated"} & self.roles.keys():
+            return []
+        unused = schema.unused(self.source.header, self.roles)
+        return [p for p in unused if len({*_folded(self.source.cells(p, HEAD))}) <= _MOST_CODES]
 
     def _fetch(
         self, uses: list[Use], numeric: list[Use], few: list[int]
@@ -118,40 +124,25 @@ class Cells:
         Also gives the decimal mark, if it cast them.
         """
         source, places = self.source, {*few, *(place for _, place in uses)}
-        is_plain = (separator := source.separator) not in (None, " ")
-        if is_plain and self._path and isinstance(source, Sheet) and source.encoding == "utf-8":
+        if isinstance(source, Sheet) and source.plain_file:
             head = [(role, source.cells(place, HEAD)) for role, place in numeric]
-            mark = read_numbers(head, separator)[1] if head else None
+            mark = read_numbers(head, source.separator)[1] if head else None
             casts = {place: _CASTS[mark] for _, place in numeric} if mark else {}
             for place in self.roles.get("time", ()):
-                if all(
-                    re.match(r"\d{4}-\d\d-|[-\d]\d*$", str(c)) for c in source.cells(place, HEAD)
-                ):
+                if all(times.IS_USUAL.match(str(cell)) for cell in source.cells(place, HEAD)):
                     casts[place] = times.USUAL
             worded = {use[1] for use in uses if use not in numeric and use[0] != "time"}
-            layout = (self._path, str(separator), len(source.header), source.skipped)
             for own in ({p: sql for p, sql in casts.items() if p not in worded}, {}):
-                if columns := csv_columns(*layout, places - own.keys(), own):
+                if columns := csv_columns(source, places - own.keys(), own):
                     return columns, mark
         return source.columns(places), None
 
-    def _convert(self, use: Use, column: Column, is_numeric: bool) -> Bools:
-        """Keeps the column as its role reads it, and gives the rows that have no usable cell."""
+    def _convert(self, use: Use, column: Column) -> Bools:
+        """Keeps a column of times, flags or labels, and gives the rows that have no usable cell."""
         role, place = use
-        if is_numeric:
-            if use not in self.values:
-                self.values[use] = np.asarray(column, dtype=np.float64)
-            values = self.values[use]
-            return np.asarray(
-                ~((np.abs(values) <= LARGEST_REWARD) | (np.isinf(values) & (role == "q")))
-            )
         if role == "time":
-            if isinstance(column, Coded):
-                column = times.read_times(column.cells, self.source.header[place])[column.codes]
-            elif (kind := column.dtype.kind) in "Mm":  # in seconds, whatever each file counts in
-                column = column.astype(f"{kind}8[us]").view("m8[us]") / np.timedelta64(1, "s")
-            self.values[use] = column.astype(np.float64)
-            return np.asarray(~np.isfinite(column))
+            self.values[use] = times.read_times(column, self.source.header[place])
+            return np.asarray(~np.isfinite(self.values[use]))
         cells, codes = as_coded(column)
         if role in FLAGS:
             self.values[use] = np.isin(_folded(cells), YES).take(codes)

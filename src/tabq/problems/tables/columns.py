@@ -26,6 +26,7 @@ NAMES = {
 }
 
 Roles = dict[str, tuple[int, ...]]  # each role's columns, by position
+Use = tuple[str, int]  # a role, and the place of one of its columns
 ColumnNames = str | Iterable[str] | Mapping[str, object] | None  # as `columns=` gives them
 
 
@@ -82,15 +83,9 @@ class Schema:
 
     def readings(
         self, header: Sequence[str], roles: Roles, is_numeric: Callable[[int], bool]
-    ) -> list[tuple[str, int]]:
+    ) -> list[Use]:
         """The columns of a state that are read as numbers, and not as labels."""
         return []
-
-    def watched(self, header: Sequence[str], roles: Roles) -> list[int]:
-        """The unused columns that could be an end flag under another name."""
-        if "done" not in self.known or {"done", "terminated"} & roles.keys():
-            return []
-        return list(self.unused(header, roles))
 
     def unused(self, header: Sequence[str], roles: Roles) -> dict[int, str]:
         """Their plain names, but for any that only numbers the rows."""

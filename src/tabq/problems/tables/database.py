@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tabq.arrays import Floats
 from tabq.errors import TabqError
+from tabq.problems.tables.records import Sheet
 from tabq.problems.tables.values import Coded, Column
 
 if TYPE_CHECKING:
@@ -34,18 +35,13 @@ def parquet_columns(path: Path, wanted: str, most: int | None) -> dict[str, NDAr
 
 
 def csv_columns(
-    path: Path,
-    separator: str,
-    width: int,
-    skipped: int,
-    worded: Collection[int],
-    casts: Mapping[int, str],
+    sheet: Sheet, worded: Collection[int], casts: Mapping[int, str]
 ) -> dict[int, Column] | None:
     """The columns of a UTF-8 file, as words or by an expression of `{0}` that gives their numbers.
 
     None if the file is too untidy, or if an expression fails on some cell.
     """
-    every = [f"c{place}" for place in range(width + 1)]  # a spare one shows overlong rows
+    every = [f"c{place}" for place in range(len(sheet.header) + 1)]  # one for overlong rows
     words = {place: f"coalesce(c{place}, '')" for place in worded}
     has_text = r"regexp_matches({}, '[^\s\p{{Z}}\x0b\x1c-\x1f\x85]')".format  # as str.strip has it
     # DuckDB takes a quote that follows spaces for part of the text.
@@ -61,9 +57,9 @@ def csv_columns(
     try:
         with _connect() as database:
             database.read_csv(
-                glob.escape(str(path)),
+                glob.escape(str(sheet.plain_file)),
                 columns=dict.fromkeys(every, "VARCHAR"),
-                sep=separator,
+                sep=sheet.separator,
                 header=False,
                 auto_detect=False,
                 null_padding=True,
@@ -82,7 +78,7 @@ def csv_columns(
     except TabqError:
         return None
     kept = arrays["filled"]
-    kept[np.flatnonzero(kept)[:skipped]] = False
+    kept[np.flatnonzero(kept)[: sheet.skipped]] = False
     columns = {place: arrays.pop(f"c{place}")[kept] for place in (*words, *casts)}
     if arrays["untidy"].any() or any(np.isnan(columns[place]).any() for place in casts):
         return None

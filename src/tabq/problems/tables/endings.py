@@ -63,7 +63,7 @@ def by_moves(table: Table, state: Ints, next_state: Ints, ended: Bools) -> Judge
         stands_out = any(x[on].mean() > max(0.2, 3 * x[off].mean()) for x in (breaks, stranded))
         if is_flag:
             return stands_out or restarts or _splits(after, on, off)
-        return stands_out and np.count_nonzero(on) > 2
+        return stands_out and int(on.sum()) > 2
 
     return behaves
 

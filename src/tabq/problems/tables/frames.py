@@ -1,7 +1,7 @@
 """A table whose columns have types: a data frame, a Parquet file or arrays."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -17,7 +17,7 @@ from tabq.problems.tables.values import Cell, Coded, Column, cell_of
 
 
 class Frame:
-    separator = None
+    separator, encoding = None, "utf-8"
 
     def __init__(
         self, names: Collection[object], array: Callable[[int, int | None], NDArray[Any]]
@@ -44,6 +44,10 @@ class Frame:
     def cells(self, place: int, most: int | None) -> list[Cell]:
         cells, codes = as_coded(self._column(self._array(place, most)))
         return [cells[code] for code in codes.tolist()]
+
+    def records(self) -> Iterator[tuple[int, Sequence[Cell]]]:
+        columns = [self.cells(place, None) for place in range(len(self.header))]
+        return enumerate([self.header, *zip(*columns, strict=True)])
 
     def columns(self, places: Collection[int]) -> dict[int, Column]:
         return {place: self._column(self._array(place, None)) for place in places}

@@ -51,12 +51,8 @@ def naming(place: object) -> Iterator[None]:
         raise TabqError(f"{place}: {error.args[0]}", *error.args[1:]) from None
 
 
-def path_of(source: object) -> Path | None:
-    return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else None
-
-
 def open_source(given: object, likeness: Likeness, sheet: str | None) -> Sheet | Frame:
-    path = path_of(given)
+    path = Path(given).expanduser().absolute() if isinstance(given, str | os.PathLike) else None
     suffix = path.suffix.lower() if path else ""
     if sheet is not None and suffix not in _WORKBOOKS:
         raise TabqError("sheet applies to an .xlsx workbook, and this is not one.")

@@ -1,6 +1,6 @@
 """The cells of a file or a frame that holds a matrix, and so has no header to go by."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -9,10 +9,8 @@ import numpy as np
 from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.problems.tables.columns import Schema
-from tabq.problems.tables.frames import Frame
 from tabq.problems.tables.kinds import PARQUET, name_of, open_source
 from tabq.problems.tables.numbers import number_fault, read_numbers
-from tabq.problems.tables.records import Row
 
 MOST_CELLS = 10_000_000
 
@@ -64,14 +62,8 @@ def matrix_rows(source: Any, schema: Schema | None, sheet: str | None = None) ->
     found = open_source(source, likeness, sheet)
     if likeness(found.header) >= 2 or name_of(source).lower().endswith(PARQUET):
         return None
-    rows: Iterable[Row]
-    if isinstance(found, Frame):
-        columns = [found.cells(place, None) for place in range(len(found.header))]
-        rows = enumerate([found.header, *zip(*columns, strict=True)])
-    else:
-        rows = found.records()
     matrix, count = MatrixRows([], [], found.separator), 0
-    for line, cells in rows:
+    for line, cells in found.records():
         matrix.rows.append([c.strip() if isinstance(c, str) else _Numeral(c) for c in cells])
         matrix.lines.append(line)
         if (count := count + len(cells)) > MOST_CELLS:

@@ -12,7 +12,6 @@ from tabq.errors import TabqError
 from tabq.problems.labels import from_cell, labels_from, listed
 from tabq.problems.tables.cells import Cells, Words
 from tabq.problems.tables.columns import Schema
-from tabq.problems.tables.records import Sheet
 
 
 class Labelled(NamedTuple):
@@ -50,7 +49,7 @@ class Table:
                 notes.append(
                     f"The column {header[place]!r} was read as marking where episodes end."
                 )
-            if isinstance(part.source, Sheet) and not part.source.encoding.startswith("utf"):
+            if not part.source.encoding.startswith("utf"):
                 notes.append(f"{part.name} is not UTF-8, so it was read as Windows-1252.")
         notes += [f"Columns left out: {listed(list(unused), 20)}."] if unused else []
         return tuple(dict.fromkeys(notes))

@@ -40,6 +40,7 @@ class Sheet(NamedTuple):
     skipped: int  # the records up to and including the header
     separator: str | None = None  # None in a workbook
     encoding: str = "utf-8"
+    plain_file: Path | None = None  # if DuckDB can read it too
 
     def cells(self, place: int, most: int) -> list[Cell]:
         rows = self.head[self.skipped :][:most]
@@ -72,7 +73,8 @@ def text_sheet(path: Path, likeness: Likeness) -> Sheet:
         with suppress(TabqError):  # the wrong separator can make a quote seem stray
             head.extend(islice(_text_rows(text, separator, strict=False), most))
         found = _headed(lambda: _text_rows(_text_of(path).text, separator), head, likeness)
-        return found._replace(separator=separator, encoding=encoding)
+        plain_file = path if encoding == "utf-8" and separator != " " else None
+        return found._replace(separator=separator, encoding=encoding, plain_file=plain_file)
 
     *usual, spaced = map(sheet, SEPARATORS)
     best = max(usual, key=lambda one: (likeness(one.header), len(one.header)))
