@@ -88,3 +88,11 @@ def test_a_table_whose_ending_rows_lead_back_into_the_problem():
     rows = [(s, a, *outcome) for s in model for a in model[s] for outcome in model[s][a]]
     with pytest.raises(TabqError, match="'delivered' seems to mark"):
         open_model(pd.DataFrame(rows, columns=["s", "a", "p", "sp", "r", "delivered"]))
+
+
+def test_a_column_that_also_marks_rows_that_go_on_is_no_end_flag():
+    log = walks().drop(columns="episode")
+    log["completed"] = log.pop("zz") | (log.next_state == 4)
+    assert read_log([log.rename(columns={"completed": "high"})]).notes[0].endswith("'high'.")
+    with pytest.raises(TabqError, match="'completed' seems to mark"):
+        read_log([log])

@@ -58,8 +58,12 @@ def by_moves(table: Table, state: Ints, next_state: Ints, ended: Bools) -> Judge
             return restarts or (is_flag and any(_splits(x, on, off) for x in (after, *paid)))
         episode = None if table.episodes is None else table.episodes[own]
         breaks, stranded = _signs_of_stopping(state[own], after, episode)
-        if breaks[on].mean() <= 0.2:  # the rows are in order, and go on after the marked ones
-            return restarts and episode is None
+        if episode is None:  # after an ending, the next row may begin where this one led
+            goes_on = ~breaks & np.isin(after, state[own][np.roll(breaks, 1)], invert=True)
+            if goes_on[on].mean() > 0.05:
+                return False
+        elif breaks[on].mean() < 0.5:  # in a shuffled episode, some rows follow on by chance
+            return False
         stands_out = any(x[on].mean() > max(0.2, 3 * x[off].mean()) for x in (breaks, stranded))
         if is_flag:
             return stands_out or restarts or _splits(after, on, off)
