@@ -56,6 +56,12 @@ def test_a_reward_matrix_from_python_and_its_mark():
         open_model(np.broadcast_to(-1.0, (2001, 2001)))
 
 
+def test_a_number_that_overflows_is_not_a_missing_link(tmp_path):
+    (tmp_path / "r.csv").write_text("-1,1e999\n0,-1\n")
+    with pytest.raises(TabqError, match="reward"):
+        open_model(tmp_path / "r.csv")
+
+
 @settings(max_examples=15)
 @given(st.integers(0, 10**6), st.integers(3, 25), st.sampled_from(["", "-", "x", "NA", "-inf"]))
 def test_a_random_matrix_reads_back(tmp_path, seed, n, mark):

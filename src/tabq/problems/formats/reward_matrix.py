@@ -32,8 +32,10 @@ def mdp_from_cells(matrix: MatrixRows, name: str, no_link: object) -> MDP:
     given = "" if no_link is None else str(no_link).strip()
     texts = {cell for row in rows for cell in row[-len(rows) :]}
     marks = {t for t in texts if _MARK.fullmatch(t) or (t == given and not NUMBER.fullmatch(t))}
-    cleared = [["inf" if cell in marks else cell for cell in row] for row in rows]
-    rewards = matrix.numbers(cleared, len(rows[-1]) - len(rows))
+    cleared = [["0" if cell in marks else cell for cell in row] for row in rows]
+    # A number that overflows is too large, and no mark.
+    rewards = np.nan_to_num(matrix.numbers(cleared, len(rows[-1]) - len(rows)))
+    rewards[np.array([[cell in marks for cell in row[-len(rows) :]] for row in rows])] = np.nan
     return _mdp(rewards[:, order], sorted(marks), labels, name, no_link)
 
 
