@@ -89,14 +89,6 @@ def check_writable(path: StrPath, suffixes: Collection[str]) -> None:
         scratch.touch()
 
 
-@contextmanager
-def writing(path: StrPath) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TabqError(f"Cannot write {path}: {error.strerror or error}.") from None
-
-
 def read_text(path: StrPath) -> str:
     return decoded(read_bytes(path)).text.replace("\r\n", "\n")
 
@@ -124,8 +116,10 @@ def decoded(data: bytes) -> Decoded:
 def _scratch_beside(path: StrPath) -> Iterator[tuple[Path, Path]]:
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".tabq-{secrets.token_hex(6)}.tmp")
-    with writing(path):
+    try:
         try:
             yield scratch, target
         finally:
             scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise TabqError(f"Cannot write {path}: {error.strerror or error}.") from None

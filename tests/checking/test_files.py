@@ -82,6 +82,15 @@ def test_several_tables_are_graded(tmp_path, monkeypatch):
     assert "shape" in small["error"] and "1 could not be graded" in str(grades)
 
 
+def test_saved_results_share_a_table_only_under_one_objective(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("line.txt").write_text("S.G\n")
+    tabq.solve("line.txt", gamma=0.5, out=["own.npz", "plain.csv"])
+    assert "gamma 0.5" in str(grade_files("line.txt", ["own.npz"]))
+    with pytest.raises(tabq.TabqError, match=r"own\.npz and plain\.csv .* --gamma"):
+        grade_files("line.txt", ["own.npz", "plain.csv"])
+
+
 def test_a_loaded_pytorch_hides_no_mistake_and_its_tables_still_pass():
     torch = pytest.importorskip("torch")
 

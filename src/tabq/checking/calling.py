@@ -25,17 +25,8 @@ _PACKINGS = [
     for ends in (("done",), (), ("terminated", "truncated"))
 ]
 # The student's own are kept, wherever there are any.
-_KEPT = (
-    "states",
-    "n_actions",
-    "n_states",
-    "actions",
-    "env",
-    "time",
-    "info",
-    "exploring",
-    "transition",
-)
+_SIZES = {"states", "n_states", "actions", "n_actions"}
+_KEPT = _SIZES | {"env", "time", "info", "exploring", "transition"}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tabq.errors import TabqError
 from tabq.files import StrPath
 from tabq.problems.gym_ids import closing_envs
 from tabq.results.outputs import Outputs
-from tabq.settings.checking import CheckSettings, GradesSettings
+from tabq.settings.commands import CheckSettings, GradesSettings
 from tabq.settings.declaration import checked, defaults, documented, split
 from tabq.settings.problems import ProblemOptions
 
@@ -68,16 +68,33 @@ def grade_files(
     outputs = Outputs(Grades.suffixes, out, None, inputs, csv_kind=Grades.csv_kind)
     opened = open_problem_or_game(problem, **split(ProblemOptions, options)[0])
     gamma = opened.discount(options.get("gamma"))
-    with suppress(TabqError):  # so that no file's time goes on compiling
-        grade(opened, np.zeros((len(opened.states), len(opened.actions))), gamma=gamma)
+    if opened.is_game or opened.model:
+        with suppress(TabqError):  # so that no file's time goes on compiling
+            grade(opened, np.zeros((len(opened.states), len(opened.actions))), gamma=gamma)
     jobs = [{"do": "grade", "path": t, "problem": problem, "options": options} for t in tables]
     files = [
         {"file": table, "error": answer.get("error")} | answer.get("result", {})
         for table, answer in zip(tables, answers(jobs, seconds, progress), strict=True)
     ]
-    result = Grades(opened.name, gamma, files)
+    result = Grades(opened.name, _shared_gamma(files, gamma), files)
     outputs.write(result)
     return result
+
+
+def _shared_gamma(files: list[dict[str, Any]], asked: float) -> float:
+    """A saved result brings its own objective, and rows of one table must be in the same units."""
+    aims = {
+        (own["gamma"], own.get("horizon"), own.get("average")): file["file"]
+        for file in files
+        if (own := file.get("settings"))
+    }
+    if len(aims) > 1:
+        first, second, *_ = aims.values()
+        raise TabqError(
+            f"{first} and {second} would be graded for different objectives, since a saved result "
+            "brings its own. Choose one for all with --gamma, --horizon or --average."
+        )
+    return next((gamma for gamma, *_ in aims), asked)
 
 
 def _check_files(

@@ -171,18 +171,16 @@ def _with_own_constants(calls: list[Call], algorithm: str) -> Results | None:
 
 def _past_known_ends(results: Results, algorithm: str) -> Results:
     """A function that is not told of an end may know some states to be ends, such as its goal."""
-    ends = {
-        trial.probe.next_state
-        for trial in results.trials
-        if not results.fit([trial], algorithm)
-        and agree(trial.table, outcome(replace(trial.probe, terminated=True), algorithm))
-    }
-    others = [trial for trial in results.trials if trial.probe.next_state not in ends]
-    is_by_state = not any(
-        trial.probe.next_state in ends
-        and not agree(trial.table, outcome(replace(trial.probe, terminated=True), algorithm))
-        for trial in results.trials
-    )
-    if results.call.hears_of_ends or not (is_by_state and len(others) > 4):
+    if results.call.hears_of_ends:
         return results
-    return results._replace(trials=others)
+
+    def acts_as_end(trial: Attempt) -> bool:
+        return agree(trial.table, outcome(replace(trial.probe, terminated=True), algorithm))
+
+    trials = results.trials
+    ends = {
+        t.probe.next_state for t in trials if acts_as_end(t) and not results.fit([t], algorithm)
+    }
+    others = [trial for trial in trials if trial.probe.next_state not in ends]
+    is_by_state = all(acts_as_end(trial) for trial in trials if trial.probe.next_state in ends)
+    return results._replace(trials=others) if is_by_state and len(others) > 4 else results

@@ -38,16 +38,7 @@ def check_object(given: Any, algorithm: str, table: Any = None) -> list[Checked]
     }
     found: list[tuple[Any, str | None]] = []
     for job in JOBS:
-        scores = {
-            name: likeness(
-                job,
-                f"{type(agent).__name__}.{name}",
-                _parameters(method),
-                _mentioned(method),
-                algorithm,
-            )
-            for name, method in methods.items()
-        }
+        scores = {name: _score(job, agent, name, algorithm) for name in methods}
         if any(scores.values()):
             found.append((methods[max(scores, key=scores.__getitem__)], job))
     if not found and "__call__" in methods:
@@ -145,9 +136,12 @@ def _parameters(function: Any) -> list[str]:
         raise TabqError(f"Cannot check {function!r}: it is not written in Python.") from None
 
 
-def _mentioned(function: Any) -> tuple[str, ...]:
-    names: tuple[str, ...] = inspect.unwrap(function).__code__.co_names
-    return names
+def _score(job: str, agent: Any, name: str, algorithm: str) -> int:
+    method = getattr(agent, name)
+    mentioned = inspect.unwrap(method).__code__.co_names
+    return likeness(
+        job, f"{type(agent).__name__}.{name}", _parameters(method), mentioned, algorithm
+    )
 
 
 @contextmanager

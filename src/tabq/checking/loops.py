@@ -41,12 +41,9 @@ class Loop(NamedTuple):
         stores = [part for part in ast.walk(self.after[last[-1]]) if learns(part)]
         unnamed = [n for n in sorted(names_in(stores[0])) if self._role(n) is None and n != "self"]
         has_state = "state" in map(self._role, names_in(stores[0]))
-        if (
-            len(unnamed) == 1 and not has_state and isinstance(stores[0], ast.Subscript)
-        ):  # as in Q[prev, action]
-            self.roles.update(
-                dict.fromkeys({*unnamed} - set().union(*map(binds, self.after)), "state")
-            )
+        if len(unnamed) == 1 and not has_state and isinstance(stores[0], ast.Subscript):
+            for name in {*unnamed} - set().union(*map(binds, self.after)):
+                self.roles[name] = "state"  # as in Q[prev, action]
 
         def matters(line: ast.stmt) -> bool:
             leaves = any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(line))

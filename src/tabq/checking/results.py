@@ -13,7 +13,7 @@ from tabq.problems.labels import as_cell
 from tabq.reports.report import Fact, Listing, Report, Section, counted, figure, percent
 from tabq.results.outputs import CHECKS, GRADES
 from tabq.results.result import Result
-from tabq.settings.checking import ALGORITHMS
+from tabq.settings.commands import ALGORITHMS
 
 GRADE_COLUMNS: tuple[str, ...] = ("value", "optimal_value", "regret", "gap", "relative_regret")
 GRADE_COLUMNS += ("optimal_share", "q_error")

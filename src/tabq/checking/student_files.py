@@ -16,6 +16,7 @@ from tabq.checking.roles import likeness, role_of
 from tabq.checking.subjects import USUAL_ACTIONS
 from tabq.errors import TabqError, suggestion
 
+_AS_END = "time-limit-as-end"
 _HINTS = ("q", "n_actions", "actions", "env")  # globals that say how a function is meant to be used
 
 
@@ -41,29 +42,19 @@ def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked
             "with --function."
         )
     checks = [_check(update, tree, path, algorithm)]
-    if not update.is_lifted and (call := _from_loops(tree, loops, "update", update.name)):
-        checks = [_with_its_call(checks[0], call, tree, path, algorithm)]
+    call = None if update.is_lifted else _from_loops(tree, loops, "update", update.name)
+    if call and "truncated" in _parameters(call.node):
+        # A right update still takes a time limit for an end if the loop tells it so.
+        findings, where = checks[0].findings, f", as the loop calls it from line {call.node.lineno}"
+        if _AS_END not in [finding.name for finding in findings]:
+            called = _check(call, tree, path, algorithm).findings
+            findings += [f._replace(got=f.got + where) for f in called if f.name == _AS_END]
     if choice := choice or _from_loops(tree, loops, "choice"):
         try:
             checks.append(_check(choice, tree, path, algorithm))
         except TabqError as error:
             checks[0].notes.append(f"{choice.name} was not checked. {error}")
     return checks
-
-
-def _with_its_call(
-    checked: Checked, call: _Found, tree: ast.Module, path: Path, algorithm: str
-) -> Checked:
-    """A right update still takes a time limit for an end if the loop tells it so."""
-    if "truncated" not in _parameters(call.node):
-        return checked
-    name = "time-limit-as-end"
-    if name in [finding.name for finding in checked.findings]:
-        return checked
-    found = [f for f in _check(call, tree, path, algorithm).findings if f.name == name]
-    where = f", as the loop calls it from line {call.node.lineno}"
-    checked.findings.extend(finding._replace(got=finding.got + where) for finding in found)
-    return checked
 
 
 def _definitions(node: ast.AST, owner: str | None = None) -> Iterator[_Found]:

@@ -33,10 +33,9 @@ def tried(call: Call, probe: Probe) -> Attempt:
         with call.prepared(probe) as run:
             returned, tables = run()
         trial = _read(call, probe, returned, tables)
-        if probe.terminated and trial.table is not None and not trial.table[probe.next_state].any():
-            trial.table[probe.next_state] = probe.q[
-                probe.next_state
-            ]  # one way to end is to zero it
+        table, arrival = trial.table, probe.next_state
+        if probe.terminated and table is not None and not table[arrival].any():
+            table[arrival] = probe.q[arrival]  # one way to end is to zero it
         return trial
     except (Exception, SystemExit) as error:
         return Attempt(probe, None, error=error_words(error), progress=progress_of(error))

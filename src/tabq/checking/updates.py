@@ -66,10 +66,8 @@ def _with_ends(
     findings: list[Finding], results: Results, algorithm: str, slips: Sequence[Slip] | None
 ) -> list[Finding]:
     """The same steps again, as an episode's last, and as the last before a time limit."""
-    call, going = (
-        results.call,
-        [t for t in results.trials[:7] if t.probe.state != t.probe.next_state],
-    )
+    call = results.call
+    going = [t for t in results.trials[:7] if t.probe.state != t.probe.next_state]
 
     def again(**flags: bool) -> list[Attempt]:
         return [tried(call, replace(trial.probe, **flags)) for trial in going]  # type: ignore[arg-type]
@@ -90,7 +88,9 @@ def _with_ends(
     elif any(trial.table is None for trial in ended):
         findings += found("crashes", [trial for trial in ended if trial.table is None])
     elif same(ended, going):
-        ignores_future = slips is None and same(ended[:1], [_other_future(call, ended[0].probe)])
+        probe = ended[0].probe
+        elsewhere = replace(probe, next_state=N_STATES - 1, next_value=-probe.next_value)
+        ignores_future = slips is None and same(ended[:1], [tried(call, elsewhere)])
         findings += [] if ignores_future else found("bootstraps-past-end", ended)
     elif all(agree(trial.table, trial.probe.q) for trial in ended):
         findings += found("no-update-at-end", ended)
@@ -104,11 +104,6 @@ def _with_ends(
         is_end = same(cut, ended) or same(ended, going)
         findings += found("time-limit-as-end" if is_end else "unknown", cut)
     return findings
-
-
-def _other_future(call: Call, probe: Probe) -> Attempt:
-    """The same step into another state."""
-    return tried(call, replace(probe, next_state=N_STATES - 1, next_value=-probe.next_value))
 
 
 def _integer_example(call: Call, probe: Probe, algorithm: str) -> Finding:

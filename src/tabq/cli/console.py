@@ -5,34 +5,23 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from typing import Any
-
-from numba.core import event
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from typing import TYPE_CHECKING, Any
 
 from tabq.interruption import interruptible
-from tabq.progress import Progress as ProgressCallback
-from tabq.results.result import Result
+
+if TYPE_CHECKING:
+    from tabq.progress import Progress as ProgressCallback
+    from tabq.results.result import Result
 
 LOG_SECONDS = 10  # between progress lines, when stderr is not a terminal
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.said:
-            self.said = True
-            print("Compiling for this machine. It happens only on first use.", file=sys.stderr)
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
 @contextmanager
-def working(doing: str) -> Iterator[ProgressCallback]:
+def working(doing: str) -> Iterator["ProgressCallback"]:
     """Show progress on stderr, where anything that an environment prints goes too."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
     columns = (
         TextColumn(doing),
@@ -55,15 +44,32 @@ def working(doing: str) -> Iterator[ProgressCallback]:
         interruptible(),
         bar if console.is_terminal else nullcontext(),
         redirect_stdout(sys.stderr),
-        event.install_listener("numba:compile", _CompileNotice()),
+        _compile_notice(),
     ):
         yield progress
 
 
-def present(result: Result, as_json: bool) -> None:
+def present(result: "Result", as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.summary(), allow_nan=False))
     else:
         from tabq.reports.terminal import show
 
         show(result.report())
+
+
+def _compile_notice() -> Any:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                self.said = True
+                print("Compiling for this machine. It happens only on first use.", file=sys.stderr)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Notice())

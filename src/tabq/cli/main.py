@@ -8,14 +8,8 @@ from typing import Annotated
 import typer
 
 import tabq
-from tabq.cli.check import check
-from tabq.cli.compare import compare
-from tabq.cli.fit import fit, log
-from tabq.cli.lab import lab
+from tabq.cli.commands import check, compare, fit, grade, lab, log, show, solve, train
 from tabq.cli.play import play
-from tabq.cli.show import show
-from tabq.cli.solve import grade, solve
-from tabq.cli.train import train
 from tabq.errors import TabqError, printable
 from tabq.problems.catalogue import BUILT_INS, GAMES
 

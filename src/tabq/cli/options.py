@@ -5,14 +5,15 @@ Each is passed on as text, under its own name, to the Python call, which checks 
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
 from tabq.settings.commands import RunSettings
 from tabq.settings.declaration import Setting, declared
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Command = Callable[..., None]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Replay = Annotated[
@@ -20,12 +21,13 @@ Replay = Annotated[
 ]
 PROBLEM_HELP = "A built-in's name (see `tabq problems`), a Gymnasium id, or a file."
 Problem = Annotated[str, typer.Argument(metavar="PROBLEM", help=PROBLEM_HELP)]
+SavedRun = Annotated[str, typer.Argument(metavar="RUN", help="A run saved with --out FILE.npz.")]
 
 
 def taking(
     group: type, sweeps: bool = False, without: tuple[str, ...] = ()
 ) -> Callable[[Command], Command]:
-    """Give a command an option for each setting. They arrive in its `**options`."""
+    """Give a command an option for each setting. Those given arrive in its `**options`."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
@@ -36,14 +38,15 @@ def taking(
         ]
         options = (_parameter(setting, sweeps and _is_swept(setting)) for setting in settings)
         parameters = [*arguments, *options, *own[len(arguments) :]]
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return command
+
+        @wraps(command)
+        def call(**options: Any) -> None:
+            command(**{k: v for k, v in options.items() if v not in (None, False, [], ())})
+
+        call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return call
 
     return decorate
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, False, [], ())}
 
 
 def _is_swept(setting: Setting) -> bool:

@@ -1,23 +1,18 @@
 """`tabq play`"""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from tabq.cli.options import given, taking
+from tabq.cli.options import SavedRun, taking
 from tabq.errors import TabqError, printable
 from tabq.settings.commands import PlaySettings
 
 
 @taking(PlaySettings)
-def play(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run saved with --out FILE.npz.")],
-    **options: Any,
-) -> None:
+def play(run: SavedRun, **options: Any) -> None:
     """Play a game against a learned policy, and see its Q-values."""
     from tabq.results.match import Match
 
-    match = Match(run, **given(options))
+    match = Match(run, **options)
     you, other = match.game.sides[match.side], match.game.sides[1 - match.side]
     _say(f"{match.game.name}: you are {you}. Each move shows its Q-value, for whoever makes it.")
     while not match.is_over:

@@ -53,7 +53,9 @@ class TableOptions(TypedDict, total=False):
     columns: Annotated[
         str | Iterable[str] | Mapping[str, Any],
         _for_tables(
-            "ROLE=NAME,...", "Tables: other names, as in 'state=x+y,cost=Spend'.", repeatable=True
+            "ROLE=NAME,...",
+            "Tables: columns by name or by position, as in 'state=x+y,cost=Spend' or 'state=1'.",
+            repeatable=True,
         ),
     ]
     sheet: Annotated[str, _for_tables("NAME", "Tables: which sheet of a workbook.")]
