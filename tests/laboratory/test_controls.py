@@ -165,3 +165,13 @@ def test_on_a_phone_each_stops_scene_is_in_sight_above_its_words(visit):
         for part in ("html", "#tour", shown):
             assert lab.page.locator(part).evaluate("part => part.scrollWidth <= part.clientWidth")
         lab.click("Finish" if stop == 10 else "Next")
+
+
+def test_the_line_under_the_grid_is_whole_on_every_screen(visit):
+    lab = visit('problem=discount&gamma=0.5&step=70000&changes=[[50000,{"gamma":0.9,"epsilon":0}]]')
+    # The near prize is worth 0.9, and the far one 10 * 0.9**7.
+    assert f"a gap of {1 - 0.9 / (10 * 0.9**7):.1%}" in lab.text("#verdict")
+    lab.click("Settings")
+    for width, height in [(1366, 768), (1180, 700), (934, 640), (390, 720), (320, 640)]:
+        lab.page.set_viewport_size({"width": width, "height": height})
+        assert lab.page.locator("#verdict").evaluate("it => it.scrollHeight <= it.clientHeight")

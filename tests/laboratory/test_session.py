@@ -251,7 +251,7 @@ def test_long_work_comes_in_slices_and_memory_stays_bounded(monkeypatch):
     tab.do("step", count=3_000_000)
     run = tabq.train("gridworld", steps=3_000_000, **LESSON)
     assert np.array_equal(as_table(tab.learner["q"]), run.q)
-    kept = tab.session._timelines["main"]
+    kept = tab.session._timelines[0]
     assert len(kept._spaced) <= timeline.MOST_MOMENTS
     assert len(kept.samples) < 200
 

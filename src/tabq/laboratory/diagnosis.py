@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, eye_array
-from scipy.sparse.linalg import spsolve
 
 from tabq.arrays import Bools, Floats, Ints
+from tabq.exact.chains import chain_of
 from tabq.exact.evaluation import epsilon_greedy
 from tabq.exact.grading import NEAR_OPTIMAL
+from tabq.exact.large_chains import matrix_of, solve_linear
 from tabq.laboratory.ground_truth import Exact, adrift
 from tabq.laboratory.scene import WORLD_LESSONS
 from tabq.laboratory.timeline import Moment
@@ -71,13 +71,14 @@ def verdict(moment: Moment, exact: Exact, policy: Ints) -> Verdict:
     if (gap := None if grader.epsilon else grader.gap(value)) is not None:
         worth += f": a gap of {percent(gap)}"
         if gap <= NEAR_OPTIMAL:
-            worth += f", but {percent(grader.relative_regret(value))} of what good choices gain"
+            share = percent(grader.relative_regret(value))
+            worth += f", but that is {share} of what good choices gain"
     return Verdict(cause, f"{worth}. {reason}")
 
 
 def conditions(moment: Moment) -> list[Condition]:
     """The conditions for convergence, as they apply to this world since it last changed."""
-    training, mdp = moment.experiment.training, moment.world.mdp
+    training, mdp = moment.training, moment.world.mdp
     coverage, step_size, exploration = diagnosis.conditions(training, mdp.reachable)
     if moment.changed_at:
         tries = moment.tries[mdp.reachable]
@@ -92,7 +93,7 @@ def conditions(moment: Moment) -> list[Condition]:
 
 
 def _cause(moment: Moment, culprit: Culprit) -> tuple[str, str]:
-    training, (mdp, grid) = moment.experiment.training, moment.world
+    training, (mdp, grid) = moment.training, moment.world
     settings, pair = training.settings, (culprit.state, culprit.action)
     move = f"going {grid.moves[culprit.action]} from cell {culprit.state}"
     tries, steps = int(moment.tries[pair]), moment.steps - moment.changed_at
@@ -129,13 +130,12 @@ def _cause(moment: Moment, culprit: Culprit) -> tuple[str, str]:
 
 def _culprit(moment: Moment, exact: Exact, policy: Ints) -> Culprit:
     """Regret is at most the sum of Bellman errors on the best policy's way, less those on ours."""
-    mdp, q = moment.world.mdp, moment.experiment.training.learner.q
+    mdp, q = moment.world.mdp, moment.training.learner.q
     gamma, epsilon = exact.grader.gamma, exact.grader.epsilon
     values = (1 - epsilon) * q.max(axis=1) + epsilon * q.mean(axis=1)
+    squares = values**2
     if _samples_next_move(moment):
         squares = (1 - epsilon) * q.max(axis=1) ** 2 + epsilon * (q**2).mean(axis=1)
-    else:
-        squares = values**2
     future = gamma * ~mdp.terminated
     targets = mdp.reward + future * values[mdp.next_state]
     mean = mdp.sum_by_pair(mdp.probability * targets)
@@ -151,17 +151,13 @@ def _culprit(moment: Moment, exact: Exact, policy: Ints) -> Culprit:
 def _occupancy(mdp: MDP, policy: Ints, gamma: float, epsilon: float) -> Floats:
     """How often each pair is taken in an episode, discounted. A little, even at gamma 1."""
     chances = epsilon_greedy(mdp, policy, epsilon)
-    pair = np.repeat(np.arange(chances.size), np.diff(mdp.offsets))
-    flow = min(gamma, 0.999) * chances.ravel()[pair] * mdp.probability * ~mdp.terminated
-    size = mdp.n_states
-    onward = csc_array((flow, (mdp.next_state, pair // mdp.n_actions)), shape=(size, size))
-    visits = spsolve(eye_array(size, format="csc") - onward, mdp.start)
-    return np.asarray(np.atleast_1d(visits)[:, None] * chances)
+    moves = matrix_of(chain_of(mdp, chances, np.arange(mdp.n_states), mdp.expected_reward))
+    return solve_linear(min(gamma, 0.999) * moves.T, mdp.start)[:, None] * chances
 
 
 def _samples_next_move(moment: Moment) -> bool:
     """If it does, its targets vary even in a world with no chance in it."""
-    settings = moment.experiment.training.settings
+    settings = moment.training.settings
     return bool(settings.rule.on_policy and settings.algorithm != "expected-sarsa")
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tabq.errors import TabqError
-from tabq.laboratory.frames import Json
-from tabq.laboratory.scene import SETTINGS, WORLD_LESSONS, Scene, checked
+from tabq.laboratory.scene import SETTINGS, WORLD_LESSONS, Json, Scene, checked
 from tabq.laboratory.session import Session
 from tabq.laboratory.worlds import LARGEST_SIDE, NAMED
 from tabq.learning.tabular.choices import titles

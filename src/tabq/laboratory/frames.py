@@ -1,42 +1,47 @@
-"""Everything that the page draws of one learner at one step."""
+"""Everything that the page draws of a scene at one step."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.laboratory.diagnosis import conditions, verdict
-from tabq.laboratory.ground_truth import Answer, answer_for, distance, route, wrong_arrows
-from tabq.laboratory.timeline import LastStep, Moment, Timeline
-from tabq.laboratory.worlds import GridWorld
+from tabq.laboratory.ground_truth import Exact, adrift, route
+from tabq.laboratory.scene import Json, Scene
+from tabq.laboratory.timeline import LastStep, Moment, Sample, View
+from tabq.laboratory.worlds import NAMED
 from tabq.learning.episodes import Curve
 from tabq.learning.tabular.learner import NONE
-
-Json = dict[str, Any]
+from tabq.problems.problem import DEFAULT_GAMMA
 
 CHART_POINTS = 80
+_DRAWN = ("rows", "rewards", "moves", "wind", "slip", "step_reward")  # of a grid
 
 
-def world_frame(world: GridWorld) -> Json:
-    grid = world.grid
+def scene_frame(scene: Scene, views: list[View]) -> Json:
+    setup, grid = views[0].moment.setup, views[0].moment.world.grid
+    gamma = None if setup["gamma"] == DEFAULT_GAMMA else setup["gamma"]
     return {
-        "rows": grid.rows,
-        "rewards": grid.rewards,
-        "moves": grid.moves,
-        "wind": grid.wind,
-        "slip": grid.slip,
-        "step_reward": grid.step_reward,
+        "scene": scene.to_link(),
+        "step": scene.step,
+        "end": scene.end,
+        "changes": [change.at for change in scene.changes if isinstance(change.what, dict)],
+        "by_hand": [change.at + 1 for change in scene.changes if isinstance(change.what, str)],
+        "name": setup["problem"] if setup["problem"] in NAMED else None,
+        "map": replace(grid, gamma=gamma).to_text(),
+        "world": {name: getattr(grid, name) for name in _DRAWN},
+        "rival": scene.rival,
+        "learners": [_learner(*view) for view in views],
     }
 
 
-def learner_frame(timeline: Timeline, moment: Moment, last: LastStep | None) -> Json:
-    training, world = moment.experiment.training, moment.world
-    answer = answer_for(moment.setup["problem"], training.settings)
+def _learner(moment: Moment, last: LastStep | None, samples: dict[int, Sample]) -> Json:
+    training, answer = moment.training, moment.answer
     q, policy = training.q, training.policy
     greedy = (q == q.max(axis=1, keepdims=True)) & training.allowed
     tried = training.visits[np.arange(len(q)), policy] > 0
-    now = distance(answer, q)
-    past = [(at, s.distance) for at, s in sorted(timeline.samples.items()) if at < moment.steps]
+    now = answer.distance(q)
+    past = [(at, s.distance) for at, s in sorted(samples.items()) if at < moment.steps]
     return {
         "title": training.settings.title,
         "settings": {name: value for name, value in moment.setup.items() if name != "problem"},
@@ -45,7 +50,7 @@ def learner_frame(timeline: Timeline, moment: Moment, last: LastStep | None) -> 
         "q": numbers(q),
         "visits": training.visits.ravel().tolist(),
         "greedy": greedy.ravel().astype(int).tolist(),
-        "route": route(world, policy, tried),
+        "route": route(moment.world, policy, tried),
         "update": _update(last, q) if last else None,
         "returns": _returns(training.curve),
         "recent_return": _recent_return(training.curve),
@@ -54,7 +59,7 @@ def learner_frame(timeline: Timeline, moment: Moment, last: LastStep | None) -> 
             {"name": c.name, "met": bool(c.met), "detail": c.detail} for c in conditions(moment)
         ],
         "notice": answer.notice,
-        "exact": _exact(answer, moment, greedy, policy),
+        "exact": _exact(answer.exact, moment, greedy, policy) if answer.exact else None,
         "verdict": verdict(moment, answer.exact, policy)._asdict() if answer.exact else None,
     }
 
@@ -65,13 +70,12 @@ def numbers(values: Floats) -> list[float | None]:
     return listed
 
 
-def _exact(answer: Answer, moment: Moment, greedy: Bools, policy: Ints) -> Json | None:
-    if (exact := answer.exact) is None:
-        return None
-    training, reachable = moment.experiment.training, moment.world.mdp.reachable
+def _exact(exact: Exact, moment: Moment, greedy: Bools, policy: Ints) -> Json:
+    training, reachable = moment.training, moment.world.mdp.reachable
     errors = np.full(greedy.shape, np.nan)
     np.subtract(training.q, exact.aim.q, out=errors, where=exact.compared)
-    wrong = wrong_arrows(moment.world, exact, greedy, policy)
+    is_bad = ~exact.best_actions | adrift(moment.world, exact, policy)[:, None]
+    wrong = greedy & is_bad & reachable[:, None]
     return {
         "epsilon": training.settings.aimed_epsilon,
         "q": numbers(exact.aim.q),
@@ -87,7 +91,7 @@ def _exact(answer: Answer, moment: Moment, greedy: Bools, policy: Ints) -> Json 
 
 def _update(last: LastStep, now: Floats) -> Json:
     step, update, explored = last.transition
-    settings, q = last.before.experiment.training.settings, last.before.experiment.q
+    settings, q = last.before.training.settings, last.before.experiment.q
     frame: Json = step._asdict() | {
         "algorithm": settings.algorithm,
         "next_value_is": settings.rule.next_value_is,
@@ -105,7 +109,7 @@ def _update(last: LastStep, now: Floats) -> Json:
         "in_table": numbers(now[update.state])[update.action],  # after any further updates
     }
     if settings.n_steps:
-        rule = last.before.experiment.training.learner.rule
+        rule = last.before.training.learner.rule
         waiting, ended = int(rule.waiting[0]), step.terminated or step.truncated
         # An episode's end updates every waiting move, the newest last. Otherwise it is the oldest.
         learned |= {"moves_ago": 0 if ended else waiting, "others": waiting if ended else 0}

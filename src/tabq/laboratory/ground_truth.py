@@ -9,12 +9,12 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
+from tabq.exact.chains import chain_of
 from tabq.exact.grading import Grader
+from tabq.exact.large_chains import leading_to, matrix_of
 from tabq.exact.optimum import Optimum
 from tabq.laboratory.worlds import GridWorld, world_of
-from tabq.learning.tabular.choices import LearnerSettings
 from tabq.problems.maps import GOAL, START
-from tabq.problems.mdp import MDP
 
 
 class Exact(NamedTuple):
@@ -29,22 +29,12 @@ class Answer(NamedTuple):
     exact: Exact | None
     notice: str | None  # why there is none, or what is odd about it
 
-
-class Distance(NamedTuple):
-    largest: float
-    mean: float
-
-
-def answer_for(problem: str, settings: LearnerSettings) -> Answer:
-    return _answer(problem, settings.gamma, settings.aimed_epsilon)
-
-
-def distance(answer: Answer, q: Floats) -> Distance | None:
-    exact = answer.exact
-    if exact is None or not exact.compared.any():
-        return None
-    errors = np.abs(q[exact.compared] - exact.aim.q[exact.compared])
-    return Distance(float(errors.max()), float(errors.mean()))
+    def distance(self, q: Floats) -> tuple[float, float] | None:
+        """The largest error in a table, and the mean."""
+        if self.exact is None or not self.exact.compared.any():
+            return None
+        errors = np.abs(q[self.exact.compared] - self.exact.aim.q[self.exact.compared])
+        return float(errors.max()), float(errors.mean())
 
 
 def route(world: GridWorld, policy: Ints, usable: Bools) -> list[int]:
@@ -75,33 +65,18 @@ def route(world: GridWorld, policy: Ints, usable: Bools) -> list[int]:
     return path[-2::-1]
 
 
-def wrong_arrows(world: GridWorld, exact: Exact, greedy: Bools, policy: Ints) -> Bools:
-    """The greedy moves that no optimal policy makes."""
-    wrong = ~exact.best_actions | adrift(world, exact, policy)[:, None]
-    return np.asarray(greedy & wrong & world.mdp.reachable[:, None])
-
-
 def adrift(world: GridWorld, exact: Exact, policy: Ints) -> Bools:
     """Where delay is free, a bump into a wall is as good as any move, but never arriving is not."""
     is_free = exact.best_actions.all(axis=1) | (exact.grader.gamma == 1)
     at_stake = is_free & (exact.aim.values > 0) & (world.grid.step_reward == 0)
-    return np.asarray(at_stake & ~_can_finish(world.mdp, policy) if at_stake.any() else at_stake)
-
-
-def _can_finish(mdp: MDP, policy: Ints) -> Bools:
-    """The states from which `policy` has some chance of ending the episode."""
-    pair = np.repeat(np.arange(mdp.allowed.size), np.diff(mdp.offsets))
-    state, action = np.divmod(pair, mdp.n_actions)
-    taken = policy[state] == action
-    state, landing, ends = state[taken], mdp.next_state[taken], mdp.terminated[taken]
-    finishes = np.zeros(mdp.n_states, dtype=bool)
-    while not finishes[found := state[ends | finishes[landing]]].all():
-        finishes[found] = True
-    return finishes
+    if not at_stake.any():
+        return np.asarray(at_stake)
+    chain = chain_of(world.mdp, policy, np.arange(len(policy)), world.mdp.expected_reward)
+    return np.asarray(at_stake & ~leading_to(chain.ending > 0, matrix_of(chain)))
 
 
 @lru_cache(maxsize=64)
-def _answer(problem: str, gamma: float, epsilon: float) -> Answer:
+def answer_for(problem: str, gamma: float, epsilon: float) -> Answer:
     world = world_of(problem)
     try:
         grader = Grader(world.mdp, gamma, epsilon)
@@ -120,8 +95,7 @@ def _answer(problem: str, gamma: float, epsilon: float) -> Answer:
 def _blocked(world: GridWorld) -> str | None:
     mdp, grid = world
     # An episode also ends where nothing more can happen, so `terminated` does not show an exit.
-    state = np.repeat(np.arange(mdp.n_states), np.diff(mdp.offsets[:: mdp.n_actions]))
-    landings = mdp.next_state[mdp.reachable[state]]
+    landings = mdp.next_state[np.repeat(mdp.reachable, np.diff(mdp.offsets[:: mdp.n_actions]))]
     if (grid.cells[landings] == START).all():
         return "There is no way from the start to any other cell."
     if GOAL in grid.cells:

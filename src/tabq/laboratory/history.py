@@ -1,6 +1,6 @@
 """How one Q-value got to where it is."""
 
-from tabq.laboratory.frames import Json
+from tabq.laboratory.scene import Json
 from tabq.laboratory.timeline import Timeline
 
 HISTORY_STEPS = 1000  # how far back every single change of a value is found
@@ -8,13 +8,14 @@ HISTORY_STEPS = 1000  # how far back every single change of a value is found
 
 def history(timeline: Timeline, step: int, state: int, action: int, deadline: float) -> Json:
     """One pair's value up to `step`: sampled at first, and then change by change."""
-    moment = timeline.reach(max(step - HISTORY_STEPS, 0), deadline)
+    since = max(step - HISTORY_STEPS, 0)
+    moment = timeline.reach(since, deadline)
     early = sorted(at for at in timeline.samples if at < moment.steps)
     points = [(at, float(timeline.samples[at].q[state, action])) for at in early]
     latest: Json | None = None
 
     def value() -> float:
-        return float(moment.experiment.training.learner.q[state, action])
+        return float(moment.training.learner.q[state, action])
 
     points.append((moment.steps, value()))
     while moment.steps < step:
@@ -27,5 +28,4 @@ def history(timeline: Timeline, step: int, state: int, action: int, deadline: fl
             latest |= {"target": update.target if is_plain else None}
             latest |= {"algorithm": moment.setup["algorithm"]}
             points += [(moment.steps, old), (moment.steps, value())]
-    since = max(step - HISTORY_STEPS, 0)
     return {"points": [*points, (step, value())], "latest": latest, "since": since}

@@ -8,7 +8,7 @@ import uvicorn
 
 from tabq.errors import TabqError, whole_number
 from tabq.laboratory.engine import Engine
-from tabq.laboratory.server import create_app
+from tabq.laboratory.server import HEADERS, create_app
 
 HOST = "127.0.0.1"
 STOP_SECONDS = 10
@@ -24,6 +24,7 @@ class Server:
             listeners.append(_listen_on(self.port, "::1", socket.AF_INET6))
         config = uvicorn.Config(
             create_app(engine),
+            headers=list(HEADERS.items()),
             log_config=None,
             ws="none",
             lifespan="off",

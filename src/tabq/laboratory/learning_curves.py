@@ -5,8 +5,7 @@ import time
 
 import numpy as np
 
-from tabq.laboratory.frames import Json
-from tabq.laboratory.scene import Setup
+from tabq.laboratory.scene import Json, Setup
 from tabq.laboratory.timeline import Moment
 
 BAND_SEEDS, BAND_EPISODES, BAND_WIDTH = 100, 500, 10
@@ -20,7 +19,7 @@ def band(setup: Setup) -> Json:
         moment = Moment.first(setup | {"seed": seed})
         most_steps = max(2 * moment.stride, 50_000)
         moment.experiment.run(steps=most_steps, episodes=BAND_EPISODES)
-        runs.append(moment.experiment.training.curve.returns)
+        runs.append(moment.training.curve.returns)
         if seed == 0:  # which may have had to compile
             deadline = time.monotonic() + BAND_SECONDS
         elif time.monotonic() > deadline:

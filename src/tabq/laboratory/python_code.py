@@ -2,26 +2,27 @@
 
 from itertools import groupby
 
-from tabq.laboratory.ground_truth import answer_for
-from tabq.laboratory.scene import Change, Scene, Setup, checked
-from tabq.laboratory.timeline import Moment, differences
+from tabq.laboratory.scene import Change, Scene, Setup, checked, differences
+from tabq.laboratory.timeline import Moment
 from tabq.laboratory.worlds import NAMED, world_of
 
 
 def python_code(scene: Scene) -> str:
-    lines = ["import tabq", "", *_statements(scene, "run")]
-    if scene.rival:
-        lines += ["", *_statements(scene.of_rival(), "rival")]
+    lines = ["import tabq"]
+    for name, own in zip(("run", "rival"), scene.of_each_learner(), strict=False):
+        lines += ["", *_statements(own, name)]
+        # Row by row, since NumPy prints only the ends of a large table.
+        lines += [f"for cell, values in enumerate({name}.q):", "    print(cell, *values)"]
     return "\n".join(lines) + "\n"
 
 
 def _statements(scene: Scene, name: str) -> list[str]:
     changes = [change for change in scene.changes if _shows_by(change, scene.step)]
-    setup, settings = scene.origin, Moment.first(scene.origin).experiment.training.settings
+    setup = scene.origin
     # `train` ends by grading, so it needs a map that has an answer.
-    if scene.step and not changes and answer_for(setup["problem"], settings).exact:
+    if scene.step and not changes and Moment.first(setup).answer.exact:
         call = _call("tabq.train", setup | {"steps": scene.step})
-        return [f"{name} = {call}", *_printing(name)]
+        return [f"{name} = {call}"]
 
     lines, steps = [f"{name} = {_call('tabq.Experiment', setup)}"], 0
     for at, what in changes:
@@ -36,12 +37,7 @@ def _statements(scene: Scene, name: str) -> list[str]:
             lines.append(_call(f"{name}.change", differences(previous, setup)))
         steps = at + isinstance(what, str)
     lines += [f"{name}.run(steps={scene.step - steps})"] if scene.step > steps else []
-    return [*_rolled_up(lines), *_printing(name)]
-
-
-def _printing(name: str) -> list[str]:
-    """Row by row, since NumPy prints only the ends of a large table."""
-    return [f"for cell, values in enumerate({name}.q):", "    print(cell, *values)"]
+    return _rolled_up(lines)
 
 
 def _shows_by(change: Change, step: int) -> bool:

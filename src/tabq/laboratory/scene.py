@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
@@ -12,6 +12,7 @@ from tabq.laboratory.worlds import problem_text, world_of
 from tabq.learning.tabular.choices import applicable
 from tabq.learning.tabular.defaults import settle
 from tabq.learning.task import Task
+from tabq.problems.grid import Grid
 from tabq.problems.sources import split_options
 from tabq.settings.commands import NOT_IN_THE_LAB
 from tabq.settings.declaration import declared
@@ -25,6 +26,7 @@ SETTINGS = {n: s for n, s in declared(TabularSettings).items() if n not in NOT_I
 # Tighter than the library's: a step must stay quick, and JavaScript must hold a seed exactly.
 _LIMITS = {"n_steps": 100, "planning_steps": 100, "seed": 10**15}
 
+Json = dict[str, Any]
 Setup = dict[str, Any]  # "problem", and each of the SETTINGS that applies
 
 
@@ -61,14 +63,19 @@ class Scene:
     end: int = 0  # the furthest step reached, where the timeline ends
     rival: Setup | None = None  # a second learner, alike but for these settings
 
-    @property
+    @cached_property
     def setup(self) -> Setup:
         """What is in force at this step. Unlike the table, it takes no replaying to find."""
         setup = self.origin
         for at, what in self.changes:
             if at <= self.step and isinstance(what, dict):
-                setup = checked(setup | what)
-        return setup
+                # There may be hundreds of strokes of paint, and they change no setting.
+                setup = setup | what if what.keys() == {"problem"} else checked(setup | what)
+        return checked(setup)
+
+    @property
+    def grid(self) -> Grid:
+        return world_of(self.setup["problem"]).grid
 
     def at(self, step: int) -> "Scene":
         if step > MOST_STEPS:
@@ -86,13 +93,15 @@ class Scene:
         _check_count(past)
         return replace(self, changes=tuple(past), end=self.step)
 
-    def of_rival(self) -> "Scene":
-        assert self.rival is not None
+    def of_each_learner(self) -> list["Scene"]:
+        """This one, and then the rival's."""
+        if not self.rival:
+            return [self]
         changes = tuple(
             Change(at, what if isinstance(what, str) else what | self.rival)
             for at, what in self.changes
         )
-        return Scene(checked(self.origin | self.rival), changes, self.step, self.end)
+        return [self, Scene(checked(self.origin | self.rival), changes, self.step, self.end)]
 
     def to_link(self) -> str:
         extras = {
@@ -145,6 +154,10 @@ def _settled(problem: str, **settings: str) -> Setup:
     for name, limit in _LIMITS.items():
         whole_number(name, settled.get(name, 0), 0, limit)
     return {"problem": problem} | {name: settled[name] for name in SETTINGS if name in settled}
+
+
+def differences(old: Setup, new: Setup) -> Setup:
+    return {name: value for name, value in new.items() if old.get(name) != value}
 
 
 def moved_to(problem: str, setup: Setup) -> Setup:

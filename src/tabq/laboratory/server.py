@@ -7,18 +7,16 @@ from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.middleware import Middleware
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tabq.errors import TabqError
 from tabq.laboratory.engine import PAGE, Engine, refusal
-from tabq.laboratory.frames import Json
-from tabq.laboratory.scene import LONGEST_LINK
+from tabq.laboratory.scene import LONGEST_LINK, Json
 
 LONGEST_MESSAGE = LONGEST_LINK + 100_000  # bytes
 
@@ -29,14 +27,14 @@ _MEDIA_TYPES = {
     ".css": "text/css",
     ".svg": "image/svg+xml",
 }
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",  # so that an upgrade never mixes old and new modules
 }
 
 
-def create_app(engine: Engine) -> Starlette:
+def create_app(engine: Engine) -> ASGIApp:
     # Windows takes these from its registry, where they are often wrong, and browsers obey them.
     for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
@@ -58,30 +56,22 @@ def create_app(engine: Engine) -> Starlette:
         Route("/api/command", command, methods=["POST"]),
         Mount("/", StaticFiles(directory=PAGE, html=True)),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(_OwnPageOnly)])
+    return _own_page_only(Starlette(routes=routes))
 
 
-class _OwnPageOnly:
+def _own_page_only(app: ASGIApp) -> ASGIApp:
     """Any web site can make a browser call a loopback port. Only the lab's own page may."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        headers, answer = Headers(scope=scope), app
+        host = headers.get("host", "")
+        if not _LOOPBACK.fullmatch(host):
+            answer = _json(refusal("The lab answers only at 127.0.0.1, [::1] and localhost."), 403)
+        elif headers.get("origin", f"http://{host}") != f"http://{host}":
+            answer = _json(refusal("The lab answers only its own page."), 403)
+        await answer(scope, receive, send)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
-        app = self.app
-        if scope["type"] == "http":
-            headers = Headers(scope=scope)
-            host = headers.get("host", "")
-            if not _LOOPBACK.fullmatch(host):
-                app = _json(refusal("The lab answers only at 127.0.0.1, [::1] and localhost."), 403)
-            elif headers.get("origin", f"http://{host}") != f"http://{host}":
-                app = _json(refusal("The lab answers only its own page."), 403)
-        await app(scope, receive, send_with_headers)
+    return guarded
 
 
 async def _read_message(request: Request) -> Any:

@@ -11,9 +11,10 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError, one_of
-from tabq.laboratory.ground_truth import Distance, answer_for, distance
-from tabq.laboratory.scene import MOST_STEPS, Change, Setup, checked
+from tabq.laboratory.ground_truth import Answer, answer_for
+from tabq.laboratory.scene import MOST_STEPS, Change, Setup, checked, differences
 from tabq.laboratory.worlds import GridWorld, world_of
+from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.training.experiment import Experiment, LearnedStep
 
 MOST_MOMENTS = 24
@@ -33,7 +34,7 @@ class OutOfTime(Exception):
 
 class Sample(NamedTuple):
     q: Floats
-    distance: Distance | None
+    distance: tuple[float, float] | None
 
 
 @dataclass
@@ -56,13 +57,22 @@ class Moment:
         return self.experiment.steps
 
     @property
+    def training(self) -> CompiledTraining:
+        return self.experiment.training
+
+    @property
     def world(self) -> GridWorld:
         return world_of(self.setup["problem"])
 
     @property
+    def answer(self) -> Answer:
+        settings = self.training.settings
+        return answer_for(self.setup["problem"], settings.gamma, settings.aimed_epsilon)
+
+    @property
     def tries(self) -> Ints:
         """Each pair's visits since the exact answer last changed."""
-        return self.experiment.training.visits - self.visits_then
+        return self.training.visits - self.visits_then
 
     @property
     def stride(self) -> int:
@@ -78,7 +88,7 @@ class Moment:
         news = differences(self.setup, setup)
         is_new_map = world_of(setup["problem"]).mdp.fingerprint != self.world.mdp.fingerprint
         if is_new_map or "gamma" in news:
-            self.changed_at, self.visits_then = self.steps, self.experiment.training.visits.copy()
+            self.changed_at, self.visits_then = self.steps, self.training.visits.copy()
         problem = news.pop("problem", None)
         self.experiment.change(world_of(problem).mdp if problem else None, **news)
         self.setup = setup
@@ -90,8 +100,10 @@ class LastStep(NamedTuple):
     next_action: int  # the one that a SARSA rule has committed to, or NONE
 
 
-def differences(old: Setup, new: Setup) -> Setup:
-    return {name: value for name, value in new.items() if old.get(name) != value}
+class View(NamedTuple):
+    moment: Moment
+    last: LastStep | None
+    samples: dict[int, Sample]
 
 
 class Timeline:
@@ -114,20 +126,20 @@ class Timeline:
                 break
         self.changes = changes
 
-    def view(self, step: int, deadline: float) -> tuple[Moment, LastStep | None]:
+    def view(self, step: int, deadline: float) -> View:
         """The learner at `step`, with the changes due there made, and how it got there."""
         moment, last = self.reach(max(step - 1, 0), deadline), None
         if step > 0:
             self._make_changes(moment)
             before = moment.copy()
             transition = self.step(moment)
-            committed = int(moment.experiment.training.learner.status["next_action"])
+            committed = int(moment.training.learner.status["next_action"])
             last = LastStep(before, transition, committed)
             self._remember(moment)
-        if not (np.abs(moment.experiment.training.learner.q) < DIVERGED).all():
+        if not (np.abs(moment.training.learner.q) < DIVERGED).all():
             raise TabqError(f"By step {step:,} the table has diverged. Use a smaller alpha.")
         self._make_changes(moment)
-        return moment, last
+        return View(moment, last, self.samples)
 
     def reach(self, step: int, deadline: float) -> Moment:
         """A moment of the caller's own."""
@@ -152,8 +164,7 @@ class Timeline:
 
     def step(self, moment: Moment) -> LearnedStep:
         """One step: by hand if the scene says so, and otherwise the learner's choice."""
-        self._make_changes(moment)
-        action, due = None, self._next_change(moment)
+        action, due = None, self._make_changes(moment)
         if due and due.at == moment.steps:
             moves = moment.world.grid.moves
             action = moves.index(one_of("move", due.what, moves))
@@ -164,8 +175,7 @@ class Timeline:
 
     def _advance(self, moment: Moment, limit: int, episodes: int | None = None) -> None:
         """Go some way towards `limit`, stopping at the next mark or change."""
-        self._make_changes(moment)
-        due = self._next_change(moment)
+        due = self._make_changes(moment)
         if due and due.at == moment.steps:
             self.step(moment)
             return
@@ -175,23 +185,21 @@ class Timeline:
         if self._sample(moment) and moment.steps > 1000:
             self._remember(moment)
 
-    def _next_change(self, moment: Moment) -> Change | None:
-        return next(iter(self.changes[moment.changes_made :]), None)
-
-    def _make_changes(self, moment: Moment) -> None:
-        while (due := self._next_change(moment)) and due.at == moment.steps:
-            if isinstance(due.what, str):
-                break
+    def _make_changes(self, moment: Moment) -> Change | None:
+        """Make those that are due. What is returned is a later one, or a move by hand."""
+        for due in self.changes[moment.changes_made :]:
+            if due.at > moment.steps or isinstance(due.what, str):
+                return due
             moment.change(due.what)
             moment.changes_made += 1
+        return None
 
     def _sample(self, moment: Moment) -> bool:
         step = moment.steps
         if step in self.samples or MARKS[bisect_right(MARKS, step) - 1] != step:
             return False
-        training = moment.experiment.training
-        answer = answer_for(moment.setup["problem"], training.settings)
-        self.samples[step] = Sample(training.learner.q.copy(), distance(answer, training.q))
+        training = moment.training
+        self.samples[step] = Sample(training.learner.q.copy(), moment.answer.distance(training.q))
         return True
 
     def _remember(self, moment: Moment) -> None:

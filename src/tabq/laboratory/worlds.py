@@ -3,7 +3,6 @@
 A world is named by text alone: a known name, or a map. A link can name no file and no module.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from string import ascii_lowercase, ascii_uppercase
@@ -60,8 +59,10 @@ def problem_text(source: Any, options: dict[str, Any]) -> str:
     return text
 
 
-def painted(grid: Grid, cells: Iterable[Any], brush: Any, reward: Any = None) -> Grid:
+def painted(grid: Grid, cells: Any, brush: Any, reward: Any = None) -> Grid:
     """`brush` is a kind of cell, or "reward" for an exit that pays `reward`."""
+    if not isinstance(cells, list) or len(cells) > len(grid.cells):
+        raise TabqError("cells must be a list of the map's cells.")
     brush = one_of("brush", brush, [*KINDS, "reward"])
     states = [whole_number("cell", cell, 0, len(grid.cells) - 1) for cell in cells]
     letters, rewards = grid.cells.copy(), dict(grid.rewards)
