@@ -1,4 +1,6 @@
+import compileall
 import contextlib
+import gc
 import signal
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+import tabq
 from tabq.cli.main import run_command
 
 settings.register_profile(
@@ -18,6 +21,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# As in the program: Numba and PyTorch make a great many objects, and sifting them frees little.
+gc.set_threshold(200_000)
+# Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the source anew.
+compileall.compile_dir(tabq.__path__[0], quiet=2)
 
 
 @pytest.fixture
