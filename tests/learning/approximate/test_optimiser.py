@@ -1,16 +1,18 @@
+from functools import partialmethod
+
 import numpy as np
 import pytest
 
-from tabq.learning.approximate.architecture import Architecture, dueling, support
+from tabq.learning.approximate.architecture import Architecture, support
 from tabq.learning.approximate.encoders import Images, Vectors
-from tabq.learning.approximate.inference import q_function, ranking
+from tabq.learning.approximate.inference import dueling, q_function, ranking
 from tabq.learning.approximate.settings import settle
 from tabq.learning.approximate.training import DeepTraining
 from tabq.learning.transition import Transition
 
 torch = pytest.importorskip("torch")
 from tabq.learning.approximate.losses import project  # noqa: E402
-from tabq.learning.approximate.modules import NoisyLinear, QNetwork  # noqa: E402
+from tabq.learning.approximate.torch_layers import torch_layers  # noqa: E402
 
 ONLINE = [[1.0, 9.0, 2.0]]
 TARGET = [[5.0, 3.0, 7.0]]
@@ -84,12 +86,10 @@ def test_the_distributional_loss_by_hand(double, allowed, atom):
 
 
 def test_a_noisy_layer_has_the_mean_and_variance_of_its_paper():
-    layer, x = NoisyLinear(2, 1), torch.tensor([[3.0, 4.0]])
+    layer, x = torch_layers(np.random.default_rng(0))["noisy linear"], torch.tensor([[3.0, 4.0]])
     values = {"weight": [[1.0, 2]], "bias": [5.0], "weight_sigma": [[1.0, 1]], "bias_sigma": [2.0]}
-    layer.load_state_dict({name: torch.tensor(value) for name, value in values.items()})
-    layer.rng = np.random.default_rng(0)
-    with torch.no_grad():
-        outputs = np.array([layer(x).item() for _ in range(4000)])
+    weights = {name: torch.tensor(value) for name, value in values.items()}
+    outputs = np.array([layer(x, **weights).item() for _ in range(4000)])
     square = np.sqrt(2 / np.pi)  # of a factor sign(z) sqrt|z|, on average
     assert outputs.mean() == pytest.approx(16, abs=0.25)
     assert outputs.var() == pytest.approx(square * (25 * square + 4), rel=0.1)
@@ -121,7 +121,8 @@ def test_numpy_and_pytorch_compute_the_same_network(encoder, rainbow):
             np.ones(1, "f4") / 2,
         )
     x = rng.normal(size=(2, *encoder.input_shape)).astype("f4")
-    expected = QNetwork(layers, weights, rng)(torch.from_numpy(x)).detach().numpy()
+    tensors = {name: torch.from_numpy(w) for name, w in weights.items()}
+    expected = q_function(layers, tensors, kinds=torch_layers(rng))(torch.from_numpy(x)).numpy()
     assert q_function(layers, weights)(x) == pytest.approx(expected, abs=1e-4)
 
 
@@ -167,9 +168,6 @@ def test_a_device_with_memory_of_its_own_learns_the_same_weights(monkeypatch):
 
     settings = QUICK | {"steps": 200, "observe": "pixels", "algorithm": "rainbow"}
     shared = tabq.train("corridor", **settings).training
-    monkeypatch.setattr(QNetwork, "to", lambda self, _: self._apply(torch.clone))
+    monkeypatch.setattr(torch.Tensor, "to", partialmethod(torch.Tensor.to, copy=True))
     apart = tabq.train("corridor", **settings).training
-    assert not np.shares_memory(
-        apart.weights["online"]["0.bias"], apart.optimiser.online[0].bias.data
-    )
     np.testing.assert_equal(shared.weights, apart.weights)

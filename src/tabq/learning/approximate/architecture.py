@@ -1,4 +1,4 @@
-"""The network as a list of layers, which `modules.py` builds and `inference.py` reads."""
+"""The network as a list of layers, which `inference.py` runs in NumPy or in PyTorch."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from tabq.arrays import require_memory
 from tabq.learning.approximate.encoders import Encoder, Singles
 from tabq.learning.approximate.settings import DeepSettings
 
-Weights = dict[str, Singles]  # named as in the module's state_dict
+Weights = dict[str, Singles]  # named by the layer's index and their role, as in "2.bias"
+Shapes = dict[str, tuple[int, ...]]
 
 # (filters, kernel, stride, padding), for each kind of image.
 CONVOLUTIONS = {
@@ -33,40 +34,41 @@ NOT_LEARNED: dict[str, Callable[[tuple[int, ...]], Any]] = {
 class Architecture:
     def __init__(self, encoder: Encoder, n_actions: int, settings: DeepSettings) -> None:
         shape, self._settings = encoder.input_shape, settings
-        self.layers: list[tuple[str, tuple[Any, ...]]] = []  # a module's class and its arguments
-        self.shapes: dict[str, tuple[int, ...]] = {}  # of the weights
+        self.layers: list[tuple[str, dict[str, Any]]] = []  # each one's kind and options
+        self.shapes: Shapes = {}  # of the weights
         self.numbers_per_input = math.prod(shape)  # held for each observation in a forward pass
         if settings.standardise:
-            self._add("Standardise", *shape, mean=shape, gain=(1,))
+            # It takes away what never changes, such as a game's backdrop, and magnifies the rest.
+            self._add("standardise", {"mean": shape, "gain": (1,)})
         convolutions = CONVOLUTIONS.get(encoder.kind, ())
         for index, (filters, kernel, stride, pad) in enumerate(convolutions):
             if index:
-                self._add("ReLU")
+                self._add("relu")
             weights = {"weight": (filters, shape[0], kernel, kernel), "bias": (filters,)}
-            self._add("Conv2d", shape[0], filters, kernel, stride, pad, **weights)
+            self._add("convolution", weights, stride=stride, padding=pad)
             shape = (filters, *((n + 2 * pad - kernel) // stride + 1 for n in shape[1:]))
             self.numbers_per_input += math.prod(shape)
         inputs = math.prod(shape)
         if convolutions:
-            self._add("Flatten")
-            self._activate(inputs)
+            self._add("reshape", to=(inputs,))
+            self._activate()
         for width in settings.widths:
             self._dense(inputs, width)
-            self._activate(width)
+            self._activate()
             inputs = width
 
         outputs, atoms = n_actions + settings.dueling, ATOMS if settings.distributional else 1
         self._head = len(self.layers)
         self._dense(inputs, outputs * atoms)
         if settings.distributional:
-            self._add("Unflatten", 1, (outputs, atoms))
+            self._add("reshape", to=(outputs, atoms))
         if settings.dueling:
-            self._add("Dueling")
+            self._add("dueling")
         if settings.distributional:
-            self._add("Expectation", atoms, atoms=(atoms,))
+            self._add("expectation", {"atoms": (atoms,)})
 
-        learned = (v for k, v in self.shapes.items() if k.split(".")[1] not in NOT_LEARNED)
-        self.size = sum(map(math.prod, learned))
+        self.learned = [name for name in self.shapes if name.split(".")[1] not in NOT_LEARNED]
+        self.size = sum(math.prod(self.shapes[name]) for name in self.learned)
         self.numbers_per_input += sum(settings.widths) + outputs * atoms
         inputs_held = max(6 * settings.batch_size, 3 * STANDARDISING_STEPS * settings.standardise)
         require_memory(
@@ -93,20 +95,21 @@ class Architecture:
             weights[f"{self._head}.bias"].reshape(-1, ATOMS)[:] -= abs(np.linspace(-10, 10, ATOMS))
         return {name: w.astype(np.float32) for name, w in weights.items()}
 
-    def _add(self, kind: str, *arguments: Any, **shapes: tuple[int, ...]) -> None:
-        self.shapes |= {f"{len(self.layers)}.{role}": shape for role, shape in shapes.items()}
-        self.layers.append((kind, arguments))
+    def _add(self, kind: str, shapes: Shapes | None = None, **options: Any) -> None:
+        for role, shape in (shapes or {}).items():
+            self.shapes[f"{len(self.layers)}.{role}"] = shape
+        self.layers.append((kind, options))
 
     def _dense(self, inputs: int, outputs: int) -> None:
         shapes = {"weight": (outputs, inputs), "bias": (outputs,)}
         if self._settings.noisy:
             shapes |= {f"{role}_sigma": shape for role, shape in shapes.items()}
-        self._add("NoisyLinear" if self._settings.noisy else "Linear", inputs, outputs, **shapes)
+        self._add("noisy linear" if self._settings.noisy else "linear", shapes)
 
-    def _activate(self, width: int) -> None:
+    def _activate(self) -> None:
         if self._settings.layer_norm:
-            self._add("LayerNorm", width, NORM_EPSILON, False)
-        self._add("ReLU")
+            self._add("layer norm", epsilon=NORM_EPSILON)
+        self._add("relu")
 
 
 def support(bound: float) -> Singles:
@@ -115,9 +118,3 @@ def support(bound: float) -> Singles:
     So they can span every return that the rewards allow, and still tell small ones apart.
     """
     return np.sinh(np.linspace(-1, 1, ATOMS) * math.asinh(bound)).astype(np.float32)
-
-
-def dueling(outputs: Any) -> Any:
-    """Q = V + A - mean(A), where V is the first output (Wang et al., 2016). Arrays or tensors."""
-    value, advantages = outputs[:, :1], outputs[:, 1:]
-    return advantages + (value - advantages.sum(1, keepdims=True) / advantages.shape[1])

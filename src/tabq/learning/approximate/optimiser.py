@@ -13,10 +13,10 @@ from torch.optim.adam import adam
 from tabq.errors import TabqError
 from tabq.learning.approximate.architecture import Architecture, Weights, support
 from tabq.learning.approximate.encoders import Singles
-from tabq.learning.approximate.inference import QFunction, ranking
+from tabq.learning.approximate.inference import QFunction, q_function, ranking
 from tabq.learning.approximate.losses import best_actions, kl_divergence, of_actions, project
-from tabq.learning.approximate.modules import QNetwork
 from tabq.learning.approximate.settings import DeepSettings
+from tabq.learning.approximate.torch_layers import torch_layers
 from tabq.learning.transition import Transitions
 
 MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's running means of the gradient, and of its square
@@ -45,20 +45,22 @@ class Optimiser:
         rng: np.random.Generator,
     ) -> None:
         self.settings, self.state, self.device = settings, state, _device(settings.device)
-        self.online, self.target, self.average = (
-            QNetwork(architecture, state[part], rng).to(self.device)
-            for part in ("online", "target", "average")
-        )
-        named = dict(self.online.named_parameters())
-        self._parameters: list[Tensor] = [*named.values()]
-        self._tensors = {k: getattr(self, k).state_dict() for k in ("online", "target", "average")}
-        for part in MOMENTS:
-            self._tensors[part] = {
-                k: torch.from_numpy(w).to(self.device) for k, w in state[part].items()
-            }
-        self._moments = [[self._tensors[part][name] for name in named] for part in MOMENTS]
+        self._tensors = {
+            part: {name: torch.from_numpy(w).to(self.device) for name, w in state[part].items()}
+            for part in ("online", "target", "average", *MOMENTS)
+        }
+        online, target = self._tensors["online"], self._tensors["target"]
+        learned = {name: online[name].detach().requires_grad_() for name in architecture.learned}
+        # Gradients flow through `_online` alone. With a distribution, it and `_target` give logits.
+        stop, kinds = -1 if settings.distributional else None, torch_layers(rng)
+        self._online = q_function(architecture, online | learned, stop, kinds)
+        self._target = q_function(architecture, target, stop, kinds)
+        self._online_q = q_function(architecture, online, None, kinds)
+        self._atoms = f"{len(architecture.layers) - 1}.atoms"
+        self._parameters = [*learned.values()]
+        self._moments = [[self._tensors[part][name] for name in learned] for part in MOMENTS]
         self._counts = [torch.tensor(float(updates), device=self.device) for _ in self._parameters]
-        self._is_small = all(kind != "Conv2d" for kind, _ in architecture.layers)
+        self._is_small = all(kind != "convolution" for kind, _ in architecture.layers)
         is_quicker_in_numpy = self._is_small and self.device.type == "cpu" and not settings.noisy
         self.ranking: QFunction = (
             ranking(architecture, state["online"]) if is_quicker_in_numpy else self._q_values
@@ -73,24 +75,22 @@ class Optimiser:
         now, actions, rewards, later = map(self._tensor, batch[:4])
         discounts = self._tensor(np.where(batch.terminated, 0.0, batch.discount))
         allowed = self._tensor(batch.next_allowed)
-        online, target, settings = self.online, self.target, self.settings
+        settings = self.settings
         if settings.distributional:
-            with torch.no_grad():
-                chances = target.logits(later).softmax(2)
-                choosing_q = online(later) if settings.double else chances @ target.atoms
-                chances = of_actions(chances, best_actions(choosing_q, allowed))
-                shifted = rewards[:, None] + discounts[:, None] * target.atoms
-                aim = project(shifted, chances, online.atoms)
-            log_chances = of_actions(online.logits(now), actions).log_softmax(1)
+            atoms, next_atoms = (self._tensors[part][self._atoms] for part in ("online", "target"))
+            chances = self._target(later).softmax(2)
+            choosing_q = self._online_q(later) if settings.double else chances @ next_atoms
+            chances = of_actions(chances, best_actions(choosing_q, allowed))
+            aim = project(rewards[:, None] + discounts[:, None] * next_atoms, chances, atoms)
+            log_chances = of_actions(self._online(now), actions).log_softmax(1)
             losses = kl_divergence(aim, log_chances)
-            q = log_chances.detach().exp() @ online.atoms
+            q = log_chances.detach().exp() @ atoms
             return Losses(losses, losses.numpy(force=True), q.numpy(force=True))
 
-        with torch.no_grad():
-            next_q = target(later)
-            best = best_actions(online(later) if settings.double else next_q, allowed)
-            aim = rewards.addcmul(discounts, next_q.gather(1, best[:, None])[:, 0])
-        q = online(now).gather(1, actions[:, None])[:, 0]
+        next_q = self._target(later)
+        best = best_actions(self._online_q(later) if settings.double else next_q, allowed)
+        aim = rewards.addcmul(discounts, next_q.gather(1, best[:, None])[:, 0])
+        q = self._online(now).gather(1, actions[:, None])[:, 0]
         delta = huber_delta if settings.huber else torch.finfo(q.dtype).max
         losses = functional.huber_loss(q, aim, reduction="none", delta=delta)
         found = q.numpy(force=True)
@@ -109,13 +109,13 @@ class Optimiser:
         """Make these inputs' mean 0 in each place, and their spread 1 over all the places."""
         mean = inputs.mean(0)
         gain = 1 / max(float((inputs - mean).std()), LEAST_SPREAD)
-        for network in (self.online, self.target):
-            network[0].get_buffer("mean").copy_(self._tensor(mean))
-            network[0].get_buffer("gain").fill_(gain)
+        for part in ("online", "target"):
+            self._tensors[part]["0.mean"].copy_(self._tensor(mean))
+            self._tensors[part]["0.gain"].fill_(gain)
 
     def span(self, bound: float) -> None:
         """Spread the distribution's atoms from -bound to bound."""
-        self.online.atoms.copy_(self._tensor(support(bound)))
+        self._tensors["online"][self._atoms].copy_(self._tensor(support(bound)))
 
     def follow(self, part: str, share: float = 1.0) -> None:
         """Move the target or the average network this share of the way to the online one."""
@@ -141,9 +141,8 @@ class Optimiser:
                 for name, tensor in tensors.items():
                     torch.from_numpy(self.state[part][name]).copy_(tensor)
 
-    @torch.no_grad()
     def _q_values(self, inputs: Singles) -> Singles:
-        return np.asarray(self.online(self._tensor(inputs)).cpu())
+        return np.asarray(self._online_q(self._tensor(inputs)).cpu())
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array.astype("f4") if array.dtype == float else array)

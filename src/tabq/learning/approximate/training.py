@@ -94,12 +94,7 @@ class DeepTraining:
         _ = self.optimiser
 
     def advance(self, step_limit: int, episode_limit: int = FOREVER) -> None:
-        settings, buffer, optimiser, worlds = (
-            self.settings,
-            self.buffer,
-            self.optimiser,
-            self.worlds,
-        )
+        settings, buffer, optimiser = self.settings, self.buffer, self.optimiser
         for env, is_in_step in enumerate(self._in_step):
             if not is_in_step:
                 self._replay(env)
@@ -110,7 +105,7 @@ class DeepTraining:
                     self._begin_episodes()
                     self.chosen = self._choose()
                 env = settings.envs - len(self.chosen)
-                world, episode, action = worlds[env], self.under_way[env], self.chosen[0]
+                world, episode, action = self.worlds[env], self.under_way[env], self.chosen[0]
                 assert episode is not None
 
                 if self.visits is not None and isinstance(world, ModelWorld):

@@ -1,0 +1,45 @@
+"""The layers that PyTorch does its own way. The others in `inference.py` serve for tensors too."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tabq.learning.approximate.inference import LAYERS, Layers
+
+
+def torch_layers(rng: np.random.Generator) -> Layers:
+    return LAYERS | {
+        "convolution": functional.conv2d,
+        "expectation": lambda logits, atoms: logits.softmax(-1) @ atoms,
+        "layer norm": lambda x, epsilon: functional.layer_norm(x, x.shape[1:], eps=epsilon),
+        "linear": functional.linear,
+        "noisy linear": partial(_noisy_linear, rng),
+        "relu": torch.relu,
+        "standardise": _standardise,
+    }
+
+
+def _noisy_linear(
+    rng: np.random.Generator,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    weight_sigma: Tensor,
+    bias_sigma: Tensor,
+) -> Tensor:
+    """Each call draws its weights around their means, with factorised noise of a learned size
+    (Fortunato et al., 2018)."""
+    outputs, inputs = weight.shape
+    normal = rng.standard_normal(inputs + outputs, np.float32)
+    noise = torch.from_numpy(np.copysign(np.sqrt(abs(normal)), normal)).to(x.device)
+    of_inputs, of_outputs = noise[:inputs], noise[inputs:]
+    weight = weight.addcmul(weight_sigma, of_outputs.outer(of_inputs))
+    return functional.linear(x, weight, bias.addcmul(bias_sigma, of_outputs))
+
+
+def _standardise(x: Tensor, mean: Tensor, gain: Tensor) -> Tensor:
+    mean = torch.empty_like(x[:1]).copy_(mean)  # laid out like x, which is far quicker
+    return (x - mean).mul_(gain)
