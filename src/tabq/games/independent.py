@@ -14,7 +14,7 @@ from tabq.instructions import unsigned
 from tabq.learning.tabular.choices import LearnerSettings, applicable, chosen
 from tabq.learning.tabular.defaults import settle
 from tabq.learning.tabular.exploration import is_sole_best, nth_at_least
-from tabq.learning.tabular.learner import Learner, transition
+from tabq.learning.tabular.learner import Learner, check_widths, transition
 from tabq.learning.tabular.loop import FOREVER, Training
 from tabq.learning.tabular.own_code import kernel_for
 from tabq.learning.task import Task
@@ -40,10 +40,14 @@ class Seat(NamedTuple):
     rest: "Seat | Nobody"
 
     @inlined_method
+    def check_widths(self) -> None:
+        check_widths(self.learner, len(self.learner.actions))
+        self.rest.check_widths()
+
+    @inlined_method
     def play_round(self, state: int, so_far: int, older: int, weight: int) -> tuple[int, bool]:
         """Everyone acts, and then learns. Returns the round, and whether any policy changed."""
         learner = self.learner
-        assert len(learner.actions) == learner.q.shape[1] == learner.visits.shape[1]
         action = unsigned(learner.act(state))
         so_far = so_far * len(learner.actions) + action
         played, changed = self.rest.play_round(state, so_far, older, weight)
@@ -74,6 +78,10 @@ class Nobody(NamedTuple):
     unused: None = None  # Numba cannot call the methods of an empty tuple
 
     @inlined_method
+    def check_widths(self) -> None:
+        pass
+
+    @inlined_method
     def play_round(self, state: int, so_far: int, older: int, weight: int) -> tuple[int, bool]:
         return so_far, False
 
@@ -87,6 +95,7 @@ def _play(
     seats: Seat | Nobody, play: np.void, older: Ints, weight: int, limits: tuple[int, int, int]
 ) -> None:
     """`older` is each state's share of the next one's number, and `weight` the new round's."""
+    seats.check_widths()
     last_round, stable_for, stop_at = limits
     state, rounds, stable = play["state"], play["rounds"], play["stable"]
     while rounds < last_round and stable < stop_at:

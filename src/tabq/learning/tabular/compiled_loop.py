@@ -43,7 +43,6 @@ def _sample(learner: Learner, record: Episodes, world: Sampler, rng: Stream, sta
 def _play_until(
     learner: Learner, record: Episodes, world: Sampler, rng: Stream, steps: int, episodes: int
 ) -> None:
-    check_widths(learner, world.n_actions)
     state = record.current["state"]
     while learner.status["steps"] < steps:
         if state == NONE:
@@ -73,6 +72,7 @@ def _play_past(
 
     Going back to Python at each one would cost a short run more than its learning does.
     """
+    check_widths(learner, world.n_actions)
     for index in range(len(stops)):
         own = borrow((learner, record, rng))
         _play_until(own[0], own[1], world, own[2], stops[index], episode_limit)

@@ -152,15 +152,19 @@ def greedy_action(learner: Learner, q: Floats, state: int) -> int:
     ties = 0
     for action in range(len(learner.actions)):
         ties += value_if_allowed(learner, q, state, action) >= best
-    chosen = nth_at_least(learner, q, state, best, below(learner.rng, ties) if ties > 1 else 0)
-    learner.last_greedy[state] = chosen if ties == 1 else len(learner.actions)
+    if ties > 1:
+        learner.last_greedy[state] = len(learner.actions)
+        return nth_at_least(learner, q, state, best, below(learner.rng, ties))
+    chosen = learner.last_greedy[state] = nth_at_least(learner, q, state, best, 0)
     return chosen
 
 
 @inlined
 def is_sole_best(learner: Learner, q: Floats, state: int, action: int) -> bool:
-    rest = -np.inf
-    for place in range(len(learner.actions) - 1):
+    if len(learner.actions) == 1:
+        return True
+    rest = value_if_allowed(learner, q, state, int(action == 0))
+    for place in range(1, len(learner.actions) - 1):
         value = value_if_allowed(learner, q, state, place + (place >= action))
         rest = value if value > rest else rest  # `max` is slower
     return value_if_allowed(learner, q, state, action) > rest
@@ -169,8 +173,8 @@ def is_sole_best(learner: Learner, q: Floats, state: int, action: int) -> bool:
 @inlined
 def nth_at_least(learner: Learner, q: Floats, state: int, value: float, skip: int) -> int:
     """The action that comes after `skip` others whose Q is at least `value`."""
-    chosen = 0
+    chosen, met = 0, 0
     for action in range(len(learner.actions) - 1):  # with no branch to mispredict
-        skip -= value_if_allowed(learner, q, state, action) >= value
-        chosen += skip >= 0
+        met += value_if_allowed(learner, q, state, action) >= value
+        chosen += met <= skip
     return chosen

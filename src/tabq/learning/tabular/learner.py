@@ -142,7 +142,7 @@ def observe_once(learner: Learner, sample: tuple[int, int, float, int, bool, boo
 
 @inlined
 def check_widths(learner: Learner, n_actions: int) -> None:
-    """Told this, the compiler works out a pair's place once, and with a constant."""
+    """Told this before any loop, the compiler works out a pair's place with a constant."""
     assert learner.q.shape[1] == len(learner.actions)
     assert learner.visits.shape[1] == len(learner.actions)
     assert n_actions == len(learner.actions)
@@ -181,7 +181,8 @@ def best_in(learner: Learner, q: Floats, state: int) -> float:
     """The largest Q(state, a) among the allowed actions."""
     best = value_if_allowed(learner, q, state, 0)
     for action in range(1, len(learner.actions)):
-        best = max(best, value_if_allowed(learner, q, state, action))
+        value = value_if_allowed(learner, q, state, action)
+        best = value if value > best else best  # `max` is slower
     return best
 
 

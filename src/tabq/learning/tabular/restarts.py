@@ -93,7 +93,7 @@ def try_pairs(
         steps -= tries
         if steps > 0:
             _move_on(learner, world, rng)
-    return step, update
+    return transition(learner, *step[:6]), update  # so that counting need not keep each discount
 
 
 @inlined
