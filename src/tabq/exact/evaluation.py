@@ -90,9 +90,8 @@ def uniform_over(actions: Bools) -> Floats:
 
 def states_reached(mdp: MDP, policy: PolicyArray) -> Bools:
     if policy.ndim == 1:
-        return np.asarray(
-            where_it_leads(mdp, np.asarray(policy, np.int64)[np.newaxis])[0] != UNREACHED
-        )
+        (kept,) = where_it_leads(mdp, np.asarray(policy, np.int64)[np.newaxis])
+        return np.asarray(kept != UNREACHED)
     taken = np.repeat(policy.ravel() > 0, np.diff(mdp.offsets)) & ~mdp.terminated
     return reached_from(mdp.start > 0, mdp.offsets[:: mdp.n_actions], mdp.next_state, taken)
 
@@ -120,31 +119,16 @@ def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:
 
 
 def checked_policy(problem: Problem, allowed: Bools, given: ArrayLike) -> PolicyArray:
-    """A user's policy, checked against what a problem allows."""
-    try:
-        policy = np.array(given, dtype=float)
-    except (TypeError, ValueError):
-        raise TabqError("A policy must be an array of numbers.") from None
-    if steps := problem.horizon:
-        each = (len(allowed) // steps, allowed.shape[1])
-        if policy.shape in (each, each[:1]):
-            policy = np.concatenate([policy] * steps)
-        elif policy.shape in ((steps, *each), (steps, each[0])):
-            policy = np.concatenate(policy)
-    acting = np.any(allowed, axis=1)
-    if policy.shape == allowed.shape:
+    """A user's action, or row of chances, for each state, checked against what is allowed."""
+    policy, acting = np.array(given, dtype=float), np.any(allowed, axis=1)
+    if policy.ndim == 2:
         policy[~acting] = 0
         good = (np.abs(policy.sum(axis=1) - 1) <= SUM_TOLERANCE) & (policy.min(axis=1) >= 0)
         good &= ((policy == 0) | allowed).all(axis=1)
         fault = "its probabilities must add up to 1 over the allowed actions"
-    elif policy.shape == allowed.shape[:1]:
+    else:
         good = ((policy[:, None] == np.arange(allowed.shape[1])) & allowed).any(axis=1)
         fault = "that is not the index of an allowed action"
-    else:
-        raise TabqError(
-            f"A policy for {problem.name} has shape {allowed.shape[:1]} or {allowed.shape}, "
-            f"not {policy.shape}."
-        )
     for state in np.flatnonzero(acting & ~good)[:1]:
         raise TabqError(
             f"In state {problem.states[state]!r} the policy has {policy[state]}: {fault}."
