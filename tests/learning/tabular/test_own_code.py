@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -68,6 +69,19 @@ def test_a_function_gives_q_learnings_table_and_an_edit_takes_effect(monkeypatch
     agent.q[1] = [8, -50, 4]
     assert agent.update(0, 0, 1, 1, False).target == pytest.approx(1 + 6 / 2)
     assert agent.q[1].tolist() == [8, -50, 4]
+
+
+def test_an_edit_in_a_module_of_a_package_takes_effect():
+    package = types.ModuleType("package")
+    package.params = types.ModuleType("package.params")
+
+    def worth(values):
+        return values.max() + package.params.EXTRA
+
+    for extra in (1.0, 2.0):
+        package.params.EXTRA = extra
+        agent = tabq.Agent(2, 1, algorithm=worth, gamma=0.5)
+        assert agent.update(0, 0, 0, 1, False).target == extra / 2
 
 
 def test_what_numba_cannot_compile_runs_in_python_to_the_same_table():

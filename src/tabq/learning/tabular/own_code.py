@@ -279,8 +279,11 @@ def _contents(value: Any, seen: set[int]) -> Iterator[Any]:
         names, scope = _names(value), value.__globals__
         parts = [value.__code__, value.__defaults__, *(scope[n] for n in names if n in scope)]
         parts += [cell.cell_contents for cell in value.__closure__ or ()]
-        modules = filter(inspect.ismodule, list(parts))
-        parts += [vars(module)[n] for module in modules for n in names if n in vars(module)]
+        modules = [*filter(inspect.ismodule, parts)]
+        for module in modules:  # the list grows, to reach such as `package.params.CAUTION`
+            found = [vars(module)[name] for name in names if name in vars(module)]
+            modules += [it for it in found if inspect.ismodule(it) and it not in modules]
+            parts += found
     elif inspect.iscode(value):
         parts = [value.co_code, value.co_names, value.co_consts]
     elif isinstance(value, tuple):
