@@ -67,6 +67,19 @@ def test_fixed_strategies_have_the_values_worked_by_hand(players, gamma, cycle, 
     assert run.best_response_gaps == pytest.approx(gaps)
 
 
+def test_a_dict_keyed_by_state_is_a_strategy():
+    copies_the_first = {last: last[0] for last in itertools.product(*[["cooperate", "defect"]] * 2)}
+    run = tabq.train(PD, players=["cooperate", copies_the_first], gamma=0.9, steps=1)
+    assert run.values == pytest.approx([30, 30]) and run.best_response_gaps[0] == 0
+
+
+def test_a_run_among_the_players_plays_as_it_did_in_that_seat(tmp_path):
+    earlier = tabq.train(PD, players="cooperate,defect", steps=1, out=tmp_path / "run.npz")
+    for given in (earlier, str(tmp_path / "run.npz")):
+        run = tabq.train(PD, players=["defect", given], steps=1)
+        assert run.cycle == [("defect", "defect")]
+
+
 def test_a_learner_finds_the_best_reply_to_tit_for_tat():
     patient = tabq.train(PD, players=[{"gamma": 0.9}, "tit-for-tat"])
     assert patient.cycle == [("cooperate", "cooperate")]

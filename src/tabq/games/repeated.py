@@ -3,17 +3,14 @@
 import hashlib
 import itertools
 import math
-import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-import tabq
 from tabq.arrays import Floats, Ints, big_number, require_memory
 from tabq.errors import TabqError, whole_number
 from tabq.games.strategies import Player, fixed_player, players_from
@@ -90,7 +87,9 @@ class RepeatedGame(Problem):
         own = np.moveaxis(self.payoffs[..., player], player, 0)
         return np.asarray(own.reshape(len(own), -1).mean(axis=1))
 
-    def facing(self, player: int, chances: Sequence[Floats], start: Any = 0) -> MDP:
+    def facing(
+        self, player: int, chances: Sequence[Floats] | Mapping[int, Floats], start: Any = 0
+    ) -> MDP:
         """One player's problem, when each other acts by its `chances[state, action]`."""
         state, chance = np.arange(self.n_states), np.ones(self.n_states)
         this_round, action = np.zeros((2, self.n_states), np.int64)
@@ -129,20 +128,12 @@ class RepeatedGame(Problem):
         return game._against(options.pop("opponent"), side)
 
     def _against(self, opponent: Any, side: int) -> MDP:
-        if isinstance(opponent, str | os.PathLike) and Path(opponent).suffix.lower() == ".npz":
-            opponent = tabq.load(opponent)
-        if isinstance(trained_on := getattr(opponent, "game", None), RepeatedGame):
-            if trained_on.states != self.states:
-                raise TabqError(f"The opponent was not trained on {self.name} with these options.")
-            chances, title = opponent.training.chances(), "a trained opponent"
-        elif isinstance(opponent, str) and opponent == "perfect":
+        if isinstance(opponent, str) and opponent == "perfect":
             raise TabqError("No play is perfect in a repeated game. Name a strategy, or a run.")
-        else:
-            seats = (i for i in range(len(self.sizes)) if i != side)
-            others = {i: fixed_player(opponent, self, i) for i in seats}
-            chances = [others[i].chances if i in others else None for i in range(len(self.sizes))]
-            title = next(iter(others.values())).name
-        mdp = self.facing(side, chances)
+        seats = range(len(self.sizes))
+        others = {seat: fixed_player(opponent, self, seat) for seat in seats if seat != side}
+        title = next(iter(others.values())).name
+        mdp = self.facing(side, {seat: other.chances for seat, other in others.items()})
         return replace(mdp, states=self.states, name=f"{self.name} against {title}")
 
     def seating(self, saved: Self) -> Self:

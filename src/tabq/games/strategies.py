@@ -1,12 +1,15 @@
 """Who plays a repeated game: a learner with settings of its own, or a fixed strategy."""
 
 import hashlib
+import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+import tabq
 from tabq.arrays import Choices, Floats, Ints
 from tabq.errors import TabqError, suggestion
 from tabq.evaluation.forms import policy_of
@@ -27,6 +30,11 @@ class Player(NamedTuple):
     name: str = ""  # of a fixed strategy
     actions: Choices | None = None  # (states, actions): a fixed strategy plays by these weights
     settings: Mapping[str, Any] = {}  # where a learner differs from the others
+
+    @staticmethod
+    def by_chances(name: str, chances: Floats) -> "Player":
+        is_even = ((chances == 0) | (chances == chances.max(axis=1, keepdims=True))).all()
+        return Player(name, chances > 0 if is_even else chances)
 
     @property
     def chances(self) -> Floats:
@@ -63,9 +71,10 @@ def players_from(given: Any, game: Any) -> tuple[Player, ...]:
 
 
 def _player(given: Any, game: Any, index: int) -> Player:
-    if isinstance(given, Mapping):
+    # A state is a tuple, so a dict that is keyed by states is a strategy.
+    if isinstance(given, Mapping) and all(isinstance(key, str) for key in given):
         return Player(settings=dict(given))
-    name, *pairs = str(given).split() or [""]
+    name, *pairs = (given.split() if isinstance(given, str) else []) or [""]
     if name.lower() not in RULES:
         player = fixed_player(given, game, index)
         if player.actions is not None and player.actions.dtype != bool:
@@ -80,17 +89,21 @@ def _player(given: Any, game: Any, index: int) -> Player:
 
 
 def fixed_player(given: Any, game: Any, index: int) -> Player:
-    """A strategy's name, `random`, or a policy in any form."""
+    """A strategy's name, `random`, a run of this game, or a policy in any form."""
     labels = game.choices[index]
     given = given.strip().removeprefix("always-") if isinstance(given, str) else given
+    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == ".npz":
+        given = tabq.load(given)
+    if isinstance(getattr(given, "game", None), type(game)):
+        if given.game.states != game.states:
+            raise TabqError(f"The opponent was not trained on {game.name} with these options.")
+        return Player.by_chances("a trained opponent", given.training.chances()[index])
     if not isinstance(given, str) or "." in given or LabelIndex(labels).find(given) is not None:
         policy = policy_of(_Seat(game.name, game.states, labels), given)
         found = policy.tabulated()
         for row in np.flatnonzero(found.faulty | found.silent)[:1].tolist():
             policy.raise_fault(row)
-        chances = found.chances(len(labels))
-        is_even = ((chances == 0) | (chances == chances.max(axis=1, keepdims=True))).all()
-        return Player(policy.name, chances > 0 if is_even else chances)
+        return Player.by_chances(policy.name, found.chances(len(labels)))
     if given == "random":
         return Player(given, np.ones((game.n_states, len(labels)), dtype=bool))
     if given not in STRATEGIES:
