@@ -5,6 +5,7 @@ rung. Action 1, a leap, pays 3 and goes down two. So the rungs are not met in th
 """
 
 import json
+from collections import namedtuple
 from dataclasses import replace
 
 import gymnasium as gym
@@ -16,6 +17,7 @@ import tabq
 from tabq import TabqError
 
 GAMMA = 0.5
+Spot = namedtuple("Spot", "x y")
 RUNGS, ACTIONS = (0, 1, 2), (0, 1)
 PLAN = {2: 0, 1: 1, 0: 0}  # step, and then leap
 WORTH = {"plan": 1 + GAMMA * 3, "leap": 3 + GAMMA * 3}
@@ -259,3 +261,44 @@ def test_a_mask_that_overrules_a_table_is_counted():
     assert graded.value == WORTH["plan"] and "(50.0%) the action mask" in graded.warnings[0]
     with pytest.warns(UserWarning, match="action mask overruled"):
         tabq.evaluate(OneWay(), leaps)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_policy_for_each_step_runs_from_first_to_last(exact):
+    problem = replace(SIMULATOR, exact=exact)
+    by_step = np.array([[0, 0, 0], [1, 1, 1]])  # step, and then leap
+    for policy in (by_step, np.eye(2)[by_step] * 5):
+        assert tabq.evaluate(problem, policy, horizon=2).value == 1 + 3
+    assert tabq.evaluate(problem, by_step[::-1], horizon=2).value == 3 + 1
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_an_array_that_fits_in_two_ways_is_refused(exact):
+    coin = tabq.Simulator(0, [0, 1], lambda s, a, rng: (1 - s, a), exact=exact)
+    with pytest.raises(TabqError, match="or an action for each step"):
+        tabq.evaluate(coin, [[1, 1], [0, 0]], horizon=2)
+    assert tabq.evaluate(coin, [[0.5, 2.5], [0.5, 2.5]], horizon=2).value == 2
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_table_under_a_horizon_is_read_back_by_its_labels(exact, tmp_path):
+    def step(state, action, rng):
+        return Spot(1 - state.x, state.y), 10 * state.x * (action == 0) + action
+
+    problem = tabq.Simulator(Spot(1, 1), [0, 1], step)
+    best = tabq.solve(problem, horizon=3, out=tmp_path / "q.csv")
+    for table in (tmp_path / "q.csv", dict(zip(best.states, best.q, strict=True))):
+        assert tabq.evaluate(replace(problem, exact=exact), table, horizon=3).value == 10 + 1 + 10
+
+
+def test_an_array_with_too_few_axes_is_refused_on_a_sampled_simulator():
+    walk = tabq.Simulator((1, 1), [0, 1], lambda s, a, rng: (s, a), exact=False)
+    with pytest.raises(TabqError, match="cannot be indexed"):
+        tabq.evaluate(walk, np.ones((5, 3, 2, 2, 2)), horizon=5)
+
+
+def test_chances_may_be_left_at_zero_in_states_that_never_come():
+    chances = np.zeros((50, 2))
+    chances[:3] = 0.5
+    value = tabq.evaluate(replace(SIMULATOR, exact=False), chances).value
+    assert value == pytest.approx(WORTH["toss"], abs=0.1)

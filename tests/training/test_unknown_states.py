@@ -32,8 +32,8 @@ def test_the_exact_value_is_that_of_act_with_its_fallback(fallback, action, tmp_
     for each in (run, tabq.load(tmp_path / "run.npz")):
         assert (each.act(0), each.act(1)) == (1, action)
         assert each.grade.value == pytest.approx(action - (1 - RARE))
-    run.fallback = 3
-    assert run.grade.value == pytest.approx(3 - (1 - RARE))
+        each.fallback = lambda luck: 3
+        assert each.grade.value == pytest.approx(3 - (1 - RARE))
 
 
 def test_an_unvisited_state_is_shown_as_unknown(tmp_path):

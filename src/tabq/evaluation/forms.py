@@ -14,9 +14,9 @@ import numpy as np
 
 from tabq.arrays import Bools
 from tabq.errors import TabqError, number, suggestion
-from tabq.evaluation.policy import Acting, Chances, Policy, as_chances, choices_in, surely
+from tabq.evaluation.policy import Acting, Chances, Policy, if_allowed, surely
 from tabq.evaluation.tables.files import table_in
-from tabq.evaluation.tables.given import GivenTable, aligned, given_table
+from tabq.evaluation.tables.given import aligned, table_policy
 from tabq.evaluation.tables.lookup import Lookup
 from tabq.evaluation.tables.rows import listed_actions
 from tabq.problems.labels import LabelIndex, listed
@@ -57,7 +57,7 @@ def _policy_in(problem: Problem, given: Any) -> Policy:
     is_rows = isinstance(given, Path) or is_frame(given)
     if is_rows and (rows := listed_actions(given, problem.part_names or ["state"])):
         return _listed(problem, rows)
-    return _of_table(problem, given_table(problem, given))
+    return table_policy(problem, given)
 
 
 def _always(problem: Problem, action: int) -> Policy:
@@ -84,19 +84,9 @@ def _rule(problem: Problem, name: str, function: Callable[..., Any]) -> Policy:
             choice = function(named(*state) if fits else state, **more)  # for `state.stock`
         except Exception as error:
             raise failure(f"The rule, in state {state!r},", error) from error
-        return _if_allowed(_chances_in(choice, actions, state), problem, state, allowed)
+        return if_allowed(_chances_in(choice, actions, state), problem, state, allowed)
 
     return Policy(problem, name, ask)
-
-
-def _if_allowed(chances: Chances, problem: Problem, state: Any, allowed: Bools | None) -> Chances:
-    for action in chances:
-        if allowed is not None and not allowed[action]:
-            raise TabqError(
-                f"In state {state!r} the rule chooses {problem.actions[action]!r}, which is not "
-                f"allowed there. {choices_in(problem, allowed)}"
-            )
-    return chances
 
 
 def _chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
@@ -147,37 +137,6 @@ def _holds_actions(problem: Problem, table: Mapping[Any, Any]) -> bool:
     return all(v is None or isinstance(v, str) or actions.find(v) is not None for v in single)
 
 
-def _of_table(problem: Problem, given: GivenTable) -> Policy:
-    own, table, choices = given.problem, given.table, given.choices
-
-    def label(state: Any) -> Any:
-        """A table need take no notice of the steps left."""
-        is_untimed = own.horizon and own.is_growing and own.find_state(state) is None
-        return state[1] if is_untimed else problem.label_for(state)
-
-    def ask(state: Any, allowed: Bools | None) -> Chances:
-        if (row := own.find_state(label(state))) is None:
-            return {}
-        chances = as_chances(choices[row : row + 1], len(own.actions))[0].tolist()
-        return _if_allowed({a: p for a, p in enumerate(chances) if p}, problem, state, allowed)
-
-    at_once = choices if own is problem else None
-    if table is None:
-        return Policy(problem, "your array", ask, at_once, notes=given.notes)
-    return Policy(
-        problem,
-        "your table",
-        lambda state, allowed: surely(table.best(label(state), allowed)),
-        at_once,
-        table,
-        given.is_partial,
-        lambda state: table.best(label(state)),
-        given.notes,
-        given.warnings,
-        given.whole,
-    )
-
-
 def _of_result(problem: Problem, result: Acting) -> Policy:
     """By label, since each problem lists its states and actions in an order of its own."""
     own, table = result.problem, result.q_table
@@ -209,7 +168,9 @@ def _of_result(problem: Problem, result: Acting) -> Policy:
         best = table.best(state) if table and own.may_have(state) else None
         return None if best is None else places[best]
 
-    policy = Policy(problem, "your saved policy", ask, None, table, True, first_choice)
+    is_direct = is_alike and not own.model and bool(own.horizon) == bool(problem.horizon)
+    asking = result.chances if is_direct else ask
+    policy = Policy(problem, "your saved policy", asking, None, table, True, first_choice)
     if table and own is problem and (problem.model or problem.is_game):
         policy.choices = table.policy
     elif table and (problem.model or problem.is_game) and not own.is_regrouped:

@@ -92,7 +92,7 @@ class Policy:
         raise self.no_action(self.problem.states[row], self.problem.allowed[row])
 
     def no_action(self, state: Any, allowed: Bools | None) -> TabqError:
-        choices = "" if allowed is None else f" {choices_in(self.problem, allowed)}"
+        choices = "" if allowed is None else f" {_choices_in(self.problem, allowed)}"
         message = f"The policy ({self.name}) gives no action in state {state!r}.{choices}"
         return TabqError(" ".join([message, *self.notes]))
 
@@ -116,7 +116,7 @@ class Follower:
     def __call__(self, observation: Any, mask: Bools | None) -> int:
         policy = self.policy
         self.steps += 1
-        if mask is not None and policy.first_choice:
+        if mask is not None and policy.first_choice and 0 in mask.tobytes():  # quicker than `all`
             first = policy.first_choice(observation)
             if first is not None and not mask[first]:
                 self.overruled += 1
@@ -157,7 +157,7 @@ def surely(action: int | None) -> Chances:
 
 
 def drawn(chances: Chances, rng: np.random.Generator) -> int:
-    actions = list(chances)
+    actions = [*chances]
     return actions[0] if len(actions) == 1 else int(rng.choice(actions, p=[*chances.values()]))
 
 
@@ -167,6 +167,16 @@ def as_chances(choices: Choices, n_actions: int) -> Floats:
     )
 
 
-def choices_in(problem: Problem, allowed: Bools) -> str:
+def if_allowed(chances: Chances, problem: Problem, state: Any, allowed: Bools | None) -> Chances:
+    for action in chances:
+        if allowed is not None and not allowed[action]:
+            raise TabqError(
+                f"In state {state!r} the rule chooses {problem.actions[action]!r}, which is not "
+                f"allowed there. {_choices_in(problem, allowed)}"
+            )
+    return chances
+
+
+def _choices_in(problem: Problem, allowed: Bools) -> str:
     options = [problem.actions[place] for place in np.flatnonzero(allowed).tolist()]
     return f"The choices are {listed(options)}."

@@ -16,6 +16,7 @@ from tabq.evaluation.policy_map import (
     policy_map,
     state_text,
 )
+from tabq.exact.evaluation import walk
 from tabq.problems.mdp import MDP
 from tabq.problems.parts import names_of
 from tabq.problems.problem import Problem
@@ -100,10 +101,8 @@ class QTable:
     @property
     def has_ordered_states(self) -> bool:
         """False where states are only numbered, so that neighbours need have nothing in common."""
-        states = self.states
-        is_numbered = isinstance(states, range) or "range" in (
-            getattr(states, "layout", None) or ()
-        )
+        states, layout = self.states, getattr(self.states, "layout", None) or ()
+        is_numbered = isinstance(states, range) or "range" in layout
         return not is_numbered or bool(names_of(states))
 
     def step_shares(self) -> tuple[Floats, str]:
@@ -118,13 +117,10 @@ class QTable:
 
 def _occupancy(mdp: MDP, policy: Ints) -> Floats:
     """Where an episode spends its first steps."""
-    pair = np.repeat(np.arange(mdp.allowed.size), np.diff(mdp.offsets))
-    state, action = np.divmod(pair, mdp.n_actions)
-    taken = (policy[state] == action) & ~mdp.terminated
-    source, target, chance = state[taken], mdp.next_state[taken], mdp.probability[taken]
-    now, total = mdp.start, np.zeros(mdp.n_states)
-    affordable = 1 + FOLLOWED_OUTCOMES // (len(source) + mdp.n_states)
+    states, chain, now = walk(mdp, policy)
+    widths, total = np.diff(chain.offsets), np.zeros(mdp.n_states)
+    affordable = 1 + FOLLOWED_OUTCOMES // (len(chain.target) + len(states))
     for _ in range(min(mdp.time_limit or FOLLOWED_STEPS, affordable, FOLLOWED_STEPS)):
-        total += now
-        now = np.bincount(target, now[source] * chance, mdp.n_states).astype(float)
+        total[states] += now
+        now = np.bincount(chain.target, now.repeat(widths) * chain.probability, len(states)) * 1.0
     return np.asarray(total / total.sum())

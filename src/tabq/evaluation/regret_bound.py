@@ -4,15 +4,20 @@ Models that could have given the counts are drawn by resampling them, and the po
 exactly on each. No learner sees any of this.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
+from tabq.evaluation.episodes import HEAVY_TAIL
+from tabq.evaluation.evaluation import Evaluation
+from tabq.evaluation.intervals import UNSEEN, has_heavy_tail
 from tabq.evaluation.markov_check import differs_from_counts, telling_past
 from tabq.exact.grading import Grader
 from tabq.learning.tabular.experience import Experience
@@ -31,11 +36,42 @@ CAUTION = 1.5
 FEWEST_STEPS = 5000
 ROUNDING = 1e-9
 
-Solved = TypeVar("Solved")
-
 
 class NoBound(Exception):
     """Its message ends the sentence "There is no bound, because..."."""
+
+
+def with_bound(played: Evaluation, problem: Problem, training: LiveTraining) -> Evaluation:
+    trails, played = played.trails, replace(played, trails=[])
+    try:
+        if training.states.intervals:
+            raise NoBound("a bin leaves out part of the state")
+        if not training.task.is_counted:
+            raise NoBound("the run kept no counts")
+        if training.live and training.live.cautions:
+            raise NoBound("the table lacks some of the actions")
+        counted, policy, own = CountedModel(problem, training), training.policy, trails[0]
+        if played.no_interval or _has_heavy_rewards(np.concatenate(trails), len(problem.actions)):
+            raise NoBound(played.no_interval or HEAVY_TAIL)
+        counted.check_against(trails)
+        if (policy[own["state"]] != own["action"]).any():
+            raise NoBound("a state's mask differs between visits, so it leaves something out")
+        regret_high = max(counted.regrets(policy))
+    except NoBound as why:
+        return replace(played, no_bound=str(why))
+    grade = replace(played.grade, regret_high=regret_high, yardstick=counted.grader.yardstick)
+    # A loss could hide best in the state that was tried least for its share of the policy's steps.
+    states, steps = np.unique(own["state"], return_counts=True)
+    rarest = (training.visits[states, policy[states]] * len(own) / steps).min() / UNSEEN
+    return replace(played, grade=grade, rarest=int(float(f"{rarest:.2g}")))
+
+
+def _has_heavy_rewards(trail: NDArray[np.void], n_actions: int) -> bool:
+    """Only how one pair's rewards differ among themselves is left to chance."""
+    pair = np.unique(trail["state"] * n_actions + trail["action"], return_inverse=True)[1]
+    means = np.bincount(pair, trail["reward"]) / np.bincount(pair)
+    deviations = trail["reward"] - means[pair]
+    return has_heavy_tail(deviations[np.abs(deviations) > 1e-9 * np.abs(means[pair])])
 
 
 class Targets(NamedTuple):
@@ -62,7 +98,8 @@ class CountedModel:
 
     @cached_property
     def grader(self) -> Grader:
-        grader = _solved(Grader, self.mdp, self.settings.gamma)
+        with _solving():
+            grader = Grader(self.mdp, self.settings.gamma)
         q = grader.best.q[self.mdp.allowed]
         if not np.isfinite(q).all():
             raise NoBound("by the counts some actions lose for ever; use a gamma below 1")
@@ -76,7 +113,8 @@ class CountedModel:
         rng = np.random.default_rng(derived_seed(self.settings.seed, "bound"))
         for _ in range(DRAWS):
             model = self._drawn(policy, rng)
-            best = _solved(objective.solve, model, 1e-5 * self.grader.yardstick)
+            with _solving():
+                best = objective.solve(model, 1e-5 * self.grader.yardstick)
             regret = best.value - objective.value(model, policy)
             if not np.isfinite(regret):
                 raise NoBound("by the counts the policy may never end; use a gamma below 1")
@@ -146,11 +184,8 @@ def _counts(experience: Experience, place: Ints) -> Counts:
     """Over the states that have a `place`."""
     outcomes, n_actions = experience.outcomes[: experience.used[0]], experience.first.shape[1]
     outcomes = outcomes[np.lexsort((outcomes["action"], outcomes["state"]))]
-    state, ends, n_states = (
-        place[outcomes["state"]],
-        outcomes["next_state"] == NONE,
-        place.max() + 1,
-    )
+    state, ends = place[outcomes["state"]], outcomes["next_state"] == NONE
+    n_states = place.max() + 1
     return Counts(
         range(n_states),
         range(n_actions),
@@ -172,10 +207,10 @@ def _require_enough(problem: Problem, training: LiveTraining, seen: Bools) -> No
         raise NoBound(f"a run of under {FEWEST_STEPS:,} steps can miss too much that is rare")
 
 
-def _solved(solve: Callable[[MDP, float], Solved], mdp: MDP, number: float) -> Solved:
+@contextmanager
+def _solving() -> Iterator[None]:
     try:
-        return solve(mdp, number)
+        yield
     except TabqError:
-        raise NoBound(
-            "the counts cannot rule out a loop that pays for ever; use a gamma below 1"
-        ) from None
+        why = "the counts cannot rule out a loop that pays for ever; use a gamma below 1"
+        raise NoBound(why) from None

@@ -9,9 +9,9 @@ import numpy as np
 
 from tabq.arrays import Bools, Ints, require_table
 from tabq.errors import TabqError
-from tabq.evaluation.bounding import with_bound
 from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
+from tabq.evaluation.regret_bound import with_bound
 from tabq.learning.tabular.choices import LearnerSettings, chosen
 from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.learning.tabular.defaults import settle
@@ -100,7 +100,8 @@ class Run(PolicyRun):
         before = self._fallback
         self.fall_back_on(given)
         lost = before.policy.name if before and before.given is None else None
-        if not (self._fallback and self._fallback.policy.name == lost):  # else it is restored
+        is_restored = self._fallback and self._fallback.policy.name == lost
+        if self.problem.model or not is_restored:  # a saved live run cannot be graded again
             for name in ("q_table", "_exact"):
                 vars(self).pop(name, None)
             self.estimate_afresh()

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Hashable
 from itertools import permutations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from tabq.arrays import Ints
+from tabq.arrays import Floats, Ints
 from tabq.errors import TabqError
 from tabq.evaluation.tables.lookup import Entries
 from tabq.problems.growing import GrowingStates
+from tabq.problems.horizon import without_steps_left
 from tabq.problems.labels import listed
 from tabq.problems.parts import MetLabels, numbers_in
 from tabq.problems.problem import Problem
@@ -18,23 +19,21 @@ from tabq.problems.spaces import States
 
 Shape = tuple[int, ...]
 BY_STATE = "The array was indexed by the state itself."
+_BY_LABEL = "Give a dict, such as dict(zip(states, array)), or the result that the array came from."
 
 
 def read_array(given: Any, problem: Problem) -> Entries:
     """Its `q` has a row for each state or, if the array holds actions, one number for each."""
-    try:
-        array = np.asarray(given, dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        raise TabqError(
-            "A policy is an action, a function, a result, or a table: a dict, a file or an array."
-        ) from None
-    n_actions, notes = len(problem.actions), (BY_STATE,) * problem.is_growing
+    array, n_actions = _numbers(given), len(problem.actions)
     has_rows = array.ndim > 1 and array.shape[-1] == n_actions
     for spare in (False, True):  # a reading that uses the whole array comes first
-        if has_rows and (places := _places(problem, array.shape[:-1], spare)) is not None:
-            return Entries(array.reshape(-1, n_actions)[places], notes=notes)
-        if array.ndim and (places := _places(problem, array.shape, spare)) is not None:
-            return Entries(array.ravel()[places], notes=notes)
+        rows = _places(problem, array.shape[:-1], spare) if has_rows else None
+        cells = _places(problem, array.shape, spare) if array.ndim else None
+        if rows is not None:
+            _require_one_reading(array, cells is not None)
+            return Entries(array.reshape(-1, n_actions)[rows])
+        if cells is not None:
+            return Entries(array.ravel()[cells])
     for axes in permutations(range(array.ndim)) if 1 < array.ndim < 5 else ():
         *leading, last = array.transpose(axes).shape
         if last == n_actions and _places(problem, tuple(leading), spare=False) is not None:
@@ -43,6 +42,54 @@ def read_array(given: Any, problem: Problem) -> Entries:
                 f"{misshapen(problem.base, array.shape)} It would fit transposed, as {remedy}."
             )
     raise misshapen(problem.base, array.shape)
+
+
+def read_by_state(given: Any, problem: Problem, example: Any) -> Entries:
+    """For states that are numbered as they are met. The array's indices become those of `problem`,
+    which has none yet. `example` is the label of one, and shows how many axes a state takes."""
+    array, steps, states = _numbers(given), problem.horizon, cast(GrowingStates, problem.states)
+    own = without_steps_left(example) if steps else example
+    if not (count := len(numbers_in(own))):
+        raise TabqError(f"An array cannot be indexed by a state such as {own!r}. {_BY_LABEL}")
+
+    def fits(shape: Shape) -> bool:
+        return len(shape) == count or (len(shape) == count + 1 and shape[0] == steps)
+
+    has_rows = array.shape[-1:] == (len(problem.actions),) and fits(array.shape[:-1])
+    if has_rows:
+        _require_one_reading(array, fits(array.shape))
+    elif not fits(array.shape):
+        raise TabqError(
+            f"An array of shape {array.shape} cannot be indexed by a state such as {own!r}, with "
+            f"or without an axis for the {len(problem.actions):,} actions. {_BY_LABEL}"
+        )
+    shape = array.shape[:-1] if has_rows else array.shape
+    for index in np.ndindex(shape):
+        label: Hashable = index[-count:] if count > 1 else index[-1]
+        if len(index) > count:  # from the first step to the last
+            left = shape[0] - index[0]
+            label = (left, label) if len(example) == 2 else (left, *index[1:])
+        states.add_written(str(label), label)
+    return Entries(array.reshape(len(states), *array.shape[len(shape) :]), notes=(BY_STATE,))
+
+
+def _numbers(given: Any) -> Floats:
+    try:
+        return np.asarray(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise TabqError(
+            "A policy is an action, a function, a result, or a table: a dict, a file or an array."
+        ) from None
+
+
+def _require_one_reading(array: Floats, fits_as_actions: bool) -> None:
+    """`array` fits with a row for each state. Rows that add up to 1 are chances."""
+    could_be_actions = fits_as_actions and np.isin(array, range(-1, array.shape[-1])).all()
+    if could_be_actions and array.any() and (array.sum(axis=-1) != 1).any():
+        raise TabqError(
+            f"An array of shape {array.shape} could hold a row of values for each state, or an "
+            "action for each step and state. Give a function, or a dict keyed by state."
+        )
 
 
 def misshapen(problem: Problem, shape: Shape) -> TabqError:
@@ -58,17 +105,12 @@ def _places(problem: Problem, shape: Shape, spare: bool) -> Ints | None:
 
     With `spare`, the axes may run on past the largest state.
     """
-    if isinstance(states := problem.states, GrowingStates):
-        for index in np.ndindex(shape):
-            label: Hashable = index if len(index) > 1 else index[0]
-            states.add_written(str(label), label)
-        return np.arange(len(states))
     if not (steps := problem.horizon):
         return _untimed_places(problem, shape, spare)
     if (places := _untimed_places(problem, shape, spare)) is not None:
         return np.tile(places, steps)
-    if shape == (len(states),):
-        return np.arange(len(states))
+    if shape == (len(problem.states),):
+        return np.arange(shape[0])
     if shape[0] == steps and (places := _untimed_places(problem, shape[1:], spare)) is not None:
         # The array runs from the first step to the last, and a live problem's rows the other way.
         step = np.arange(steps)[:: 1 if problem.model else -1, None]
@@ -98,8 +140,7 @@ def _by_label(problem: Problem, shape: Shape, spare: bool) -> Ints | None:
         if is_unclear if by_state is None else (by_state != acting).any():
             raise TabqError(
                 f"It is unclear which row of the array is which state of {problem.name}, whose "
-                f"states are in the order {listed(states)}. Give a dict keyed by state, such as "
-                "dict(zip(states, array)), or the result that the array came from."
+                f"states are in the order {listed(states)}. {_BY_LABEL}"
             )
         return places
     if by_state is None or not (spare or tuple(np.max(parts, axis=0) + 1) == shape):

@@ -1,20 +1,22 @@
 """A table made elsewhere, lined up with a problem: as Q-values, as chances, or as actions."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.errors import TabqError
+from tabq.evaluation.policy import Chances, Policy, as_chances, if_allowed, surely
 from tabq.evaluation.q_table import QTable
-from tabq.evaluation.tables.arrays import misshapen, read_array
+from tabq.evaluation.tables.arrays import misshapen, read_array, read_by_state
 from tabq.evaluation.tables.dicts import read_dict, unwrapped
 from tabq.evaluation.tables.lookup import Entries, Lookup
 from tabq.evaluation.tables.rows import read_table
 from tabq.exact.evaluation import checked_policy
 from tabq.learning.tabular.policy import greedy_policy
+from tabq.problems.live import LiveEnv
 from tabq.problems.outcomes import SUM_TOLERANCE
 from tabq.problems.problem import Problem
 from tabq.problems.tables.kinds import is_frame
@@ -26,36 +28,26 @@ AS_CHANCES = (
 )
 
 
-class GivenTable(NamedTuple):
-    problem: Problem  # whose states its rows are for
-    choices: Choices  # -1, or zeros, in a state that it leaves out
-    notes: tuple[str, ...]
-    table: QTable | None = None  # if it holds Q-values
-    is_partial: bool = False  # it names its states, and so may leave some out
-    warnings: tuple[str, ...] = ()
-    whole: Floats | None = None  # the Q-values, with those of actions that are not allowed
-
-
-def given_table(problem: Problem, given: Any) -> GivenTable:
+def table_policy(problem: Problem, given: Any) -> Policy:
     """`given` is an array, a dict, a data frame, or the path of a file of rows and columns."""
-    problem = problem.for_reading()
+    own = problem.for_reading()
     if isinstance(given, Path) or is_frame(given):
-        entries = read_table(given, problem)
-    elif isinstance(given := unwrapped(given, problem.base), Mapping):
-        entries = read_dict(given, problem.base)
+        entries = read_table(given, own)
+    elif isinstance(given := unwrapped(given, own.base), Mapping):
+        entries = read_dict(given, own if _has_timed_rows(given, own) else own.base)
+    elif own.is_growing:
+        entries = read_by_state(given, own, _example(problem))
     else:
-        entries = read_array(given, problem)
+        entries = read_array(given, own)
     if entries.q.ndim == 1:
-        return GivenTable(
-            problem, checked_policy(problem, problem.allowed, entries.q), entries.notes
-        )
-    entries = _for_every_step(problem, entries)
-    if (chances := _chances(problem, entries)) is not None:
-        return GivenTable(problem, chances, (*entries.notes, AS_CHANCES))
-    return _greedy(problem, entries)
+        return _chosen(problem, own, checked_policy(own, own.allowed, entries.q), entries.notes)
+    entries = _for_every_step(own, entries)
+    if (chances := _chances(own, entries)) is not None:
+        return _chosen(problem, own, chances, (*entries.notes, AS_CHANCES))
+    return _greedy(problem, own, entries)
 
 
-def aligned(table: QTable, problem: Problem) -> GivenTable:
+def aligned(table: QTable, problem: Problem) -> Policy:
     """A result's table. The states and actions that `problem` lacks are left out."""
     own, has_entry = table.problem, table.allowed
     target = problem if own.horizon else problem.base
@@ -65,7 +57,7 @@ def aligned(table: QTable, problem: Problem) -> GivenTable:
     entries = Entries(table.q, table.policy, has_entry)
     if own.states != target.states or own.actions != target.actions:
         entries = _by_label(table, has_entry, target)
-    return _greedy(problem, _for_every_step(problem, entries))
+    return _greedy(problem, problem, _for_every_step(problem, entries))
 
 
 def _by_label(table: QTable, has_entry: Bools, problem: Problem) -> Entries:
@@ -90,6 +82,24 @@ def greedy_or_first(q: Floats, allowed: Bools) -> Ints:
     return np.where((policy < 0) & allowed.any(axis=1), allowed.argmax(axis=1), policy)
 
 
+def _has_timed_rows(table: Mapping[Any, Any], problem: Problem) -> bool:
+    """Whether it holds a row for each (steps left, state), as dict(zip(states, q)) does."""
+    return problem.base is not problem and all(
+        (isinstance(row, Mapping) or np.ndim(row))
+        and problem.may_have(key)
+        and Lookup(problem.base).find("state", key) is None
+        for key, row in table.items()
+    )
+
+
+def _example(problem: Problem) -> Hashable:
+    """The label of some state, where they are numbered as they are met."""
+    if isinstance(problem, LiveEnv) and not problem.states:
+        problem = problem.twin()
+        problem.state(problem.reset(0)[0])
+    return problem.states[0]
+
+
 def _for_every_step(problem: Problem, entries: Entries) -> Entries:
     """A table that takes no notice of the steps left is the same at each."""
     steps = len(problem.states) // max(len(entries.q), 1)
@@ -105,7 +115,7 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
         return None
     q = entries.q if entries.given is None else np.where(entries.given, entries.q, 0)
     matters = problem.model.reachable if problem.model else problem.allowed.any(axis=1)
-    matters = matters & (True if entries.given is None else entries.given.any(axis=1))
+    matters = matters & q.any(axis=1)  # chances are often left at 0 in a state that never comes
     with np.errstate(invalid="ignore"):
         error = np.where((q >= 0).all(axis=1), np.abs(q.sum(axis=1) - 1), np.inf)
     is_proper = error <= SUM_TOLERANCE
@@ -122,29 +132,52 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
     return np.asarray(chances, dtype=float)
 
 
-def _greedy(problem: Problem, entries: Entries) -> GivenTable:
-    allowed, warnings = problem.allowed, []
-    given = allowed if entries.given is None else allowed & entries.given
-    q = np.where(given, entries.q, -np.inf)
+def _label_in(own: Problem, state: Any) -> Any:
+    """A table need take no notice of the steps left."""
+    is_untimed = own.horizon and own.is_growing and own.find_state(state) is None
+    return state[1] if is_untimed else own.label_for(state)
+
+
+def _chosen(problem: Problem, own: Problem, choices: Choices, notes: tuple[str, ...]) -> Policy:
+    """Of actions or chances, with a row for each of `own`'s states."""
+
+    def ask(state: Any, allowed: Bools | None) -> Chances:
+        if (row := own.find_state(_label_in(own, state))) is None:
+            return {}
+        chances = as_chances(choices[row : row + 1], len(own.actions))[0].tolist()
+        return if_allowed({a: p for a, p in enumerate(chances) if p}, problem, state, allowed)
+
+    return Policy(problem, "your array", ask, choices if own is problem else None, notes=notes)
+
+
+def _greedy(problem: Problem, own: Problem, entries: Entries) -> Policy:
+    allowed, model, warnings = own.allowed, own.model, []
+    is_given = True if entries.given is None else entries.given
+    q = np.where(allowed & is_given, entries.q, -np.inf)
     for state, action in np.argwhere(np.isnan(q) | (q == np.inf))[:1]:
         raise TabqError(
-            f"The table holds {q[state, action]} for state {problem.states[state]!r}, "
-            f"action {problem.actions[action]!r}."
+            f"The table holds {q[state, action]} for state {own.states[state]!r}, "
+            f"action {own.actions[action]!r}."
         )
-    policy = greedy_or_first(q, allowed)
+    best = greedy_or_first(q, allowed)
     if (named := entries.policy) is not None:
         is_allowed = allowed[np.arange(len(q)), named]
-        policy = np.where((named >= 0) & is_allowed, named, policy)
-        if (
-            problem.model
-            and (overruled := (named >= 0) & ~is_allowed & problem.model.reachable).any()
-        ):
+        best = np.where((named >= 0) & is_allowed, named, best)
+        if model and (overruled := (named >= 0) & ~is_allowed & model.reachable).any():
             warnings.append(
-                f"In {overruled.sum():,} states, such as {problem.states[overruled.argmax()]!r}, "
+                f"In {overruled.sum():,} states, such as {own.states[overruled.argmax()]!r}, "
                 "the policy's action is not allowed. Its best allowed action is graded there."
             )
-    table = QTable(problem, q, policy, given)
-    choices = np.where(table.known, policy, -1)
-    is_partial, is_usable = entries.given is not None, np.isfinite(entries.q)
-    whole = np.where(is_usable & entries.given if is_partial else is_usable, entries.q, -np.inf)
-    return GivenTable(problem, choices, entries.notes, table, is_partial, tuple(warnings), whole)
+    table = QTable(own, q, best, allowed & is_given)
+    return Policy(
+        problem,
+        "your table",
+        lambda state, mask: surely(table.best(_label_in(own, state), mask)),
+        np.where(table.known, best, -1) if own is problem else None,
+        table,
+        may_be_silent=entries.given is not None,  # it names its states, and may leave some out
+        first_choice=lambda state: table.best(_label_in(own, state)),
+        notes=entries.notes,
+        warnings=tuple(warnings),
+        as_given=np.where(np.isfinite(entries.q) & is_given, entries.q, -np.inf),
+    )

@@ -52,6 +52,11 @@ class Lookup:
             return self.find(noun, label.value) if by_name is None else by_name
         if (place := index.find(label)) is None:
             place = index.find(label := label_of(label))
+        is_pair = type(label) is tuple and len(label) == 2
+        if place is None and noun == "state" and self.problem.horizon and is_pair:
+            text = f"({label[0]}, {label[1]})"  # a file holds a named tuple as its text
+            if self.problem.model:
+                return self._timed(*label)
         if place is None and noun == "state" and isinstance(index.labels, GrowingStates):
             return index.labels.add_written(text, label)
         if place is None and self._grid:
@@ -84,6 +89,11 @@ class Lookup:
     def _index(self, noun: str) -> LabelIndex:
         """The states wait until they are asked for, since not every problem can list them."""
         return self._actions if noun == "action" else self.problem.state_indices
+
+    def _timed(self, left: Any, state: Any) -> int | None:
+        base = self.problem.base
+        row = Lookup(base).find("state", state)
+        return None if row is None else self._index("state").find((left, base.states[row]))
 
     def _cell(self, label: Any) -> int | None:
         assert self._grid
