@@ -270,3 +270,12 @@ def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(TabqError, match="Cannot reach a Dask scheduler"):
             tabq.compare("gridworld", scheduler=address, out=tmp_path / "runs.csv")
+
+
+def test_a_setting_never_shares_a_column_with_a_figure(tmp_path):
+    coin = tabq.Simulator(0, [0, 1], lambda state, action, rng: (0, action, True))
+    settings = {"exact": True, "seeds": 2, "steps": 50, "workers": 1, "out": tmp_path / "runs.csv"}
+    tabq.compare(coin, **settings)
+    header = settings["out"].read_text().splitlines()[0].split(",")
+    assert len(set(header)) == len(header) and {"exact", "exact_setting"} <= set(header)
+    assert tabq.compare(coin, **settings).resumed == 2

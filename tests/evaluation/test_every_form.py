@@ -302,3 +302,15 @@ def test_chances_may_be_left_at_zero_in_states_that_never_come():
     chances[:3] = 0.5
     value = tabq.evaluate(replace(SIMULATOR, exact=False), chances).value
     assert value == pytest.approx(WORTH["toss"], abs=0.1)
+
+
+def test_a_table_of_grouped_states_may_ignore_the_steps_left():
+    is_top = {"state": lambda rung: int(rung == 2), "horizon": 2}
+    for table in ([1, 0], {0: [0.0, 2.0], 1: [2.0, 0.0]}):
+        assert tabq.evaluate(Ladder(), table, **is_top).value == 1 + 3
+
+
+@pytest.mark.parametrize("kind", PROBLEMS)
+def test_a_dict_of_actions_holds_at_every_step_of_a_horizon(kind):
+    problem, options = PROBLEMS[kind]()
+    assert tabq.evaluate(problem, PLAN, horizon=2, gamma=1, **options).value == 1 + 3

@@ -22,11 +22,10 @@ from tabq.problems.gym_ids import close_later, closing_envs, with_seeded_map
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem
-from tabq.training.driver import Job, drive
+from tabq.training.driver import drive
 from tabq.training.games.base import GameRun
 from tabq.training.history import Trained
-from tabq.training.kinds import new_job
-from tabq.training.model_job import ModelJob
+from tabq.training.kinds import job_for, new_run
 from tabq.training.policy_run import PolicyRun
 from tabq.training.table_run import Run
 
@@ -78,7 +77,7 @@ class Worker:
         for seed in batch.seeds:
             try:
                 with closing_envs():
-                    job = self._new_job(combination, seed)
+                    job = job_for(self._new_run(combination, seed))
                     budget = job.budget(*map(combination.budget.get, ("steps", "episodes")))
                     drive(job, budget, self._stop_if_cancelled)
                     rows[seed] = _measure(job.run, curves)
@@ -88,7 +87,7 @@ class Worker:
                 errors[seed] = f"{type(error).__name__}: {error}".removeprefix("TabqError: ")[:500]
         return Finished(batch, rows, errors, curves, work_clock() - began)
 
-    def _new_job(self, combination: Combination, seed: int) -> Job[Trained]:
+    def _new_run(self, combination: Combination, seed: int) -> Trained:
         problem: Any = self.problems[combination.problem]
         given = combination.given | {"seed": seed}
         if isinstance(problem, bytes):
@@ -102,8 +101,8 @@ class Worker:
             seeded.rule, seeded.explorer = settings.rule, settings.explorer  # slow to look up
             run = Run.around(problem, CompiledTraining(problem, seeded, task), {})
             run.grader = grader
-            return ModelJob(run)
-        return new_job(problem, {}, given, "episodes" in combination.budget)
+            return run
+        return new_run(problem, {}, given, "episodes" in combination.budget)
 
     def _prepare(self, combination: Combination, mdp: MDP) -> tuple[Task, LearnerSettings, Grader]:
         """What all the seeds of a combination share."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,12 +25,9 @@ from tabq.reports.report import Report, Section, counted, duration
 from tabq.reports.runs import settings_note
 from tabq.results.archive import plain
 from tabq.results.outputs import COMPARISON, Outputs, as_paths
-from tabq.results.result import Result
+from tabq.results.result import Drawing, Result
 from tabq.settings.commands import CompareSettings, SweepOptions
 from tabq.settings.declaration import checked, defaults, documented, split
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_WARNINGS = 5
 
@@ -130,7 +127,7 @@ class Comparison(Result):
         work = f"{seeds} each, {steps} in all, {duration(self.seconds)}"
         return Report(f"Comparison on {self.name}", work, sections)
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.comparison.figure import comparison_figure
 
         return comparison_figure(self.results, self.ranking)

@@ -30,7 +30,7 @@ from tabq.settings.commands import CompareSettings
 from tabq.settings.declaration import declared, refuse_unknown, split
 from tabq.settings.networks import NetworkSettings
 from tabq.settings.problems import ProblemOptions
-from tabq.training.kinds import new_job
+from tabq.training.kinds import new_run
 from tabq.training.rehearsal import record_of_own_code
 
 MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
@@ -80,7 +80,7 @@ class Plan:
         """Whether a combination would still give the runs that were saved with these."""
         combination = self.combinations[index]
         problem, is_same_text = self.problems[combination.problem], key == combination.key
-        if not behaviour:  # a release kept none, and its key for a live problem held line numbers
+        if not behaviour:  # with no record, a live problem is known by its name and settings alone
             return is_same_text or isinstance(problem, LiveEnv)
         (was, learned), (now, learns) = behaviour.split("|"), combination.behaviour.split("|")
         if combination.own and not (agree(learned, learns) if learned and learns else is_same_text):
@@ -184,17 +184,16 @@ def _combination(
     index: int, problem: Problem, options: dict[str, Any], given: dict[str, Any], own: set[str]
 ) -> Combination:
     budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
-    if problem.is_game:
-        given = applicable(given, own)
-        settings = new_job(problem, options, given, False).run.training.settings.as_dict()
-    elif is_dqn(given.get("algorithm")):
+    if is_network := is_dqn(given.get("algorithm")) and not problem.is_game:
         given, _ = split(NetworkSettings, given)
         options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
-        settings = new_job(problem, options, given, False).run.training.settings.as_dict()
+    else:
+        given = applicable(given, own)
+    if is_network or problem.is_game:
+        settings = new_run(problem, options, given).training.settings.as_dict()
     else:
         unprobed = RewardRange(0, 0, 0)
         task = Task.of(problem.model) if problem.model else live_task(problem, unprobed)
-        given = applicable(given, own)
         settings = settle(task, given, by_episodes="episodes" in budget).as_dict()
         # In a live environment these defaults follow what each run happens to find.
         if not problem.model:

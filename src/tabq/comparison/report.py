@@ -8,14 +8,7 @@ import numpy as np
 
 from tabq.comparison.ranking import Standing, Statistic, measure_of
 from tabq.comparison.results import RunTable
-from tabq.reports.report import (
-    Fact,
-    Listing,
-    Section,
-    figure,
-    own_terms,
-    percent,
-)
+from tabq.reports.report import Fact, Listing, Section, figure, own_terms, percent, short
 from tabq.training.games.repeated_run import NO_GUARANTEE
 
 LISTED = 30
@@ -139,12 +132,5 @@ def _mean(mean: Statistic) -> str:
 def _arrival(steps: Statistic, share: float) -> str:
     if not math.isfinite(steps.estimate):
         return f"reached by {percent(share)}"
-    median, low, high = map(_steps, steps)
+    median, low, high = (short(count, 3) if math.isfinite(count) else "never" for count in steps)
     return median if math.isnan(steps.low) else f"{median} ({low} to {high})"
-
-
-def _steps(count: float) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if size <= count < math.inf:
-            return f"{count / size:.3g}{suffix}"
-    return f"{count:.0f}" if math.isfinite(count) else "never"

@@ -13,10 +13,11 @@ import numpy as np
 
 from tabq.comparison.batches import ROW, Finished, Rows
 from tabq.comparison.curves import Curves
-from tabq.comparison.plan import Plan
+from tabq.comparison.plan import Combination, Plan
 from tabq.errors import TabqError, reading, tell
 from tabq.exact.objectives import objective_of
 from tabq.files import KeptElsewhere, StrPath, read_text, replacing
+from tabq.loading.migrations import migrated_curves, migrated_row
 from tabq.problems.labels import as_cell
 from tabq.progress import NowAndThen
 from tabq.results.archive import Archive, read_archive, write_archive
@@ -24,6 +25,7 @@ from tabq.results.outputs import CURVES, check_kind
 from tabq.training.games.jobs import kind_of_game_run
 
 CURVES_SECONDS = 2.0
+_FIRST, _LAST = ("seed", "problem", "objective"), ("error", "behaviour", "key")  # columns
 
 
 class RunTable:
@@ -38,9 +40,15 @@ class RunTable:
         self.done, self.in_curves = np.zeros((2, *shape), bool)
         self.errors: dict[tuple[int, int], str] = {}  # by combination and seed
         self.curves = [Curves() for _ in plan.combinations]
-        settings = {name: None for c in plan.combinations for name in c.settings}
-        self.columns = ["seed", "problem", "objective", *settings, *self.figures]
-        self.columns += ["error", "behaviour", "key"]
+        settings = {name: None for c in plan.combinations for name in self.described(c)}
+        self.columns = [*dict.fromkeys([*_FIRST, *settings]), *self.figures, *_LAST]
+
+    def described(self, combination: Combination) -> dict[str, Any]:
+        """Its problem and its settings. One that shares a column's name, as `exact` does, is
+        called `exact_setting`."""
+        taken, settings = (*_FIRST, *self.figures, *_LAST), combination.settings
+        cells = {f"{name}_setting" if name in taken else name: it for name, it in settings.items()}
+        return {"problem": self.plan.problems[combination.problem].name} | cells
 
     def add(self, finished: Finished) -> None:
         index = finished.batch.combination
@@ -57,9 +65,9 @@ class RunTable:
             combination, place = self.plan.combinations[index], seed - self.plan.seeds.start
             problem = self.plan.problems[combination.problem]
             objective = objective_of(problem, combination.settings["gamma"]).name
-            record = {"seed": seed, "problem": problem.name, "objective": objective}
-            record |= combination.settings | {"key": combination.key}
-            record["behaviour"] = combination.behaviour
+            record = dict(zip(_FIRST, (seed, problem.name, objective), strict=True))
+            record |= self.described(combination)
+            record |= {"key": combination.key, "behaviour": combination.behaviour}
             if self.done[index, place]:
                 yield record | dict(zip(self.figures, self.rows[index, place].item(), strict=True))
             elif (index, seed) in self.errors:
@@ -120,7 +128,7 @@ class ResultsFile:
             arrays |= {f"{table.plan.combinations[index].key}.{n}": part for n, part in parts}
         try:
             with replacing(self.curves_path, rescue=False) as scratch:
-                write_archive(scratch, Archive("curves", {"of_gap": True}, arrays))
+                write_archive(scratch, Archive("curves", {}, arrays))
         except TabqError as error:
             tell(f"The curves were not saved. {error}")
 
@@ -146,10 +154,11 @@ class ResultsFile:
 
         last_line = text.count("\n") + 1
         try:
-            for row in rows:
-                if rows.line_num == last_line and row["key"] not in by_key:
+            for line in rows:
+                if rows.line_num == last_line and line["key"] not in by_key:
                     break  # a kill cut this line short
-                index = place_of(row["key"], row.get("behaviour", ""))
+                row = migrated_row(line)
+                index = place_of(row["key"], row["behaviour"])
                 place = plan.seeds.index(int(row["seed"]))
                 if not row.get("error"):
                     table.rows[index, place] = tuple(_figure(row.get(n, "")) for n in table.figures)
@@ -160,17 +169,11 @@ class ResultsFile:
             raise TabqError(
                 f"{refusal}: line {rows.line_num} is not a run of this comparison."
             ) from None
-        if "gap" in table.figures and "gap" not in (rows.fieldnames or ()):  # from a release
-            size = np.abs(table.rows["optimal_value"])
-            table.rows["gap"] = table.rows["regret"] / np.where(size > 0, size, np.nan)
         return keys
 
     def _has_settings(self, row: dict[str, str], index: int) -> bool:
-        """A release named a state function by its line."""
-        combination = self.table.plan.combinations[index]
-        cells = combination.settings | {
-            "problem": self.table.plan.problems[combination.problem].name
-        }
+        """A state function is left to the problem's record, which knows it by what it does."""
+        cells = self.table.described(self.table.plan.combinations[index])
         return all(row.get(n) == str(_cell(cell)) for n, cell in cells.items() if n != "state")
 
     def _read_curves(self, keys: dict[int, str]) -> None:
@@ -181,9 +184,7 @@ class ResultsFile:
                     continue
                 *sums, most_steps, seeds = (arrays[f"{key}.{n}"] for n in range(5))
                 rows, places = table.rows[index][table.done[index]], seeds - table.plan.seeds.start
-                if "of_gap" not in header and not table.plan.is_game:
-                    # A release drew regret as a share of the yardstick, which may not be the gap.
-                    sums[2] *= np.allclose(rows["gap"], rows["relative_regret"], equal_nan=True)
+                sums = migrated_curves(header, sums, rows)
                 if np.isin(places, np.flatnonzero(table.done[index])).all():  # or else count twice
                     table.curves[index] = Curves(sums, int(most_steps))
                     table.in_curves[index, places] = True

@@ -109,9 +109,8 @@ class Rollouts:
         grade = Grade(interval.value, False, float(returns.mean()))
         if (self.live.average or not self.live.time_limit) and np.isfinite(rates).all():  # no end
             grade = replace(grade, episode_return=np.nan, reward_per_step=float(rates.mean()))
-        return (
-            replace(grade, low=interval.low, high=interval.high) if interval.is_bounded else grade
-        )
+        ends = (interval.low, interval.high) if interval.is_bounded else (None, None)
+        return replace(grade, low=ends[0], high=ends[1])
 
     def rival(self, choose: Chooser, seed: int | None = None, trail: bool = False) -> "Rollouts":
         seed = self.seed if seed is None else seed

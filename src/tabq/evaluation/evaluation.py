@@ -98,9 +98,8 @@ def evaluation_of(
     to spend, and `say` is told how that is going.
     """
     if mdp := policy.problem.model:
-        return _exact(
-            policy, mdp, gamma, baseline, (grader or Grader(mdp, gamma)) if is_graded else None
-        )
+        grader = (grader or Grader(mdp, gamma)) if is_graded else None
+        return _exact(policy, mdp, gamma, baseline, grader)
     follower = Follower(policy, seed)
     own = Rollouts(policy.problem, follower, gamma, seed, keeps_trails).until_enough(effort, say)
     found = Evaluation(
@@ -130,32 +129,28 @@ def _exact(
             q = np.where(lacking, grader.best.q, q)  # no entry, so no error
         found = Evaluation(grader.grade(choices, q))
     else:
-        is_valued = states_reached(mdp, choices) | (
-            policy.may_be_silent or not (silent | faulty).any()
-        )
+        is_whole = policy.may_be_silent or not (silent | faulty).any()
+        is_valued = is_whole or states_reached(mdp, choices)
         values = np.where(is_valued, objective.values(mdp, choices), np.nan)
         value = mean_over(mdp.start, values)
         grade = Grade(value, True, objective.episode_return(mdp, choices, value))
         found = Evaluation(grade, values=values)
-    found.warnings = _gaps(policy, silent & mdp.reachable, "policy")
+    found.warnings = [*policy.warnings, *_gaps(policy, silent & mdp.reachable, "policy")]
     if baseline:
         choices, silent, _ = baseline.followed(mdp)
         value, rival = found.grade.value, objective.value(mdp, choices)
         gain = 0.0 if math.isclose(value, rival, rel_tol=1e-9) else value - rival
-        verdict = (
-            "better" if gain > 0 else "worse" if gain < 0 else "same" if gain == 0 else "unclear"
-        )
+        verdict = {1: "better", -1: "worse", 0: "same"}.get(np.sign(gain), "unclear")
         found.baseline = Baseline(baseline.name, rival, Interval(gain, gain, gain), verdict)
-        found.warnings += _gaps(baseline, silent & mdp.reachable, "baseline")
+        found.warnings += [*baseline.warnings, *_gaps(baseline, silent & mdp.reachable, "baseline")]
     return found
 
 
 def _gaps(policy: Policy, silent: Bools, noun: str) -> list[str]:
     if not (policy.may_be_silent and silent.any()):
-        return list(policy.warnings)
+        return []
     example = policy.problem.states[int(silent.argmax())]
     return [
-        *policy.warnings,
         f"The {noun} has no row for {silent.sum():,} states, such as {example!r}. The first "
         "allowed action is graded there.",
     ]

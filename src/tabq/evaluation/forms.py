@@ -131,7 +131,7 @@ def _holds_actions(problem: Problem, table: Mapping[Any, Any]) -> bool:
         return False
     if any(isinstance(v, tuple) and actions.find(v) is None for v in single):  # a row of values
         return False
-    if not problem.for_reading().is_growing:
+    if not (problem.is_growing or problem.base.horizon):  # a live problem cannot shed its horizon
         lookup = Lookup(problem.base)
         return any(lookup.find("state", key) is not None for key in table)
     return all(v is None or isinstance(v, str) or actions.find(v) is not None for v in single)

@@ -72,13 +72,10 @@ class QTable:
     def advice(self, state: Any, row: int | None) -> Advice:
         if row is None or not self.known[row]:
             return Advice(state, None, bool(row is not None and self.policy[row] < 0), None, 0, 0)
-        action, visits = self.policy[row], self.visits
-        counts = (
-            (None, None) if visits is None else (int(visits[row, action]), int(visits[row].sum()))
-        )
-        return Advice(
-            self.states[row], self.actions[action], True, float(self.q[row, action]), *counts
-        )
+        action, tries = self.policy[row], None if self.visits is None else self.visits[row].tolist()
+        counts = (tries[action], sum(tries)) if tries else (None, None)
+        value = float(self.q[row, action])
+        return Advice(self.states[row], self.actions[action], True, value, *counts)
 
     def rules(self) -> list[DecisionRule]:
         if self.policy_map is not None:
@@ -122,5 +119,6 @@ def _occupancy(mdp: MDP, policy: Ints) -> Floats:
     affordable = 1 + FOLLOWED_OUTCOMES // (len(chain.target) + len(states))
     for _ in range(min(mdp.time_limit or FOLLOWED_STEPS, affordable, FOLLOWED_STEPS)):
         total[states] += now
-        now = np.bincount(chain.target, now.repeat(widths) * chain.probability, len(states)) * 1.0
+        flow = now.repeat(widths) * chain.probability
+        now = np.bincount(chain.target, flow, len(states)).astype(float)
     return np.asarray(total / total.sum())

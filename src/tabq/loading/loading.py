@@ -49,6 +49,5 @@ def _result_in(archive: Archive) -> Result:
         from tabq.training.games.self_play_run import SelfPlayRun
 
         return (RepeatedRun if archive.kind == "repeated" else SelfPlayRun).from_archive(archive)
-    return {"solve": unpack_solution, "minimax": MinimaxSolution.from_archive}[archive.kind](
-        archive
-    )
+    unpack = {"solve": unpack_solution, "minimax": MinimaxSolution.from_archive}[archive.kind]
+    return unpack(archive)

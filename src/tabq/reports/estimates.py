@@ -38,14 +38,11 @@ def baseline_section(problem: Problem, baseline: Baseline | None) -> Section:
     """The user's own rule, if they gave one."""
     if baseline is None:
         return Section()
-    gain, remark = baseline.gain, "over the baseline"
+    gain, noun = baseline.gain, "Saving" if problem.costs else "Gain"
+    remark = "over the baseline" + ("" if gain.low == gain.high else f"; {span(gain)}")
     facts = [
         Fact("Baseline", figure(own_terms(problem)[0] * baseline.value), baseline.name),
-        Fact(
-            "Saving" if problem.costs else "Gain",
-            figure(gain.value, 4),
-            remark if gain.low == gain.high else f"{remark}; {span(gain)}",
-        ),
+        Fact(noun, figure(gain.value, 4), remark),
     ]
     good = False if baseline.verdict == "worse" else None
     return Section(_AGAINST_BASELINE[baseline.verdict], good, facts)
@@ -53,11 +50,8 @@ def baseline_section(problem: Problem, baseline: Baseline | None) -> Section:
 
 def span(interval: Interval, sign: int = 1) -> str:
     low, high = sorted((sign * interval.low, sign * interval.high))
-    return (
-        f"95% interval {figure(low, 4)} to {figure(high, 4)}"
-        if interval.is_bounded
-        else "no interval"
-    )
+    words = f"95% interval {figure(low, 4)} to {figure(high, 4)}"
+    return words if interval.is_bounded else "no interval"
 
 
 def beside_yardstick(share: float, grade: Grade) -> str:
@@ -74,10 +68,7 @@ def _standing(evaluation: Evaluation) -> str:
     ]
     if rivals and not words:
         words = [f"beats random play{' and the best single action' * ('best_fixed' in rivals)}"]
-    if evaluation.no_interval and {rival.verdict for rival in rivals.values()} <= {
-        "unclear",
-        "same",
-    }:
+    if evaluation.no_interval and all(r.verdict in ("unclear", "same") for r in rivals.values()):
         return f"These episodes cannot show what the policy is worth: {evaluation.no_interval}."
     return f"The policy {', and '.join(words)}." if words else ""
 

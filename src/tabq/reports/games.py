@@ -40,10 +40,8 @@ def opening_table(game: TurnGame, table: QTable) -> Listing:
     moves = np.flatnonzero(game.allowed[position])
     moves = moves[np.argsort(-table.q[position, moves], kind="stable")]
     rows = [(str(game.actions[m]), figure(table.q[position, m])) for m in moves[:LISTED]]
-    more = f"and {len(moves) - len(rows):,} more" if len(moves) > len(rows) else ""
-    return Listing(
-        f"The first move, from {game.states[position]}", ("move", "value"), list(rows), more
-    )
+    title = f"The first move, from {game.states[position]}"
+    return Listing(title, ("move", "value"), list(rows), _and_more(len(moves) - LISTED))
 
 
 def players_section(game: RepeatedGame, outcome: Outcome, names: list[str]) -> Section:
@@ -73,10 +71,8 @@ def cycle_section(cycle: list[tuple[Hashable, ...]]) -> Section:
         return Section(notes=["A player acts at random, so play has no cycle."])
     header = ("round", *(f"player {place}" for place in range(1, len(cycle[0]) + 1)))
     rows = [(str(n), *map(str, each)) for n, each in enumerate(cycle[:LISTED], 1)]
-    more = f"and {len(cycle) - len(rows):,} more" if len(cycle) > len(rows) else ""
-    return Section(
-        tables=[Listing(f"Greedy play repeats {counted(len(cycle), 'round')}", header, rows, more)]
-    )
+    title = f"Greedy play repeats {counted(len(cycle), 'round')}"
+    return Section(tables=[Listing(title, header, rows, _and_more(len(cycle) - LISTED))])
 
 
 def player_names(learners: IndependentLearners) -> list[str]:
@@ -101,13 +97,15 @@ def _verdict(sides: list[Side], is_near_optimal: bool) -> str:
 def _equilibrium(gaps: list[float]) -> str:
     if not (tempted := [str(place) for place, gap in enumerate(gaps, 1) if gap]):
         return "No player could gain by changing its policy: from there, it is a Nash equilibrium."
-    who = (
-        f"players {' and '.join(tempted)} could each"
-        if tempted[1:]
-        else f"player {tempted[0]} could"
-    )
+    who = f"player {tempted[0]} could"
+    if tempted[1:]:
+        who = f"players {' and '.join(tempted)} could each"
     return f"It is not an equilibrium: {who} gain by another policy."
 
 
 def _gap(gap: float, value: float) -> str:
     return figure(gap, 3) + (f" ({percent(gap / value)})" if gap and value > 0 else "")
+
+
+def _and_more(count: int) -> str:
+    return f"and {count:,} more" if count > 0 else ""

@@ -2,11 +2,9 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tabq.evaluation.policy import Acting
 from tabq.problems.problem import Problem
-from tabq.problems.tables.kinds import is_frame
 
 
 class Fact(NamedTuple):
@@ -85,7 +83,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def settings_line(settings: dict[str, Any], without: tuple[str, ...] = ()) -> str:
-    shown = {name: "(a data frame)" if is_frame(v) else v for name, v in settings.items()}
-    shown |= {name: "(a result)" for name, v in shown.items() if isinstance(v, Acting)}
-    return ", ".join(f"{name} {value}" for name, value in shown.items() if name not in without)
+def short(value: float, digits: int = 6) -> str:
+    """Such as 10, 1.5k or 2M."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:.{digits}g}{suffix}"
+    return f"{value:.{digits}g}"

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from tabq.evaluation.policy import Acting
 from tabq.learning.tabular.loop import Training
-from tabq.reports.report import Listing, Section, figure, settings_line
+from tabq.problems.tables.kinds import is_frame
+from tabq.reports.report import Listing, Section, figure
 from tabq.settings.learning import HELPS
 
 LISTED_NUMBERS = 40
@@ -27,7 +29,14 @@ def how_it_stopped(stopped: str, work: str) -> str:
 
 
 def settings_note(settings: dict[str, Any], without: tuple[str, ...] = _SHOWN_ELSEWHERE) -> str:
-    return f"Settings: {settings_line(settings, without)}."
+    shown = {name: "(a data frame)" if is_frame(v) else v for name, v in settings.items()}
+    shown |= {name: "(a result)" for name, v in shown.items() if isinstance(v, Acting)}
+    return f"Settings: {', '.join(f'{n} {v}' for n, v in shown.items() if n not in without)}."
+
+
+def on_slow_code(why: str | None, whose: str = "Your") -> list[str]:
+    slow = "runs in Python, hundreds of times slower, because Numba cannot compile it"
+    return [f"{whose} code {slow}: {why}."] if why else []
 
 
 def learner_section(training: Training) -> Section:
@@ -53,7 +62,5 @@ def bins_section(intervals: list[tuple[float, float, int]]) -> Section:
         (str(index), str(count), figure(low), figure(high))
         for index, (low, high, count) in enumerate(intervals[:LISTED_NUMBERS])
     ]
-    table = Listing(
-        "Bins", ("number", "bins", "from", "to"), rows, "The outer bins take what lies beyond."
-    )
-    return Section(tables=[table] if rows else [])
+    header, footer = ("number", "bins", "from", "to"), "The outer bins take what lies beyond."
+    return Section(tables=[Listing("Bins", header, rows, footer)] if rows else [])

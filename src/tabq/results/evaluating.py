@@ -69,11 +69,8 @@ def with_its_objective(policy: Any, settings: Any) -> tuple[Any, Any]:
     """A result is held to the objective that it was made for, unless another is asked for."""
     if isinstance(policy, str | os.PathLike) and Path(policy).suffix.lower() == ".npz":
         policy = table_in(Path(policy).expanduser())
-    if (
-        not isinstance(policy, PolicyResult)
-        or settings.get("gamma") is not None
-        or aim_in(settings)
-    ):
+    is_asked = settings.get("gamma") is not None or aim_in(settings)
+    if is_asked or not isinstance(policy, PolicyResult):
         return policy, settings
     own = {"horizon": policy.problem.horizon, "average": policy.problem.average}
     return policy, settings | own | {"gamma": policy.settings["gamma"]}

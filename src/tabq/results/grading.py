@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Unpack
+from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tabq.evaluation.policy import Chances, Policy
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.tables.other_readings import better_reading
 from tabq.exact.grading import Grade, Grader
+from tabq.games.sides import sides_policy
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem_or_game, split_options
@@ -24,13 +25,10 @@ from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Listing, Report, Section, figure
 from tabq.results.evaluating import with_its_objective
 from tabq.results.outputs import Outputs
-from tabq.results.result import PolicyResult
-from tabq.results.sides import GradedSides, grade_game
+from tabq.results.result import Drawing, PolicyResult
+from tabq.results.sides import GradedSides, turn_taking
 from tabq.settings.commands import GradeSettings
 from tabq.settings.declaration import checked, defaults, documented
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 WORST_LISTED = 5
 
@@ -100,9 +98,8 @@ class Graded(PolicyResult):
         if self.graded.as_given is None or self.grade.near_optimal:
             return found
         tied = (self.q == self.q.max(axis=1, keepdims=True)) & self.table.entries
-        if undecided := (
-            (tied.sum(axis=1) > 1) & (not self.grader or self.grader.mdp.reachable)
-        ).sum():
+        matters = self.grader.mdp.reachable if self.grader else True
+        if undecided := ((tied.sum(axis=1) > 1) & matters).sum():
             found.append(
                 f"In {undecided:,} states the table ties for the best action. The first is "
                 "graded, as argmax would take it, unless a `best` column names another."
@@ -120,19 +117,15 @@ class Graded(PolicyResult):
 
     def report(self) -> Report:
         problem, table = self.problem, self.q_table
-        rows = [(*map(str, worst[:3]), figure(worst.loss, 3)) for worst in self.worst]
-        header = (
-            "(steps left, state)" if problem.horizon else "state",
-            "action",
-            "best action",
-            "loss",
-        )
+        rows = [(*map(str, each[:3]), figure(each.loss, 3)) for each in self.worst]
+        state = "(steps left, state)" if problem.horizon else "state"
+        worst = Listing("Worst states", (state, "action", "best action", "loss"), rows)
         sections = [
             Section(warnings=self.warnings, notes=list(self.graded.notes)),
             grade_section(problem, self.objective, self.evaluation),
             baseline_section(problem, self.baseline),
             policy_section(table) if table and table.problem.grid else Section(),
-            Section(tables=[Listing("Worst states", header, rows)] if rows else []),
+            Section(tables=[worst] if rows else []),
         ]
         subtitle = size_of(table, self.objective) if table else self.objective.title
         return Report(self.title, subtitle, sections)
@@ -141,7 +134,7 @@ class Graded(PolicyResult):
     def can_draw(self) -> bool:
         return self.q_table is not None
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.reports.figures.panels import draw_against_exact, table_figure
 
         drawing, charts = table_figure(self.title, self.table, n_charts=1 if self.grader else 0)
@@ -169,7 +162,9 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     if opened.is_game:
         if rival is not None:
             raise TabqError("In a game, baseline needs an --opponent.")
-        return grade_game(opened, table, settings, outputs)
+        sides = GradedSides(turn_taking(opened), settings, sides_policy(opened, table))
+        outputs.write(sides)
+        return sides
 
     policy = policy_of(opened, table)
     if (out or plot) and policy.table is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,8 @@ from tabq.results.table_file import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Drawing: TypeAlias = "Figure"  # for annotations, which need not import Matplotlib
 
 
 class Result:

@@ -13,17 +13,13 @@ from tabq.evaluation.q_table import QTable
 from tabq.evaluation.tables.given import greedy_or_first
 from tabq.exact.grading import NEAR_OPTIMAL
 from tabq.games.minimax import Minimax, Side, assess, minimax
-from tabq.games.sides import SidesPolicy, sides_policy
+from tabq.games.sides import SidesPolicy
 from tabq.games.turns import TurnGame
 from tabq.problems.problem import Problem
 from tabq.reports.games import opening_table, sides_section
 from tabq.reports.report import Fact, Report, Section, counted, duration, figure
 from tabq.results.archive import Archive, plain
-from tabq.results.outputs import Outputs
-from tabq.results.result import PolicyResult
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from tabq.results.result import Drawing, PolicyResult
 
 
 class SidesResult(PolicyResult):
@@ -35,6 +31,8 @@ class SidesResult(PolicyResult):
 
         @property
         def problem(self) -> TurnGame: ...
+        @property
+        def title(self) -> str: ...
 
     @cached_property
     def perfect(self) -> Minimax:
@@ -70,24 +68,30 @@ class SidesResult(PolicyResult):
     def replay(self, *_: Any, **__: Any) -> None:
         raise TabqError("A game has no film. To see it played, use `tabq play`.")
 
-    def standing_in_json(self) -> dict[str, Any]:
-        mistakes, positions = (
-            sum(getattr(s, n) for s in self.sides) for n in ("mistakes", "positions")
-        )
-        lines = [line and [move._asdict() for move in line] for line in self._by_side("line")]
-        return {
+    def standing(self, **more: Any) -> dict[str, Any]:
+        """Its summary, with what only its own kind has."""
+        sides = self.sides
+        facts = {
             "problem": self.problem.name,
             "objective": self.objective.name,
             "exact": True,
             "value": self.value,
-            "optimal_value": self.sides[0].optimal_value,
-            "regret": max(side.gap for side in self.sides),
-            "optimal_share": 1 - mistakes / positions,
+            "optimal_value": sides[0].optimal_value,
+            "regret": max(side.gap for side in sides),
+            "optimal_share": 1 - sum(s.mistakes for s in sides) / sum(s.positions for s in sides),
             "sides": self.problem.sides,
             "values": self._by_side("value"),
             "best_response_gaps": self.best_response_gaps,
-            "lines": lines,
+            "lines": [line and [m._asdict() for m in line] for line in self._by_side("line")],
         }
+        return dict(plain(facts | more | {"settings": self.settings}))
+
+    def opening_figure(self, label: str = "", progress: Floats | None = None) -> Drawing:
+        """Each first move's minimax value. With a `label`, the table's own is beside it."""
+        from tabq.reports.figures.games import opening_figure
+
+        own = self.q if label else None
+        return opening_figure(self.title, self.problem, self.perfect.q, own, label, progress)
 
     def _by_side(self, name: str) -> list[Any]:
         figures = {side.name: getattr(side, name) for side in self.sides}
@@ -112,8 +116,7 @@ class MinimaxSolution(SidesResult):
         return self.perfect.values
 
     def summary(self) -> dict[str, Any]:
-        more = {"seconds": self.seconds, "warnings": [], "notes": [], "settings": self.settings}
-        return dict(plain(self.standing_in_json() | more))
+        return self.standing(seconds=self.seconds, warnings=[], notes=[])
 
     @property
     def title(self) -> str:
@@ -128,10 +131,8 @@ class MinimaxSolution(SidesResult):
         solved = Section(verdict, True, facts, tables=[opening_table(self.problem, self.table)])
         return Report(self.title, self.subtitle, [solved])
 
-    def draw(self) -> "Figure":
-        from tabq.reports.figures.games import opening_figure
-
-        return opening_figure(self.title, self.problem, self.q, None, "")
+    def draw(self) -> Drawing:
+        return self.opening_figure()
 
     def to_archive(self) -> Archive:
         game, arrays = self.problem.packed()
@@ -169,9 +170,8 @@ class GradedSides(SidesResult):
     @cached_property
     def warnings(self) -> list[str]:
         game, found = self.problem, []
-        if (
-            absent := game.rules.reachable & np.array(self.graded.covers)[game.mover] & ~self.known
-        ).any():
+        absent = game.rules.reachable & np.array(self.graded.covers)[game.mover] & ~self.known
+        if absent.any():
             found.append(
                 f"The table has no entry for {absent.sum():,} positions, such as "
                 f"{game.states[int(absent.argmax())]!r}. The first legal move is graded there."
@@ -179,9 +179,7 @@ class GradedSides(SidesResult):
         second = game.turns_of(1)
         negated = np.where(self.table.entries & second[:, np.newaxis], -self.q, self.q)
         other = greedy_or_first(negated, game.allowed)
-        wrong = [
-            int((self.perfect.losses(moves)[second] > 0).sum()) for moves in (self.policy, other)
-        ]
+        wrong = [np.count_nonzero(self.perfect.losses(p)[second] > 0) for p in (self.policy, other)]
         if 2 * wrong[1] < wrong[0]:
             gap = assess(game, self.settings["gamma"], other, 1).gap
             found.append(
@@ -192,8 +190,7 @@ class GradedSides(SidesResult):
         return found
 
     def summary(self) -> dict[str, Any]:
-        more = {"warnings": self.warnings, "notes": self.graded.notes, "settings": self.settings}
-        return dict(plain(self.standing_in_json() | more))
+        return self.standing(warnings=self.warnings, notes=self.graded.notes)
 
     @property
     def title(self) -> str:
@@ -203,28 +200,17 @@ class GradedSides(SidesResult):
         reading = Section(warnings=self.warnings, notes=list(self.graded.notes))
         return Report(self.title, self.subtitle, [self.sides_section(), reading])
 
-    def draw(self) -> "Figure":
-        from tabq.reports.figures.games import opening_figure
-
-        return opening_figure(self.title, self.problem, self.perfect.q, self.q, "your table")
+    def draw(self) -> Drawing:
+        return self.opening_figure("your table")
 
 
-def grade_game(
-    game: Problem, given: Any, settings: dict[str, Any], outputs: Outputs
-) -> GradedSides:
-    graded = GradedSides(turn_taking(game), settings, sides_policy(game, given))
-    outputs.write(graded)
-    return graded
-
-
-def solve_game(game: Problem, settings: dict[str, Any], outputs: Outputs) -> Any:
+def solve_game(game: Problem, settings: dict[str, Any]) -> MinimaxSolution:
     if "epsilon" in settings:
         raise TabqError("In a game, epsilon needs an --opponent.")
     settings.pop("tolerance")  # it is solved to rounding
     began, solution = work_clock(), MinimaxSolution(turn_taking(game), settings)
     _ = solution.perfect
     solution.seconds = work_clock() - began
-    outputs.write(solution)
     return solution
 
 

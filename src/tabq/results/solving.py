@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -30,13 +30,10 @@ from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Fact, Report, Section, duration, figure, own_terms
 from tabq.results.archive import Archive, plain
 from tabq.results.outputs import Outputs
-from tabq.results.result import PolicyResult
+from tabq.results.result import Drawing, PolicyResult
 from tabq.results.sides import solve_game
 from tabq.settings.commands import SolveSettings
 from tabq.settings.declaration import checked, defaults, documented
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False)
@@ -115,7 +112,7 @@ class Solution(PolicyResult):
         sections = [solved, rivals, policy_section(self.table)]
         return Report(self.title, size_of(self.table, self.objective), sections)
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.reports.figures.panels import table_figure
 
         return table_figure(self.title, self.table)[0]
@@ -140,7 +137,8 @@ def solve(problem: Any, **settings: Unpack[SolveSettings]) -> Solution:
     opened = open_problem_or_game(problem, **options)
     asked = {"gamma": opened.discount(asked.pop("gamma", None))} | asked
     if opened.is_game:
-        return cast(Solution, solve_game(opened, asked | options, outputs))
+        outputs.write(minimax := solve_game(opened, asked | options))
+        return cast(Solution, minimax)
     mdp, began = open_model(opened), work_clock()
     best = soft_optimum(mdp, **asked) if "epsilon" in asked else optimum(mdp, **asked)
     solution = Solution(mdp, best, asked | options, work_clock() - began)

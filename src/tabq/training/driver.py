@@ -33,6 +33,8 @@ class Budget(NamedTuple):
 class Job(Generic[RunType]):
     """A run under way: when to grade it, and when to stop. What it has learned is in `run`."""
 
+    quick_updates = 0  # so many are sure to be quick, where the loop is compiled
+
     def __init__(self, run: RunType) -> None:
         self.run = run
         self.say: Callable[[str], None] = lambda _: None  # shows how a long check is going
@@ -44,7 +46,7 @@ class Job(Generic[RunType]):
     def prepare(self) -> int:
         """Compile, while Ctrl-C still acts at once. Returns how many steps are sure to be quick."""
         self.run.training.compile()
-        return 1
+        return 1 + self.quick_updates // self.run.training.step_cost if self.quick_updates else 1
 
     def advance(self, budget: Budget) -> None:
         """Learn to the end of `budget`, or to the next check if that comes first."""

@@ -1,9 +1,8 @@
-"""Which kind of job suits a problem and an algorithm."""
+"""Which kind of run suits a problem and an algorithm, and which job advances it."""
 
 from typing import Any
 
 from tabq.learning.approximate.settings import is_dqn
-from tabq.problems.live import LiveEnv
 from tabq.problems.problem import Problem
 from tabq.training.driver import Job
 from tabq.training.history import Trained
@@ -14,22 +13,20 @@ from tabq.training.network_run import DeepRun
 from tabq.training.table_run import Run
 
 
-def new_job(
-    problem: Problem, options: dict[str, Any], given: dict[str, Any], by_episodes: bool
-) -> Job[Trained]:
+def new_run(
+    problem: Problem, options: dict[str, Any], given: dict[str, Any], by_episodes: bool = False
+) -> Trained:
     if problem.is_game:
-        from tabq.training.games.jobs import new_game_job  # only games need their kernels
+        from tabq.training.games.jobs import kind_of_game_run  # only games need their kernels
 
-        return new_game_job(problem, options, given)
+        kind = kind_of_game_run(problem)
+        return kind(training=kind.training_type(problem, given), options=options)
     if is_dqn(given.get("algorithm")):
-        return NetworkJob.new(problem, options, given)
-    if isinstance(problem, LiveEnv):
-        return LiveJob.new(problem, options, given, by_episodes)
-    return ModelJob.new(problem.model, options, given, by_episodes)
+        return DeepRun.new(problem, options, given)
+    return Run.new(problem, options, given, by_episodes)
 
 
 def job_for(run: Trained) -> Job[Trained]:
-    """To go on with a run."""
     if isinstance(run, DeepRun):
         return NetworkJob(run)
     if isinstance(run, Run):

@@ -1,13 +1,7 @@
 """Learning a table in an environment that has to be stepped. Its value is estimated."""
 
-from typing import Any, Self
-
 from tabq.errors import tell
-from tabq.learning.tabular.choices import chosen
-from tabq.learning.tabular.defaults import settle
 from tabq.learning.tabular.live_loop import LiveTraining
-from tabq.learning.tabular.live_task import probed_task
-from tabq.problems.live import LiveEnv
 from tabq.training.diagnosis import EARLY_STEPS, on_repeats
 from tabq.training.driver import Budget, Job
 from tabq.training.table_run import Run
@@ -24,26 +18,10 @@ class LiveJob(Job[Run]):
         super().__init__(run)
         self.training = run.training
 
-    @classmethod
-    def new(
-        cls, live: LiveEnv, options: dict[str, Any], given: dict[str, Any], by_episodes: bool
-    ) -> Self:
-        _ = live.states  # a space that no table could hold is refused before any step
-        task = probed_task(live, chosen(given).seed)
-        if cuts := live.states.intervals:  # spelled out, so that no later run has to measure them
-            bins, ranges = [cut[2] for cut in cuts], [[*cut[:2]] for cut in cuts]
-            options = options | {"bins": bins, "ranges": ranges}
-        training = LiveTraining(live, live.states, task, settle(task, given, by_episodes))
-        return cls(Run.around(live, training, options))
-
     def default_cap(self) -> int:
         if self.training.settings.replay_counts:
             return CAP
         return min(max(1000 * self.training.learner.q.size, 200_000), CAP)
-
-    def prepare(self) -> int:
-        self.run.estimate = None
-        return super().prepare()
 
     def advance(self, budget: Budget) -> None:
         stops = (EARLY_STEPS, HOPELESS_STEPS) if self.run.problem.is_growing else ()
@@ -59,6 +37,5 @@ class LiveJob(Job[Run]):
 
     def finish(self, verdict: str) -> str:
         self.run.estimate_afresh(self.say)
-        return (
-            "small-bound" if verdict == "cap" and self.run.evaluation.has_small_bound else verdict
-        )
+        is_sure = verdict == "cap" and self.run.evaluation.has_small_bound
+        return "small-bound" if is_sure else verdict

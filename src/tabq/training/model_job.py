@@ -1,17 +1,13 @@
 """Learning a table on a problem with a model: at compiled speed, and graded exactly on the way."""
 
 import math
-from typing import Any, Self
 
 import numpy as np
 
 from tabq.compiling import starting_up
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.tabular.compiled_loop import CompiledTraining
-from tabq.learning.tabular.defaults import settle
 from tabq.learning.tabular.policy import may_circle
-from tabq.learning.task import Task
-from tabq.problems.mdp import MDP
 from tabq.training.check_schedule import checks_ahead
 from tabq.training.diagnosis import reached_own_aim
 from tabq.training.driver import Budget, Job
@@ -30,14 +26,6 @@ class ModelJob(Job[Run]):
         assert isinstance(run.training, CompiledTraining)
         super().__init__(run)
         self.training = run.training
-
-    @classmethod
-    def new(
-        cls, mdp: MDP, options: dict[str, Any], given: dict[str, Any], by_episodes: bool
-    ) -> Self:
-        task = Task.of(mdp)
-        training = CompiledTraining(mdp, settle(task, given, by_episodes), task)
-        return cls(Run.around(mdp, training, options))
 
     @property
     def _is_greedy(self) -> bool:

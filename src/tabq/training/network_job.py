@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from tabq.compiling import work_clock
-from tabq.errors import TabqError
 from tabq.exact.grading import NEAR_OPTIMAL
-from tabq.learning.approximate.defaults import settings_for
 from tabq.learning.approximate.inference import ranking
 from tabq.learning.approximate.training import DeepTraining, Diverged, Trial
 from tabq.learning.tabular.policy import greedy_policy
-from tabq.problems.problem import Problem, rollout
+from tabq.problems.problem import rollout
 from tabq.randomness import derived_seed
 from tabq.training.check_schedule import next_check
 from tabq.training.driver import Budget, Job
-from tabq.training.network_run import DeepRun, deep_training
+from tabq.training.network_run import DeepRun
 from tabq.training.policy_run import Grading
 
 EARLIEST_STOP = 10_000  # steps; a policy can be right by luck while its values are still far off
@@ -28,22 +26,8 @@ FEWEST_STEPS = 1000  # or an eighth of those between trials: short episodes are 
 
 
 class NetworkJob(Job[DeepRun]):
-    @classmethod
-    def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
-        if "state" in options:
-            raise TabqError("state applies to a table: a network takes the observation itself.")
-        settings, encoder = settings_for(problem, options, given)
-        training = deep_training(problem, encoder, settings)
-        run = DeepRun(problem=problem.kept(with_states=False), training=training, options=options)
-        run.attach(problem)
-        return cls(run)
-
     def default_cap(self) -> int:
         return self.run.training.recipe.steps
-
-    def prepare(self) -> int:
-        self.run.estimate = None
-        return super().prepare()
 
     def advance(self, budget: Budget) -> None:
         run, training = self.run, self.run.training

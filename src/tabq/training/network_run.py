@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,21 +12,21 @@ from tabq.errors import TabqError
 from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
 from tabq.learning.approximate import checkpoint
+from tabq.learning.approximate.defaults import settings_for
 from tabq.learning.approximate.encoders import Encoder, model_encoder, saved_encoder
 from tabq.learning.approximate.inference import QFunction
 from tabq.learning.approximate.settings import DeepSettings, settle
 from tabq.learning.approximate.training import DeepTraining, Trial
 from tabq.learning.tabular.policy import greedy_policy
+from tabq.problems.live import LiveEnv
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import MISFIT
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Fact, Report, Section, counted, figure
-from tabq.results.archive import Archive, plain
+from tabq.results.archive import Archive
+from tabq.results.result import Drawing
 from tabq.training.policy_run import PolicyRun
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 READ_OUT_NUMBERS = 4_000_000  # held at once while the network is read out as a table
 
@@ -36,6 +36,16 @@ class DeepRun(PolicyRun):
     """What `tabq.train` returns for dqn and rainbow. Only with a model is there a `q`."""
 
     training: DeepTraining
+
+    @classmethod
+    def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
+        if "state" in options:
+            raise TabqError("state applies to a table: a network takes the observation itself.")
+        settings, encoder = settings_for(problem, options, given)
+        training = _training(problem, encoder, settings)
+        kept, training.world = problem.kept(with_states=False), problem.world()
+        live = problem if isinstance(problem, LiveEnv) else None
+        return cls(problem=kept, training=training, options=options, live=live)
 
     @property
     def trials(self) -> list[Trial]:
@@ -153,13 +163,10 @@ class DeepRun(PolicyRun):
         return [advice] if self.reached_target is False else []
 
     def summary(self) -> dict[str, Any]:
-        facts, best = super().summary(), self.best_trial
-        more = {
-            "overestimation": self.overestimation,
-            "updates": self.training.updates,
-            "kept_steps": best.steps if best else self.steps,
-        }
-        return facts | dict(plain(more))
+        kept = self.best_trial.steps if self.best_trial else self.steps
+        own = {"overestimation": self.overestimation, "updates": self.training.updates}
+        facts = self.history() | own | {"kept_steps": kept}
+        return self.summarised(self.evaluation, *self.notes, **facts)
 
     def report(self) -> Report:
         training, settings, table = self.training, self.training.settings, self.q_table
@@ -188,7 +195,7 @@ class DeepRun(PolicyRun):
         policy = policy_section(table) if table else Section()
         return Report(self.title, subtitle, [graded, network, policy, self.history_section()])
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.reports.figures.panels import trials_figure
 
         if self.grader:
@@ -197,14 +204,10 @@ class DeepRun(PolicyRun):
         kept = (best.steps, self.grade.episode_return) if best and self.estimate else None
         return trials_figure(self.title, self.curve, self.trials, target, kept)
 
-    def attach(self, problem: Problem) -> None:
-        super().attach(problem)
-        self.training.world = (problem if self.live else self.problem).world()
-
-    def suits(self, problem: Any) -> bool:
-        return super().suits(problem) and bool(
-            problem.model or self.training.encoder.suits(problem)
-        )
+    def attach(self, problem: Problem) -> bool:
+        self.live = problem if isinstance(problem, LiveEnv) else None
+        self.training.world = (self.live or self.problem).world()
+        return not self.live or self.training.encoder.suits(self.live)
 
     def to_archive(self) -> Archive:
         header, arrays = checkpoint.pack(self.training)
@@ -239,9 +242,9 @@ def saved_training(problem: Problem, header: dict[str, Any], given: dict[str, An
     """For a file's arrays to be put into."""
     settings, model = settle(given), problem.model
     encoder = model_encoder(model, settings.observe) if model else saved_encoder(header["encoder"])
-    return deep_training(problem, encoder, settings)
+    return _training(problem, encoder, settings)
 
 
-def deep_training(problem: Problem, encoder: Encoder, settings: DeepSettings) -> DeepTraining:
+def _training(problem: Problem, encoder: Encoder, settings: DeepSettings) -> DeepTraining:
     n_states = len(problem.states) if problem.model else None
     return DeepTraining(encoder, len(problem.actions), settings, n_states)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,18 +14,14 @@ from tabq.evaluation.forms import policy_of
 from tabq.exact.grading import Grade, Grader
 from tabq.learning.episodes import Curve
 from tabq.learning.trainer import Trainer
-from tabq.problems.identity import is_same_model
 from tabq.problems.live import LiveEnv
 from tabq.problems.packing import pack_problem
 from tabq.problems.problem import Problem
 from tabq.reports.report import Section, counted, duration
 from tabq.reports.runs import how_it_stopped, settings_note
 from tabq.results.archive import Archive, plain
-from tabq.results.result import PolicyResult
+from tabq.results.result import Drawing, PolicyResult
 from tabq.training.history import Trained
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Grading(NamedTuple):
@@ -98,9 +94,6 @@ class PolicyRun(Trained, PolicyResult):
             )
         return np.ones(len(self.actions), dtype=bool)
 
-    def summary(self) -> dict[str, Any]:
-        return self.summarised(self.evaluation, *self.notes, **self.history())
-
     @property
     def title(self) -> str:
         return f"{self.training.settings.title} on {self.problem.name}"
@@ -114,7 +107,7 @@ class PolicyRun(Trained, PolicyResult):
             notes=[*self.notes, settings_note(self.settings | functions)],
         )
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.reports.figures.panels import draw_gaps, draw_returns, table_figure
 
         figure, charts = table_figure(self.title, self.table, n_charts=2 if self.grader else 1)
@@ -128,17 +121,9 @@ class PolicyRun(Trained, PolicyResult):
         """A copy to go on with, if the settings that are `given` allow that."""
         raise NotImplementedError
 
-    def attach(self, problem: Problem) -> None:
-        """Give it something to step."""
-        self.live = problem if isinstance(problem, LiveEnv) else None
-
-    def suits(self, problem: Problem) -> bool:
-        """Whether it can go on with `problem`."""
-        saved = self.problem
-        if saved.model:
-            return bool(problem.model) and is_same_model(saved.model, problem.model)
-        facts = ("fingerprint", "actions", "time_limit")
-        return all(getattr(saved, fact) == getattr(problem, fact) for fact in facts)
+    def attach(self, problem: Problem) -> bool:
+        """Give it `problem` to step. False if its table or its network does not fit that."""
+        raise NotImplementedError
 
     def archive_with(self, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> Archive:
         problem, model = pack_problem(self.problem)

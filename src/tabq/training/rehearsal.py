@@ -12,7 +12,7 @@ from tabq.learning.tabular.loop import FOREVER, Training
 from tabq.problems.copying import generators_pinned
 from tabq.problems.live import LiveEnv
 from tabq.problems.problem import Problem
-from tabq.training.kinds import new_job
+from tabq.training.kinds import new_run
 
 # A rehearsal lasts a fraction of a second: so many compiled updates, or so many steps in Python.
 UPDATES, SLOW_STEPS = 2**20, 2**14
@@ -49,7 +49,7 @@ def _rehearsal(problem: Problem, given: dict[str, Any], steps: int) -> Iterator[
     if isinstance(problem, LiveEnv):
         problem, steps = problem.twin(), min(steps, SLOW_STEPS)
     with generators_pinned(problem), suppress(Exception):
-        training = new_job(problem, {}, given, by_episodes=False).run.training
+        training = new_run(problem, {}, given).training
         steps = min(steps, max(UPDATES // training.step_cost, SLOW_STEPS))
         while training.steps < steps:
             training.advance(min(2 * training.steps or 1, steps))

@@ -12,7 +12,7 @@ from tabq.learning.tabular.own_code import Own
 from tabq.problems.aims import aim_in
 from tabq.problems.growing import NEEDS_FUNCTION
 from tabq.problems.gym_ids import with_seeded_map
-from tabq.problems.identity import is_unchanged
+from tabq.problems.identity import is_same_model, is_unchanged
 from tabq.problems.live import LiveEnv, SavedEnv
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.sampled import SampledSimulator
@@ -43,14 +43,16 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
     run = earlier.continued(given)
     if "state" in earlier.options:
         run.options["state"] = options["state"]
+    run.estimate, trained_on = None, run.problem
     problem = _reopened(run, source, with_seeded_map(source, options, kept.seed))
-    if isinstance(saved := run.problem, SavedEnv) and isinstance(problem, LiveEnv):
-        if saved.behaviour and not is_unchanged(saved.behaviour, problem.records()):
+    if isinstance(trained_on, SavedEnv) and isinstance(problem, LiveEnv):
+        if trained_on.behaviour and not is_unchanged(trained_on.behaviour, problem.records()):
             raise TabqError(
-                f"The saved run was trained on {saved.name}, which now gives other states or "
+                f"The saved run was trained on {trained_on.name}, which now gives other states or "
                 "rewards from the same seeds. Undo the change, or leave out --resume."
             )
-        run.problem = replace(saved, behaviour=problem.behaviour, reason=problem.reason)
+        if run.problem is trained_on:
+            run.problem = replace(trained_on, behaviour=problem.behaviour, reason=problem.reason)
     before, training = kept.as_dict(), run.training
     for name, it in training.settings.as_dict().items():
         is_edited = isinstance(it, Own) and it != before[name]
@@ -59,13 +61,13 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
                 f"The saved run was trained with {it} as its {name}, which now learns otherwise "
                 "from the same seed. Undo the change, or leave out --resume."
             )
-    run.attach(problem)
     return run
 
 
 def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
+    """The problem, with the run attached to it."""
     name = run.problem.name
-    if source is None and run.problem.model and not options:
+    if source is None and run.problem.model and not options and run.attach(run.problem):
         return run.problem
     if source is None:
         raise TabqError(f"Name the problem too: this run was trained on {name}.")
@@ -82,7 +84,14 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
     # The bins are compared as part of the states, however they were spelled.
     changes = {key: value for key, value in options.items() if key not in kept.keys() & _BINNING}
     is_reshaped = not problem.model and plain(run.options | changes) != plain(run.options)
-    if is_reshaped or not run.suits(problem):
+    if is_reshaped or not (_is_alike(run.problem, problem) and run.attach(problem)):
         other = "a different version of it" if problem.name == name else problem.name
         raise TabqError(f"The saved run was trained on {name}, and cannot go on with {other}.")
     return problem
+
+
+def _is_alike(saved: Problem, problem: Problem) -> bool:
+    if saved.model:
+        return bool(problem.model) and is_same_model(saved.model, problem.model)
+    facts = ("fingerprint", "actions", "time_limit")
+    return not problem.model and all(getattr(saved, f) == getattr(problem, f) for f in facts)

@@ -1,7 +1,7 @@
 """A table's run: its table, its policy and its grade."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,21 +12,22 @@ from tabq.errors import TabqError
 from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.regret_bound import with_bound
-from tabq.learning.tabular.choices import LearnerSettings, chosen
+from tabq.learning.tabular.choices import chosen
 from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.learning.tabular.defaults import settle
 from tabq.learning.tabular.live_loop import LiveTraining
-from tabq.learning.tabular.live_task import live_task
+from tabq.learning.tabular.live_task import live_task, probed_task
 from tabq.learning.tabular.loop import Training
 from tabq.learning.tabular.own_code import Own, unsaved_memory
 from tabq.learning.task import Task
+from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import RewardRange
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States, layout_of
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Report, Section
-from tabq.reports.runs import bins_section, learner_section
+from tabq.reports.runs import bins_section, learner_section, on_slow_code
 from tabq.results.archive import Archive
 from tabq.settings.learning import HELPS
 from tabq.training.diagnosis import diagnose, diagnose_live, reached_own_aim, table_faults
@@ -42,17 +43,28 @@ class Run(PolicyRun):
     _fallback: Fallback | None = None
 
     @classmethod
+    def new(
+        cls, problem: Problem, options: dict[str, Any], given: dict[str, Any], by_episodes: bool
+    ) -> Self:
+        if not isinstance(problem, LiveEnv):
+            settings = settle(task := Task.of(problem.model), given, by_episodes)
+            return cls.around(problem, CompiledTraining(problem.model, settings, task), options)
+        states = problem.states  # a space that no table could hold is refused before any step
+        task = probed_task(problem, chosen(given).seed)
+        if cuts := states.intervals:  # spelled out, so that no later run has to measure them
+            bins, ranges = [cut[2] for cut in cuts], [[*cut[:2]] for cut in cuts]
+            options = options | {"bins": bins, "ranges": ranges}
+        training = LiveTraining(problem, states, task, settle(task, given, by_episodes))
+        return cls.around(problem, training, options)
+
+    @classmethod
     def around(cls, problem: Problem, training: Training, options: dict[str, Any]) -> Self:
         """A run that has taken no step."""
-        notes = list(training.settings.notes)
-        if training.why_slow:
-            notes.append(
-                "Your code runs in Python, hundreds of times slower, because Numba cannot compile "
-                f"it: {training.why_slow}."
-            )
-        run = cls(problem=problem.kept(), training=training, options=options, notes=notes)
-        PolicyRun.attach(run, problem)
-        return run
+        notes = [*training.settings.notes, *on_slow_code(training.why_slow)]
+        live = problem if isinstance(problem, LiveEnv) else None
+        return cls(
+            problem=problem.kept(), training=training, options=options, notes=notes, live=live
+        )
 
     @cached_property
     def q_table(self) -> QTable:
@@ -135,8 +147,7 @@ class Run(PolicyRun):
         return diagnose(self.training, self.grader, self.grade)
 
     def summary(self) -> dict[str, Any]:
-        notes = (*self.notes, *self._on_unknown_states())
-        return self.summarised(self.evaluation, *notes, **self.history())
+        return self.summarised(self.evaluation, *self.notes, *self._on_unknown(), **self.history())
 
     def report(self) -> Report:
         graded = grade_section(self.problem, self.objective, self.evaluation)
@@ -150,7 +161,7 @@ class Run(PolicyRun):
             graded,
             policy_section(self.table),
             bins_section(getattr(self.states, "intervals", [])),
-            Section(notes=self._on_unknown_states()),
+            Section(notes=self._on_unknown()),
             learner_section(self.training),
             self.history_section(),
         ]
@@ -162,7 +173,7 @@ class Run(PolicyRun):
         model = self.problem.model
         return np.asarray(~self.training.visits.any(axis=1) & (model.reachable if model else True))
 
-    def _on_unknown_states(self) -> list[str]:
+    def _on_unknown(self) -> list[str]:
         """What `act` does there, if there can be any."""
         if self.problem.is_growing:
             which = "Any state that was not visited is"
@@ -216,27 +227,24 @@ class Run(PolicyRun):
         twin = self.from_archive(self.to_archive(), self.problem, asked.as_dict())
         for name in unsaved_memory(twin.training.learner):
             raise TabqError(f"Only arrays are saved, so a rule that keeps {name} cannot resume.")
-        notes = twin.notes + _edits(self.training.settings, asked, self.steps)
-        return replace(twin, notes=notes, _fallback=self._fallback)
+        edited = (
+            it for name, it in asked.as_dict().items() if isinstance(it, Own) and it != kept[name]
+        )
+        twin.notes += [f"{it} was edited after step {self.steps:,}." for it in edited]
+        twin._fallback = self._fallback
+        return twin
 
-    def attach(self, problem: Any) -> None:
-        super().attach(problem)
-        if isinstance(self.training, LiveTraining):
-            if problem.is_growing:
-                problem.states.take_over(self.problem.states)
-                self.problem, self.training.states = problem.kept(), problem.states
-            self.training.live = problem
-
-    def suits(self, problem: Any) -> bool:
-        if not (super().suits(problem) and isinstance(self.training, LiveTraining)):
-            return super().suits(problem)
+    def attach(self, problem: Any) -> bool:
+        if not isinstance(self.training, LiveTraining):
+            return True
         layout = self.training.states.layout
         if layout and problem.is_growing and not problem.state_function:
             # The saved table has a row for the whole of a space that would now be left to grow.
             vars(problem)["states"] = States(layout_of(problem.env.observation_space))
-        return bool(problem.states.layout == layout)
-
-
-def _edits(before: LearnerSettings, after: LearnerSettings, steps: int) -> list[str]:
-    edited = (it for name, it in after.as_dict().items() if it != before.as_dict()[name])
-    return [f"{it} was edited after step {steps:,}." for it in edited if isinstance(it, Own)]
+        if problem.states.layout != layout:
+            return False
+        if problem.is_growing:
+            problem.states.take_over(self.problem.states)
+            self.problem, self.training.states = problem.kept(), problem.states
+        self.live = self.training.live = problem
+        return True

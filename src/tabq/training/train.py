@@ -1,6 +1,6 @@
 """`tabq.train`: learn, then grade."""
 
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from tabq.errors import TabqError, tell
 from tabq.files import check_writable
@@ -11,7 +11,7 @@ from tabq.results.outputs import Outputs
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import documented
 from tabq.training.driver import drive_and_save
-from tabq.training.kinds import job_for, new_job
+from tabq.training.kinds import job_for, new_run
 from tabq.training.network_run import DeepRun
 from tabq.training.resuming import resumed
 from tabq.training.table_run import Run
@@ -34,14 +34,13 @@ def train(
     )
     outputs = Outputs(Run.suffixes, out, plot, [problem], own=resume)
     if resume is not None:
-        job = job_for(resumed(resume, problem, options, given))
+        run = resumed(resume, problem, options, given)
     elif problem is None:
         raise TabqError("Name a problem to train on, such as FrozenLake-v1 or gridworld.")
     else:
         options = with_seeded_map(problem, options, given.get("seed", 0))
         opened = open_problem_or_game(problem, **options)
-        job = new_job(opened, options, given, by_episodes=episodes is not None)
-    run: Any = job.run
+        run = new_run(opened, options, given, by_episodes=episodes is not None)
     if fallback is not None:
         run.fall_back_on(fallback)
     for path in outputs.files:
@@ -51,6 +50,6 @@ def train(
     if progress and "bins" in run.options:
         shape = f"{len(run.problem.states):,} states and {len(run.actions):,} actions"
         tell(f"The bins make a table of {shape}.")
+    job = job_for(run)
     drive_and_save(job, job.budget(steps, episodes), outputs, progress)
-    result: Run | DeepRun = run
-    return result
+    return cast(Run | DeepRun, run)

@@ -1,5 +1,6 @@
 """A table made elsewhere, lined up with a problem: as Q-values, as chances, or as actions."""
 
+import copy
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ def table_policy(problem: Problem, given: Any) -> Policy:
         entries = read_by_state(given, own, _example(problem))
     else:
         entries = read_array(given, own)
+    if own.horizon and own.is_growing:
+        _let_steps_be_ignored(own.states)
     if entries.q.ndim == 1:
         return _chosen(problem, own, checked_policy(own, own.allowed, entries.q), entries.notes)
     entries = _for_every_step(own, entries)
@@ -110,7 +113,7 @@ def _for_every_step(problem: Problem, entries: Entries) -> Entries:
 
 
 def _chances(problem: Problem, entries: Entries) -> Floats | None:
-    """Rows that add up to 1 are chances. Where each has a single 1, either reading acts alike."""
+    """Rows that add up to 1 are chances. Where each has one entry, either reading acts alike."""
     if entries.policy is not None and (entries.policy >= 0).any():
         return None
     q = entries.q if entries.given is None else np.where(entries.given, entries.q, 0)
@@ -120,9 +123,9 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
         error = np.where((q >= 0).all(axis=1), np.abs(q.sum(axis=1) - 1), np.inf)
     is_proper = error <= SUM_TOLERANCE
     telling = matters & ~(is_proper & (q == 1).any(axis=1))
-    if not telling.any():
+    if (np.count_nonzero(q[telling], axis=1) < 2).all():
         return None
-    is_rounded = error[matters].max() <= ROUNDED and (q == q.round(3)).all() and q.shape[1] > 1
+    is_rounded = error[matters].max() <= ROUNDED and (q == q.round(3)).all()
     if is_proper[telling].mean() <= 0.5 and not is_rounded:
         return None
     try:
@@ -132,17 +135,23 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
     return np.asarray(chances, dtype=float)
 
 
-def _label_in(own: Problem, state: Any) -> Any:
-    """A table need take no notice of the steps left."""
-    is_untimed = own.horizon and own.is_growing and own.find_state(state) is None
-    return state[1] if is_untimed else own.label_for(state)
+def _let_steps_be_ignored(states: Any) -> None:
+    """A table need take no notice of the steps left. These `states` came from it, and grow."""
+    function, listed = states.function, copy.copy(states)
+    listed.function = None
+
+    def state_of(observation: Any) -> Any:
+        timed = function(observation) if function else observation
+        return timed[1] if listed.find(timed) is None else timed
+
+    states.function = state_of
 
 
 def _chosen(problem: Problem, own: Problem, choices: Choices, notes: tuple[str, ...]) -> Policy:
     """Of actions or chances, with a row for each of `own`'s states."""
 
     def ask(state: Any, allowed: Bools | None) -> Chances:
-        if (row := own.find_state(_label_in(own, state))) is None:
+        if (row := own.find_state(own.label_for(state))) is None:
             return {}
         chances = as_chances(choices[row : row + 1], len(own.actions))[0].tolist()
         return if_allowed({a: p for a, p in enumerate(chances) if p}, problem, state, allowed)
@@ -172,11 +181,11 @@ def _greedy(problem: Problem, own: Problem, entries: Entries) -> Policy:
     return Policy(
         problem,
         "your table",
-        lambda state, mask: surely(table.best(_label_in(own, state), mask)),
+        lambda state, mask: surely(table.best(own.label_for(state), mask)),
         np.where(table.known, best, -1) if own is problem else None,
         table,
         may_be_silent=entries.given is not None,  # it names its states, and may leave some out
-        first_choice=lambda state: table.best(_label_in(own, state)),
+        first_choice=lambda state: table.best(own.label_for(state)),
         notes=entries.notes,
         warnings=tuple(warnings),
         as_given=np.where(np.isfinite(entries.q) & is_given, entries.q, -np.inf),

@@ -1,7 +1,7 @@
 """Whether a table that grades badly would grade well if it were meant in another way."""
 
 from collections.abc import Iterator
-from itertools import islice, permutations
+from itertools import permutations
 
 import numpy as np
 
@@ -96,8 +96,6 @@ def _orders(grader: Grader, q: Floats) -> list[Ints]:
     agreement = is_chosen[decided].T.astype(float) @ grader.optimal_actions()[decided]
     if count > 6:
         return [linear_sum_assignment(agreement, maximize=True)[1]]
-    orders = np.array(list(islice(permutations(range(count)), 1, None)), dtype=int).reshape(
-        -1, count
-    )
+    orders = np.array(list(permutations(range(count))))[1:]  # the first is the table's own
     scores = agreement[np.arange(count), orders].sum(axis=1)
     return list(orders[np.argsort(-scores, kind="stable")[:ORDERS_TRIED]])

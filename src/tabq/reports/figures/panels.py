@@ -98,29 +98,14 @@ def draw_gaps(axes: Axes, grader: Grader, values: dict[int, float]) -> None:
     near = 100 * NEAR_OPTIMAL * (grader.yardstick / size if np.isfinite(size) else 1)
     finite = np.isfinite(percents)
     top = max(100.0, percents[finite].max(initial=0))
-    axes.plot(
-        steps, np.where(finite, percents, np.nan), color=COLOURS[1], marker="o", markersize=2.5
-    )
-    if not finite.all():
-        lost = np.array(steps)[~finite]
-        axes.plot(
-            lost,
-            np.full(len(lost), 2 * top),
-            "^",
-            color=COLOURS[1],
-            markersize=4,
-            label="loses for ever",
-        )
+    axes.plot(steps, np.where(finite, percents, np.nan), "o-", color=COLOURS[1], ms=2.5)
+    if len(lost := np.array(steps)[~finite]):
+        axes.plot(lost, [2 * top] * len(lost), "^", color=COLOURS[1], ms=4, label="loses for ever")
     axes.axhline(near, color=FAINT, linestyle=":", linewidth=1.2, label="near-optimal")
-    regret_axis(axes, 4 * top)
+    axes.set_yscale("symlog", linthresh=0.01, linscale=0.6)  # with room for zero
+    axes.set_ylim(-0.002, 4 * top)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}%")
     log_axis(axes.xaxis)
     title = "Optimality gap" if has_gap else "Relative regret"
     axes.set(title=f"{title} of the greedy policy", xlabel="steps")
     axes.legend(loc="best", fontsize=9)
-
-
-def regret_axis(axes: Axes, top: float) -> None:
-    """Per cent of |V*|, logarithmic, with room for zero."""
-    axes.set_yscale("symlog", linthresh=0.01, linscale=0.6)
-    axes.set_ylim(-0.002, top)
-    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}%")

@@ -14,6 +14,7 @@ from matplotlib.ticker import FixedLocator
 
 from tabq.errors import printable
 from tabq.files import PLOT_SUFFIXES, StrPath, check_writable, replacing
+from tabq.reports.report import short as short
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#8C6D31")
@@ -97,10 +98,3 @@ def log_axis(axis: Any) -> None:
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
     axis.set_major_formatter(lambda value, _: short(value))
     axis.set_minor_formatter(lambda value, _: "")
-
-
-def short(value: float) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return f"{value / size:g}{suffix}"
-    return f"{value:g}"

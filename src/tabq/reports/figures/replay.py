@@ -19,7 +19,7 @@ from tabq.problems.gym_ids import closing_envs, make_env
 from tabq.problems.live import LiveEnv
 from tabq.problems.maps import FLOOR, START
 from tabq.problems.mdp import MDP
-from tabq.problems.problem import Problem, rollout
+from tabq.problems.problem import rollout
 from tabq.problems.video_games import family_named, family_of
 from tabq.reports.figures.grids import UNTRIED, WITH_TRIANGLES, cell_inches, draw_arrows, draw_map
 from tabq.reports.figures.plots import COLOURS, STYLE
@@ -34,7 +34,8 @@ def replay(result: Acting, path: StrPath, seed: int, env: Any, env_arg: Any) -> 
     check_writable(path, (".gif",))
     problem, seed = result.problem, whole_number("seed", seed)
     has_id = env is None and (family_named(problem.name) or problem.name in gym.registry)
-    if has_id and not problem.base.grid and not _was_wrapped(problem):
+    was_wrapped = "wrapper" in problem.reason  # then the id alone would make another problem
+    if has_id and not (problem.base.grid or was_wrapped):
         env = make_env(problem.name, env_arg, render_mode="rgb_array")
     if env is not None:
         frames = _rendered(result, env, seed)
@@ -52,11 +53,6 @@ def replay(result: Acting, path: StrPath, seed: int, env: Any, env_arg: Any) -> 
         frames[0].save(
             scratch, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0
         )
-
-
-def _was_wrapped(problem: Problem) -> bool:
-    """Then the id alone would make a different problem."""
-    return "wrapper" in problem.reason
 
 
 def _rendered(result: Acting, env: Any, seed: int) -> list[Image.Image]:
@@ -109,11 +105,8 @@ def _drawn(mdp: MDP, policy: Any, seed: int) -> Iterator[Image.Image]:
         if grid:
             agent.set_data([state % grid.width], [state // grid.width % grid.height])
         else:
-            action = (
-                "the episode is over"
-                if is_over
-                else f"action {printable(mdp.actions[policy[state]])}"
-            )
+            action = f"action {printable(mdp.actions[policy[state]])}"
+            action = "the episode is over" if is_over else action
             card.set_text(f"state {printable(mdp.states[state])}\n{action}")
         canvas.draw()
         yield Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB")

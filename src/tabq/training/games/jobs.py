@@ -17,31 +17,21 @@ from tabq.training.history import Trained
 from tabq.training.model_job import FEWEST_STEPS, LEAST_CAP
 
 MOST_ROUNDS = 100_000_000
-FIRST_CALL = 20_000  # updates that are sure to be quick
 
 
 def kind_of_game_run(game: Problem) -> type[GameRun]:
     return SelfPlayRun if isinstance(game, TurnGame) else RepeatedRun
 
 
-def new_game_job(game: Problem, options: dict[str, Any], given: dict[str, Any]) -> Job[Trained]:
-    kind = kind_of_game_run(game)
-    return game_job(kind(training=kind.training_type(game, given), options=options))
-
-
-def game_job(run: Trained) -> Job[Trained]:
-    if isinstance(run, SelfPlayRun):
-        return SelfPlayJob(run)
-    assert isinstance(run, RepeatedRun)
-    return RepeatedJob(run)
+def game_job(run: Any) -> Job[Trained]:
+    return SelfPlayJob(run) if isinstance(run, SelfPlayRun) else RepeatedJob(run)
 
 
 class RepeatedJob(Job[RepeatedRun]):
+    quick_updates = 20_000
+
     def default_cap(self) -> int:
         return MOST_ROUNDS // self.run.training.step_cost
-
-    def prepare(self) -> int:
-        return super().prepare() + FIRST_CALL // self.run.training.step_cost
 
     def advance(self, budget: Budget) -> None:
         if budget.episodes < FOREVER:
@@ -56,11 +46,10 @@ class RepeatedJob(Job[RepeatedRun]):
 
 
 class SelfPlayJob(Job[SelfPlayRun]):
+    quick_updates = 20_000
+
     def default_cap(self) -> int:
         return LEAST_CAP // self.run.training.step_cost
-
-    def prepare(self) -> int:
-        return super().prepare() + FIRST_CALL // self.run.training.step_cost
 
     def advance(self, budget: Budget) -> None:
         self._due = next_check(max(self.run.steps, len(self.run.problem.states)), 1)

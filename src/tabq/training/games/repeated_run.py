@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,12 +18,10 @@ from tabq.games.repeated import RepeatedGame
 from tabq.problems.labels import as_cell
 from tabq.reports.games import cycle_section, player_names, players_section
 from tabq.reports.report import Report, Section, counted, duration
-from tabq.reports.runs import settings_note
+from tabq.reports.runs import on_slow_code, settings_note
 from tabq.results.archive import plain
+from tabq.results.result import Drawing
 from tabq.training.games.base import WORK, GameRun
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 NO_GUARANTEE = (
     "Independent learners have no guarantee of converging, since each one's world changes as the "
@@ -154,16 +152,9 @@ class RepeatedRun(GameRun):
         ]
 
     def summary(self) -> dict[str, Any]:
-        names = (
-            "values",
-            "best_response_gaps",
-            "one_round_gaps",
-            "profit_gain",
-            "cycle",
-            "settled",
-        )
+        names = ("best_response_gaps", "one_round_gaps", "profit_gain", "cycle", "settled")
         facts = {"problem": self.game.name, "objective": "discounted", "exact": True}
-        facts |= {"value": self.value, "payoffs": self.outcome.payoffs}
+        facts |= {"value": self.value, "payoffs": self.outcome.payoffs, "values": self.values}
         facts |= {name: getattr(self, name) for name in names}
         return dict(plain(facts | self.history() | {"notes": [NO_GUARANTEE]}))
 
@@ -171,14 +162,13 @@ class RepeatedRun(GameRun):
         with Path(path).open("w", newline="", encoding="utf-8") as file:
             rows = csv.writer(file)
             rows.writerow(["player", "state", "action", "q", "best", "visits"])
-            for index, (player, policy) in enumerate(
-                zip(self.training.players, self.policies, strict=True)
-            ):
+            policies = self.policies
+            for index, player in enumerate(self.training.players):
                 if self.game.seats[index].actions is not None:
                     continue
                 for (state, action), q in np.ndenumerate(player.learner.q):
                     labels = map(as_cell, (self.states[state], self.game.choices[index][action]))
-                    is_best, visits = action == policy[state], player.visits[state, action]
+                    is_best, visits = action == policies[index][state], player.visits[state, action]
                     rows.writerow([index + 1, *labels, float(q), int(is_best), visits])
 
     def report(self) -> Report:
@@ -186,25 +176,20 @@ class RepeatedRun(GameRun):
         work = f"{counted(self.steps, 'round')} ({duration(self.seconds)})"
         how = f"The policies {'had settled' if self.settled else 'had NOT settled'} after {work}."
         who = f"{', '.join(names[:-1])} and {names[-1]}" if len(set(names)) > 1 else names[0]
-        notes = [
-            f"Player {place}'s code runs in Python, as Numba cannot compile it: {own.why_slow}."
-            for place, own in enumerate(self.training.players, 1)
-            if own.why_slow
-        ]
-        notes += [
-            NO_GUARANTEE,
-            settings_note(self.settings | plain(self.options), ("seed", "steps")),
-        ]
+        notes = []
+        for place, player in enumerate(self.training.players, 1):
+            notes += on_slow_code(player.why_slow, f"Player {place}'s")
+        settings = settings_note(self.settings | plain(self.options), ("seed", "steps"))
         sections = [
             Section(how, None if self.settled else False, warnings=self.warnings),
             players_section(game, self.outcome, names),
             cycle_section(self.cycle),
-            Section(notes=notes),
+            Section(notes=[*notes, NO_GUARANTEE, settings]),
         ]
         size = f"{len(names)} players, {counted(game.n_states, 'state')}"
         return Report(f"{who} on {game.name}", f"{size}, seed {self.settings['seed']}", sections)
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.reports.figures.games import repeated_figure
 
         unsettled = "" if self.settled else ", which did not settle"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,13 +10,11 @@ from tabq.evaluation.q_table import QTable
 from tabq.games.self_play import SelfPlay
 from tabq.games.turns import TurnGame
 from tabq.reports.report import Report, Section, counted, duration
-from tabq.reports.runs import how_it_stopped, settings_note
-from tabq.results.archive import Archive, plain
+from tabq.reports.runs import how_it_stopped, on_slow_code, settings_note
+from tabq.results.archive import Archive
+from tabq.results.result import Drawing
 from tabq.results.sides import SidesResult
 from tabq.training.games.base import WORK, GameRun
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -43,10 +41,8 @@ class SelfPlayRun(SidesResult, GameRun):
 
     @cached_property
     def q_table(self) -> QTable:
-        training = self.training
-        return QTable(
-            self.problem, training.q, training.policy, training.visits > 0, training.visits
-        )
+        training, visits = self.training, self.training.visits
+        return QTable(self.problem, training.q, training.policy, visits > 0, visits)
 
     @property
     def values(self) -> list[float]:
@@ -67,7 +63,7 @@ class SelfPlayRun(SidesResult, GameRun):
         return ["Every move was tried, but the table is not yet accurate enough. Play for longer."]
 
     def summary(self) -> dict[str, Any]:
-        return dict(plain(self.standing_in_json() | self.history() | {"notes": []}))
+        return self.standing(**self.history(), notes=[])
 
     def to_archive(self) -> Archive:
         archive = GameRun.to_archive(self)
@@ -86,17 +82,10 @@ class SelfPlayRun(SidesResult, GameRun):
             has_mistakes = any(side.mistakes for side in self.sides)
             move = "a move within 0.1% of the best" if has_mistakes else "a best move"
             history.verdict = f"It stopped after {work}, with {move} in every position."
-        if why := self.training.why_slow:
-            history.notes.append(
-                f"Your code runs in Python, because Numba cannot compile it: {why}."
-            )
-        history.notes.append(settings_note(self.settings))
+        history.notes = [*on_slow_code(self.training.why_slow), settings_note(self.settings)]
         subtitle = f"{self.subtitle}, seed {self.training.settings.seed}"
         return Report(self.title, subtitle, [self.sides_section(), history])
 
-    def draw(self) -> "Figure":
-        from tabq.reports.figures.games import opening_figure
-
+    def draw(self) -> Drawing:
         now = [self.steps, *(side.mistakes / side.positions for side in self.sides)]
-        progress = np.array([*self.checks, now])
-        return opening_figure(self.title, self.problem, self.perfect.q, self.q, "learned", progress)
+        return self.opening_figure("learned", np.array([*self.checks, now]))
