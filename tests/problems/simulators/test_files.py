@@ -1,3 +1,4 @@
+import importlib
 import json
 import sys
 from pathlib import Path
@@ -139,6 +140,9 @@ def test_a_notebook_is_a_problem(tmp_path):
         ("", "import params", "params.PRIZE"),
         ("import helper", "", "helper.prize()"),
         ("", "import os, parts.money", "parts.money.PRIZE"),
+        ("import importlib", "", "importlib.import_module('params').PRIZE"),
+        ("import importlib as il", "", "il.import_module('.money', 'parts').PRIZE"),
+        ("from importlib import import_module as load", "", "load('helper').prize()"),
     ],
 )
 def test_each_project_has_its_own_modules(tmp_path, top, inside, prize):
@@ -154,9 +158,45 @@ def test_each_project_has_its_own_modules(tmp_path, top, inside, prize):
     first, second = (load_problem(f"{tmp_path}/{name}/shop.py", {}) for name in "ab")
     values = [tabq.solve(shop).value for shop in (first, second, tmp_path / "a" / "shop.py")]
     assert values == [1, 100, 1]
-    if inside == "import params":  # a worker imports it afresh
+    if inside == "import params" or top == "import importlib":  # a worker imports it afresh
         swept = tabq.compare(second, exact=False, steps=20, seeds=1, workers=2)
         assert [row["value"] for row in swept.rows()] == [100]
+
+
+PAYS = "{}\nstart, actions = 0, [0]\ndef step(s, a, rng): return 0, PRIZE, True"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from only_in_a import PRIZE",
+        "from go_between import PRIZE",
+        "import importlib; PRIZE = importlib.import_module('only_in_a').PRIZE",
+    ],
+)
+def test_a_project_never_finds_a_module_of_an_earlier_one(tmp_path, line):
+    usual = "from only_in_a import PRIZE"
+    write(tmp_path / "a", {"only_in_a.py": "PRIZE = 7", "first.py": PAYS.format(usual)})
+    write(tmp_path / "b", {"go_between.py": usual, "second.py": PAYS.format(line)})
+    assert tabq.solve(tmp_path / "a" / "first.py").value == 7
+    with pytest.raises(TabqError, match=r"line 1.*No module named 'only_in_a'"):
+        tabq.solve(tmp_path / "b" / "second.py")
+    sys.path.append(str(tmp_path / "a"))  # which is to ask for it
+    assert tabq.solve(tmp_path / "b" / "second.py").value == 7
+
+
+def test_a_module_that_the_caller_imports_is_shared_with_the_file(tmp_path):
+    write(tmp_path / "a", {"first.py": PAYS.format("PRIZE = 1")})
+    write(tmp_path / "b", {"tuned.py": "", "second.py": PAYS.format("from tuned import PRIZE")})
+    tabq.solve(tmp_path / "a" / "first.py")
+    sys.path.insert(0, str(tmp_path / "b"))
+    importlib.import_module("tuned").PRIZE = 5
+    assert tabq.solve(tmp_path / "b" / "second.py").value == 5
+
+
+def test_a_backup_beside_the_file_is_left_alone(tmp_path):
+    write(tmp_path, {"store.py": PLAIN, "draft.old.py": "", "draft.py": "raise SystemExit"})
+    assert tabq.solve(tmp_path / "store.py").value == pytest.approx(2)
 
 
 def test_a_file_may_import_from_the_working_folder(tmp_path, monkeypatch):

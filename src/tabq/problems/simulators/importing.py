@@ -1,20 +1,20 @@
 """Running a user's Python file or notebook as an import would.
 
 It may import what lies beside it, or in the working folder. Python keeps one module for each name,
-so where another project has taken one of those names, this project's modules are imported under a
-package of their own. That is written into their code, so it holds in lazy imports and in workers.
+so where another project is in the way, this project's modules are imported under a package of their
+own. That is written into their code, so it holds in lazy imports and in workers.
 """
 
 import ast
 import contextlib
+import importlib.util
 import json
 import linecache
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import decode_source, find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 from urllib.parse import quote, unquote
@@ -26,7 +26,7 @@ from tabq.problems.simulators.source import failure, is_library
 _MODULE = "tabq_problem_file"  # no import finds it, so workers are sent its functions whole
 _PACKAGE = "tabq:"  # and then a project's folders
 _MAGIC = re.compile(r"^([ \t]*)(%+[a-z]+|![a-z]+)\b.*$", re.MULTILINE)
-_added: set[str] = set()  # to sys.path
+_LENT = 2 * os.sep  # ends each entry that tabq adds to sys.path, so that workers know them too
 
 
 def run_file(path: Path) -> ModuleType:
@@ -34,13 +34,12 @@ def run_file(path: Path) -> ModuleType:
         raise TabqError(f'Put the call of tabq under `if __name__ == "__main__":` in {path}.')
     filename = str(path.resolve())
     folders = list(dict.fromkeys([str(path.resolve().parent), str(Path.cwd())]))
-    _added.update(new := [folder for folder in folders if folder not in sys.path])
-    sys.path += new
+    sys.path += [folder + _LENT for folder in folders if not {folder, folder + _LENT} & {*sys.path}]
     read_bytes(path, 1)  # for the usual message, if it cannot be read
-    loader = _Loader(_MODULE, filename, folders if any(_own_names(folders).values()) else [])
-    spec = spec_from_file_location(_MODULE, filename, loader=loader)
+    loader = _Loader(_MODULE, filename, folders)
+    spec = importlib.util.spec_from_file_location(_MODULE, filename, loader=loader)
     assert spec
-    module = sys.modules[_MODULE] = module_from_spec(spec)  # dataclasses look for it there
+    module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)  # for dataclasses
     arguments, sys.argv = sys.argv, [filename]
     try:
         with contextlib.redirect_stdout(sys.stderr):  # standard output may be JSON
@@ -55,7 +54,7 @@ def run_file(path: Path) -> ModuleType:
 
 def python_text(path: Path) -> str:
     """A file's code, or that of a notebook's cells, without IPython's own lines."""
-    text = decode_source(path.read_bytes())
+    text = importlib.util.decode_source(path.read_bytes())
     if path.suffix.lower() != ".ipynb":
         return text
     try:
@@ -73,20 +72,41 @@ def without_magics(cell: str) -> str:
     return cell
 
 
-def _own_names(folders: Sequence[str]) -> dict[str, bool]:
-    """The modules in some folders, and for each whether a plain import would give another."""
-    names = {}
-    for entry in (entry for folder in folders for entry in Path(folder).glob("[!.]*")):
-        if entry.suffix not in (".py", "") or entry.stem.startswith("__"):
+def own_import_module(prefix: str, names: Collection[str]) -> Callable[..., ModuleType]:
+    """What stands for `importlib.import_module` in the code of a project that is kept apart."""
+
+    def import_module(name: str, package: str | None = None) -> ModuleType:
+        name = importlib.util.resolve_name(name, package)
+        is_own = name.partition(".")[0] in names
+        return importlib.import_module(f"{prefix}.{name}" if is_own else name)
+
+    return import_module
+
+
+def _search_path(folders: Sequence[str]) -> list[str]:
+    """Where a project would look if no other had been loaded."""
+    return [*folders, *(entry for entry in sys.path if not str(entry).endswith(_LENT))]
+
+
+def _names_apart(folders: Sequence[str]) -> set[str]:
+    """The modules that a project must import under its own package."""
+    lent = [entry.removesuffix(_LENT) for entry in map(str, sys.path) if entry.endswith(_LENT)]
+    homes: dict[str, str] = {}  # the folder of each module that the project should get
+    wrong = set()  # those for which a plain import would give another project's
+    for name in {file.stem for folder in {*folders, *lent} for file in Path(folder).glob("[!.]*")}:
+        if not name.isidentifier() or name.startswith("__"):
             continue
         with contextlib.suppress(ValueError):  # a module that was made by hand has the name
-            own, plain = PathFinder.find_spec(entry.stem, folders), find_spec(entry.stem)
-            if own is None or is_library(found := _location(plain or own)):
+            if not (plain := importlib.util.find_spec(name)) or is_library(_location(plain)):
                 continue
-            # As in Python, a folder with no __init__.py gives way to a real package.
-            if own.origin or not (plain and plain.origin) or str(Path(found).parent) in _added:
-                names[entry.stem] = Path(found).resolve() != Path(_location(own)).resolve()
-    return names
+            if own := PathFinder.find_spec(name, _search_path(folders)):
+                homes[name] = str(Path(_location(own)).parent)
+            if not own or Path(_location(own)).resolve() != Path(_location(plain)).resolve():
+                wrong.add(name)
+    # Any of its modules may import a wrong one. But the caller may have set values in those that
+    # it can import too, so they stay shared unless a name of the project's own has been taken.
+    apart = set(folders) if wrong & homes.keys() else set(folders) & set(lent)
+    return wrong and wrong | {name for name, home in homes.items() if home in apart}
 
 
 def _location(spec: ModuleSpec) -> str:
@@ -100,7 +120,8 @@ class _Loader(SourceFileLoader, ast.NodeTransformer):  # type: ignore[misc]
     def __init__(self, name: str, path: str, folders: Sequence[str]) -> None:
         super().__init__(name, path)
         self.package = _PACKAGE + quote(os.pathsep.join(folders)).replace(".", "%2E")
-        self.names = _own_names(folders)
+        self.names = _names_apart(folders)
+        self.importers = {"importlib.import_module"}  # as the code spells it
 
     def get_code(self, fullname: str) -> CodeType:
         text = python_text(Path(self.path))
@@ -110,7 +131,18 @@ class _Loader(SourceFileLoader, ast.NodeTransformer):  # type: ignore[misc]
         tree = ast.fix_missing_locations(self.visit(tree)) if self.names else tree
         return compile(tree, self.path, "exec", dont_inherit=True)
 
+    def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.AST:
+        if isinstance(node.ctx, ast.Load) and ast.unparse(node) in self.importers:
+            call = f"own_import_module({self.package!r}, {self.names!r})"
+            text = "\n" * (node.lineno - 1) + f"__import__({__name__!r}, fromlist='_').{call}"
+            return ast.parse(text, mode="eval").body
+        return self.generic_visit(node)
+
+    visit_Attribute = visit_Name
+
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        if node.module == "importlib":
+            self.importers |= {a.asname or a.name for a in node.names if a.name == "import_module"}
         if not node.level and str(node.module).partition(".")[0] in self.names:
             node.module = f"{self.package}.{node.module}"
         return node
@@ -118,6 +150,8 @@ class _Loader(SourceFileLoader, ast.NodeTransformer):  # type: ignore[misc]
     def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
         lines: list[ast.stmt] = []
         for alias in node.names:
+            if alias.name == "importlib" and alias.asname:
+                self.importers.add(f"{alias.asname}.import_module")
             if (top := alias.name.partition(".")[0]) in self.names:
                 alias.name = f"{self.package}.{alias.name}"
                 if alias.asname is None:  # `import a.b` binds a
@@ -132,13 +166,17 @@ class _Finder:
     def find_spec(name: str, path: Sequence[str] | None, _: object = None) -> ModuleSpec | None:
         if not name.startswith(_PACKAGE):
             return None
-        folders = unquote(name.partition(".")[0].removeprefix(_PACKAGE)).split(os.pathsep)
+        prefix, _, plain = name.partition(".")
+        folders = unquote(prefix.removeprefix(_PACKAGE)).split(os.pathsep)
         if path is None:
             package = ModuleSpec(name, None)
             package.submodule_search_locations = folders
             return package
-        spec = PathFinder.find_spec(name, path)
-        if spec and isinstance(spec.loader, SourceFileLoader):
+        if not (
+            spec := PathFinder.find_spec(name, path if "." in plain else _search_path(folders))
+        ):
+            raise ModuleNotFoundError(f"No module named {plain!r}", name=name)
+        if isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.loader.path, folders)
         return spec
 
