@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tabq.arrays import require_table
 from tabq.errors import TabqError, number, whole_number
-from tabq.problems.spaces import MISFIT, Layout, States, layout_of, leaf_values, leaves, misfit
+from tabq.problems.spaces import (
+    MISFIT,
+    Layout,
+    States,
+    count_of,
+    layout_of,
+    leaf_values,
+    leaves,
+    misfit,
+    require_rows,
+)
 
 Walk = Callable[[], Iterable[Any]]  # gives some typical observations
 Range = tuple[float, float]
@@ -29,12 +38,10 @@ def binned_states(
         raise TabqError(f"bins applies to Box observations, and those of {name} are {space}.")
     counts = [whole_number("bins", part, 1, 10**9) for part in _each("bins", bins, n_numbers, name)]
     given = [_range(part) for part in _each("ranges", ranges, n_numbers, name)]
-    others = math.prod(len(States(leaf)) for leaf in leaves(layout) if "reals" not in leaf)
-    n_states = others * math.prod(count ** counts.count(count) for count in set(counts))
-    try:
-        require_table(n_states, n_actions, "Use fewer --bins, or --algorithm dqn.")
-    except TabqError as error:
-        raise TabqError(f"{name} does not fit in a table with these bins. {error}") from None
+    others = math.prod(count_of(leaf) for leaf in leaves(layout) if "reals" not in leaf)
+    require_rows(
+        name, others * math.prod(counts), n_actions, "Use fewer --bins, or --algorithm dqn."
+    )
 
     for leaf in leaves(layout := measured_layout(space, name, walk, given)):
         if "reals" in leaf:

@@ -1,8 +1,8 @@
 """Numbering the observations of a Gymnasium space, so that they can index a table."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -16,13 +16,13 @@ from tabq.problems.growing import GrowingStates, label_of
 # {"array": [firsts, counts]}, {"tuple": [layouts]} or {"dict": [[key, layout], ...]}. A Box may be
 # {"reals": [lows, highs]}, which a table can index once it is {"bins": [lows, highs, counts]}.
 Layout = dict[str, Any]
+Cut = tuple[float, float, int]  # low, high, and how many bins
 
 # What a function of an observation raises when the observation does not fit the layout.
 MISFIT = (LookupError, TypeError, ValueError, OverflowError)
 
 MOST_LAID_OUT = 1_000_000  # states; in a larger space they are numbered as they are met
 PICTURE = 10_000  # an observation with this many numbers is too rich for a table
-MOST_REMEMBERED = 100_000  # tuple observations, which are slow to number
 
 _COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 
@@ -35,19 +35,25 @@ class States(Sequence[Hashable]):
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self._count, self.number = _numbering(layout)
-        self.find, self.room = self.number, self._count  # every state has its row already
+        numbers = _numbers(layout)
+        self.digits = [digit for digit, _ in numbers]
+        self.intervals = [cut for _, cut in numbers if cut]
         self.names = tuple(_names_in(layout, "state")) if "dict" in layout else ()
+        self.room = math.prod(map(len, self.digits))  # every state has its row already
+        self._numbers = numbers
+        # Arrays cannot be looked up, and real numbers seldom come again.
+        self._remembers = all("range" in leaf for leaf in leaves(layout)) and "dict" not in layout
+        self._rows: dict[Hashable, int] = {}
 
     def __len__(self) -> int:
-        return self._count
+        return self.room
 
     @overload
     def __getitem__(self, index: int) -> Hashable: ...
     @overload
     def __getitem__(self, index: slice) -> Sequence[Hashable]: ...
     def __getitem__(self, index: int | slice) -> Hashable | Sequence[Hashable]:
-        chosen = range(self._count)[index]
+        chosen = range(self.room)[index]
         if isinstance(chosen, range):
             return [self[i] for i in chosen]
         digits = []
@@ -56,22 +62,35 @@ class States(Sequence[Hashable]):
             digits.append(digit[place])
         return digits[0] if "range" in self.layout else tuple(reversed(digits))
 
-    @cached_property
-    def digits(self) -> list[range]:
-        return [_digit(number) for number in _numbers(self.layout)]
+    def number(self, observation: Any) -> int:
+        """Its row. Raises one of MISFIT for anything outside the space."""
+        if not self._remembers:
+            return self._row(observation)
+        try:
+            return self._rows[observation]
+        except KeyError:
+            return self._rows.setdefault(observation, self._row(observation))
+        except TypeError:  # it is or holds a list or an array
+            return self._row(observation)
+
+    find = number
 
     def packed(self) -> Layout:
         return self.layout
 
-    @cached_property
-    def cuts(self) -> list[tuple[float, float, int] | None]:
-        """For each part, its (low, high, bins) if it is binned."""
-        return [tuple(n["interval"]) if "interval" in n else None for n in _numbers(self.layout)]
-
-    @cached_property
-    def intervals(self) -> list[tuple[float, float, int]]:
-        """(low, high, bins) for each number that is binned."""
-        return [cut for cut in self.cuts if cut]
+    def _row(self, observation: Any) -> int:
+        row, values = 0, []
+        for part in leaf_values(self.layout, observation):
+            values += [part] if type(part) is int else np.asarray(part).ravel().tolist()
+        for (digit, cut), value in zip(self._numbers, values, strict=True):
+            if cut:
+                low, high, count = cut
+                # The outer bins reach to infinity. NaN passes both limits, and int refuses it.
+                value = min(max((value - low) * (count / (high - low)), 0), count - 1)
+            elif value != int(value):
+                raise ValueError(value)
+            row = row * len(digit) + digit.index(int(value))
+        return row
 
 
 def states_of(
@@ -79,20 +98,39 @@ def states_of(
 ) -> States | GrowingStates:
     """A small space is laid out whole. Pictures, and real numbers that do not repeat on a `walk`,
     are refused."""
-    boxes = [part for part in _leaf_spaces(space) if isinstance(part, spaces.Box)]
-    is_hopeless = any(box.low.size >= PICTURE for box in boxes)
-    if not is_hopeless and any(np.issubdtype(box.dtype, np.floating) for box in boxes):
-        seen = list(map(label_of, walk()))
-        if not (is_hopeless := len(set(seen)) > 0.9 * len(seen)):
+    parts = _leaf_spaces(space)
+    boxes = [part for part in parts if isinstance(part, spaces.Box)]
+    is_picture = any(box.low.size >= PICTURE for box in boxes)
+    if reals := [box.low for box in boxes if np.issubdtype(box.dtype, np.floating)]:
+        seen = [] if is_picture else list(map(label_of, walk()))
+        if seen and len(set(seen)) <= 0.9 * len(seen):
             return GrowingStates()
-    is_countable = all(isinstance(part, _COUNTABLE) for part in _leaf_spaces(space))
+        count = 2 ** (8 * reals[0].nbytes)
+        raise TabqError(
+            f"{name} does not fit in a table. Its observation is continuous: {reals[0].size:,} "
+            f"real numbers, which can take {big_number(count)} values. So many states need "
+            f"{byte_size(count * BYTES_PER_PAIR)} for each action. {_advice(parts)}"
+        )
+    if not is_picture and not all(isinstance(part, _COUNTABLE) for part in parts):
+        return GrowingStates()
+    count = count_of(layout := layout_of(space))
+    if not is_picture and count > MOST_LAID_OUT:
+        return GrowingStates()
+    require_rows(name, count, n_actions, _advice(parts))
+    return States(layout)
+
+
+def count_of(layout: Layout) -> int:
+    """How many observations there are, even if far too many to lay out."""
+    sizes = Counter(digit.stop - digit.start for digit, _ in _numbers(layout))
+    return math.prod(size**repeats for size, repeats in sizes.items())
+
+
+def require_rows(name: str, count: int, n_actions: int, advice: str) -> None:
     try:
-        if is_hopeless or (is_countable and _count(space) <= MOST_LAID_OUT):
-            require_table(_count(space), n_actions, _advice(space))
-            return States(layout_of(space))
+        require_table(count, n_actions, advice)
     except TabqError as error:
         raise TabqError(f"{name} does not fit in a table. {error}") from None
-    return GrowingStates()
 
 
 def misfit(name: str, observation: Any, space: spaces.Space[Any]) -> TabqError:
@@ -112,9 +150,22 @@ def layout_of(space: spaces.Space[Any], boxes_as_reals: bool = False) -> Layout:
             parts = space.spaces.items()
             return {"dict": [[key, layout_of(part, boxes_as_reals)] for key, part in parts]}
         case spaces.Box() if boxes_as_reals:
-            return {"reals": [limit.astype(float).tolist() for limit in _limits(space)]}
-    lows, highs = (limit.astype(int) for limit in _limits(space))
-    return {"array": [lows.tolist(), (highs - lows + 1).tolist()]}
+            return {
+                "reals": [end.ravel().astype(float).tolist() for end in (space.low, space.high)]
+            }
+        case spaces.Box():
+            # In Python's own integers, which cannot overflow.
+            lows, highs = (end.ravel().astype(object) + 0 for end in (space.low, space.high))
+            return {"array": [lows.tolist(), (highs - lows + 1).tolist()]}
+        case spaces.MultiDiscrete():
+            return {"array": [space.start.ravel().tolist(), space.nvec.ravel().tolist()]}
+        case spaces.MultiBinary():
+            size = math.prod(space.shape)
+            return {"array": [[0] * size, [2] * size]}
+    raise TabqError(
+        f"tabq cannot read a {type(space).__name__} observation. It takes Discrete, "
+        "MultiDiscrete, MultiBinary, Box, and Tuples and Dicts of those."
+    )
 
 
 def leaves(layout: Layout) -> list[Layout]:
@@ -141,10 +192,10 @@ def _leaf_spaces(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:
     return [leaf for part in parts for leaf in _leaf_spaces(part)]
 
 
-def _advice(space: spaces.Space[Any]) -> str:
+def _advice(parts: list[spaces.Space[Any]]) -> str:
     """For a space that no table could hold."""
     network = "a network in place of the table with --algorithm dqn or --algorithm rainbow."
-    numbers = sum(math.prod(part.shape or ()) for part in _leaf_spaces(space)) or 1
+    numbers = sum(math.prod(part.shape or ()) for part in parts) or 1
     if numbers > math.log2(MOST_LAID_OUT):  # even two bins each would be too many
         return f"Put {network}"
     bins = min(8, int(MOST_LAID_OUT ** (1 / numbers)))
@@ -152,57 +203,23 @@ def _advice(space: spaces.Space[Any]) -> str:
     return f"{cut}, or put {network}"
 
 
-def _count(space: spaces.Space[Any]) -> int:
-    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        count = 2 ** (8 * space.low.nbytes)
-        raise TabqError(
-            f"Its observation is continuous: {space.low.size:,} real numbers, which can take "
-            f"{big_number(count)} values. So many states need {byte_size(count * BYTES_PER_PAIR)} "
-            f"for each action. {_advice(space)}"
-        )
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        return math.prod(map(_count, _leaf_spaces(space)))
-    lows, highs = _limits(space)
-    sizes, repeats = np.unique(highs.astype(float) - lows + 1, return_counts=True)
-    return math.prod(int(size) ** int(repeat) for size, repeat in zip(sizes, repeats, strict=True))
-
-
-def _limits(space: spaces.Space[Any]) -> tuple[Any, Any]:
-    """The lowest and highest value of each whole number in an observation."""
-    match space:
-        case spaces.Discrete():
-            return np.array([space.start]), np.array([int(space.start) + int(space.n) - 1])
-        case spaces.MultiDiscrete():
-            return space.start.ravel(), space.start.ravel() + space.nvec.ravel().astype(int) - 1
-        case spaces.MultiBinary():
-            return np.zeros(space.shape, int).ravel(), np.ones(space.shape, int).ravel()
-        case spaces.Box():
-            return space.low.ravel(), space.high.ravel()
-    raise TabqError(
-        f"tabq cannot read a {type(space).__name__} observation. It takes Discrete, "
-        "MultiDiscrete, MultiBinary, Box, and Tuples and Dicts of those."
-    )
-
-
 def _parts(layout: Layout) -> list[Layout]:
-    ((kind, content),) = layout.items()
-    if kind == "array":
-        return [{"range": [first, count]} for first, count in zip(*content, strict=True)]
-    if kind == "bins":
-        return [{"interval": list(cut)} for cut in zip(*content, strict=True)]
-    return [part for _, part in content] if kind == "dict" else list(content)
+    return [part for _, part in layout["dict"]] if "dict" in layout else list(layout["tuple"])
 
 
-def _numbers(layout: Layout) -> list[Layout]:
-    """The layout of each single number, in order."""
-    if "range" in layout or "interval" in layout:
-        return [layout]
+def _numbers(layout: Layout) -> list[tuple[range, Cut | None]]:
+    """For each single number in order, the values in its labels, and its bins if it has any."""
+    match layout:
+        case {"range": [first, count]}:
+            return [(range(first, first + count), None)]
+        case {"array": columns}:
+            return [(range(first, first + n), None) for first, n in zip(*columns, strict=True)]
+        case {"bins": columns}:
+            for low, high, count in (cuts := list(zip(*columns, strict=True))):
+                if not (-math.inf < low < high < math.inf and count > 0):  # in a damaged file
+                    raise TabqError(f"There cannot be {count} bins from {low} to {high}.")
+            return [(range(cut[2]), cut) for cut in cuts]
     return [number for part in _parts(layout) for number in _numbers(part)]
-
-
-def _digit(number: Layout) -> range:
-    first, count = number["range"] if "range" in number else (0, number["interval"][2])
-    return range(first, first + count)
 
 
 def _names_in(layout: Layout, name: str) -> list[str]:
@@ -210,64 +227,3 @@ def _names_in(layout: Layout, name: str) -> list[str]:
         return [each for key, part in layout["dict"] for each in _names_in(part, str(key))]
     count = len(_numbers(layout))
     return [name] if count == 1 else [f"{name}[{index}]" for index in range(count)]
-
-
-def _numbering(layout: Layout) -> tuple[int, Callable[[Any], int]]:
-    """How many observations there are, and a function that numbers one.
-
-    That function raises one of MISFIT for anything outside the space.
-    """
-    if "range" in layout:
-        first, count = layout["range"]
-
-        def number_one(value: Any) -> int:
-            try:
-                whole = int(value)
-            except TypeError:  # older environments put it in an array of one
-                (value,) = value
-                whole = int(value)
-            if whole != value or not 0 <= whole - first < count:
-                raise ValueError(value)
-            return int(whole - first)
-
-        return count, number_one
-
-    if "interval" in layout:
-        low, high, count = layout["interval"]
-        if not (-math.inf < low < high < math.inf and isinstance(count, int) and count > 0):
-            raise TabqError(f"There cannot be {count} bins from {low} to {high}.")
-        per_unit, last = count / (high - low), count - 1
-        # The outer bins reach to infinity. NaN passes through both limits, and int refuses it.
-        return count, lambda value: int(min(max((value - low) * per_unit, 0), last))
-
-    parts = [_numbering(part) for part in _parts(layout)]
-    keys = [key for key, _ in layout.get("dict", [])]
-    is_array = "array" in layout or "bins" in layout
-
-    def number_many(value: Any) -> int:
-        if is_array:
-            value = np.ravel(value).tolist()
-        elif keys and isinstance(value, Mapping):
-            value = [value[key] for key in keys]
-        index = 0
-        for (count, number), part in zip(parts, value, strict=True):
-            index = index * count + number(part)
-        return index
-
-    total = math.prod(count for count, _ in parts)
-    repeats = "tuple" in layout and all("range" in leaf for leaf in leaves(layout))
-    return total, _remembering(number_many) if repeats and total <= MOST_REMEMBERED else number_many
-
-
-def _remembering(number: Callable[[Any], int]) -> Callable[[Any], int]:
-    known: dict[Any, int] = {}  # not an lru_cache, which cannot be sent to a worker
-
-    def recall(value: Any) -> int:
-        try:
-            return known[value]
-        except KeyError:
-            return known.setdefault(value, number(value))
-        except TypeError:  # it is or holds a list or an array
-            return number(value)
-
-    return recall
