@@ -67,3 +67,11 @@ def test_nothing_is_asked_about_what_cannot_happen():
 def test_a_faulty_function_gets_a_clear_error(start, actions, outcomes, message):
     with pytest.raises(TabqError, match=message):
         MDP.from_function(start, actions, outcomes, max_states=50)
+
+
+def test_a_saved_set_is_found_whatever_order_it_prints_in(tmp_path):
+    one_way, other_way = frozenset([0, 8]), frozenset([8, 0])
+    assert str(one_way) != str(other_way)  # as a set of names does from one process to the next
+    mdp = MDP.from_function(one_way, [1, 2], lambda s, a: [(1, s, a)])
+    tabq.solve(mdp, out=tmp_path / "sets.npz")
+    assert tabq.load(tmp_path / "sets.npz").act(other_way) == 2

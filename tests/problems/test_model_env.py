@@ -46,3 +46,8 @@ def test_it_runs_from_its_own_model_unless_something_changes_it():
     patched = mdp.to_env()
     patched.step = lambda action: (0, 1.0, True, False, {})
     assert isinstance(open_problem(patched), LiveEnv)
+
+
+def test_a_time_limit_may_cut_a_horizon_short():
+    env = gym.wrappers.TimeLimit(open_model(MACHINE, horizon=5).to_env(), 3)
+    assert open_problem(env).time_limit == 3

@@ -12,25 +12,6 @@ from tabq.problems.parts import numbers_in
 from tabq.problems.probabilities import normalised, start_chances
 
 MOST_OUTCOMES = 50_000_000
-MOST_ACTIONS = 1_000_000
-
-
-class _Numbering(dict[Hashable, int]):
-    """Numbers labels in the order met."""
-
-    def __init__(self, noun: str, limit: int, advice: str) -> None:
-        self.labels: list[Hashable] = []
-        self.noun, self.limit, self.advice = noun, limit, advice
-
-    def __missing__(self, label: Hashable) -> int:
-        if len(self) == self.limit:
-            raise TabqError(
-                f"More than {self.limit:,} {self.noun}s can be reached; the latest is {label!r}. "
-                + self.advice
-            )
-        self[label] = len(self)
-        self.labels.append(label)
-        return self[label]
 
 
 def outcomes_of_functions(
@@ -42,44 +23,47 @@ def outcomes_of_functions(
 ) -> dict[str, Any]:
     """The arguments of `MDP.from_outcomes`."""
     limit = whole_number("max_states", max_states, 1, 2**31 - 1)
-    states = _Numbering("state", limit, "Bound what grows, or raise max_states.")
-    choices = _Numbering("action", MOST_ACTIONS, "Offer fewer.")
     firsts = start if isinstance(start, Mapping) else {hashable_state("start", start): 1}
-    waiting = [states[label] for label in firsts]
-    queued = set(waiting)
+    states = {label: row for row, label in enumerate(firsts)}  # numbered as they are met
+    choices: dict[Hashable, int] = {}
+    waiting, queued = list(firsts), set(states.values())
     everywhere = [] if callable(actions) else distinct_actions(actions)
     whole, real = array("i"), array("d")  # (state, action, next state, done), (chance, reward)
 
-    for state in waiting:
-        label = states.labels[state]
+    for label in waiting:
+        state = states[label]
         for name in distinct_actions(actions(label), label) if callable(actions) else everywhere:
-            action, before = choices[name], len(real)
+            action, before = choices.setdefault(name, len(choices)), len(real)
             for outcome in _each("outcomes", outcomes(label, name), label, name):
                 chance, after, reward, done = _unpacked(outcome, label, name)
                 if chance == 0:
                     continue
-                target = states[after]
+                if (target := states.setdefault(after, len(states))) >= limit:
+                    raise TabqError(
+                        f"More than {limit:,} states can be reached; the latest is {after!r}. "
+                        "Bound what grows, or raise max_states."
+                    )
                 whole.extend((state, action, target, done))
                 real.extend((chance, reward))
                 if len(real) > 2 * MOST_OUTCOMES:
                     raise TabqError(f"The problem has more than {MOST_OUTCOMES:,} outcomes.")
                 if not done and target not in queued:
                     queued.add(target)
-                    waiting.append(target)
+                    waiting.append(after)
             if len(real) == before:
                 raise TabqError(f"In state {label!r}, action {name!r} has no possible outcome.")
 
     def place(pair: int) -> str:
         state, action = divmod(int(pair), len(choices))
-        return f"In state {states.labels[state]!r}, action {choices.labels[action]!r}"
+        return f"In state {list(states)[state]!r}, action {list(choices)[action]!r}"
 
     if not real:
         raise TabqError(f"The start {start!r} has no actions, so there is nothing to do.")
     source, taken, arrival, ends = np.asarray(whole).reshape(-1, 4).T
     chances, rewards = np.asarray(real).reshape(-1, 2).T
     chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)
-    labels, row = _in_order(states.labels, np.unique(source).tolist())
-    names, column = _in_order(choices.labels, range(len(choices) * callable(actions)))
+    labels, row = _in_order(list(states), np.unique(source).tolist())
+    names, column = _in_order(list(choices), range(len(choices) * callable(actions)))
     return {
         "states": labels,
         "actions": names,

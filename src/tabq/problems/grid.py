@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Ints, require_table
-from tabq.errors import TabqError, number, one_of, whole_number
+from tabq.errors import TabqError, number
 from tabq.problems.maps import (
     CLIFF,
     DEFAULT_REWARDS,
     FLOOR,
     MOVES,
+    SETTINGS,
     START,
     WALL,
-    format_map,
     parse_map,
+    parse_setting,
 )
 from tabq.problems.mdp import MDP
 
@@ -44,16 +45,10 @@ class Grid:
 
     def __post_init__(self) -> None:
         rewards = {cell: number(f"The reward of {cell}", r) for cell, r in self.rewards.items()}
-        checked: dict[str, Any] = {
-            "rows": tuple(self.rows),
-            "rewards": DEFAULT_REWARDS | rewards,
-            "step_reward": number("step_reward", self.step_reward),
-            "slip": number("slip", self.slip, 0, 1),
-            "wind": tuple(whole_number("wind", push, -1000, 1000) for push in self.wind),
-            "moves": tuple(one_of("move", move, MOVES) for move in self.moves),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+        own = vars(self)  # it is frozen
+        own |= {"rows": tuple(self.rows), "rewards": DEFAULT_REWARDS | rewards}
+        for name in ("step_reward", "slip", "wind", "moves"):
+            own[name] = parse_setting(name, own[name])
         self._check_map()
 
     @staticmethod
@@ -63,7 +58,14 @@ class Grid:
 
     def to_text(self) -> str:
         """The text that `parse` reads back as this grid."""
-        return format_map(self, Grid((START,)))
+        legend = tuple(f"{c}={r!r}" for c, r in self.rewards.items() if DEFAULT_REWARDS.get(c) != r)
+        header = ""
+        for name in SETTINGS:
+            value = legend if name == "legend" else getattr(self, name)
+            if value != getattr(Grid, name, ()):
+                text = " ".join(map(str, value)) if isinstance(value, tuple) else value
+                header += f"{name}: {text}\n"
+        return header + "\n" * bool(header) + "\n".join(self.rows) + "\n"
 
     @property
     def height(self) -> int:
@@ -92,9 +94,8 @@ class Grid:
         landing = np.empty(shape, dtype=np.int32)
         for action, move in enumerate(self.moves):
             down, right = MOVES[move]
-            for veer, heading in enumerate(
-                [(down, right), (right, down), (-right, -down)][: shape[2]]
-            ):
+            headings = [(down, right), (right, down), (-right, -down)]
+            for veer, heading in enumerate(headings[: len(veers)]):
                 landing[:, action, veer] = self._landing(state, *heading)
         pays = np.full(len(self.cells), self.step_reward)
         for cell, value in self.rewards.items():

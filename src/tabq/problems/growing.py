@@ -108,13 +108,13 @@ def saved_form(label: Any) -> Any:
     """A label made only of numbers, text and tuples, which is the same in every process."""
     if isinstance(label, np.generic):
         label = label.item()
+    if type(label) in (int, str, float, bool, type(None)):
+        return label
     if isinstance(label, tuple | list) or dataclasses.is_dataclass(label):
         return tuple(map(saved_form, label if isinstance(label, list) else parts_of(label)))
     if isinstance(label, frozenset):
         return "{" + ", ".join(sorted(repr(saved_form(member)) for member in label)) + "}"
-    if isinstance(label, int) and type(label) is not bool:
-        return int(label)
-    return label if type(label) in (str, float, bool, type(None)) else str(label)
+    return int(label) if isinstance(label, int) else str(label)
 
 
 def _flat(value: Any) -> list[Hashable]:

@@ -21,6 +21,9 @@ from tabq.problems.video_games import family_named, make_game
 EnvArgs = Mapping[str, Any] | Iterable[str] | str
 
 _PACKAGES = {"babyai": "minigrid"}  # ids that do not begin with their package's name
+# Left as text, "false" or "no" would count as true.
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_WORDS = _TRUTHS | {"none": None, "null": None}
 _made: ContextVar[list[Env]] = ContextVar("made")
 
 
@@ -76,9 +79,7 @@ def make_env(name: str, env_arg: EnvArgs = (), **extra: Any) -> Env:
     except Exception as error:  # an environment may reject its arguments in any way it likes
         if str(error).startswith("Malformed environment ID"):
             raise TabqError(_unknown(name, False)) from None
-        given = (
-            f" with {', '.join(f'{k}={v!r}' for k, v in arguments.items())}" if arguments else ""
-        )
+        given = " with " * bool(arguments) + ", ".join(f"{k}={v!r}" for k, v in arguments.items())
         cause = str(error).split(" was raised from the environment creator")[0]
         raise TabqError(f"Cannot make {name}{given}: {type(error).__name__}: {cause}") from None
     close_later(env)
@@ -118,15 +119,11 @@ def parse_env_args(env_arg: EnvArgs) -> dict[str, Any]:
             raise TabqError(
                 f"env_arg gives {key} twice. Give one value, or try each with `tabq compare`."
             )
-        # Left as text, "false" or "no" would count as true.
-        words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
         try:
-            arguments[key] = (words | {"none": None, "null": None})[value.lower()]
-        except KeyError:
-            try:
-                arguments[key] = ast.literal_eval(value)
-            except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-                arguments[key] = value
+            is_word = value.lower() in _WORDS
+            arguments[key] = _WORDS[value.lower()] if is_word else ast.literal_eval(value)
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            arguments[key] = value
     return arguments
 
 
@@ -135,12 +132,9 @@ def _unknown(name: str, retired: bool) -> str:
     versions = [known for known in gym.registry if known.rsplit("-v", 1)[0].lower() == stem]
     if retired and versions:
         return f"Gymnasium has retired {name}. Use {versions[-1]}."
-    hint = (
-        f" Did you mean {versions[-1]}?"
-        if versions
-        else suggestion(name, [*BUILT_INS, *GAMES, *gym.registry])
-    )
+    own = [*BUILT_INS, *GAMES]
+    hint = f" Did you mean {versions[-1]}?" if versions else suggestion(name, [*own, *gym.registry])
     return (
         f"{name!r} is not a built-in problem, a Gymnasium id or a file.{hint} "
-        f"The built-ins are: {', '.join([*BUILT_INS, *GAMES])}."
+        f"The built-ins are: {', '.join(own)}."
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from inspect import isfunction, signature
 from typing import Any
 
@@ -15,6 +16,7 @@ from tabq.errors import TabqError
 from tabq.problems.grid import Grid
 from tabq.problems.maps import CLIFF, FLOOR, GOAL, HOLE, START
 from tabq.problems.mdp import MDP
+from tabq.problems.model_env import ModelEnv
 from tabq.problems.old_gym import OldEnv, as_gymnasium
 
 Env = gym.Env[Any, Any]
@@ -34,8 +36,13 @@ _HARMLESS_WRAPPERS = (
 
 
 def reason_to_distrust(env: Env) -> str | None:
-    """Why `P` may not describe what `env.step` does, or None if it does."""
+    """Why its table may not describe what `env.step` does, or None if it does."""
     inner = env.unwrapped
+    if isinstance(inner, ModelEnv):
+        if changing_wrapper(env) or not _behaves_as(inner, [ModelEnv]):
+            return f"{changing_wrapper(env) or 'its own step or reset'} may change its model"
+        is_cut_short = inner.mdp.horizon and time_limit_of(env) != inner.mdp.time_limit
+        return "its time limit is not its horizon" if is_cut_short else None
     if not hasattr(inner, "P"):
         return "it has no transition table P"
     if wrapper := changing_wrapper(env):
@@ -53,6 +60,13 @@ def reason_to_distrust(env: Env) -> str | None:
         if option != "render_mode" and getattr(inner, option, None):
             return f"P leaves out the {option.replace('_', ' ')}"
     return None
+
+
+def trusted_model(env: Env) -> MDP:
+    if not isinstance(inner := env.unwrapped, ModelEnv):
+        return mdp_from_env(env)
+    limit = time_limit_of(env)
+    return inner.mdp if limit == inner.mdp.time_limit else replace(inner.mdp, time_limit=limit)
 
 
 def changing_wrapper(env: Env) -> str | None:

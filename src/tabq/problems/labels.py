@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.problems.parts import parts_of
+from tabq.problems.growing import saved_form
 
 _ANY_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # As programs write numbers. 007, +1 and 2e3 are names.
@@ -147,14 +147,14 @@ def _nesting(text: str) -> str:
 
 
 def _spelling(label: Any) -> str:
-    if is_dataclass(label):  # a saved run holds only its parts
-        label = parts_of(label)
+    if is_dataclass(label) or isinstance(label, frozenset):
+        label = saved_form(label)  # which is all that a saved run holds of it
     if isinstance(label, np.generic | np.ndarray):
         label = label.tolist()
     if isinstance(label, tuple | list):
         return ",".join(map(_spelling, label))
     text = unicodedata.normalize("NFC", str(label))
-    text = NUMPY_SCALAR.sub(r"\1\2", text)
+    text = NUMPY_SCALAR.sub(r"\1\2", text).replace("frozenset(", "")
     parts = [part.strip(" '()[]") for part in text.split(",")]
     if _ROW_OF_NUMBERS.fullmatch(text):  # an array has no commas, and writes 1.0 as 1.
         parts = [part.rstrip(".") for part in re.findall(r"[^\s,()\[\]]+", text)]

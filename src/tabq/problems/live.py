@@ -52,14 +52,6 @@ class SavedEnv(Problem):
     can_restart = False
 
     @property
-    def fingerprint(self) -> str:
-        return self.name
-
-    @property
-    def layout(self) -> Any:
-        return None if self.states is None else self.states.layout
-
-    @property
     def is_regrouped(self) -> bool:
         return bool(
             getattr(self.states, "intervals", None) or getattr(self.states, "function", None)
@@ -94,7 +86,7 @@ class LiveEnv(Problem):
     bins: Any = None  # as the user gave them; see binning.py
     ranges: Any = None
     state_function: Callable[[Any], Any] | None = None  # from an observation to a state
-    state_names: Any = None
+    state_names: tuple[str, ...] = ()
     horizon: int | None = None  # see `aimed`
     average: bool = False
 
@@ -111,13 +103,9 @@ class LiveEnv(Problem):
     def name(self) -> str:
         return name_of(self.env)
 
-    @property
-    def fingerprint(self) -> str:
-        """Its `behaviour` tells more, but two records of one problem need not be equal."""
-        return self.name
-
     @cached_property
     def behaviour(self) -> str:
+        """It tells more than the `fingerprint`, but two records of one problem may differ."""
         return next(self.records())
 
     def records(self) -> Iterator[str]:
@@ -155,18 +143,15 @@ class LiveEnv(Problem):
     @cached_property
     def states(self) -> States | GrowingStates:
         states = self._numbering()
-        if names := self.state_names:
-            names = names.split(",") if isinstance(names, str) else names
-            if self.horizon and not states.layout:
-                return states  # a state is one part of each label, so its own parts have no place
-            names = ["steps_left", *names] if self.horizon else names
-            states.names = given_names(names, states[0] if len(states) else tuple(names))
+        # Under a horizon a growing table's state is one part of a label, so its own have no place.
+        if self.state_names and (states.layout or not self.horizon):
+            names = ("steps_left",) * bool(self.horizon) + self.state_names
+            states.names = given_names(names, states[0] if len(states) else names)
         return states
 
     @property
     def part_names(self) -> tuple[str, ...]:
-        names = () if self.state_function else self.state_names or ()
-        return tuple(map(str.strip, names.split(",")) if isinstance(names, str) else names)
+        return () if self.state_function else self.state_names
 
     @property
     def can_restart(self) -> bool:

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tabq.errors import TabqError, number, one_of, whole_number
@@ -16,7 +15,7 @@ KINDS = {"start": START, "floor": FLOOR, "wall": WALL, "goal": GOAL, "hole": HOL
 _CAPITALS = {cell: cell for cell in KINDS.values()} | {"X": WALL, "F": FLOOR, " ": FLOOR}
 ALPHABET = _CAPITALS | {letter.lower(): cell for letter, cell in _CAPITALS.items()}
 
-_SETTINGS = ("legend", "step_reward", "slip", "wind", "moves", "gamma", "time_limit")
+SETTINGS = ("legend", "step_reward", "slip", "wind", "moves", "gamma", "time_limit")
 _SETTING_LINE = re.compile(r"\s*([A-Za-z][A-Za-z_ -]{2,40}?)\s*[:=]\s*(\S.*)")
 _LEGEND_ENTRY = re.compile(r"\s*(\S)\s*=\s*([^\s,;]+)[\s,;]*")
 
@@ -27,11 +26,13 @@ def parse_map(text: str, legend: str | Mapping[str, Any] | None = None) -> dict[
     lines: dict[int, str] = {}
     for line_number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
         if match := _SETTING_LINE.fullmatch(line):
-            with _on_line(line_number):
-                name = one_of("setting", match[1].replace(" ", "_"), _SETTINGS)
+            try:
+                name = one_of("setting", match[1].replace(" ", "_"), SETTINGS)
                 if name in settings:
                     raise TabqError(f"{name} is set twice.")
                 settings[name] = parse_setting(name, match[2].strip())
+            except TabqError as error:
+                raise TabqError(f"Line {line_number}: {error}") from None
         elif line:
             lines[line_number] = line
     meanings = settings.pop("legend", {}) | _parse_legend(legend or {})
@@ -48,7 +49,7 @@ def is_like_map(text: str, any_letters: bool = False) -> bool:
     lines = [line for line in text[:100_000].splitlines() if line.strip()]
     settings = [match[1] for line in lines if (match := _SETTING_LINE.fullmatch(line))]
     rows = [re.sub(r"[\s,;]", "", line) for line in lines if not _SETTING_LINE.fullmatch(line)]
-    if any(name.lower().replace(" ", "_") in _SETTINGS for name in settings) and rows:
+    if any(name.lower().replace(" ", "_") in SETTINGS for name in settings) and rows:
         return len(set("".join(rows))) < 20
     cells = "".join(rows)
     if any_letters and rows:
@@ -58,33 +59,21 @@ def is_like_map(text: str, any_letters: bool = False) -> bool:
     return not lines or is_drawn or sum(cell in ALPHABET for cell in cells) > 0.6 * len(cells)
 
 
-def format_map(grid: Any, plain: object) -> str:
-    """A Grid as text, with the settings in which it differs from the `plain` one."""
-    legend = [f"{cell}={r!r}" for cell, r in grid.rewards.items() if DEFAULT_REWARDS.get(cell) != r]
-    header = [f"legend: {' '.join(legend)}"] if legend else []
-    for name in _SETTINGS[1:]:
-        value = getattr(grid, name)
-        if value != getattr(plain, name):
-            header.append(
-                f"{name}: {' '.join(map(str, value)) if isinstance(value, tuple) else value}"
-            )
-    return "\n".join([*header, *([""] if header else []), *grid.rows]) + "\n"
-
-
-def parse_setting(name: str, text: str) -> Any:
-    words = text.replace(",", " ").split()
+def parse_setting(name: str, given: Any) -> Any:
+    """A setting's checked value, from that or from its text."""
+    words = given.replace(",", " ").split() if isinstance(given, str) else given
     match name:
         case "legend":
-            return _parse_legend(text)
+            return _parse_legend(given)
         case "wind":
             return tuple(whole_number(name, word, -1000, 1000) for word in words)
         case "moves":
             return tuple(one_of("move", word, MOVES) for word in words)
         case "time_limit":
-            return whole_number(name, text, 1)
+            return whole_number(name, given, 1)
         case "slip" | "gamma":
-            return number(name, text, 0, 1)
-    return number(name, text)
+            return number(name, given, 0, 1)
+    return number(name, given)
 
 
 def _parse_legend(legend: str | Mapping[str, Any]) -> dict[str, Any]:
@@ -122,13 +111,10 @@ def _rows(lines: dict[int, str], alphabet: dict[str, str]) -> tuple[str, ...]:
     )
     drawn = lines if spaces_are_floor else _with_rows_of_spaces(lines, trimmed)
 
+    unknown = {cell for line in drawn.values() for cell in line[::stride]} - alphabet.keys()
     for line_number, line in drawn.items():
-        if unknown := set(line[::stride]) - alphabet.keys():
-            letter = min(unknown, key=line.index)
-            others = {cell for row in drawn.values() for cell in row[::stride]} - {
-                *alphabet,
-                letter,
-            }
+        for letter in sorted(unknown.intersection(line[::stride]), key=line.index):
+            others = unknown - {letter}
             also = f" Nor is any of {listed(sorted(others))}." if others else ""
             raise TabqError(
                 f"Line {line_number}, column {lines[line_number].index(letter) + 1}: "
@@ -175,11 +161,3 @@ def _has_separators(lines: list[str], alphabet: dict[str, str]) -> bool:
     if between == {" "}:
         return _draws_floor(lines, alphabet)
     return len(between) == 1 and between <= set(",;\t") - alphabet.keys()
-
-
-@contextmanager
-def _on_line(line_number: int) -> Iterator[None]:
-    try:
-        yield
-    except TabqError as error:
-        raise TabqError(f"Line {line_number}: {error}") from None

@@ -1,6 +1,5 @@
-"""An MDP handed out as a Gymnasium environment, and recognised when it is handed back."""
+"""An MDP handed out as a Gymnasium environment."""
 
-from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +8,6 @@ from gymnasium.envs.registration import EnvSpec
 
 from tabq.arrays import Floats
 from tabq.errors import TabqError
-from tabq.problems.gym_model import Env, changing_wrapper, is_patched, time_limit_of
 from tabq.problems.mdp import MDP
 
 
@@ -59,18 +57,7 @@ class ModelEnv(gym.Env[int, int]):
         return {"action_mask": self.mdp.allowed[state].astype(np.int8)}
 
 
-def env_of(mdp: MDP) -> Env:
+def env_of(mdp: MDP) -> gym.Env[int, int]:
     env = ModelEnv(mdp)
     env.spec = EnvSpec("tabq/MDP-v0", lambda **_: ModelEnv(mdp))
     return env if mdp.time_limit is None else gym.wrappers.TimeLimit(env, mdp.time_limit)
-
-
-def model_behind(env: Env) -> MDP | None:
-    """The MDP that `env` came from, unless something may have changed how it behaves."""
-    inner = env.unwrapped
-    if type(inner) is not ModelEnv or {"step", "reset"} & vars(inner).keys():
-        return None
-    if changing_wrapper(env) or is_patched(ModelEnv, "step") or is_patched(ModelEnv, "reset"):
-        return None
-    limit = time_limit_of(env)
-    return inner.mdp if limit == inner.mdp.time_limit else replace(inner.mdp, time_limit=limit)

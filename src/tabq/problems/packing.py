@@ -1,18 +1,16 @@
 """A problem as plain data and arrays, for a saved run."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from typing import Any
-
-import numpy as np
 
 from tabq.errors import whole_number
 from tabq.problems.grid import Grid
-from tabq.problems.growing import GrowingStates
+from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.horizon import Unrolled
 from tabq.problems.live import SavedEnv
 from tabq.problems.mdp import MDP
-from tabq.problems.parts import NamedLabels, names_of, parts_of
+from tabq.problems.parts import NamedLabels, names_of
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States
 
@@ -76,23 +74,13 @@ def pack_labels(labels: Sequence[Hashable]) -> Any:
     """Numbers, text, None and tuples of them keep their type. Any other label becomes its text."""
     if isinstance(labels, range):
         return {"range": [labels.start, labels.stop, labels.step]}
-    plain = [_plain(label) for label in labels]
+    plain = list(map(saved_form, labels))
     return {"names": names, "labels": plain} if (names := names_of(labels)) else plain
 
 
 def unpack_labels(packed: Any) -> Sequence[Hashable]:
-    if isinstance(packed, dict) and "names" in packed:
-        return NamedLabels(map(_label, packed["labels"]), map(str, packed["names"]))
-    return range(*packed["range"]) if isinstance(packed, dict) else [_label(x) for x in packed]
-
-
-def _plain(label: Any) -> Any:
-    if isinstance(label, np.generic):
-        label = label.item()
-    if isinstance(label, tuple) or is_dataclass(label):
-        return [_plain(part) for part in parts_of(label)]
-    return label if type(label) in (str, int, float, bool, type(None)) else str(label)
-
-
-def _label(plain: Any) -> Hashable:
-    return tuple(map(_label, plain)) if isinstance(plain, list) else plain
+    if not isinstance(packed, dict):
+        return list(map(saved_form, packed))  # which makes JSON's lists tuples again
+    if "names" in packed:
+        return NamedLabels(map(saved_form, packed["labels"]), map(str, packed["names"]))
+    return range(*packed["range"])

@@ -22,10 +22,6 @@ class MetLabels(NamedLabels):
     """Labels that a search found. Unless they are numbers, the user cannot know their order."""
 
 
-def renamed(labels: Sequence[Hashable], names: Iterable[str]) -> NamedLabels:
-    return (MetLabels if isinstance(labels, MetLabels) else NamedLabels)(labels, names)
-
-
 def numbers_in(label: Any) -> tuple[Any, ...]:
     """Its parts, if they are all numbers or truths, and else nothing."""
     parts = parts_of(label)
@@ -58,9 +54,13 @@ def is_number(value: Any) -> bool:
     return type(value) in (int, float) or isinstance(value, np.integer | np.floating)
 
 
-def given_names(names: str | Iterable[str], example: Hashable) -> tuple[str, ...]:
+def split_names(names: str | Iterable[str]) -> tuple[str, ...]:
     """`names` may be one text, as in "stock,day"."""
-    found = tuple(map(str.strip, names.split(",") if isinstance(names, str) else map(str, names)))
+    return tuple(map(str.strip, names.split(",") if isinstance(names, str) else map(str, names)))
+
+
+def given_names(names: str | Iterable[str], example: Hashable) -> tuple[str, ...]:
+    found = split_names(names)
     if len(found) != (count := len(parts_of(example))):
         raise TabqError(
             f"state_names has {len(found)} names, but the state {example!r} has {count} "

@@ -74,7 +74,7 @@ class Problem:
     @property
     def fingerprint(self) -> Any:
         """Differs between two problems that are known to differ."""
-        return self.name, self.reason
+        return self.name
 
     @property
     def is_growing(self) -> bool:

@@ -15,12 +15,11 @@ from tabq.problems.catalogue import BUILT_INS, GAMES
 from tabq.problems.formats.readers import from_data, from_file, from_map, is_data
 from tabq.problems.grid import Grid
 from tabq.problems.gym_ids import closing_envs, make_env, parse_env_args
-from tabq.problems.gym_model import Env, changing_wrapper, mdp_from_env, reason_to_distrust
+from tabq.problems.gym_model import Env, reason_to_distrust, trusted_model
 from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import MDP
-from tabq.problems.model_env import ModelEnv, model_behind
 from tabq.problems.old_gym import adapting_notes, as_gymnasium, is_env
-from tabq.problems.parts import given_names, renamed
+from tabq.problems.parts import MetLabels, NamedLabels, given_names, split_names
 from tabq.problems.probabilities import UNIFORM_START, start_chances
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.files import (
@@ -63,28 +62,9 @@ def open_problem_or_game(source: object, **options: Any) -> Problem:
     if problem.model and problem.horizon and options:
         problem, aim = problem.base, aim or {"horizon": problem.horizon}
     if isinstance(problem, MDP):
-        if "start" in options:
-            notes = tuple(note for note in problem.notes if note != UNIFORM_START)
-            start = start_chances(options.pop("start"), problem.states)
-            problem = replace(problem, start=start, notes=notes)
-        if "state_names" in options:
-            names = given_names(
-                options.pop("state_names"), problem.states[int(problem.start.argmax())]
-            )
-            problem = replace(problem, states=renamed(problem.states, names))
-        if "time_limit" in options:
-            problem = replace(problem, time_limit=options.pop("time_limit"))
-        if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
-            problem = replace(problem, noise=np.full(len(problem.reward), noise))
+        problem = _shaped_model(problem, options)
     elif isinstance(problem, LiveEnv):
-        changes: dict[str, Any] = {
-            n: options.pop(n) for n in ("bins", "ranges", "state_names") if n in options
-        }
-        if "state" in options:
-            if not callable(function := function_or_value(options.pop("state"))):
-                raise TabqError(f"state must be a function, or FILE.py:NAME, not {function!r}.")
-            changes = {"state_function": function, "state_names": None} | changes
-        problem = replace(problem, **changes) if changes else problem
+        problem = _shaped_env(problem, options)
     refuse_unknown(options, known := declared(ProblemOptions))
     for name in options:
         kind = known[name].applies_to
@@ -146,9 +126,37 @@ def _open(source: object, options: dict[str, Any], has_aim: bool) -> Problem:
     return _from_env(make_env(name, options.pop("env_arg", ()), **extra), options)
 
 
+def _shaped_model(mdp: MDP, options: dict[str, Any]) -> MDP:
+    changes = _taken(options, "time_limit")
+    if "start" in options:
+        changes["start"] = start_chances(options.pop("start"), mdp.states)
+        changes["notes"] = tuple(note for note in mdp.notes if note != UNIFORM_START)
+    if "state_names" in options:
+        first = mdp.states[int(changes.get("start", mdp.start).argmax())]
+        kind = MetLabels if isinstance(mdp.states, MetLabels) else NamedLabels
+        changes["states"] = kind(mdp.states, given_names(options.pop("state_names"), first))
+    if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
+        changes["noise"] = np.full(len(mdp.reward), noise)
+    return replace(mdp, **changes) if changes else mdp
+
+
+def _shaped_env(live: LiveEnv, options: dict[str, Any]) -> LiveEnv:
+    changes = _taken(options, "bins", "ranges")
+    if "state" in options:
+        if not callable(function := function_or_value(options.pop("state"))):
+            raise TabqError(f"state must be a function, or FILE.py:NAME, not {function!r}.")
+        changes |= {"state_function": function, "state_names": ()}
+    if "state_names" in options:
+        changes["state_names"] = split_names(options.pop("state_names") or ())
+    return replace(live, **changes) if changes else live
+
+
+def _taken(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names if name in options}
+
+
 def _from_simulator(simulator: Simulator, options: dict[str, Any], has_aim: bool) -> Problem:
-    own = ("time_limit", *declared(SimulatorOptions))
-    given = {name: options.pop(name) for name in own if name in options}
+    given = _taken(options, "time_limit", *declared(SimulatorOptions))
     # The question about gamma waits until a discount is needed. An aim takes a time limit's place.
     settled = {"gamma", *given, *["time_limit"] * has_aim}
     for name, question in simulator.questions.items():
@@ -165,11 +173,5 @@ def _is_path(source: str | os.PathLike[str]) -> bool:
 
 
 def _from_env(env: Env, options: dict[str, Any]) -> Problem:
-    if "state" in options:
-        return LiveEnv(env, _NOT_AS_IT_IS, adapting_notes(env))
-    if (mdp := model_behind(env)) is not None:
-        return mdp
-    reason = reason_to_distrust(env)
-    if isinstance(env.unwrapped, ModelEnv):
-        reason = f"{changing_wrapper(env) or 'its own step or reset'} may change its model"
-    return mdp_from_env(env) if reason is None else LiveEnv(env, reason, adapting_notes(env))
+    reason = _NOT_AS_IT_IS if "state" in options else reason_to_distrust(env)
+    return LiveEnv(env, reason, adapting_notes(env)) if reason else trusted_model(env)

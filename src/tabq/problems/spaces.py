@@ -37,10 +37,17 @@ class States(Sequence[Hashable]):
         self.layout = layout
         numbers = _numbers(layout)
         self.digits = [digit for digit, _ in numbers]
-        self.intervals = [cut for _, cut in numbers if cut]
+        self.cuts = [cut for _, cut in numbers]
+        self.intervals = [cut for cut in self.cuts if cut]
         self.names = tuple(_names_in(layout, "state")) if "dict" in layout else ()
         self.room = math.prod(map(len, self.digits))  # every state has its row already
-        self._numbers = numbers
+        # For each number: how many places it has, where they begin, and its bins to the unit.
+        self._scales = [
+            (len(digit), cut[0], len(digit) / (cut[1] - cut[0]))
+            if cut
+            else (len(digit), digit[0], 0)
+            for digit, cut in numbers
+        ]
         # Arrays cannot be looked up, and real numbers seldom come again.
         self._remembers = all("range" in leaf for leaf in leaves(layout)) and "dict" not in layout
         self._rows: dict[Hashable, int] = {}
@@ -79,17 +86,19 @@ class States(Sequence[Hashable]):
         return self.layout
 
     def _row(self, observation: Any) -> int:
-        row, values = 0, []
+        row = 0
+        values: list[Any] = []
         for part in leaf_values(self.layout, observation):
             values += [part] if type(part) is int else np.asarray(part).ravel().tolist()
-        for (digit, cut), value in zip(self._numbers, values, strict=True):
-            if cut:
-                low, high, count = cut
+        for (count, first, per_unit), value in zip(self._scales, values, strict=True):
+            place = value - first
+            if per_unit:
                 # The outer bins reach to infinity. NaN passes both limits, and int refuses it.
-                value = min(max((value - low) * (count / (high - low)), 0), count - 1)
-            elif value != int(value):
+                place *= per_unit
+                place = 0 if place < 0 else count - 1 if place >= count else place
+            elif place % 1 or not 0 <= place < count:
                 raise ValueError(value)
-            row = row * len(digit) + digit.index(int(value))
+            row = row * count + int(place)
         return row
 
 
@@ -177,12 +186,14 @@ def leaves(layout: Layout) -> list[Layout]:
 
 def leaf_values(layout: Layout, observation: Any) -> list[Any]:
     """What an observation holds for each of `leaves(layout)`."""
-    if "dict" in layout and isinstance(observation, Mapping):
+    if "tuple" not in layout and "dict" not in layout:
+        return [observation]
+    if "dict" in layout and isinstance(observation, dict | Mapping):  # the first is quick to test
         observation = [observation[key] for key, _ in layout["dict"]]
-    if "tuple" in layout or "dict" in layout:
-        pairs = zip(_parts(layout), observation, strict=True)
-        return [value for part, content in pairs for value in leaf_values(part, content)]
-    return [observation]
+    values = []
+    for part, content in zip(_parts(layout), observation, strict=True):
+        values += leaf_values(part, content)
+    return values
 
 
 def _leaf_spaces(space: spaces.Space[Any]) -> list[spaces.Space[Any]]:

@@ -1,7 +1,6 @@
 """A live environment with a deadline: its observation becomes (steps left, observation)."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -40,8 +39,4 @@ class StepsLeft(gym.Wrapper[Any, Any, Any, Any]):
 
 def keeping_steps_left(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """A user's function of an observation, as a function of (steps left, observation)."""
-    return partial(_beside_steps_left, function)
-
-
-def _beside_steps_left(function: Callable[[Any], Any], timed: Any) -> Any:
-    return timed[0], function(timed[1])
+    return lambda timed: (timed[0], function(timed[1]))

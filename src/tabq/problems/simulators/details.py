@@ -4,6 +4,7 @@ import ast
 import linecache
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from numbers import Integral, Real
 from typing import Any
 
 from tabq.problems.simulators.hidden import Reachable
@@ -15,12 +16,12 @@ from tabq.problems.simulators.source import place, place_of, tree_of
 _DETAILS: dict[str, tuple[Any, str]] = {
     "state_names": (Iterable, ""),
     "all_actions": (Iterable, ""),
-    "gamma": (int | float, "the discount"),
-    "time_limit": (int, "the number of steps at which tabq cuts an episode short"),
+    "gamma": (Real, "the discount"),
+    "time_limit": (Integral, "the number of steps at which tabq cuts an episode short"),
     "costs": (bool, "whether step returns costs"),
     "exact": (bool, "whether tabq tries for an exact model"),
-    "max_states": (int | float, "a limit on tabq's model"),
-    "max_branches": (int | float, "a limit on tabq's model"),
+    "max_states": (Real, "a limit on tabq's model"),
+    "max_branches": (Real, "a limit on tabq's model"),
 }
 
 
@@ -48,22 +49,24 @@ def _uses(source: Any, name: str, value: object) -> Iterator[str]:
     reached = Reachable(source.step, source.actions, source.start)
     for function in reached.functions:
         code = function.__code__
-        if (tree := tree_of(function)) is None:
+        if (syntax := tree_of(function)) is None:
             yield from [place_of(function)] * (name in code.co_names)
             continue
         is_local = name in (*code.co_varnames, *code.co_cellvars)
-        is_default = any(default is value for default in function.__defaults__ or ())
+        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        is_default = any(default is value for default in defaults)
         shown = function.__globals__ | ({name: value if is_default else None} if is_local else {})
-        yield from (place(code.co_filename, line) for line in _lines(tree, name, value, shown))
+        yield from (place(code.co_filename, line) for line in _lines(syntax, name, value, shown))
     for step in reached.functions[:1]:
         filename, shown = step.__code__.co_filename, step.__globals__ | {name: value}
         needed = reached.read | {"start", "actions", "step"}
         with suppress(SyntaxError):  # the file has been edited since
-            for line in list(_set_up(ast.parse("".join(linecache.getlines(filename)))))[::-1]:
-                bound = {_name_of(node) for target in line.targets for node in ast.walk(target)}
+            tree = ast.parse("".join(linecache.getlines(filename)))
+            for targets, given in list(_set_up(tree))[::-1]:
+                bound = {_name_of(node) for target in targets for node in ast.walk(target)}
                 if name not in bound and (bound - {"self", ""}) & needed:
-                    needed |= set(map(_name_of, ast.walk(line.value)))
-                    yield from (place(filename, n) for n in _lines(line.value, name, value, shown))
+                    needed |= set(map(_name_of, ast.walk(given)))
+                    yield from (place(filename, n) for n in _lines(given, name, value, shown))
 
 
 def _lines(tree: ast.AST, name: str, value: object, shown: Mapping[str, object]) -> Iterator[int]:
@@ -78,13 +81,22 @@ def _lines(tree: ast.AST, name: str, value: object, shown: Mapping[str, object])
                     yield node.lineno
 
 
-def _set_up(node: ast.AST) -> Iterator[ast.Assign]:
-    """The assignments that are made once: in a module, a class or a constructor."""
+def _set_up(node: ast.AST) -> Iterator[tuple[list[ast.expr], ast.expr]]:
+    """What is stored before any step, in a module, a class or a constructor, and its source."""
     for line in ast.iter_child_nodes(node):
-        if isinstance(line, ast.Assign):
-            yield line
-        elif isinstance(line, ast.ClassDef) or _name_of(line) in ("__init__", "__post_init__"):
-            yield from _set_up(line)
+        match line:
+            case ast.Assign(targets, given):
+                yield targets, given
+            case ast.AnnAssign(into, _, ast.expr() as given) | ast.AugAssign(into, _, given):
+                yield [into], given
+            case ast.Expr(ast.Call(ast.Attribute(into, "append" | "extend" | "update")) as given):
+                yield [into], given
+            case ast.FunctionDef(name) if name not in ("__init__", "__post_init__"):
+                continue
+            case ast.If(ast.Compare(ast.Name("__name__"))):
+                continue
+            case ast.stmt():
+                yield from _set_up(line)
 
 
 def _name_of(node: ast.AST) -> str:

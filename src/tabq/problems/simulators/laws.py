@@ -23,15 +23,13 @@ ALL_IN_THE_STATE = (
 class NotExact(BaseException):
     """Why a simulator has no model. Not an Exception, so that users' handlers let it pass."""
 
-    is_hidden = False  # the state is not all that the next step depends on
-
     def __init__(self, cause: str, remedy: str, place: str | None = None) -> None:
         place = current_place() if place is None else place
         super().__init__(f"{cause}{f', at {place}' if place else ''}. {remedy}")
 
 
 class HiddenState(NotExact):
-    is_hidden = True
+    """The state is not all that the next step depends on."""
 
 
 class Law(NamedTuple):

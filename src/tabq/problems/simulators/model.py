@@ -60,11 +60,9 @@ class _Enumeration:
                 self._actions,
                 self._outcomes,
                 max_states=2**31 - 1,
-                costs=simulator.costs,
                 name=simulator.name,
-                gamma=simulator.gamma,
-                gamma_question=simulator.questions.get("gamma", ""),
                 time_limit=simulator.time_limit,
+                **simulator.goal,
             )
             self._check_surroundings()
             self._check_tails()

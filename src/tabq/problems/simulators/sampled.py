@@ -17,7 +17,7 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.parts import NamedLabels, is_number, parts_of, plain_label
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.growth import refuse_endless_growth
-from tabq.problems.simulators.laws import NotExact
+from tabq.problems.simulators.laws import HiddenState, NotExact
 from tabq.problems.simulators.model import exact_model
 from tabq.problems.simulators.simulator import Simulator
 
@@ -35,14 +35,14 @@ def open_simulator(simulator: Simulator, reason: str = "") -> Problem:
         try:
             return exact_model(simulator)
         except NotExact as why:
-            reason, is_markov = str(why), not why.is_hidden
+            reason, is_markov = str(why), not isinstance(why, HiddenState)
     env: Any = SimulatorEnv(simulator, is_markov)
     names = simulator.names_for(env.samples[0])
     if is_markov and simulator.exact and not is_regrouped:
         refuse_endless_growth(simulator, env.samples[0])
     if simulator.time_limit:
         env = gym.wrappers.TimeLimit(env, simulator.time_limit)
-    return SampledSimulator(env, reason, state_names=names)
+    return SampledSimulator(env, reason, state_names=names, **simulator.goal)
 
 
 class SimulatorEnv(gym.Env[Any, Any]):
@@ -103,6 +103,9 @@ class SimulatorEnv(gym.Env[Any, Any]):
 
 @dataclass(frozen=True, eq=False)
 class SampledSimulator(LiveEnv):
+    gamma: float | None = None
+    gamma_question: str = ""
+    costs: bool = False
     handling = "The simulator was sampled"
 
     @cached_property
@@ -112,18 +115,6 @@ class SampledSimulator(LiveEnv):
     @cached_property
     def actions(self) -> Any:
         return self._env.labels
-
-    @property
-    def gamma(self) -> float | None:  # type: ignore[override]
-        return self._env.simulator.gamma
-
-    @property
-    def gamma_question(self) -> str:  # type: ignore[override]
-        return self._env.simulator.questions.get("gamma", "")
-
-    @property
-    def costs(self) -> bool:  # type: ignore[override]
-        return self._env.simulator.costs
 
     @property
     def cautions(self) -> list[str]:

@@ -140,6 +140,12 @@ class Simulator:
         return given_names(self.state_names, state)
 
     @property
+    def goal(self) -> dict[str, Any]:
+        """The fields that its problem takes from it, whether that is exact or sampled."""
+        question = self.questions.get("gamma", "")
+        return {"gamma": self.gamma, "gamma_question": question, "costs": self.costs}
+
+    @property
     def action_names(self) -> tuple[str, ...]:
         name = self._names[1]
         return (name,) if name and name not in _NOT_NAMES else ()
