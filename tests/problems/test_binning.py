@@ -21,6 +21,7 @@ def states(space, bins, ranges=None, seen=()):
 def test_bins_by_hand():
     binned = states(PLANE, "5,2", "0:10,-1:1")
     assert len(binned) == 10
+    assert states(PLANE, 3, np.array([-1, 1])).intervals == [(-1, 1, 3)] * 2
     points = ([0, -1], [1.99, 0], [2, -0.01], [10, 1], [-99, np.inf])
     assert [binned[binned.number(p)] for p in points] == [(0, 0), (0, 1), (1, 0), (4, 1), (0, 1)]
 

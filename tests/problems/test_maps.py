@@ -120,6 +120,20 @@ def test_an_option_for_another_kind_of_problem_is_refused():
         tabq.solve("FrozenLake-v1", slip=0.1)
 
 
+@pytest.mark.parametrize(
+    ("problem", "option", "message"),
+    [
+        ("gridworld", "wind", "wind needs 4 numbers"),
+        ("gridworld", "legend", "Cannot read the legend '3'"),
+        ("Blackjack-v1", "state_names", "has 3 parts"),
+        ("FrozenLake-v1", "env_arg", "KEY=VALUE"),
+    ],
+)
+def test_a_number_in_place_of_a_list_gets_a_clear_error(problem, option, message):
+    with pytest.raises(TabqError, match=message):
+        tabq.train(problem, **{option: 3})
+
+
 def test_a_row_of_spaces_never_vanishes():
     assert Grid.parse("S.#\n   \n#.G\n").rows == ("S.#", "...", "#.G")
     assert Grid.parse("\n    S.\n    \n    .G\n    ").rows == ("S.", ".G")

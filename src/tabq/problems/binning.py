@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,7 @@ def _each(option: str, given: Any, n_numbers: int, name: str) -> list[Any]:
         parts = re.split(r"\s*[,x]\s*" if option == "bins" else ",", given.strip())
     else:
         parts = list(given) if np.iterable(given) else [given]
-    if option == "ranges" and len(parts) == 2 and all(isinstance(p, int | float) for p in parts):
+    if option == "ranges" and len(parts) == 2 and all(isinstance(p, Real) for p in parts):
         parts = [parts]
     if len(parts) not in (1, n_numbers):
         raise TabqError(

@@ -58,7 +58,7 @@ def outcomes_of_functions(
         return f"In state {list(states)[state]!r}, action {list(choices)[action]!r}"
 
     if not real:
-        raise TabqError(f"The start {start!r} has no actions, so there is nothing to do.")
+        raise TabqError(f"The start {waiting[0]!r} has no actions, so there is nothing to do.")
     source, taken, arrival, ends = np.asarray(whole).reshape(-1, 4).T
     chances, rewards = np.asarray(real).reshape(-1, 2).T
     chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)

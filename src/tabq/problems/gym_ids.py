@@ -111,7 +111,8 @@ def parse_env_args(env_arg: EnvArgs) -> dict[str, Any]:
     if isinstance(env_arg, Mapping):
         return dict(env_arg)
     arguments: dict[str, Any] = {}
-    for text in [env_arg] if isinstance(env_arg, str) else env_arg:
+    is_list = isinstance(env_arg, Iterable) and not isinstance(env_arg, str)
+    for text in map(str, env_arg if is_list else [env_arg]):
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals):
             raise TabqError(f"env_arg must look like KEY=VALUE, not {text!r}.")

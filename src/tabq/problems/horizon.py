@@ -80,6 +80,7 @@ class Unrolled(MDP):
     """
 
     _base: MDP
+    horizon: int
 
     def __init__(self, base: MDP, horizon: int) -> None:
         require_table(horizon * base.n_states, base.n_actions, "Use a shorter horizon.")
@@ -89,18 +90,18 @@ class Unrolled(MDP):
         vars(self).update({name: getattr(base, name) for name in shared} | own)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Unrolled, (self.base, self.time_limit)
+        return Unrolled, (self.base, self.horizon)
 
     @property
     def base(self) -> MDP:
         return self._base
 
     def noted(self, *notes: str) -> "Unrolled":
-        return Unrolled(self.base.noted(*notes), self._steps)
+        return Unrolled(self.base.noted(*notes), self.horizon)
 
     def state_index(self, state: Any) -> int:
-        left, own = steps_and_state(state, self._steps)
-        return (self._steps - left) * self.base.n_states + self.base.state_index(own)
+        left, own = steps_and_state(state, self.horizon)
+        return (self.horizon - left) * self.base.n_states + self.base.state_index(own)
 
     @cached_property
     def start(self) -> Floats:
@@ -108,11 +109,11 @@ class Unrolled(MDP):
 
     @cached_property
     def allowed(self) -> Bools:
-        return np.tile(self.base.allowed, (self._steps, 1))
+        return np.tile(self.base.allowed, (self.horizon, 1))
 
     @cached_property
     def expected_reward(self) -> Floats:
-        return np.tile(self.base.expected_reward, (self._steps, 1))
+        return np.tile(self.base.expected_reward, (self.horizon, 1))
 
     @cached_property
     def reward_range(self) -> RewardRange:
@@ -121,10 +122,10 @@ class Unrolled(MDP):
 
     @cached_property
     def reachable(self) -> Bools:
-        base, reached = self.base, np.zeros((self._steps, self.base.n_states), dtype=bool)
+        base, reached = self.base, np.zeros((self.horizon, self.base.n_states), dtype=bool)
         counts = np.diff(base.offsets[:: base.n_actions])
         reached[0] = (base.start > 0) & base.allowed.any(axis=1)
-        for step in range(1, self._steps):
+        for step in range(1, self.horizon):
             taken = np.repeat(reached[step - 1], counts) & ~base.terminated
             reached[step, base.next_state[taken]] = True
             if (reached[step] == reached[step - 1]).all():
@@ -139,8 +140,8 @@ class Unrolled(MDP):
     @cached_property
     def offsets(self) -> Ints:
         count = len(self.base.reward)
-        offsets = self.base.offsets[:-1] + count * np.arange(self._steps)[:, None]
-        return np.append(offsets, count * self._steps)
+        offsets = self.base.offsets[:-1] + count * np.arange(self.horizon)[:, None]
+        return np.append(offsets, count * self.horizon)
 
     @cached_property
     def probability(self) -> Floats:
@@ -149,8 +150,8 @@ class Unrolled(MDP):
     @cached_property
     def next_state(self) -> Ints:
         targets = self._copies(self.base.next_state)
-        later = np.minimum(np.arange(1, self._steps + 1, dtype=np.int32), self._steps - 1)
-        targets.reshape(self._steps, -1)[:] += self.base.n_states * later[:, None]
+        later = np.minimum(np.arange(1, self.horizon + 1, dtype=np.int32), self.horizon - 1)
+        targets.reshape(self.horizon, -1)[:] += self.base.n_states * later[:, None]
         return np.asarray(targets)
 
     @cached_property
@@ -167,16 +168,12 @@ class Unrolled(MDP):
     def noise(self) -> Floats | None:
         return None if self.base.noise is None else self._copies(self.base.noise)
 
-    @property
-    def _steps(self) -> int:
-        return self.n_states // self.base.n_states
-
     def _copies(self, column: Any) -> np.ndarray[Any, Any]:
         if "_fits" not in vars(self):
-            what = f"A copy of {self.name} for each of {self._steps:,} steps"
+            what = f"A copy of {self.name} for each of {self.horizon:,} steps"
             advice = "Use a shorter horizon, or `solve`, which needs no copies."
-            require_memory(self._steps * len(column) * BYTES_PER_OUTCOME, what, advice)
-            if self._steps * len(column) >= 2**31:
+            require_memory(self.horizon * len(column) * BYTES_PER_OUTCOME, what, advice)
+            if self.horizon * len(column) >= 2**31:
                 raise TabqError(f"{what} would have over 2³¹ outcomes. {advice}")
             vars(self)["_fits"] = True
-        return np.tile(column, self._steps)
+        return np.tile(column, self.horizon)

@@ -61,7 +61,8 @@ def is_like_map(text: str, any_letters: bool = False) -> bool:
 
 def parse_setting(name: str, given: Any) -> Any:
     """A setting's checked value, from that or from its text."""
-    words = given.replace(",", " ").split() if isinstance(given, str) else given
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    words = given if is_list else str(given).replace(",", " ").split()
     match name:
         case "legend":
             return _parse_legend(given)
@@ -78,12 +79,10 @@ def parse_setting(name: str, given: Any) -> Any:
 
 def _parse_legend(legend: str | Mapping[str, Any]) -> dict[str, Any]:
     """Each letter's meaning: one of the usual cells, or the reward of an exit."""
-    if isinstance(legend, str):
-        if _LEGEND_ENTRY.sub("", legend).strip():
-            raise TabqError(
-                f"Cannot read the legend {legend!r}. Write it like w=wall,a=start,b=10."
-            )
-        legend = dict(_LEGEND_ENTRY.findall(legend))
+    if not isinstance(legend, Mapping):
+        if _LEGEND_ENTRY.sub("", text := str(legend)).strip():
+            raise TabqError(f"Cannot read the legend {text!r}. Write it like w=wall,a=start,b=10.")
+        legend = dict(_LEGEND_ENTRY.findall(text))
     meanings: dict[str, Any] = {}
     for letter, meaning in legend.items():
         cell = KINDS.get(str(meaning).lower()) or ALPHABET.get(str(meaning))

@@ -56,7 +56,8 @@ def is_number(value: Any) -> bool:
 
 def split_names(names: str | Iterable[str]) -> tuple[str, ...]:
     """`names` may be one text, as in "stock,day"."""
-    return tuple(map(str.strip, names.split(",") if isinstance(names, str) else map(str, names)))
+    is_list = isinstance(names, Iterable) and not isinstance(names, str)
+    return tuple(str(name).strip() for name in (names if is_list else str(names).split(",")))
 
 
 def given_names(names: str | Iterable[str], example: Hashable) -> tuple[str, ...]:
