@@ -314,3 +314,9 @@ def test_a_table_of_grouped_states_may_ignore_the_steps_left():
 def test_a_dict_of_actions_holds_at_every_step_of_a_horizon(kind):
     problem, options = PROBLEMS[kind]()
     assert tabq.evaluate(problem, PLAN, horizon=2, gamma=1, **options).value == 1 + 3
+
+
+def test_a_column_headed_q_holds_values_whatever_they_add_up_to():
+    rows = [(rung, action, q) for rung in RUNGS for action, q in enumerate([0.3, 0.7])]
+    table = pd.DataFrame(rows, columns=["state", "action", "q"])
+    assert tabq.evaluate(SIMULATOR, table).value == WORTH["leap"]

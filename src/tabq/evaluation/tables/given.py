@@ -114,7 +114,7 @@ def _for_every_step(problem: Problem, entries: Entries) -> Entries:
 
 def _chances(problem: Problem, entries: Entries) -> Floats | None:
     """Rows that add up to 1 are chances. Where each has one entry, either reading acts alike."""
-    if entries.policy is not None and (entries.policy >= 0).any():
+    if entries.policy is not None:  # its column is headed q
         return None
     q = entries.q if entries.given is None else np.where(entries.given, entries.q, 0)
     matters = problem.model.reachable if problem.model else problem.allowed.any(axis=1)

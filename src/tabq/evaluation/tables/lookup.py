@@ -24,7 +24,7 @@ _MOVES = {
 
 class Entries(NamedTuple):
     q: Floats
-    policy: Ints | None = None  # -1 where none is named
+    policy: Ints | None = None  # only for what are known to be values; -1 where none is named
     given: Bools | None = None  # None if every entry is
     notes: tuple[str, ...] = ()  # how the table was read, where that was a guess
 

@@ -147,7 +147,7 @@ def _from_matrix(matrix: MatrixRows, lookup: Lookup) -> Entries:
         state = _labelled_rows([from_cell(cells[0]) for cells in rows], lookup)
     action = _named_columns(header[-n_actions:], lookup)
     every = (np.repeat(state, n_actions), np.tile(action, len(state)), q.ravel())
-    return Entries.at(lookup, *every, np.zeros(q.size, dtype=bool))
+    return Entries.at(lookup, *every, np.zeros(q.size, dtype=bool))._replace(policy=None)
 
 
 def _is_heading(rows: Texts, n_states: int, n_actions: int) -> bool:
