@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from filelock import FileLock
+from numba.core.caching import NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
@@ -49,20 +50,21 @@ def compiled(function: Function) -> Function:
     except RuntimeError:  # nowhere to write a cache
         return uncached(function)
     folder, compile_or_load = Path(dispatcher.stats.cache_path), dispatcher.compile
-    lock = FileLock(folder / f"{function.__name__}.lock")
+    # Two processes that add to one cache index at once can swap each other's entries. They compile
+    # outside the lock, since each may want the kernel for other types.
+    lock, disk = FileLock(folder / f"{function.__name__}.lock"), dispatcher._cache
+    disk.load_overload, disk.save_overload = lock(disk.load_overload), lock(disk.save_overload)
 
-    def compile_alone(signature: Any) -> Any:
-        with starting_up():
+    def compile_once(signature: Any) -> Any:
+        with starting_up(), global_compiler_lock, _no_garbage_collection():
             try:
-                # Two processes that add to one cache index at once can swap each other's entries.
-                with global_compiler_lock, lock, _no_garbage_collection():
-                    _remove_old_caches(folder, digest)
-                    return compile_or_load(signature)
+                _remove_old_caches(folder, digest)
+                return compile_or_load(signature)
             except OSError:  # a full disk: go on without saving
-                dispatcher._cache.disable()
+                dispatcher._cache = NullCache()
                 return compile_or_load(signature)
 
-    dispatcher.compile = compile_alone
+    dispatcher.compile = compile_once
     return cast(Function, dispatcher)
 
 
