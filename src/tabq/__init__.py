@@ -1,8 +1,6 @@
 """tabq: Q-learning that you can check."""
 
-import re
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tabq.errors import TabqError
@@ -36,10 +34,34 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# Editors read the imports above. Each runs on first use, so that `tabq --help` does not wait for
-# NumPy and Numba.
-_IMPORTS = re.findall(r"from (\S+) import (\w+) as", Path(__file__).read_text("utf-8"))
-_HOMES = {name: module for module, name in _IMPORTS}
+# Loaded on first use, so that `tabq --help` does not wait for NumPy and Numba.
+_HOMES = {
+    "Agent": "tabq.learning.tabular.agent",
+    "Explorer": "tabq.learning.tabular.parts",
+    "Rule": "tabq.learning.tabular.parts",
+    "Game": "tabq.games.game",
+    "Grid": "tabq.problems.grid",
+    "MDP": "tabq.problems.mdp",
+    "Simulator": "tabq.problems.simulators.simulator",
+    "Interrupted": "tabq.interruption",
+    "Run": "tabq.training.table_run",
+    "Solution": "tabq.results.solving",
+    "evaluate": "tabq.results.evaluating",
+    "fit": "tabq.offline.fitting",
+    "write_log": "tabq.offline.logging_episodes",
+    "check": "tabq.checking.check",
+    "compare": "tabq.comparison.comparing",
+    "Experiment": "tabq.training.experiment",
+    "DeepRun": "tabq.training.network_run",
+    "Diverged": "tabq.learning.approximate.training",
+    "Fit": "tabq.offline.result",
+    "Comparison": "tabq.comparison.comparing",
+    "grade": "tabq.results.grading",
+    "lab": "tabq.laboratory.launch",
+    "load": "tabq.loading.loading",
+    "solve": "tabq.results.solving",
+    "train": "tabq.training.train",
+}
 
 __all__ = ["TabqError"]
 __all__.extend(_HOMES)

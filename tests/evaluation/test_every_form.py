@@ -215,6 +215,24 @@ def test_an_array_with_spare_rows_is_not_confused_with_one_for_each_step():
     assert tabq.evaluate(shop(0), [3] * 15).value == tabq.evaluate(shop(0), 3).value
 
 
+def test_an_array_follows_the_order_in_which_the_actions_were_listed():
+    fares = tabq.Simulator(0, [30, 10, 20], lambda s, fare, rng: (s, fare, True))
+    assert tabq.evaluate(fares, [[9, 0, 0]]).value == 30
+    with pytest.raises(TabqError, match="not as they were listed"):
+        tabq.evaluate(replace(fares, exact=False), [[9, 0, 0]])
+
+
+def test_a_flat_table_for_every_step_is_not_indexed_by_the_state():
+    best = tabq.solve(SIMULATOR, horizon=2)
+    with pytest.raises(TabqError, match="for each step and state"):
+        tabq.evaluate(replace(SIMULATOR, exact=False), best.q, horizon=2)
+
+
+def test_a_rules_chances_must_add_up():
+    with pytest.raises(TabqError, match=r"add up to 0\.8"):
+        tabq.evaluate(SIMULATOR, lambda rung: {0: 0.5, 1: 0.3})
+
+
 def test_an_array_is_refused_where_its_order_is_unclear():
     def step(state, action, rng):
         return "dry" if state == "wet" else "wet", action

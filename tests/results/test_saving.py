@@ -74,6 +74,28 @@ def test_runs_saved_in_format_2_open_and_go_on(name):
         assert tabq.train(problem, resume=result, steps=10).steps == then["steps"] + 10
 
 
+FORMAT_3 = json.loads((FIXTURES / "summaries-v3.json").read_text())
+
+
+@pytest.mark.parametrize("name", FORMAT_3)
+def test_runs_saved_in_format_3_open_and_go_on(name):
+    result, then = tabq.load(FIXTURES / name), FORMAT_3[name]
+    assert {key: result.summary()[key] for key in then} == pytest.approx(then)
+    if name.startswith("train"):
+        problem = "Blackjack-v1" if "live" in name else None
+        assert tabq.train(problem, resume=result, steps=10).steps == then["steps"] + 10
+
+
+def test_a_run_whose_simulator_now_lists_its_states_in_another_order_goes_on():
+    def step(stock, order, rng):
+        return max(stock - 1, 0) + order, min(stock, 1) - 0.4 * order
+
+    shop = tabq.Simulator(2, lambda stock: [0, 1] if stock < 2 else [0], step)
+    run = tabq.train(shop, resume=FIXTURES / "train-simulator-v2.npz", steps=1000)
+    assert list(run.states) == [2, 1, 0] and list(tabq.solve(shop).states) == [0, 1, 2]
+    assert run.steps == 1010 and tabq.grade(shop, run).regret == run.grade.regret == 0
+
+
 def test_a_comparison_saved_by_the_first_release_goes_on(tmp_path):
     for path in FIXTURES.glob("compare-v1.*"):
         shutil.copy(path, tmp_path)

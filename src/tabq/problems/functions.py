@@ -63,7 +63,10 @@ def outcomes_of_functions(
     chances, rewards = np.asarray(real).reshape(-1, 2).T
     chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)
     labels, row = _in_order(list(states), np.unique(source).tolist())
-    names, column = _in_order(list(choices), range(len(choices) * callable(actions)))
+    is_listed = len(np.unique(taken[source == source[0]])) == len(
+        choices
+    )  # in the user's own order
+    names, column = _in_order(list(choices), () if is_listed else range(len(choices)))
     return {
         "states": labels,
         "actions": names,

@@ -19,7 +19,7 @@ class NamedLabels(list[Hashable]):
 
 
 class MetLabels(NamedLabels):
-    """Labels that a search found. Unless they are numbers, the user cannot know their order."""
+    """Labels in an order that the user did not give, and can know only if they are numbers."""
 
 
 def numbers_in(label: Any) -> tuple[Any, ...]:

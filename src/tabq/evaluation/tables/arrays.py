@@ -52,6 +52,18 @@ def read_by_state(given: Any, problem: Problem, example: Any) -> Entries:
     if not (count := len(numbers_in(own))):
         raise TabqError(f"An array cannot be indexed by a state such as {own!r}. {_BY_LABEL}")
 
+    if isinstance(problem.actions, MetLabels):
+        raise TabqError(
+            f"It is unclear which of the array's actions is which: {problem.name} has them in the "
+            f"order {listed(problem.actions)}, and not as they were listed. List them so, or give "
+            "a function or a dict that names them."
+        )
+    if steps and count == 1 < steps < len(np.atleast_1d(array)) and len(array) % steps == 0:
+        raise TabqError(
+            f"An array of shape {array.shape} could have a row for each state, or for each step "
+            f"and state. For the second, give it an axis of {steps:,} steps. {_BY_LABEL}"
+        )
+
     def fits(shape: Shape) -> bool:
         return len(shape) == count or (len(shape) == count + 1 and shape[0] == steps)
 

@@ -14,7 +14,7 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, tell
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
-from tabq.problems.parts import NamedLabels, is_number, parts_of, plain_label
+from tabq.problems.parts import MetLabels, NamedLabels, is_number, parts_of, plain_label
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.growth import refuse_endless_growth
 from tabq.problems.simulators.laws import HiddenState, NotExact
@@ -51,7 +51,9 @@ class SimulatorEnv(gym.Env[Any, Any]):
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
         self.samples, actions = _survey(simulator, is_markov)
-        self.labels = NamedLabels(actions, simulator.action_names)
+        listed = simulator.all_actions or simulator.actions
+        is_reordered = not callable(listed) and list(listed) != actions
+        self.labels = (MetLabels if is_reordered else NamedLabels)(actions, simulator.action_names)
         self.action_space = spaces.Discrete(len(actions))
         rows = [parts_of(state) for state in self.samples]
         self.observation_space = spaces.Space()

@@ -97,4 +97,5 @@ def log_axis(axis: Any) -> None:
     """A logarithmic axis, labelled 10, 1k, 1M."""
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
     axis.set_major_formatter(lambda value, _: short(value))
-    axis.set_minor_formatter(lambda value, _: "")
+    low, high = axis.get_view_interval()
+    axis.set_minor_formatter(lambda value, _: short(value) if high < 10 * low else "")
