@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -46,9 +46,14 @@ DRAWN = {
 }
 
 
+@cache
+def made(name):
+    return DRAWN[name]()
+
+
 @pytest.mark.parametrize("name", DRAWN)
 def test_every_result_draws_itself(name, tmp_path):
-    result = DRAWN[name]()
+    result = made(name)
     result.plot(tmp_path / "plot.png")
     assert len(np.unique(np.array(Image.open(tmp_path / "plot.png").convert("L")))) > 50
     assert "data:image/png;base64," in result._repr_html_()
@@ -59,7 +64,7 @@ def test_no_kind_of_result_that_draws_is_left_out():
     def kinds_under(kind):
         return {each for below in kind.__subclasses__() for each in kinds_under(below)} | {kind}
 
-    tested = {type(make()) for make in DRAWN.values()}
+    tested = {type(made(name)) for name in DRAWN}
     assert {kind for kind in kinds_under(Result) if not kind.__subclasses__()} - tested <= {
         Check, Checks, Grades
     }  # fmt: skip

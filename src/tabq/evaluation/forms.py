@@ -133,6 +133,8 @@ def _holds_actions(problem: Problem, table: Mapping[Any, Any]) -> bool:
         return False
     if any(isinstance(v, tuple) and actions.find(v) is None for v in single):  # a row of values
         return False
+    if all(isinstance(v, str) and actions.find(v) is not None for v in single):
+        return True
     if not (problem.is_growing or problem.base.horizon):  # a live problem cannot shed its horizon
         lookup = Lookup(problem.base)
         return any(lookup.find("state", key) is not None for key in table)
