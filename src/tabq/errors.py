@@ -82,6 +82,15 @@ def reading(path: object) -> Iterator[None]:
         raise TabqError(f"{path} is damaged, or is not a run saved by tabq ({cause}).") from None
 
 
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Puts the place before any error's message."""
+    try:
+        yield
+    except TabqError as error:
+        raise TabqError(f"{place}: {error.args[0]}", *error.args[1:]) from None
+
+
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))

@@ -8,7 +8,7 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import compiled, inlined_method
-from tabq.errors import TabqError
+from tabq.errors import TabqError, naming
 from tabq.games.repeated import RepeatedGame
 from tabq.instructions import unsigned
 from tabq.learning.tabular.choices import LearnerSettings, applicable, chosen
@@ -209,11 +209,9 @@ def _training(game: RepeatedGame, index: int, shared: LearnerSettings) -> Traini
         return Training(_task(game, index), _settled(game, index, fixed).changed(alpha=0.0))
     if player.settings.keys() & _EXPLORING:
         given = {name: value for name, value in given.items() if name not in _EXPLORING}
-    try:
+    with naming(f"For player {index + 1}"):
         given = applicable(given | dict(player.settings)) | dict(player.settings)
         return Training(_task(game, index), _settled(game, index, given))
-    except TabqError as error:
-        raise TabqError(f"For player {index + 1}: {error}") from None
 
 
 def _settled(game: RepeatedGame, index: int, given: dict[str, Any]) -> LearnerSettings:

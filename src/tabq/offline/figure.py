@@ -10,8 +10,8 @@ from tabq.evaluation.q_table import QTable
 from tabq.offline.appraisal import THIN, Appraisal
 from tabq.problems.problem import Problem
 from tabq.reports.figures.panels import table_figure
-from tabq.reports.figures.plots import COLOURS, FAINT, short
-from tabq.reports.report import own_terms
+from tabq.reports.figures.plots import COLOURS, FAINT
+from tabq.reports.report import own_terms, short
 
 _BANDS = (1, 2, THIN, 20, 100, 1000, 10_000)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tabq.errors import TabqError, number, one_of, whole_number
+from tabq.errors import TabqError, naming, number, one_of, whole_number
 from tabq.problems.labels import listed
 
 START, FLOOR, WALL, GOAL, HOLE, CLIFF = "S", ".", "#", "G", "H", "C"
@@ -26,13 +26,11 @@ def parse_map(text: str, legend: str | Mapping[str, Any] | None = None) -> dict[
     lines: dict[int, str] = {}
     for line_number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
         if match := _SETTING_LINE.fullmatch(line):
-            try:
+            with naming(f"Line {line_number}"):
                 name = one_of("setting", match[1].replace(" ", "_"), SETTINGS)
                 if name in settings:
                     raise TabqError(f"{name} is set twice.")
                 settings[name] = parse_setting(name, match[2].strip())
-            except TabqError as error:
-                raise TabqError(f"Line {line_number}: {error}") from None
         elif line:
             lines[line_number] = line
     meanings = settings.pop("legend", {}) | _parse_legend(legend or {})

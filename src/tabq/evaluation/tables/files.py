@@ -9,7 +9,7 @@ import numpy as np
 
 import tabq
 from tabq.arrays import require_memory
-from tabq.errors import TabqError, reading
+from tabq.errors import TabqError, naming, reading
 from tabq.files import decoded, read_bytes
 from tabq.problems.formats.contents import (
     PICKLE,
@@ -20,7 +20,7 @@ from tabq.problems.formats.contents import (
     whole_text,
 )
 from tabq.problems.formats.keys import parse_json
-from tabq.problems.tables.kinds import is_table_file, naming
+from tabq.problems.tables.kinds import is_table_file
 
 _EXPORT = (
     "f = lambda x: {str(k): f(v) for k, v in x.items()} if hasattr(x, 'items') else x; "

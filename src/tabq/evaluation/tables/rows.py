@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Ints
-from tabq.errors import TabqError
+from tabq.errors import TabqError, naming
 from tabq.evaluation.tables.lookup import TRANSPOSED, Entries, Lookup
 from tabq.problems.labels import as_number, from_cell
 from tabq.problems.probabilities import normalised
 from tabq.problems.problem import Problem
 from tabq.problems.tables.columns import NAMES, Roles, Schema, plain_name
-from tabq.problems.tables.kinds import name_of, naming, open_source
+from tabq.problems.tables.kinds import name_of, open_source
 from tabq.problems.tables.matrix_rows import MatrixRows, Texts, is_lettered, matrix_rows
 from tabq.problems.tables.reading import Table
 from tabq.problems.tables.records import NUMBER

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.errors import TabqError
+from tabq.errors import TabqError, naming
 from tabq.files import decoded
 from tabq.problems.formats.cassandra import is_cassandra, mdp_from_cassandra
 from tabq.problems.formats.contents import (
@@ -25,7 +25,7 @@ from tabq.problems.grid import Grid
 from tabq.problems.maps import is_like_map, parse_setting
 from tabq.problems.mdp import MDP
 from tabq.problems.tables.columns import Schema
-from tabq.problems.tables.kinds import is_frame, is_table_file, naming
+from tabq.problems.tables.kinds import is_frame, is_table_file
 from tabq.problems.tables.matrix_rows import matrix_rows
 from tabq.problems.tables.models import NEEDED, mdp_from_table
 from tabq.problems.tables.records import text_sheet

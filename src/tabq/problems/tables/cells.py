@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Ints
-from tabq.errors import TabqError
+from tabq.errors import TabqError, naming
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.tables import times
 from tabq.problems.tables.columns import Schema, Use
 from tabq.problems.tables.database import csv_columns
 from tabq.problems.tables.frames import as_coded
-from tabq.problems.tables.kinds import name_of, naming, open_source
+from tabq.problems.tables.kinds import name_of, open_source
 from tabq.problems.tables.numbers import number_fault, read_numbers
 from tabq.problems.tables.records import HEAD, NUMBER, Sheet
 from tabq.problems.tables.values import Cell, Coded, Column, fault_of

@@ -1,8 +1,6 @@
 """Telling a table from other kinds of problem, and opening it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,15 +38,6 @@ def name_of(source: object) -> str:
     if not (isinstance(source, str | os.PathLike) or is_frame(source)):
         raise TabqError(f"A table is a path or a data frame, not {type(source).__name__}.")
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data frame"
-
-
-@contextmanager
-def naming(place: object) -> Iterator[None]:
-    """Puts the place before any error's message."""
-    try:
-        yield
-    except TabqError as error:
-        raise TabqError(f"{place}: {error.args[0]}", *error.args[1:]) from None
 
 
 def open_source(given: object, likeness: Likeness, sheet: str | None) -> Sheet | Frame:

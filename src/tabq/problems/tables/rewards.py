@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.errors import TabqError
+from tabq.errors import TabqError, naming
 from tabq.problems.labels import LabelIndex, from_cell, listed
 from tabq.problems.tables.columns import ColumnNames, Roles, Schema
-from tabq.problems.tables.kinds import name_of, naming
+from tabq.problems.tables.kinds import name_of
 from tabq.problems.tables.matrix_rows import matrix_rows
 from tabq.problems.tables.reading import Table
 

@@ -9,8 +9,9 @@ from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.approximate.training import Trial
 from tabq.learning.episodes import Curve
 from tabq.reports.figures.grids import cell_inches, draw_table
-from tabq.reports.figures.plots import COLOURS, FAINT, draw_no_episodes, log_axis, short, titled
+from tabq.reports.figures.plots import COLOURS, FAINT, draw_no_episodes, log_axis, titled
 from tabq.reports.figures.policy_panels import draw_policy, policy_inches
+from tabq.reports.report import short
 
 
 def table_figure(title: str, table: QTable, n_charts: int = 0) -> tuple[Figure, list[Axes]]:

@@ -14,7 +14,7 @@ from matplotlib.ticker import FixedLocator
 
 from tabq.errors import printable
 from tabq.files import PLOT_SUFFIXES, StrPath, check_writable, replacing
-from tabq.reports.report import short as short
+from tabq.reports.report import short
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#8C6D31")
