@@ -215,8 +215,16 @@ def test_an_array_with_spare_rows_is_not_confused_with_one_for_each_step():
     assert tabq.evaluate(shop(0), [3] * 15).value == tabq.evaluate(shop(0), 3).value
 
 
-def test_an_array_follows_the_order_in_which_the_actions_were_listed():
-    fares = tabq.Simulator(0, [30, 10, 20], lambda s, fare, rng: (s, fare, True))
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("actions", [set(range(12)), lambda s: set(range(12))])
+def test_a_set_of_numbers_is_in_rising_order(actions, exact):
+    fares = tabq.Simulator(0, actions, lambda s, fare, rng: (s, fare, True), exact=exact)
+    assert tabq.evaluate(fares, [5]).value == 5
+
+
+@pytest.mark.parametrize("actions", [[30, 10, 20], lambda s: [30, 10, 20]])
+def test_an_array_follows_the_order_in_which_the_actions_were_listed(actions):
+    fares = tabq.Simulator(0, actions, lambda s, fare, rng: (s, fare, True))
     assert tabq.evaluate(fares, [[9, 0, 0]]).value == 30
     with pytest.raises(TabqError, match="not as they were listed"):
         tabq.evaluate(replace(fares, exact=False), [[9, 0, 0]])

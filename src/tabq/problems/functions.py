@@ -63,9 +63,8 @@ def outcomes_of_functions(
     chances, rewards = np.asarray(real).reshape(-1, 2).T
     chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)
     labels, row = _in_order(list(states), np.unique(source).tolist())
-    is_listed = len(np.unique(taken[source == source[0]])) == len(
-        choices
-    )  # in the user's own order
+    # If the first state offers every action, they were met in the user's own order.
+    is_listed = len(np.unique(taken[source == source[0]])) == len(choices)
     names, column = _in_order(list(choices), () if is_listed else range(len(choices)))
     return {
         "states": labels,
@@ -93,7 +92,8 @@ def _in_order(labels: list[Hashable], used: Sequence[int]) -> tuple[list[Hashabl
 
 def distinct_actions(offered: object, *state: Hashable) -> list[Hashable]:
     # A set's order changes from run to run, and the numbering must not.
-    offered = sorted(offered, key=repr) if isinstance(offered, set | frozenset) else offered
+    if isinstance(offered, set | frozenset):
+        offered = sorted(offered, key=lambda action: (numbers_in(action), repr(action)))
     labels = list(_each("actions", offered, *state))
     try:
         return list(dict.fromkeys(labels))

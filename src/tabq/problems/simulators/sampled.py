@@ -51,8 +51,8 @@ class SimulatorEnv(gym.Env[Any, Any]):
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
         self.samples, actions = _survey(simulator, is_markov)
-        listed = simulator.all_actions or simulator.actions
-        is_reordered = not callable(listed) and list(listed) != actions
+        listed = list(simulator.all_actions or simulator.actions_in(self.samples[0]))
+        is_reordered = len(listed) == len(actions) and listed != actions
         self.labels = (MetLabels if is_reordered else NamedLabels)(actions, simulator.action_names)
         self.action_space = spaces.Discrete(len(actions))
         rows = [parts_of(state) for state in self.samples]
