@@ -116,7 +116,7 @@ def _regret(run: Any) -> float:
     pair = np.repeat(np.arange(run.q.size), np.diff(mdp.offsets))
     moves = np.zeros((run.q.size, n_states))
     np.add.at(moves, (pair, mdp.next_state), mdp.gamma * mdp.probability * ~mdp.terminated)
-    rewards = np.bincount(pair, mdp.probability * mdp.reward)
+    rewards = np.bincount(pair, mdp.probability * mdp.outcome_rewards.mean)
     policy, earned = run.policy, []
     while len(earned) < 2 or earned[-1].sum() > earned[-2].sum():
         taken = np.arange(n_states) * n_actions + policy

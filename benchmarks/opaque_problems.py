@@ -95,7 +95,8 @@ class Light(gym.Env):
         self.random, self.starts = random.Random(0), np.cumsum(mdp.start)[:-1].tolist()
         is_masked = (mdp.allowed.any(axis=1) != mdp.allowed.all(axis=1)).any()
         self.infos = [{"action_mask": row} if is_masked else {} for row in mdp.allowed]
-        outcomes = [*zip(*(c.tolist() for c in (mdp.next_state, mdp.reward, mdp.terminated)))]  # noqa: B905
+        columns = (mdp.next_state, mdp.outcome_rewards.mean, mdp.terminated)
+        outcomes = [*zip(*(column.tolist() for column in columns), strict=True)]
         pairs = [
             (np.cumsum(mdp.probability[first:end])[:-1].tolist(), outcomes[first:end])
             for first, end in zip(mdp.offsets[:-1], mdp.offsets[1:], strict=True)

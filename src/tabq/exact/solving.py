@@ -44,7 +44,7 @@ def soft_optimum(
 
 def _trembling(mdp: MDP, epsilon: float) -> MDP:
     """The MDP in which, with chance `epsilon`, a random allowed action replaces the one chosen."""
-    require_memory(100 * len(mdp.reward) * mdp.n_actions, "The best epsilon-greedy policy")
+    require_memory(100 * mdp.n_outcomes * mdp.n_actions, "The best epsilon-greedy policy")
     pair = np.repeat(np.arange(mdp.allowed.size), np.diff(mdp.offsets))
     state, taken = np.divmod(pair, mdp.n_actions)
     outcome, meant = np.nonzero(mdp.allowed[state])
@@ -57,7 +57,7 @@ def _trembling(mdp: MDP, epsilon: float) -> MDP:
         action=meant,
         next_state=mdp.next_state[outcome],
         probability=chance * mdp.probability[outcome],
-        reward=mdp.reward[outcome],
+        reward=mdp.outcome_rewards.mean[outcome],
         terminated=mdp.terminated[outcome],
         start=mdp.start,
     )

@@ -137,7 +137,7 @@ def _culprit(moment: Moment, exact: Exact, policy: Ints) -> Culprit:
     if _samples_next_move(moment):
         squares = (1 - epsilon) * q.max(axis=1) ** 2 + epsilon * (q**2).mean(axis=1)
     future = gamma * ~mdp.terminated
-    targets = mdp.reward + future * values[mdp.next_state]
+    targets = mdp.outcome_rewards.mean + future * values[mdp.next_state]
     mean = mdp.sum_by_pair(mdp.probability * targets)
     variation = targets**2 + future**2 * (squares - values**2)[mdp.next_state]
     variance = mdp.sum_by_pair(mdp.probability * variation) - mean**2

@@ -39,7 +39,7 @@ class Task(NamedTuple):
         choices = mdp.allowed.sum(axis=1)
         restricted = ((choices > 0) & (choices < mdp.n_actions)).any()
         allowed = mdp.allowed if restricted else None
-        facts = (mdp.reward_range, len(mdp.reward) + 1, mdp.time_limit, mdp.default_discount)
+        facts = (mdp.reward_range, mdp.n_outcomes + 1, mdp.time_limit, mdp.default_discount)
         aim = (mdp.horizon, mdp.average)
         return Task(mdp.n_states, mdp.n_actions, allowed, *facts, math.inf, HELPS, *aim)
 

@@ -139,7 +139,7 @@ class Unrolled(MDP):
 
     @cached_property
     def offsets(self) -> Ints:
-        count = len(self.base.reward)
+        count = self.base.n_outcomes
         offsets = self.base.offsets[:-1] + count * np.arange(self.horizon)[:, None]
         return np.append(offsets, count * self.horizon)
 
@@ -169,6 +169,8 @@ class Unrolled(MDP):
         return None if self.base.noise is None else self._copies(self.base.noise)
 
     def _copies(self, column: Any) -> np.ndarray[Any, Any]:
+        if column.ndim == 2:
+            return np.tile(column, (self.horizon, 1))
         if "_fits" not in vars(self):
             what = f"A copy of {self.name} for each of {self.horizon:,} steps"
             advice = "Use a shorter horizon, or `solve`, which needs no copies."

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Floats, Ints
 from tabq.problems.growing import label_of, saved_form
 from tabq.problems.labels import LabelIndex
 from tabq.problems.mdp import MDP
@@ -25,6 +25,7 @@ STEPS, LONGEST = 2048, 512  # of a walk, and of an episode in it
 NUMBERS = 4_000_000  # a large observation is slow to make and tells more, so fewer are taken
 BLOCKS = 16  # neighbouring rewards are alike, so the error is taken from the means of blocks
 FAR_APART = 6  # standard errors, which chance all but never gives
+ROUNDING = 1e-12  # of a chance, or as a share of a reward
 
 
 def record_of(outline: object, steps: Iterable[tuple[Hashable, float]] = ()) -> str:
@@ -62,7 +63,7 @@ def is_unchanged(saved: str, records: Iterator[str]) -> bool:
 
 
 def is_same_model(saved: MDP, now: MDP) -> bool:
-    """To rounding, and in whatever order each lists its states and actions."""
+    """To rounding, however each orders its states, actions and outcomes, or merges outcomes."""
     if saved.fingerprint == now.fingerprint:
         return True
     aims = [(each.horizon, each.average, each.time_limit) for each in (saved, now)]
@@ -71,22 +72,37 @@ def is_same_model(saved: MDP, now: MDP) -> bool:
     columns: Any = list(map(LabelIndex(now.actions).find, saved.actions))
     if aims[0] != aims[1] or saved.allowed.shape != now.allowed.shape or None in rows + columns:
         return False
-    pairs, counts = (
-        np.add.outer(np.multiply(rows, now.n_actions), columns).ravel(),
-        np.diff(saved.offsets),
-    )
-    if (np.diff(now.offsets)[pairs] != counts).any():
+    same = np.ix_(rows, columns)
+    if (saved.allowed != now.allowed[same]).any():
         return False
-    same = np.repeat(now.offsets[pairs] - saved.offsets[:-1], counts) + np.arange(counts.sum())
-    figures = (
-        (saved.start, now.start[rows]),
-        (np.take(rows, saved.next_state), now.next_state[same]),
-        (saved.probability, now.probability[same]),
-        (saved.reward, now.reward[same]),
-        (saved.terminated, now.terminated[same]),
-        (0 if saved.noise is None else saved.noise, 0 if now.noise is None else now.noise[same]),
+    was = _chances(saved, np.array(rows), np.array(columns))
+    chances = _chances(now, np.arange(now.n_states), np.arange(now.n_actions))
+    mean, variance = saved.expected_reward, _variance(saved)
+    size = np.sqrt(mean**2 + variance)
+    size += np.median(size[saved.allowed])  # a reward may be no more than the far tail of a draw
+    return bool(
+        abs(was - chances).max() <= ROUNDING
+        and np.abs(saved.start - now.start[rows]).max() <= ROUNDING
+        and (np.abs(mean - now.expected_reward[same]) <= 100 * ROUNDING * size).all()
+        and (np.abs(variance - _variance(now)[same]) <= 100 * ROUNDING * size**2).all()
     )
-    return all(np.allclose(was, it, rtol=1e-12, atol=0) for was, it in figures)
+
+
+def _chances(mdp: MDP, rows: Ints, columns: Ints) -> Any:
+    """From each pair to each next state, and to an ending, with states and actions renumbered."""
+    from scipy import sparse  # which is slow to import
+
+    pairs = np.add.outer(rows * mdp.n_actions, columns).ravel().repeat(np.diff(mdp.offsets))
+    arrivals = np.where(mdp.terminated, mdp.n_states, rows[mdp.next_state])
+    shape = (mdp.allowed.size, mdp.n_states + 1)
+    return sparse.csr_array((mdp.probability, (pairs, arrivals)), shape)
+
+
+def _variance(mdp: MDP) -> Floats:
+    """Of each pair's reward."""
+    reward, noise = mdp.outcome_rewards
+    squares = (reward - mdp.expected_reward.ravel().repeat(np.diff(mdp.offsets))) ** 2
+    return mdp.sum_by_pair(mdp.probability * (squares if noise is None else squares + noise**2))
 
 
 def walk(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,15 +16,21 @@ from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError, number, whole_number
 from tabq.problems.functions import outcomes_of_functions
 from tabq.problems.labels import LabelIndex
-from tabq.problems.outcomes import SUM_TOLERANCE, assemble, mean_by_pair, reached_from
+from tabq.problems.outcomes import assemble, mean_by_pair, reached_from
 from tabq.problems.problem import Problem
 from tabq.problems.sampling import ModelWorld, Sampler, sampler_of
+from tabq.problems.validation import check_outcomes, check_shapes, check_start
 
 if TYPE_CHECKING:
     import gymnasium as gym
 
 
 LARGEST_REWARD = 1e100  # far enough below the largest float that no sum of rewards overflows
+
+
+class OutcomeRewards(NamedTuple):
+    mean: Floats
+    noise: Floats | None
 
 
 class RewardRange(NamedTuple):
@@ -40,6 +47,7 @@ class MDP(Problem):
 
     Pair `state * n_actions + action` owns outcomes `offsets[pair]` up to `offsets[pair + 1]`.
     A pair with no outcomes is not allowed. Build one with a `from_...` method.
+    `reward` and `noise` each hold a number for every outcome, or else have shape (states, actions).
     """
 
     states: Sequence[Hashable]  # the user's labels
@@ -59,15 +67,20 @@ class MDP(Problem):
     grid: Any = None  # a Grid to draw it on
     average: bool = False
     gamma_question: str = ""
+    # The number of states and the arrays that were found sound, so that `replace` need not look.
+    checked: tuple[int, tuple[object, ...]] = field(default=(0, ()), kw_only=True)
 
     def __post_init__(self) -> None:
         if self.gamma is not None:
             object.__setattr__(self, "gamma", number("gamma", self.gamma, 0, 1))
         if self.time_limit is not None:
             object.__setattr__(self, "time_limit", whole_number("time_limit", self.time_limit, 1))
-        self._check_shapes()
-        self._check_outcomes()
-        self._check_start()
+        check_shapes(self)
+        arrays = (self.offsets, *self._columns)
+        if self.checked[0] != self.n_states or any(map(operator.is_not, arrays, self.checked[1])):
+            check_outcomes(self, LARGEST_REWARD)
+            object.__setattr__(self, "checked", (self.n_states, arrays))
+        check_start(self)
 
     @classmethod
     def from_outcomes(
@@ -165,52 +178,71 @@ class MDP(Problem):
     def n_actions(self) -> int:
         return len(self.actions)
 
+    @property
+    def n_outcomes(self) -> int:
+        return len(self.probability)
+
     @cached_property
     def allowed(self) -> Bools:
         """Shape (states, actions)."""
-        return (np.diff(self.offsets) > 0).reshape(self.n_states, self.n_actions)
+        return (self.offsets[1:] > self.offsets[:-1]).reshape(self.n_states, self.n_actions)
 
     @cached_property
     def expected_reward(self) -> Floats:
         """Shape (states, actions); zero where an action is not allowed."""
+        if self.reward.ndim == 2:
+            return self.reward * self.allowed if self.reward[~self.allowed].any() else self.reward
         means = np.empty(self.allowed.shape)
         mean_by_pair(self.offsets, self.probability, self.reward, means.ravel())
         return means
 
+    @property
+    def outcome_rewards(self) -> OutcomeRewards:
+        """Those that are held for each pair are repeated, which a huge model has no room for."""
+
+        def spread(column: Floats) -> Floats:
+            return column if column.ndim == 1 else column.ravel().repeat(np.diff(self.offsets))
+
+        noise = None if self.noise is None else spread(self.noise)
+        return OutcomeRewards(spread(self.reward), noise)
+
     @cached_property
     def reward_range(self) -> RewardRange:
-        def extreme(pick: Any, initial: float, where: Bools) -> float:
-            return float(pick(self.reward, initial=initial, where=where))
-
+        going_on, final = ~self.terminated, self.terminated
+        if self.reward.ndim == 2:
+            going_on, final = self.any_by_pair(going_on), self.any_by_pair(final)
         return RewardRange(
-            lowest=extreme(np.min, np.inf, ~self.terminated),
-            highest=extreme(np.max, -np.inf, ~self.terminated),
-            highest_final=extreme(np.max, -np.inf, self.terminated),
+            lowest=float(self.reward.min(initial=np.inf, where=going_on)),
+            highest=float(self.reward.max(initial=-np.inf, where=going_on)),
+            highest_final=float(self.reward.max(initial=-np.inf, where=final)),
         )
 
     @cached_property
     def reachable(self) -> Bools:
         """The states in which some policy, from the start, has to choose an action."""
         by_state = self.offsets[:: self.n_actions]
-
         reached = reached_from(self.start > 0, by_state, self.next_state, ~self.terminated)
-        return np.asarray(reached & self.allowed.any(axis=1))
+        return np.asarray(reached & (np.diff(by_state) > 0))
 
     @cached_property
     def resting(self) -> Bools:
         """The states in which no action pays anything or leads anywhere else."""
-        counts = np.diff(self.offsets[:: self.n_actions])
-        source = np.repeat(np.arange(self.n_states, dtype=np.int32), counts)
-        resting = np.ones(self.n_states, dtype=np.bool_)
-        resting[source[(self.reward != 0) | (self.next_state != source)]] = False
+        pays = self.expected_reward != 0 if self.reward.ndim == 2 else self.reward != 0
+        resting: Bools = ~np.any(pays if pays.ndim == 2 else self.any_by_pair(pays), axis=1)
+        by_state = self.offsets[:: self.n_actions]
+        acting = np.flatnonzero(np.diff(by_state))
+        for extreme in (np.minimum, np.maximum) if resting.any() else ():
+            resting[acting] &= extreme.reduceat(self.next_state, by_state[acting]) == acting
         return resting
+
+    @cached_property
+    def has_endings(self) -> bool:
+        return bool(self.terminated.any())
 
     @cached_property
     def can_end(self) -> bool:
         """Whether any policy can end an episode."""
-        return bool(
-            self.terminated.any() and self.sum_by_pair(self.terminated)[self.reachable].any()
-        )
+        return self.has_endings and bool(self.any_by_pair(self.terminated)[self.reachable].any())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -218,8 +250,7 @@ class MDP(Problem):
         digest = hashlib.sha256(
             f"{self.time_limit} {self.n_actions}{' average' * self.average}".encode()
         )
-        outcomes = (self.probability, self.next_state, self.reward, self.terminated, self.noise)
-        for array in (self.offsets, self.start, *outcomes):
+        for array in (self.offsets, self.start, *self._columns):
             digest.update(b"" if array is None else array.data)
         return digest.hexdigest()
 
@@ -237,9 +268,10 @@ class MDP(Problem):
 
     def sum_by_pair(self, per_outcome: Floats | Bools) -> Floats:
         """Add up one number per outcome into shape (states, actions)."""
-        sums, firsts = np.zeros(self.allowed.shape), self.offsets[:-1][self.allowed.ravel()]
-        sums[self.allowed] = np.add.reduceat(per_outcome, firsts, dtype=float)
-        return sums
+        return self._by_pair(np.add, per_outcome, float)
+
+    def any_by_pair(self, per_outcome: Bools) -> Bools:
+        return self._by_pair(np.logical_or, per_outcome, bool)
 
     def outcomes(self, state: Any, action: Any) -> list[tuple[float, Any, float, bool]]:
         """One pair's (probability, next state, reward, terminated), in the problem's own labels.
@@ -249,8 +281,10 @@ class MDP(Problem):
         row, by_label = _place("state", state, self.state_indices)
         pair = row * self.n_actions + _place("action", action, LabelIndex(self.actions))[0]
         own = slice(self.offsets[pair], self.offsets[pair + 1])
-        columns = (self.probability, self.next_state, self.reward, self.terminated)
-        chances, arrivals, rewards, endings = (column[own].tolist() for column in columns)
+        columns = (self.probability, self.next_state, self.terminated)
+        chances, arrivals, endings = (column[own].tolist() for column in columns)
+        paid = self.reward[own] if self.reward.ndim == 1 else self.reward.flat[pair]
+        rewards = np.broadcast_to(paid, len(chances)).tolist()
         arrivals = [self.states[arrival] for arrival in arrivals] if by_label else arrivals
         return list(zip(chances, arrivals, rewards, endings, strict=True))
 
@@ -261,59 +295,16 @@ class MDP(Problem):
     def __repr__(self) -> str:
         return f"<MDP {self.name}: {self.n_states:,} states, {self.n_actions:,} actions>"
 
-    def _check_shapes(self) -> None:
-        n_outcomes = len(self.probability)
-        if n_outcomes == 0:
-            raise TabqError(f"{self.name} has no transitions.")
-        layout = {
-            "offsets": (np.int64, self.n_states * self.n_actions + 1),
-            "probability": (np.float64, n_outcomes),
-            "next_state": (np.int32, n_outcomes),
-            "reward": (np.float64, n_outcomes),
-            "terminated": (np.bool_, n_outcomes),
-            "start": (np.float64, self.n_states),
-        } | ({} if self.noise is None else {"noise": (np.float64, n_outcomes)})
-        for name, (dtype, length) in layout.items():
-            array = getattr(self, name)
-            if array.dtype != dtype or array.shape != (length,) or not array.flags.c_contiguous:
-                raise TabqError(f"{name} must be {length:,} contiguous {dtype.__name__} values.")
-        if (
-            self.offsets[0] != 0
-            or self.offsets[-1] != n_outcomes
-            or np.diff(self.offsets).min() < 0
-        ):
-            raise TabqError("offsets must rise from 0 to the number of outcomes.")
+    @property
+    def _columns(self) -> tuple[np.ndarray[Any, Any] | None, ...]:
+        return self.probability, self.next_state, self.reward, self.terminated, self.noise
 
-    def _check_outcomes(self) -> None:
-        def require(good: Bools, column: Floats | Ints, fault: str) -> None:
-            if not good.all():
-                first = int(good.argmin())
-                pair = int(np.searchsorted(self.offsets, first, side="right")) - 1
-                raise TabqError(f"In {self.describe_pair(pair)}: {fault.format(column[first])}.")
-
-        require(self.probability > 0, self.probability, "{} is not a probability")
-        require(np.abs(self.reward) <= LARGEST_REWARD, self.reward, "the reward {} is not usable")
-        inside = (self.next_state >= 0) & (self.next_state < self.n_states)
-        require(inside, self.next_state, "there is no next state {}")
-        goes_on = self.terminated | np.any(self.allowed, axis=1)[self.next_state]
-        require(goes_on, self.next_state, "next state {} has no actions, yet the episode goes on")
-        if self.noise is not None:
-            usable = (self.noise >= 0) & (self.noise <= LARGEST_REWARD)
-            require(usable, self.noise, "{} is not a standard deviation")
-        sums = self.sum_by_pair(self.probability).ravel()
-        wrong = np.flatnonzero(self.allowed.ravel() & (np.abs(sums - 1) > SUM_TOLERANCE))
-        if len(wrong):
-            raise TabqError(
-                f"In {self.describe_pair(wrong[0])}: "
-                f"the probabilities add up to {sums[wrong[0]]:.9g}, not 1."
-            )
-
-    def _check_start(self) -> None:
-        if not (self.start.min() >= 0 and abs(self.start.sum() - 1) <= SUM_TOLERANCE):
-            raise TabqError("The start probabilities must be at least 0 and add up to 1.")
-        if not self.allowed[self.start > 0].any():
-            label = self.states[int(self.start.argmax())]
-            raise TabqError(f"The start state {label!r} has no actions, so there is nothing to do.")
+    def _by_pair(self, how: np.ufunc, per_outcome: ArrayLike, dtype: type) -> np.ndarray[Any, Any]:
+        results: np.ndarray[Any, Any] = np.zeros(self.allowed.shape, dtype)
+        firsts = self.offsets[: self.offsets.searchsorted(self.n_outcomes)]
+        how.reduceat(per_outcome, firsts, dtype=dtype, out=results.ravel()[: len(firsts)])
+        results[~self.allowed] = 0
+        return results
 
 
 def _place(kind: str, given: Any, index: LabelIndex) -> tuple[int, bool]:

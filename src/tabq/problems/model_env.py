@@ -22,6 +22,7 @@ class ModelEnv(gym.Env[int, int]):
         self.mdp = mdp
         self.observation_space: gym.Space[Any] = gym.spaces.Discrete(mdp.n_states)
         self.action_space: gym.Space[Any] = gym.spaces.Discrete(mdp.n_actions)
+        self._reward, self._noise = mdp.outcome_rewards
         self._starts = np.cumsum(mdp.start)
         self._state: int | None = None
 
@@ -44,9 +45,9 @@ class ModelEnv(gym.Env[int, int]):
         pair = state * mdp.n_actions + int(action if allowed[action] else allowed.argmax())
         first, end = mdp.offsets[pair : pair + 2]
         outcome = first + self._draw(np.cumsum(mdp.probability[first:end]))
-        reward = mdp.reward[outcome]
-        if mdp.noise is not None:
-            reward += mdp.noise[outcome] * self.np_random.standard_normal()
+        reward = self._reward[outcome]
+        if self._noise is not None:
+            reward += self._noise[outcome] * self.np_random.standard_normal()
         self._state = state = int(mdp.next_state[outcome])
         return state, float(reward), bool(mdp.terminated[outcome]), False, self._info(state)
 

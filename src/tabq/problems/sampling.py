@@ -79,13 +79,14 @@ class Sampler(NamedTuple):
 def sampler_of(mdp: Any) -> Sampler:
     # An episode that starts where there is nothing to do has no steps to learn from.
     starts = np.flatnonzero((mdp.start > 0) & mdp.allowed.any(axis=1))
+    rewards = mdp.outcome_rewards
     return Sampler(
         mdp.n_actions,
         _lottery(mdp.offsets, mdp.probability),
         mdp.next_state.view(np.uint32),
-        mdp.reward,
+        rewards.mean,
         mdp.terminated,
-        mdp.noise,
+        rewards.noise,
         _lottery(np.array([0, len(starts)]), mdp.start[starts] / mdp.start[starts].sum()),
         starts.astype(np.uint32),
     )

@@ -136,7 +136,7 @@ def _shaped_model(mdp: MDP, options: dict[str, Any]) -> MDP:
         kind = MetLabels if isinstance(mdp.states, MetLabels) else NamedLabels
         changes["states"] = kind(mdp.states, given_names(options.pop("state_names"), first))
     if noise := number("reward_noise", options.pop("reward_noise", 0), 0):
-        changes["noise"] = np.full(len(mdp.reward), noise)
+        changes["noise"] = np.hypot(0 * mdp.reward if mdp.noise is None else mdp.noise, noise)
     return replace(mdp, **changes) if changes else mdp
 
 
