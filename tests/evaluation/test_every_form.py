@@ -222,23 +222,58 @@ def test_a_set_of_numbers_is_in_rising_order(actions, exact):
     assert tabq.evaluate(fares, [5]).value == 5
 
 
-@pytest.mark.parametrize("actions", [[30, 10, 20], lambda s: [30, 10, 20]])
-def test_an_array_follows_the_order_in_which_the_actions_were_listed(actions):
-    fares = tabq.Simulator(0, actions, lambda s, fare, rng: (s, fare, True))
-    assert tabq.evaluate(fares, [[9, 0, 0]]).value == 30
-    with pytest.raises(TabqError, match="not as they were listed"):
-        tabq.evaluate(replace(fares, exact=False), [[9, 0, 0]])
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    ("start", "actions", "more", "first"),
+    [
+        (1, [30, 10, 20], {}, 30),
+        (1, lambda s: [30, 10, 20], {}, 30),
+        (1, lambda s: [30, 10, 20], {"all_actions": [20, 30, 10]}, 30),
+        # The first state does not offer them all, so they rise.
+        (0, lambda s: [30, 10, 20][: 2 + s], {}, 10),
+        (0, lambda s: [(30,), (10,), (20,)][: 2 + s], {}, 10),
+        ({0: 0.01, 1: 0.99}, lambda s: [30, 10, 20][: 2 + s], {}, 10),
+        (lambda rng: int(rng.integers(9) > 0), lambda s: [30, 10, 20][: 2 + s], {}, 10),
+    ],
+)
+def test_an_array_has_one_order_of_actions_with_a_model_and_without(
+    start, actions, more, first, exact
+):
+    def step(state, fare, rng):
+        return 1, np.sum(fare) * state, state == 1
+
+    fares = tabq.Simulator(start, actions, step, gamma=1, exact=exact, **more)
+    assert tabq.evaluate(fares, [[9, 0, 0]] * 2).value == pytest.approx(first)
 
 
-def test_a_flat_table_for_every_step_is_not_indexed_by_the_state():
-    best = tabq.solve(SIMULATOR, horizon=2)
-    with pytest.raises(TabqError, match="for each step and state"):
-        tabq.evaluate(replace(SIMULATOR, exact=False), best.q, horizon=2)
+def test_a_flat_table_for_every_step_is_refused_with_remedies_that_work():
+    best, sampled = tabq.solve(SIMULATOR, horizon=2), replace(SIMULATOR, exact=False)
+    with pytest.raises(TabqError, match=r"dict\(enumerate\(array\)\).*reshape\(2, 3, 2\)"):
+        tabq.evaluate(sampled, best.q, horizon=2)
+    assert tabq.evaluate(sampled, best.q.reshape(2, 3, 2), horizon=2).value == best.value
+    for array in (best.q, best.policy):
+        by_state = tabq.evaluate(SIMULATOR, array[:3], horizon=2).value
+        assert tabq.evaluate(sampled, dict(enumerate(array)), horizon=2).value == by_state
+
+
+def test_an_array_too_short_for_every_step_is_indexed_by_the_state():
+    ring = tabq.Simulator(0, [0, 1], lambda s, a, rng: ((s + 1) % 6, s * a), exact=False)
+    assert tabq.evaluate(ring, [0, 0, 1, 1, 1, 1], horizon=3).value == 2
 
 
 def test_a_rules_chances_must_add_up():
     with pytest.raises(TabqError, match=r"add up to 0\.8"):
         tabq.evaluate(SIMULATOR, lambda rung: {0: 0.5, 1: 0.3})
+    with pytest.raises(TabqError, match="a chance to None"):
+        tabq.evaluate(SIMULATOR, lambda rung: {1: 0.5, None: 0.5})
+
+
+@pytest.mark.parametrize("chance", [0.49, 0.51])
+def test_rounded_chances_are_scaled_in_a_rule_and_never_taken_for_q_values(chance):
+    tossed = tabq.evaluate(SIMULATOR, lambda rung: {0: chance, 1: chance})
+    assert tossed.value == pytest.approx(WORTH["toss"])
+    with pytest.raises(TabqError, match="must add up to 1"):
+        tabq.evaluate(SIMULATOR, np.full((3, 2), chance))
 
 
 def test_an_array_is_refused_where_its_order_is_unclear():

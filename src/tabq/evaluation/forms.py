@@ -16,10 +16,11 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, number, suggestion
 from tabq.evaluation.policy import Acting, Chances, Policy, if_allowed, surely
 from tabq.evaluation.tables.files import table_in
-from tabq.evaluation.tables.given import ROUNDED, aligned, table_policy
+from tabq.evaluation.tables.given import aligned, table_policy
 from tabq.evaluation.tables.lookup import Lookup
 from tabq.evaluation.tables.rows import listed_actions
 from tabq.problems.labels import LabelIndex, listed
+from tabq.problems.probabilities import NEVER_ROUNDING
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.files import is_python_file, load_function
 from tabq.problems.simulators.source import failure
@@ -99,8 +100,13 @@ def _chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
             )
         if action is not None and chance != 0:
             chances[action] = 1 if chance == 1 else number(f"The chance of {label!r}", chance, 0, 1)
+    if chances and isinstance(choice, Mapping) and choice.get(None) and actions.find(None) is None:
+        raise TabqError(
+            f"In state {state!r} the rule gives a chance to None, which is not an action. Give "
+            "chances to actions only, or return None alone where the rule has no answer."
+        )
     total = sum(chances.values())
-    if chances and abs(total - 1) > ROUNDED:
+    if chances and abs(total - 1) > NEVER_ROUNDING:
         raise TabqError(f"In state {state!r} the rule's chances add up to {total:g}, and not to 1.")
     return chances if total == 1 else {action: p / total for action, p in chances.items()}
 

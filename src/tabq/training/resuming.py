@@ -10,7 +10,7 @@ from tabq.learning.approximate.settings import is_dqn
 from tabq.learning.tabular.loop import Training
 from tabq.learning.tabular.own_code import Own
 from tabq.problems.aims import aim_in
-from tabq.problems.growing import NEEDS_FUNCTION
+from tabq.problems.growing import NEEDS_FUNCTION, saved_form
 from tabq.problems.gym_ids import with_seeded_map
 from tabq.problems.identity import is_same_model, is_unchanged
 from tabq.problems.live import LiveEnv, SavedEnv
@@ -79,6 +79,8 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
         problem = open_problem(source, **kept | options)
         if problem.model and run.problem.handling == SampledSimulator.handling:
             problem = open_problem(source, **kept | options | {"exact": False})  # as it was learned
+        if isinstance(problem, SampledSimulator):
+            problem = problem.with_order_of(run.problem.actions)
     except TabqError as error:
         raise TabqError(f"The saved run was trained on {name}. {error}") from None
     # The bins are compared as part of the states, however they were spelled.
@@ -93,5 +95,5 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
 def _is_alike(saved: Problem, problem: Problem) -> bool:
     if saved.model:
         return bool(problem.model) and is_same_model(saved.model, problem.model)
-    facts = ("fingerprint", "actions", "time_limit")
-    return not problem.model and all(getattr(saved, f) == getattr(problem, f) for f in facts)
+    was, now = ([it.fingerprint, it.time_limit, *it.actions] for it in (saved, problem))
+    return not problem.model and saved_form(was) == saved_form(now)

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 import pytest
@@ -78,6 +79,23 @@ def test_its_table_is_graded_from_a_file_that_names_states_by_their_text(tmp_pat
     graded = tabq.grade(tank(gamma=0.5), tmp_path / "q.csv")
     chosen = [run.act(state) for state in run.states]
     assert 2 in chosen and [graded.act(state) for state in run.states] == chosen
+
+
+Fare = Enum("Fare", {"LOW": 10, "USUAL": 20, "HIGH": 30})
+
+
+@pytest.mark.parametrize("fares", [[10, 20, 30], list(Fare)])
+def test_a_run_resumes_in_its_own_order_of_actions(fares, tmp_path):
+    def step(state, fare, rng):
+        return 1 - state, getattr(fare, "value", fare) + rng.normal(), state == 1
+
+    def train(actions, steps, **more):
+        return tabq.train(Simulator(0, actions, step, time_limit=9), steps=steps, **more)
+
+    train(fares, 100, out=tmp_path / "run.npz")
+    for _ in range(2):
+        run = train(fares[::-1], 100, resume=tmp_path / "run.npz", out=tmp_path / "run.npz")
+    assert np.array_equal(run.q, train(fares, 300).q) and run.act(0) == fares[2]
 
 
 def test_hidden_state_forbids_restarts():

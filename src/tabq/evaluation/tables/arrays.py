@@ -1,7 +1,7 @@
 """Which entry of an array belongs to which state. An array has no labels to say."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from itertools import permutations
 from typing import Any, cast
 
@@ -44,25 +44,14 @@ def read_array(given: Any, problem: Problem) -> Entries:
     raise misshapen(problem.base, array.shape)
 
 
-def read_by_state(given: Any, problem: Problem, example: Any) -> Entries:
+def read_by_state(given: Any, problem: Problem, examples: Iterator[Any]) -> Entries:
     """For states that are numbered as they are met. The array's indices become those of `problem`,
-    which has none yet. `example` is the label of one, and shows how many axes a state takes."""
+    which has none yet. `examples` are labels of some, which show how many axes a state takes."""
     array, steps, states = _numbers(given), problem.horizon, cast(GrowingStates, problem.states)
+    example = next(examples)
     own = without_steps_left(example) if steps else example
     if not (count := len(numbers_in(own))):
         raise TabqError(f"An array cannot be indexed by a state such as {own!r}. {_BY_LABEL}")
-
-    if isinstance(problem.actions, MetLabels):
-        raise TabqError(
-            f"It is unclear which of the array's actions is which: {problem.name} has them in the "
-            f"order {listed(problem.actions)}, and not as they were listed. List them so, or give "
-            "a function or a dict that names them."
-        )
-    if steps and count == 1 < steps < len(np.atleast_1d(array)) and len(array) % steps == 0:
-        raise TabqError(
-            f"An array of shape {array.shape} could have a row for each state, or for each step "
-            f"and state. For the second, give it an axis of {steps:,} steps. {_BY_LABEL}"
-        )
 
     def fits(shape: Shape) -> bool:
         return len(shape) == count or (len(shape) == count + 1 and shape[0] == steps)
@@ -76,6 +65,8 @@ def read_by_state(given: Any, problem: Problem, example: Any) -> Entries:
             f"or without an axis for the {len(problem.actions):,} actions. {_BY_LABEL}"
         )
     shape = array.shape[:-1] if has_rows else array.shape
+    if steps and len(shape) == 1 < steps and len(array) % steps == 0:
+        _require_too_few_for_each_step(array, steps, {own, *map(without_steps_left, examples)})
     for index in np.ndindex(shape):
         label: Hashable = index[-count:] if count > 1 else index[-1]
         if len(index) > count:  # from the first step to the last
@@ -101,6 +92,16 @@ def _require_one_reading(array: Floats, fits_as_actions: bool) -> None:
         raise TabqError(
             f"An array of shape {array.shape} could hold a row of values for each state, or an "
             "action for each step and state. Give a function, or a dict keyed by state."
+        )
+
+
+def _require_too_few_for_each_step(array: Floats, steps: int, seen: set[Hashable]) -> None:
+    """A model's table under a horizon is flat, with a row for each step and state."""
+    if len(seen) * steps <= len(array):
+        raise TabqError(
+            f"An array of shape {array.shape} could have a row for each state, or for each step "
+            "and state. For the first, give dict(enumerate(array)). For the second, give "
+            f"array.reshape{steps, len(array) // steps, *array.shape[1:]}."
         )
 
 

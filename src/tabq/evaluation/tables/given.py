@@ -1,7 +1,7 @@
 """A table made elsewhere, lined up with a problem: as Q-values, as chances, or as actions."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ from tabq.exact.evaluation import checked_policy
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.live import LiveEnv
 from tabq.problems.outcomes import SUM_TOLERANCE
+from tabq.problems.probabilities import NEVER_ROUNDING
 from tabq.problems.problem import Problem
 from tabq.problems.tables.kinds import is_frame
 
-ROUNDED = 0.02  # how far from 1 a row of chances may add up to, once they are rounded
 AS_CHANCES = (
     "The table's rows add up to 1, so they were read as the actions' chances. If they are "
     "Q-values, give their argmax."
@@ -37,7 +37,7 @@ def table_policy(problem: Problem, given: Any) -> Policy:
     elif isinstance(given := unwrapped(given, own.base), Mapping):
         entries = read_dict(given, own if _has_timed_rows(given, own) else own.base)
     elif own.is_growing:
-        entries = read_by_state(given, own, _example(problem))
+        entries = read_by_state(given, own, _examples(problem))
     else:
         entries = read_array(given, own)
     if own.horizon and own.is_growing:
@@ -95,12 +95,14 @@ def _has_timed_rows(table: Mapping[Any, Any], problem: Problem) -> bool:
     )
 
 
-def _example(problem: Problem) -> Hashable:
-    """The label of some state, where they are numbered as they are met."""
-    if isinstance(problem, LiveEnv) and not problem.states:
-        problem = problem.twin()
-        problem.state(problem.reset(0)[0])
-    return problem.states[0]
+def _examples(problem: Problem) -> Iterator[Hashable]:
+    """Labels of some states, where they are numbered as they are met."""
+    yield from problem.states
+    if isinstance(problem, LiveEnv):
+        twin = problem.twin()
+        yield twin.states[twin.state(twin.reset(0)[0])]
+        for observation, (arrival, _, terminated, *_) in twin.random_walk(0):
+            yield twin.states[twin.state(observation if terminated else arrival)]
 
 
 def _for_every_step(problem: Problem, entries: Entries) -> Entries:
@@ -125,7 +127,7 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
     telling = matters & ~(is_proper & (q == 1).any(axis=1))
     if (np.count_nonzero(q[telling], axis=1) < 2).all():
         return None
-    is_rounded = error[matters].max() <= ROUNDED and (q == q.round(3)).all()
+    is_rounded = error[matters].max() <= NEVER_ROUNDING and (q == q.round(3)).all()
     if is_proper[telling].mean() <= 0.5 and not is_rounded:
         return None
     try:

@@ -1,10 +1,11 @@
 """A simulator with no exact model, which is stepped as a live environment is."""
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, cast
+from functools import cached_property, partial
+from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
@@ -14,8 +15,10 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, tell
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
-from tabq.problems.parts import MetLabels, NamedLabels, is_number, parts_of, plain_label
+from tabq.problems.parts import NamedLabels, is_number, numbers_in, parts_of, plain_label
 from tabq.problems.problem import Problem
+from tabq.problems.simulators.branches import Branches
+from tabq.problems.simulators.generator import stand_in
 from tabq.problems.simulators.growth import refuse_endless_growth
 from tabq.problems.simulators.laws import HiddenState, NotExact
 from tabq.problems.simulators.model import exact_model
@@ -51,15 +54,16 @@ class SimulatorEnv(gym.Env[Any, Any]):
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
         self.samples, actions = _survey(simulator, is_markov)
-        listed = list(simulator.all_actions or simulator.actions_in(self.samples[0]))
-        is_reordered = len(listed) == len(actions) and listed != actions
-        self.labels = (MetLabels if is_reordered else NamedLabels)(actions, simulator.action_names)
+        self.number(actions)
         self.action_space = spaces.Discrete(len(actions))
         rows = [parts_of(state) for state in self.samples]
         self.observation_space = spaces.Space()
         if all(len(row) == len(rows[0]) and all(map(is_number, row)) for row in rows):
             self.observation_space = spaces.Box(-np.inf, np.inf, (len(rows[0]),), np.float64)
         self.cautions: list[str] = []
+
+    def number(self, actions: list[Hashable]) -> None:
+        self.labels = NamedLabels(actions, self.simulator.action_names)
         self._masks: dict[Hashable, Bools] = {}
         self._places = {action: place for place, action in enumerate(actions)}
 
@@ -140,6 +144,15 @@ class SampledSimulator(LiveEnv):
     def allowed_in(self, observation: Any) -> Bools | None:
         return self._env.mask_in(observation[1] if self.horizon else observation)
 
+    def with_order_of(self, saved: Sequence[Hashable]) -> Self:
+        """With its actions in the order of a saved run's, if they are the same ones."""
+        own, wanted = list(map(saved_form, self.actions)), list(map(saved_form, saved))
+        if own == wanted or set(own) != set(wanted):
+            return self
+        twin = self.twin()
+        twin._env.number([self.actions[own.index(action)] for action in wanted])
+        return twin
+
     def _own_states(self) -> GrowingStates:
         return GrowingStates()
 
@@ -188,5 +201,18 @@ def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list
         state = plain_label(after)
     if not acting:
         raise TabqError(f"The start {state!r} has no actions, so there is nothing to do.")
-    is_numeric = all(map(is_number, actions))
-    return acting[:1000], sorted(actions) if is_numeric else list(actions)  # type: ignore[type-var]
+    return acting[:1000], _in_models_order(simulator, list(actions), acting[0])
+
+
+def _in_models_order(simulator: Simulator, met: list[Hashable], start: Hashable) -> list[Hashable]:
+    """So that an array means the same with a model and without. If the first state offers every
+    action, that is the user's own order. Otherwise numbers rise."""
+    if callable(simulator.actions):
+        branches = Branches()
+        draw = partial(simulator.first_state, stand_in(branches, np.random.PCG64(0)))
+        with suppress(NotExact, TabqError):  # a start that only sampling can draw
+            firsts = (state for _, state in branches.follow(draw))
+            start = next(filter(simulator.actions_in, firsts), start)
+    if set(offered := simulator.actions_in(start)) == set(met):
+        return offered
+    return sorted(met, key=numbers_in) if all(map(numbers_in, met)) else met
