@@ -1,15 +1,18 @@
 from dataclasses import replace
 from functools import cache, partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 from small_problems import Walkway, stay_or_leave
 
 import tabq
 from tabq import TabqError
 from tabq.checking.results import Check, Checks, Grades
+from tabq.reports.figures.plots import log_axis
 from tabq.reports.report import figure, percent
 from tabq.results.result import Result
 
@@ -103,3 +106,15 @@ def test_numbers_are_not_rounded_into_a_false_claim():
         "0%", "under 0.0001%", "0.12%", "99.9%", "100%"
     ]  # fmt: skip
     assert [figure(x) for x in (-0.0, 1234567.8, -np.inf)] == ["0", "1,234,568", "minus infinity"]
+
+
+@pytest.mark.parametrize("steps", [(12_000, 99_000), (1000, 1100), (11, 111), (1, 10**9)])
+def test_the_labels_of_a_narrow_log_axis_stay_apart(steps):
+    axes = Figure(figsize=(3, 2)).subplots()
+    axes.plot(steps, [0, 1])
+    log_axis(axes.xaxis)
+    axes.figure.draw_without_rendering()
+    low, high = axes.get_xlim()
+    shown = [t for t in axes.get_xticklabels(which="both") if low <= t.get_position()[0] <= high]
+    boxes = [label.get_window_extent() for label in shown if label.get_text()]
+    assert boxes and not any(one.overlaps(other) for one, other in combinations(boxes, 2))

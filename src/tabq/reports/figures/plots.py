@@ -10,7 +10,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator
+from matplotlib.ticker import FixedLocator, NullFormatter
 
 from tabq.errors import printable
 from tabq.files import PLOT_SUFFIXES, StrPath, check_writable, replacing
@@ -94,8 +94,10 @@ def draw_no_episodes(axes: Axes) -> None:
 
 
 def log_axis(axis: Any) -> None:
-    """A logarithmic axis, labelled 10, 1k, 1M."""
-    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+    """A logarithmic axis, labelled 10, 1k, 1M. Under a power of ten it stays linear, since a
+    logarithmic one may have no major tick there."""
+    low, high = axis.get_data_interval()
+    if high >= 10 * low:
+        getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+        axis.set_minor_formatter(NullFormatter())
     axis.set_major_formatter(lambda value, _: short(value))
-    low, high = axis.get_view_interval()
-    axis.set_minor_formatter(lambda value, _: short(value) if high < 10 * low else "")
