@@ -84,5 +84,7 @@ def test_no_class_name_means_two_things():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_every_public_name_resolves():
-    assert all(callable(getattr(tabq, name)) for name in tabq.__all__)
+def test_type_checkers_see_the_public_names_that_python_does():
+    declared = {name[-1]: ".".join(name[:-1]) for name in imports_of(PACKAGE / "__init__.py")}
+    own = {name: home for name, home in declared.items() if home.startswith("tabq.")}
+    assert own == {name: getattr(tabq, name).__module__ for name in tabq.__all__}

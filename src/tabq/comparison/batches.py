@@ -141,7 +141,7 @@ def _measure(run: Trained, curves: Curves) -> tuple[object, ...]:
         arrival = next((at for at, regret in regrets if regret <= NEAR_OPTIMAL), np.inf)
         if grade.gap is not None:
             # A run keeps its last policy from one check to the next, and after it has stopped.
-            gaps = np.fmin((grader.best.value - np.array(values)) / abs(grader.best.value), 1)
+            gaps = np.fmin(np.array([*map(cache(grader.gap), values)]), 1)
             paths.append(np.append(np.nan, gaps)[np.searchsorted(steps, GAP_STEPS, side="right")])
     curves.add(paths, run.steps)
     own = {

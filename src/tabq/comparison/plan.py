@@ -19,6 +19,7 @@ from tabq.learning.tabular.live_task import live_task
 from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.tabular.own_code import Own
 from tabq.learning.task import Task
+from tabq.loading.migrations import migrated_behaviour
 from tabq.problems.gym_ids import draws_map, parse_env_args
 from tabq.problems.identity import agree, is_unchanged, record_of
 from tabq.problems.live import LiveEnv
@@ -80,8 +81,7 @@ class Plan:
         """Whether a combination would still give the runs that were saved with these."""
         combination = self.combinations[index]
         problem, is_same_text = self.problems[combination.problem], key == combination.key
-        if not behaviour:  # with no record, a live problem is known by its name and settings alone
-            return is_same_text or isinstance(problem, LiveEnv)
+        behaviour = migrated_behaviour(behaviour, combination.behaviour, problem, is_same_text)
         (was, learned), (now, learns) = behaviour.split("|"), combination.behaviour.split("|")
         if combination.own and not (agree(learned, learns) if learned and learns else is_same_text):
             return False

@@ -1,10 +1,8 @@
 """Any policy, as one for both sides of a turn-taking game."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +13,7 @@ from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Acting
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.tables.dicts import unwrapped
-from tabq.evaluation.tables.files import table_in
+from tabq.evaluation.tables.files import opened
 from tabq.evaluation.tables.lookup import Lookup
 
 AFTERSTATES = "The table has one number for each position, so a move is worth the one it leads to."
@@ -30,8 +28,7 @@ class SidesPolicy(NamedTuple):
 
 def sides_policy(game: Any, given: Any) -> SidesPolicy:
     """A label that does not say whose turn it is may be read for either side."""
-    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".json", ".npz"):
-        given = table_in(Path(given).expanduser())
+    given = opened(given, (".json", ".npz"))
     is_own = isinstance(given, Acting) and given.problem.fingerprint == game.fingerprint
     given, notes, covers = unwrapped(given, game), dict[str, None](), []
     q, chances = np.full(game.allowed.shape, -np.inf), np.zeros(game.allowed.shape)

@@ -1,18 +1,16 @@
 """Who plays a repeated game: a learner with settings of its own, or a fixed strategy."""
 
 import hashlib
-import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import tabq
 from tabq.arrays import Choices, Floats, Ints
 from tabq.errors import TabqError, suggestion
 from tabq.evaluation.forms import policy_of
+from tabq.evaluation.tables.files import opened
 from tabq.learning.tabular.own_code import Own, pack_settings, unpack_settings
 from tabq.problems.labels import LabelIndex, listed
 from tabq.problems.problem import Problem
@@ -91,9 +89,7 @@ def _player(given: Any, game: Any, index: int) -> Player:
 def fixed_player(given: Any, game: Any, index: int) -> Player:
     """A strategy's name, `random`, a run of this game, or a policy in any form."""
     labels = game.choices[index]
-    given = given.strip().removeprefix("always-") if isinstance(given, str) else given
-    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == ".npz":
-        given = tabq.load(given)
+    given = opened(given.strip().removeprefix("always-") if isinstance(given, str) else given)
     if isinstance(getattr(given, "game", None), type(game)):
         if given.game.states != game.states:
             raise TabqError(f"The opponent was not trained on {game.name} with these options.")

@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from tabq.arrays import Floats
 from tabq.learning.tabular.experience import OUTCOME, empty_experience
 from tabq.learning.tabular.own_code import unpack_settings
+from tabq.problems.identity import record_of
+from tabq.problems.live import LiveEnv
 from tabq.problems.packing import unpack_problem
+from tabq.problems.problem import Problem
 from tabq.results.archive import Archive
 from tabq.training.network_run import saved_training
 
@@ -29,6 +32,13 @@ def migrated_row(row: dict[str, str]) -> dict[str, str]:
     if "gap" not in row and (size := abs(float(row.get("optimal_value") or 0))):
         row = row | {"gap": str(float(row["regret"] or "nan") / size)}
     return {"behaviour": ""} | row
+
+
+def migrated_behaviour(saved: str, now: str, problem: Problem, is_same_key: bool) -> str:
+    """A release knew a model by its key, and a live problem by its name and settings alone."""
+    if saved:
+        return saved
+    return now if is_same_key or isinstance(problem, LiveEnv) else f"{record_of('another')}|"
 
 
 def migrated_curves(header: Header, sums: list[Floats], rows: NDArray[Any]) -> list[Floats]:

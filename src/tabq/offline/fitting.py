@@ -8,6 +8,7 @@ import numpy as np
 from tabq.arrays import Ints
 from tabq.compiling import work_clock
 from tabq.errors import TabqError
+from tabq.evaluation.policy import as_chances
 from tabq.evaluation.q_table import QTable
 from tabq.interruption import interruptible
 from tabq.offline.appraisal import Appraisal, LogFacts
@@ -96,7 +97,7 @@ def _appraisal(
     )
     if bins is None:
         return found
-    chances = 1.0 * (policy[:, None] == np.arange(len(appraiser.rows.actions)))
+    chances = as_chances(policy, len(appraiser.rows.actions))
     hidden = hidden_by_bins(bins, appraiser, [chances, 0 * chances])
     hidden += hidden_by_bins(rule.finer or bins, judge, [rule.chances]) if rule else []
     return allowing_for(found, *hidden)

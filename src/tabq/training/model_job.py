@@ -25,7 +25,7 @@ class ModelJob(Job[Run]):
     def __init__(self, run: Run) -> None:
         assert isinstance(run.training, CompiledTraining)
         super().__init__(run)
-        self.training = run.training
+        self.training, self.quick_updates = run.training, 200_000 // len(run.actions)
 
     @property
     def _is_greedy(self) -> bool:
@@ -43,8 +43,7 @@ class ModelJob(Job[Run]):
     def prepare(self) -> int:
         with starting_up():  # solving is no part of learning's time
             _ = self.run.grader
-        self.training.compile()
-        return 1 + 200_000 // self.training.step_cost // len(self.run.actions)
+        return super().prepare()
 
     def advance(self, budget: Budget) -> None:
         """The compiled loop notes the greedy policy at each check, and stops only where it must."""

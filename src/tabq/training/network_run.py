@@ -18,7 +18,6 @@ from tabq.learning.approximate.inference import QFunction
 from tabq.learning.approximate.settings import DeepSettings, settle
 from tabq.learning.approximate.training import DeepTraining, Trial
 from tabq.learning.tabular.policy import greedy_policy
-from tabq.problems.live import LiveEnv
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import MISFIT
 from tabq.reports.grades import grade_section, size_of
@@ -26,7 +25,7 @@ from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Fact, Report, Section, counted, figure
 from tabq.results.archive import Archive
 from tabq.results.result import Drawing
-from tabq.training.policy_run import PolicyRun
+from tabq.training.policy_run import PolicyRun, if_live
 
 READ_OUT_NUMBERS = 4_000_000  # held at once while the network is read out as a table
 
@@ -44,8 +43,7 @@ class DeepRun(PolicyRun):
         settings, encoder = settings_for(problem, options, given)
         training = _training(problem, encoder, settings)
         kept, training.world = problem.kept(with_states=False), problem.world()
-        live = problem if isinstance(problem, LiveEnv) else None
-        return cls(problem=kept, training=training, options=options, live=live)
+        return cls(problem=kept, training=training, options=options, live=if_live(problem))
 
     @property
     def trials(self) -> list[Trial]:
@@ -205,7 +203,7 @@ class DeepRun(PolicyRun):
         return trials_figure(self.title, self.curve, self.trials, target, kept)
 
     def attach(self, problem: Problem) -> bool:
-        self.live = problem if isinstance(problem, LiveEnv) else None
+        self.live = if_live(problem)
         self.training.world = (self.live or self.problem).world()
         return not self.live or self.training.encoder.suits(self.live)
 

@@ -32,6 +32,10 @@ class Grading(NamedTuple):
     value: float
 
 
+def if_live(problem: Problem) -> LiveEnv | None:
+    return problem if isinstance(problem, LiveEnv) else None
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class PolicyRun(Trained, PolicyResult):
     training: Trainer

@@ -32,7 +32,7 @@ from tabq.results.archive import Archive
 from tabq.settings.learning import HELPS
 from tabq.training.diagnosis import diagnose, diagnose_live, reached_own_aim, table_faults
 from tabq.training.fallback import Fallback
-from tabq.training.policy_run import PolicyRun
+from tabq.training.policy_run import PolicyRun, if_live
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,10 +61,8 @@ class Run(PolicyRun):
     def around(cls, problem: Problem, training: Training, options: dict[str, Any]) -> Self:
         """A run that has taken no step."""
         notes = [*training.settings.notes, *on_slow_code(training.why_slow)]
-        live = problem if isinstance(problem, LiveEnv) else None
-        return cls(
-            problem=problem.kept(), training=training, options=options, notes=notes, live=live
-        )
+        kept, live = problem.kept(), if_live(problem)
+        return cls(problem=kept, training=training, options=options, notes=notes, live=live)
 
     @cached_property
     def q_table(self) -> QTable:

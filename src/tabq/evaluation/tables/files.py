@@ -1,5 +1,6 @@
 """Opening the file that a Q-table was saved in. A pickle is never opened, as it can run code."""
 
+import os
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,12 @@ _EXPORT = (
     "f = lambda x: {str(k): f(v) for k, v in x.items()} if hasattr(x, 'items') else x; "
     "pathlib.Path('q.json').write_text(json.dumps(f(q), default=lambda x: x.tolist()))"
 )
+
+
+def opened(given: Any, suffixes: tuple[str, ...] = (".npz",)) -> Any:
+    """What a file with such a name holds. Anything else stays as it is."""
+    is_file = isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in suffixes
+    return table_in(Path(given).expanduser()) if is_file else given
 
 
 def table_in(path: Path) -> Any:

@@ -92,11 +92,15 @@ def draw_returns(axes: Axes, curve: Curve) -> None:
 
 def draw_gaps(axes: Axes, grader: Grader, values: dict[int, float]) -> None:
     """`values` are the policy's, by step. Where the optimum is 0, the yardstick stands in."""
-    has_gap, steps = grader.gap(grader.best.value) is not None, list(values)
-    size = abs(grader.best.value) if has_gap else grader.yardstick
-    with np.errstate(invalid="ignore"):
-        percents = 100 * np.array([*map(grader.regret, values.values())]) / size
-    near = 100 * NEAR_OPTIMAL * (grader.yardstick / size if np.isfinite(size) else 1)
+    best, steps = grader.best.value, list(values)
+    has_gap = grader.gap(best) is not None
+
+    def percent(value: float) -> float:
+        gap = grader.gap(value)
+        return 100 * (grader.regret(value) / grader.yardstick if gap is None else gap)
+
+    percents = np.array([*map(percent, values.values())])
+    near = percent(best - NEAR_OPTIMAL * grader.yardstick) if has_gap else 100 * NEAR_OPTIMAL
     finite = np.isfinite(percents)
     top = max(100.0, percents[finite].max(initial=0))
     axes.plot(steps, np.where(finite, percents, np.nan), "o-", color=COLOURS[1], ms=2.5)
