@@ -1,15 +1,34 @@
 """Keeping long work responsive: calls that are short enough for progress and checkpoints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tabq.compiling import work_clock
 
 # Called now and then with the work done, the work planned, and a few words on how it is going.
 Progress = Callable[[int, int, str], None]
 
+# For work that is done on the way, such as building a model, to which no callback is handed.
+_watcher: ContextVar[Progress | None] = ContextVar("watcher", default=None)
+
 CALL_SECONDS = 0.05
 FIRST_FORECAST = 3.0  # seconds
+
+
+@contextmanager
+def watching(progress: Progress) -> Iterator[None]:
+    token = _watcher.set(progress)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def tell_progress(done: int, planned: int, words: str) -> None:
+    if watcher := _watcher.get():
+        watcher(done, planned, words)
 
 
 class Pace:

@@ -27,7 +27,7 @@ def stream(seed: int, purpose: str) -> Stream:
 
 def stream_at(counter: NDArray[np.uint64]) -> Stream:
     """`counter` is a stream's `[:1]`, which is all that needs saving."""
-    return apart(np.concatenate([counter, _mixed(counter + _STRIDE)]))
+    return apart(np.concatenate([counter, mixed(counter + _STRIDE)]))
 
 
 def derived_seed(seed: int, purpose: str, n_bytes: int = 4) -> int:
@@ -39,12 +39,12 @@ def derived_seed(seed: int, purpose: str, n_bytes: int = 4) -> int:
 def bits(rng: Stream) -> np.uint64:
     draw: np.uint64 = rng[1]
     rng[0] += _STRIDE
-    rng[1] = _mixed(rng[0] + _STRIDE)
+    rng[1] = mixed(rng[0] + _STRIDE)
     return draw
 
 
 @inlined
-def _mixed(word: Any) -> Any:
+def mixed(word: Any) -> Any:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))

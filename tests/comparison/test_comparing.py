@@ -114,7 +114,8 @@ def test_only_runs_of_one_problem_and_one_gamma_are_ranked_together(apart):
 def test_rows_are_reused_after_a_comment_and_never_after_a_change(tmp_path):
     path, out = tmp_path / "bet.py", tmp_path / "runs.csv"
     path.write_text(
-        "start, actions = 0, [1, 2]\ndef step(s, a, rng): return 0, a * rng.normal(), True"
+        "start, actions, exact = 0, [1, 2], False\n"
+        "def step(s, a, rng): return 0, a * rng.normal(), True"
     )
     settings = {"seeds": 1, "steps": 50, "workers": 1, "out": out}
     tabq.compare(path, **settings)

@@ -185,7 +185,9 @@ def test_a_policy_that_loses_to_a_baseline_is_the_headline():
 
 
 def test_compare_has_the_columns():
-    bet = tabq.Simulator(0, [1, 1.5], lambda _, mean, rng: (0, mean + rng.normal(), True))
+    bet = tabq.Simulator(
+        0, [1, 1.5], lambda _, mean, rng: (0, mean + rng.normal(), True), exact=False
+    )
     (row,) = tabq.compare(bet, steps=5000, seeds=1, workers=1).rows()
     assert row["regret_high"] >= 0 and row["best_fixed_value"] == pytest.approx(row["value"])
     assert row["random_value"] == pytest.approx(1.25, abs=0.3)

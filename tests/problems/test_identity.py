@@ -14,7 +14,7 @@ from tabq.problems.identity import is_unchanged
 from tabq.problems.sources import open_problem
 
 SALE = """
-start, actions, gamma = 5, [60, 90, 120], 0.9
+start, actions, gamma, exact = 5, [60, 90, 120], 0.9, False
 def step(seats, price, rng):
     buys = price < rng.normal(90, 30)
     return seats - buys, (price - 0) * buys, seats - buys == 0

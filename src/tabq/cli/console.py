@@ -22,6 +22,8 @@ def working(doing: str) -> Iterator["ProgressCallback"]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    from tabq.progress import watching
+
     console = Console(stderr=True)
     columns = (
         TextColumn(doing),
@@ -45,6 +47,7 @@ def working(doing: str) -> Iterator["ProgressCallback"]:
         bar if console.is_terminal else nullcontext(),
         redirect_stdout(sys.stderr),
         _compile_notice(),
+        watching(progress),
     ):
         yield progress
 

@@ -62,10 +62,10 @@ def outcomes_of_functions(
     source, taken, arrival, ends = np.asarray(whole).reshape(-1, 4).T
     chances, rewards = np.asarray(real).reshape(-1, 2).T
     chances, notes = normalised(source.astype(np.int64) * len(choices) + taken, chances, place)
-    labels, row = _in_order(list(states), np.unique(source).tolist())
+    labels, row = in_order(list(states), np.unique(source).tolist())
     # If the first state offers every action, they were met in the user's own order.
     is_listed = len(np.unique(taken[source == source[0]])) == len(choices)
-    names, column = _in_order(list(choices), () if is_listed else range(len(choices)))
+    names, column = in_order(list(choices), () if is_listed else range(len(choices)))
     return {
         "states": labels,
         "actions": names,
@@ -80,7 +80,7 @@ def outcomes_of_functions(
     }
 
 
-def _in_order(labels: list[Hashable], used: Sequence[int]) -> tuple[list[Hashable], Ints]:
+def in_order(labels: list[Hashable], used: Sequence[int]) -> tuple[list[Hashable], Ints]:
     """Labels made of numbers rise, so that an array's order is the natural one. Returns them and
     each one's new place. They stay as they were met unless all that are `used` are such."""
     keys = list(map(numbers_in, labels))

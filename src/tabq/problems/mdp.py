@@ -16,7 +16,7 @@ from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError, number, whole_number
 from tabq.problems.functions import outcomes_of_functions
 from tabq.problems.labels import LabelIndex
-from tabq.problems.outcomes import assemble, mean_by_pair, reached_from
+from tabq.problems.outcomes import assemble, mean_by_pair, reached_from, resting_states
 from tabq.problems.problem import Problem
 from tabq.problems.sampling import ModelWorld, Sampler, sampler_of
 from tabq.problems.validation import check_outcomes, check_shapes, check_start
@@ -227,13 +227,7 @@ class MDP(Problem):
     @cached_property
     def resting(self) -> Bools:
         """The states in which no action pays anything or leads anywhere else."""
-        pays = self.expected_reward != 0 if self.reward.ndim == 2 else self.reward != 0
-        resting: Bools = ~np.any(pays if pays.ndim == 2 else self.any_by_pair(pays), axis=1)
-        by_state = self.offsets[:: self.n_actions]
-        acting = np.flatnonzero(np.diff(by_state))
-        for extreme in (np.minimum, np.maximum) if resting.any() else ():
-            resting[acting] &= extreme.reduceat(self.next_state, by_state[acting]) == acting
-        return resting
+        return resting_states(self.offsets, self.next_state, self.reward, self.n_actions)
 
     @cached_property
     def has_endings(self) -> bool:

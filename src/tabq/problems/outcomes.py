@@ -49,10 +49,7 @@ def assemble(
     offsets = np.zeros(n_states * n_actions + 1, dtype=np.int64)
     np.cumsum(np.bincount(pair, minlength=n_states * n_actions), out=offsets[1:])
 
-    # Where no action pays anything or leads anywhere else, the episode is as good as over.
-    source = np.floor_divide(pair, n_actions, out=pair)
-    resting = np.ones(n_states, dtype=np.bool_)
-    resting[source[(rewards != 0) | (target != source)]] = False
+    resting = resting_states(offsets, target, rewards, n_actions)  # an episode is over there
     starts = np.diff(offsets[::n_actions]) > 0 if resting.all() else ~resting
     return {
         "offsets": offsets,
@@ -63,6 +60,21 @@ def assemble(
         "noise": None if noise is None else sorted_column("noise", noise, np.float64),
         "start": _start(start, starts),
     }
+
+
+def resting_states(offsets: Ints, next_state: Ints, reward: Floats, n_actions: int) -> Bools:
+    """Those in which no action pays anything or leads anywhere else."""
+    by_state = offsets[::n_actions]
+    resting: Bools = np.diff(by_state) == 0
+    acting = np.flatnonzero(~resting)
+    if reward.ndim == 2:
+        pays = ((reward != 0) & (np.diff(offsets) > 0).reshape(reward.shape)).any(axis=1)[acting]
+    else:
+        pays = np.logical_or.reduceat(reward != 0, by_state[acting])
+    resting[acting] = ~pays
+    for extreme in () if pays.all() else (np.minimum, np.maximum):
+        resting[acting] &= extreme.reduceat(next_state, by_state[acting]) == acting
+    return resting
 
 
 def reached_from(sources: Bools, offsets: Ints, targets: Ints, usable: Bools) -> Bools:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypedDict
 from tabq.settings.declaration import Setting, real, switch, whole
 
 MODEL = "a problem with a model"
-MAX_STATES, MAX_BRANCHES = 200_000, 5_000_000
+MAX_STATES, MAX_BRANCHES = 5_000_000, 5_000_000
 
 _for_grids = partial(Setting, applies_to="a grid")
 _for_tables = partial(Setting, applies_to="a table", sweepable=False)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tabq.problems.simulators.branches import Branches
-from tabq.problems.simulators.generator import stand_in
+from tabq.problems.simulators.draws.branches import Branches
+from tabq.problems.simulators.draws.generator import stand_in
 
 
 def law(draw):

@@ -14,8 +14,8 @@ from scipy import stats
 
 import tabq
 from tabq import Simulator, TabqError
-from tabq.problems.simulators.laws import NotExact
-from tabq.problems.simulators.model import exact_model
+from tabq.problems.simulators.building.model import exact_model
+from tabq.problems.simulators.reasons import NotExact
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "simulators.py"
 RARE = 1e-7  # no sample of real steps would show it
@@ -124,7 +124,7 @@ def closure():
 
 def swallows(s, a, rng):
     try:
-        return 0, rng.normal()
+        return 0, rng.normal() ** 2
     except:  # noqa: E722
         return 0, 0
 
@@ -140,15 +140,17 @@ def compiled():
 
 keeper = Keeper()
 NOT_EXACT = [
-    (lambda s, a, rng: (0, rng.normal()), r"rng.normal is a continuous.*line \d+ .*rng.normal"),
-    (lambda s, a, rng: (0, rng.gamma(1) if rng.random() < RARE else 0), "rng.gamma"),
+    (lambda s, a, rng: (0, rng.normal() ** 2), r"rng.normal, is used as a.*line \d+ .*rng.normal"),
+    (lambda s, a, rng: (0, 1 / rng.gamma(3) if rng.random() < RARE else 0), "rng.gamma"),
     (swallows, "rng.normal"),
-    (lambda s, a, rng: (0, int(rng.random() * 3)), r"used as a number.*line \d+ .*\* 3"),
-    (lambda s, a, rng: (0, rng.uniform(1, 2)), "used as a number"),
+    (lambda s, a, rng: (0, max(rng.normal(), 0)), "in the reward, and is also compared"),
+    (lambda s, a, rng: (0, rng.pareto(1.5)), "no finite variance"),
+    (lambda s, a, rng: (0, round(rng.pareto(2))), "more than 100,000 ways"),
+    (lambda s, a, rng: (0, rng.vonmises(0, 1) > 0), "rng.vonmises cannot be followed"),
     (lambda s, a, rng: (rng.random(), 0), "used as a number"),
     (lambda s, a, rng: (0, np.log(rng.random())), "used as a number"),
-    (lambda s, a, rng: (0, rng.random(2).sum() < 1), "used as a number"),
-    (lambda s, a, rng: (0, rng.random() < rng.random()), "used as a number"),
+    (lambda s, a, rng: (0, rng.random(2).sum() < 1), "compared with another"),
+    (lambda s, a, rng: (0, rng.random() < rng.random()), "compared with another"),
     (lambda s, a, rng: (0, isinstance(rng.random(), float)), "a real step"),
     (lambda s, a, rng: (0, rng.spawn(1)[0].random() < RARE), "rng.spawn"),
     (lambda s, a, rng: (0, np.random.Generator.random(rng) < RARE), "cannot be followed"),
@@ -169,7 +171,7 @@ NOT_EXACT = [
     (Keeper().wears, "hidden state: `wear`"),
     (closure(), "hidden state: `day`"),
     (lambda s, a, rng: (0, rng.integers(10**9)), "more than 100,000 ways"),
-    (lambda s, a, rng: (0, rng.integers(400) + rng.integers(400)), "100,000 ways, at .* line"),
+    (lambda s, a, rng: (0, rng.integers(4000) * rng.integers(400)), "000 ways, at .* line"),
     (lambda s, a, rng: (0, 1.9 ** rng.geometric(0.5)), "in the tail"),
     (lambda s, a, rng: (0, range(25)[rng.poisson(2)]), "chance of .*IndexError"),
 ]

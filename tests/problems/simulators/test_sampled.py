@@ -22,7 +22,7 @@ def step(stock, order, rng):
 @pytest.fixture
 def shops(tmp_path):
     """With noise that has to be sampled, and without."""
-    for name, noise in (("noisy.py", "rng.normal(0, 0.2)"), ("plain.py", "0")):
+    for name, noise in (("noisy.py", "rng.normal(0, 0.2) * rng.normal()"), ("plain.py", "0")):
         (tmp_path / name).write_text(SHOP.replace("NOISE", noise))
     return tmp_path / "noisy.py", tmp_path / "plain.py"
 
@@ -33,7 +33,9 @@ def test_it_is_learned_in_its_own_labels_and_says_why(shops):
     assert graded.relative_regret < 0.05
     assert run.grade.value == pytest.approx(graded.value, abs=run.grade.high - run.grade.low)
     assert all(stock + order <= 4 for stock, order in zip(*_tried(run), strict=True))
-    assert "rng.normal is a continuous draw, at noisy.py, line 8" in str(run.summary()["notes"])
+    assert "from rng.normal, is used as a number, at noisy.py, line 8" in str(
+        run.summary()["notes"]
+    )
     assert "to 4: order 0" in str(run)
     with pytest.raises(TabqError, match=r"no model.*line 8.*would make it exact"):
         tabq.solve(shops[0])
@@ -60,7 +62,10 @@ def tank(**details):
     def step(tank, flow, rng):
         return Tank((tank.level + flow) % 6, rng.normal() > 0), tank.level, tank.level == 5
 
-    return Simulator(Tank(0, False), lambda tank: [1, 2][: 1 + tank.is_open], step, **details)
+    def actions(tank):
+        return [1, 2][: 1 + tank.is_open]
+
+    return Simulator(Tank(0, False), actions, step, exact=False, **details)
 
 
 def test_it_restarts_in_any_state_that_it_has_seen_even_from_a_file(tmp_path):
@@ -90,7 +95,9 @@ def test_a_run_resumes_in_its_own_order_of_actions(fares, tmp_path):
         return 1 - state, getattr(fare, "value", fare) + rng.normal(), state == 1
 
     def train(actions, steps, **more):
-        return tabq.train(Simulator(0, actions, step, time_limit=9), steps=steps, **more)
+        return tabq.train(
+            Simulator(0, actions, step, time_limit=9, exact=False), steps=steps, **more
+        )
 
     train(fares, 100, out=tmp_path / "run.npz")
     for _ in range(2):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tabq import MDP, Simulator
-from tabq.problems.simulators.verification import Mismatch, verify
+from tabq.problems.simulators.building.verification import Mismatch, verify
 
 
 def pair_of(chances, rewards, start):

@@ -20,11 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from tabq.problems.simulators.laws import HiddenState, NotExact
+from tabq.problems.simulators.reasons import HiddenState, NotExact
 from tabq.problems.simulators.source import (
     codes_in,
     current_place,
-    is_library,
+    is_users,
     names_used,
     place,
     place_of,
@@ -60,8 +60,7 @@ class Reachable:
         # Each with its name, which a namespace lacks, and its variables as they were at first.
         self._watched: list[tuple[str, object, dict[str, object]]] = []
         self._unseen: list[tuple[str, object]] = []  # iterators, and compiled code that draws
-        # An installed simulator's own package is no library.
-        self._packages = {"__main__", _package(getattr(step, "func", step))} - {"builtins"}
+        self._step = step
         for name, root in (*_SHARED.items(), *(("", root) for root in (step, *others))):
             self._visit(name, root)
         known = 0
@@ -134,7 +133,7 @@ class Reachable:
             if is_own and name and not isinstance(value, tuple | frozenset):
                 self._watch(name, value)
                 self.size += len(inside) // 20 + getattr(value, "nbytes", 0) // 100
-        elif isinstance(value, SimpleNamespace) or self._is_users(value):
+        elif isinstance(value, SimpleNamespace) or is_users(value, self._step):
             self._watch("", value)
             inside = [*value.__mro__[1:]] if isinstance(value, type) else [type(value)]
             if isinstance(value, FunctionType) and value not in self.functions:
@@ -165,15 +164,6 @@ class Reachable:
     def _watch(self, name: str, thing: object) -> None:
         self._watched.append((name, thing, before := _variables(name, thing)))
         self.size += len(before) // 20 + 1
-
-    def _is_users(self, value: object) -> bool:
-        if isinstance(value, FunctionType):
-            return _package(value) in self._packages or not is_library(value.__code__.co_filename)
-        kind = value if isinstance(value, type | ModuleType) else type(value)
-        module = kind if isinstance(kind, ModuleType) else sys.modules.get(kind.__module__)
-        if module is None or _package(module) in self._packages:
-            return True
-        return not is_library(getattr(module, "__file__", None) or "<frozen")
 
     def _hidden(self, name: str) -> NotExact:
         return HiddenState(
@@ -239,8 +229,3 @@ def _is_same(now: object, before: object) -> bool:
         return bool(now == before)
     except (ValueError, NotExact):  # an array was replaced, or a draw was kept
         return False
-
-
-def _package(value: object) -> str:
-    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    return str(name or "builtins").partition(".")[0]

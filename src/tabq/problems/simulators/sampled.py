@@ -17,11 +17,11 @@ from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
 from tabq.problems.parts import NamedLabels, is_number, numbers_in, parts_of, plain_label
 from tabq.problems.problem import Problem
-from tabq.problems.simulators.branches import Branches
-from tabq.problems.simulators.generator import stand_in
-from tabq.problems.simulators.growth import refuse_endless_growth
-from tabq.problems.simulators.laws import HiddenState, NotExact
-from tabq.problems.simulators.model import exact_model
+from tabq.problems.simulators.building.growth import refuse_endless_growth
+from tabq.problems.simulators.building.model import exact_model
+from tabq.problems.simulators.draws.branches import Branches
+from tabq.problems.simulators.draws.generator import stand_in
+from tabq.problems.simulators.reasons import HiddenState, NotExact
 from tabq.problems.simulators.simulator import Simulator
 
 # The search for actions ends after this many steps with no new one, or after the most.
@@ -178,7 +178,7 @@ def _revived(saved: Any, example: Any) -> Any:
 def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list[Hashable]]:
     """Some states, and every action that they offer. The search goes on from new states first."""
     rng = np.random.default_rng(0)
-    offers: dict[Hashable, list[Hashable]] = {}
+    offers: dict[Hashable, Sequence[Hashable]] = {}
     acting: list[Hashable] = []
     actions = dict.fromkeys(simulator.all_actions or ())
     is_listed = bool(actions) or not callable(simulator.actions)
@@ -197,7 +197,7 @@ def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list
             state, done = simulator.first_state(rng), False
             continue
         offered = offers[state] if is_markov else simulator.actions_in(state)
-        after, _, done = simulator.stepper(state, offered[rng.integers(len(offered))], rng)()
+        after, _, done = simulator.stepper(state, offered[int(rng.integers(len(offered)))], rng)()
         state = plain_label(after)
     if not acting:
         raise TabqError(f"The start {state!r} has no actions, so there is nothing to do.")
@@ -214,5 +214,5 @@ def _in_models_order(simulator: Simulator, met: list[Hashable], start: Hashable)
             firsts = (state for _, state in branches.follow(draw))
             start = next(filter(simulator.actions_in, firsts), start)
     if set(offered := simulator.actions_in(start)) == set(met):
-        return offered
+        return list(offered)
     return sorted(met, key=numbers_in) if all(map(numbers_in, met)) else met

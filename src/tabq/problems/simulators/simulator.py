@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property
 from numbers import Number
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from tabq.errors import TabqError
 from tabq.problems.functions import distinct_actions, hashable_state
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.parts import given_names, own_names, parts_of, plain_label
+from tabq.problems.simulators.draws.continuous import Continuous
 from tabq.problems.simulators.source import failure, names_in, place_of, takes
 from tabq.settings.declaration import checked, split
 from tabq.settings.problems import (
     MAX_BRANCHES,
-    MAX_STATES,
     Goal,
     GymnasiumOptions,
     SimulatorOptions,
@@ -27,6 +28,7 @@ from tabq.settings.problems import (
 Outcome = tuple[Hashable, float, bool]  # next state, reward, done
 
 _UNCHANGING = (int, float, str, type(None), np.generic, bytes, Number, Enum, type)
+REMEMBERED_OFFERS = 10_000
 _NOT_NAMES = ("state", "action", "obs", "observation", "s", "a", "_")
 
 
@@ -54,7 +56,7 @@ class Simulator:
     costs: bool = False  # `step` returns a cost in place of a reward
     exact: bool = True
     all_actions: Iterable[Hashable] | None = None  # when sampled; by default, a search finds them
-    max_states: int = MAX_STATES
+    max_states: int | None = None  # by default, MAX_STATES
     max_branches: int = MAX_BRANCHES  # calls of `step` for a model
     # For each keyword whose value in a file is unclear, what to ask unless an option settles it.
     questions: Mapping[str, str] = field(default_factory=dict)
@@ -65,7 +67,7 @@ class Simulator:
             raise self._fault("step must be a function of (state, action, rng).")
         for name in ("actions", "all_actions"):
             if not (callable(own[name]) or (name == "all_actions" and own[name] is None)):
-                own[name] = list(map(plain_label, distinct_actions(own[name])))
+                own[name] = tuple(map(plain_label, distinct_actions(own[name])))
         if isinstance(self.start, Mapping):
             _check_chances(self.start)
         elif not callable(self.start):
@@ -85,20 +87,28 @@ class Simulator:
         if not callable(self.start):
             return plain_label(self.start)
         try:
-            state = self.start(rng) if self._start_takes_rng else self.start()
+            state = self.start(rng) if self.start_takes_rng else self.start()
         except Exception as error:
             raise failure("start", error) from error
         return plain_label(hashable_state("What start returns", state))
 
-    def actions_in(self, state: Hashable) -> list[Hashable]:
+    def actions_in(self, state: Hashable) -> Sequence[Hashable]:
+        """A tuple or a range, so that states with the same actions can be told quickly."""
         if not callable(self.actions):
-            return list(self.actions)
+            return cast(tuple[Hashable, ...], self.actions)
         try:
-            offered = self.actions(state)
+            if type(offered := self.actions(state)) is range:
+                return offered
             offered = list(offered) if inspect.isgenerator(offered) else offered
         except Exception as error:
             raise failure(f"actions({state!r})", error) from error
-        return list(map(plain_label, distinct_actions(offered, state)))
+        key = tuple(offered) if type(offered) in (list, tuple) else None
+        with suppress(KeyError, TypeError):
+            return self._offers[key]
+        actions = tuple(map(plain_label, distinct_actions(offered, state)))
+        if key is not None and len(self._offers) < REMEMBERED_OFFERS:
+            self._offers[key] = actions
+        return actions
 
     def stepper(
         self, state: Hashable, action: Hashable, rng: np.random.Generator
@@ -123,6 +133,7 @@ class Simulator:
             try:
                 after, reward, done = result if len(result) == 3 else (*result, False)
                 hash(after)
+                reward = reward.as_reward() if type(reward) is Continuous else reward
                 if abs(reward) <= LARGEST_REWARD and done in (True, False):
                     return after, float(reward), bool(done)
             except (TypeError, ValueError):
@@ -151,11 +162,15 @@ class Simulator:
         return (name,) if name and name not in _NOT_NAMES else ()
 
     @cached_property
+    def _offers(self) -> dict[Hashable, tuple[Hashable, ...]]:
+        return {}
+
+    @cached_property
     def _names(self) -> tuple[tuple[str, ...], str]:
         return names_in(self.step)
 
     @cached_property
-    def _start_takes_rng(self) -> bool:
+    def start_takes_rng(self) -> bool:
         return takes(self.start, 0)
 
     def _fault(self, message: str) -> TabqError:

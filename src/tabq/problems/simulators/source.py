@@ -10,13 +10,14 @@ import traceback
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from tabq.errors import TabqError
 
 _FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
 _OWN = str(Path(__file__).parents[2])
+_CALLERS = ("tabq.problems.simulators.simulator", "tabq.problems.simulators.tracing.paths")
 
 
 @cache
@@ -24,6 +25,24 @@ def is_library(filename: str) -> bool:
     return filename.startswith((*_FOLDERS, _OWN, "<frozen", "<string>")) or filename.endswith(
         ".pyx"
     )
+
+
+def is_users(value: object, step: object) -> bool:
+    """Whether a function, class, object or module is a user's. An installed simulator's own
+    package is no library."""
+    packages = {"__main__", _package(getattr(step, "func", step))} - {"builtins"}
+    if isinstance(value, FunctionType):
+        return _package(value) in packages or not is_library(value.__code__.co_filename)
+    kind = value if isinstance(value, type | ModuleType) else type(value)
+    module = kind if isinstance(kind, ModuleType) else sys.modules.get(kind.__module__)
+    if module is None or _package(module) in packages:
+        return True
+    return not is_library(getattr(module, "__file__", None) or "<frozen")
+
+
+def _package(value: object) -> str:
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return str(name or "builtins").partition(".")[0]
 
 
 def place(filename: str, line: int) -> str:
@@ -41,7 +60,7 @@ def current_place() -> str:
     """The line of users' code that tabq has called, and that is running now."""
     frames = []
     for frame, line in traceback.walk_stack(sys._getframe()):
-        if frame.f_globals.get("__name__") == "tabq.problems.simulators.simulator":
+        if frame.f_globals.get("__name__") in _CALLERS:
             break
         frames.append((frame, line))
     else:

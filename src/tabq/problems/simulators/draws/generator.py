@@ -1,37 +1,78 @@
-"""A stand-in for NumPy's generator, whose draws are the branches of a tree."""
+"""A stand-in for NumPy's generator, whose draws can be followed every way that they fall."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from tabq.problems.simulators.branches import Branches, UniformDraw
-from tabq.problems.simulators.laws import NotExact, even, law_of, weighted
+from tabq.problems.simulators.draws.continuous import Continuous, Variable, whole_part
+from tabq.problems.simulators.draws.families import FAMILIES
+from tabq.problems.simulators.draws.laws import Draws
+from tabq.problems.simulators.reasons import NotExact
+from tabq.problems.simulators.tracing.traced import (
+    Traced,
+    apply,
+    as_array,
+    each_entry,
+    fixed,
+    looked_up,
+    value_of,
+)
 
 _SCALARS = (int, float, np.integer, np.floating)
 
 
-class _Draws:
+class _Methods:
     """NumPy's methods, with the same arguments and the same types of result."""
 
-    def __init__(self, branches: Branches) -> None:
-        self._branches = branches
+    def __init__(self, draws: Draws) -> None:
+        self._draws = draws
         self._real = np.random.default_rng(0)  # it checks arguments, and gives results' shapes
 
     def random(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
         if out is not None:
             self._refuse("random(out=...)")
-        return UniformDraw(self._branches, 0, 1, False) if size is None else self.uniform(size=size)
+        if size is None:
+            return self._standard("random")
+        return _each(partial(self._standard, "random"), (), size, np.float64)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         def one(low: float, high: float) -> Any:
-            if low < high:
-                return UniformDraw(self._branches, float(low), float(high), is_array)
-            return self._real.uniform(low, high)
+            if high < low:
+                self._real.uniform(fixed(low), fixed(high))
+            return low + (high - low) * self._standard("random")
 
-        is_array = size is not None or not all(map(_is_single, (low, high)))
-        return _each(one, (low, high), size, object)
+        return _each(one, (low, high), size, np.float64)
+
+    def continuous(self, family: str, *given: Any, **named: Any) -> Any:
+        """Any of FAMILIES."""
+        defaults = FAMILIES[family].parameters
+
+        def one(*numbers: Any) -> Any:
+            own = dict(zip(defaults, numbers, strict=True))
+            loc, scale = own.pop("loc", 0.0), own.pop("scale", 1.0)
+            if not scale >= 0:
+                getattr(self._real, family)(*map(fixed, numbers))
+            return loc + scale * self._standard(family, *own.values())
+
+        if family == "wald" and "scale" in named:
+            named["shape"] = named.pop("scale")
+        arguments = defaults | dict(zip([*defaults, "size"], given, strict=False)) | named
+        size = arguments.pop("size", None)
+        if len(arguments) > len(defaults) or any(each is None for each in arguments.values()):
+            getattr(self._real, family)(*given, **named)
+        return _each(one, [*arguments.values()], size, np.float64)
+
+    def standard_normal(self, size: Any = None) -> Any:
+        return self.continuous("normal", size=size)
+
+    def standard_exponential(self, size: Any = None) -> Any:
+        return self.continuous("exponential", size=size)
+
+    def standard_gamma(self, shape: Any, size: Any = None) -> Any:
+        return self.continuous("gamma", shape, size=size)
 
     def integers(
         self,
@@ -41,13 +82,12 @@ class _Draws:
         dtype: Any = np.int64,
         endpoint: bool = False,
     ) -> Any:
-        def one(low: int, high: int) -> Any:
-            if (count := int(high) + endpoint - int(low)) < 1:
-                self._real.integers(low, high, endpoint=endpoint)
-            return kind(int(low) + self._branches.draw(even(count)))
+        def one(low: Any, high: Any) -> Any:
+            low, high = whole_part(low), whole_part(high)
+            return apply(kind, low + self._draws.draw("even", high + endpoint - low))
 
         kind = dtype if dtype in (int, bool) else np.dtype(dtype).type
-        return _each(one, (0, low) if high is None else (low, high), size, dtype)
+        return _each(one, (0, low) if high is None else (low, high), size, np.dtype(dtype).type)
 
     def choice(
         self,
@@ -59,21 +99,30 @@ class _Draws:
         shuffle: bool = True,
     ) -> Any:
         items = np.asarray(a)
-        count = items.shape[axis] if items.ndim else int(items)
-        weights = None if p is None else np.asarray(p, dtype=float).tolist()
-        is_plain = size is None and count > 0 and (items.ndim or items.dtype.kind in "iu")
-        if not (is_plain and (weights is None or _are_chances(weights, count))):
-            self._real.choice(a, size, replace, p, axis)
+        if items.dtype == object and Traced in map(type, items.flat):
+            kind = np.array([*map(value_of, items.flat)]).dtype.type
+            items = np.asarray(each_entry(partial(apply, kind), items))
+        count = items.shape[axis] if items.ndim else operator.index(a)
+        weights = None if p is None else [apply(float, weight) for weight in p]
+        if size is not None or count < 1 or (weights is not None and len(weights) != count):
+            chances = None if weights is None else np.array([*map(value_of, weights)], np.float32)
+            self._real.choice(count, size, replace, chances)
         if not (replace or shuffle):
             self._refuse("choice(shuffle=False)")
-        law = even(count) if weights is None else weighted(weights)
+        law = ("even", count) if weights is None else ("choice", *weights)
         if replace or size is None:
-            picks = _each(lambda: self._branches.draw(law), (), size)
+            picks = _each(lambda: self._draws.draw(*law), (), size)
         else:
             picks = np.reshape(self._distinct(weights or [1.0] * count, np.prod(size)), size)
         if items.ndim == 0:
             return picks
-        return items[picks] if items.ndim == 1 else items.take(picks, axis)
+        if items.ndim > 1 or items.dtype == object:
+            return items.take(np.asarray(each_entry(fixed, picks)), axis)
+        return (
+            looked_up(items.__getitem__, picks)
+            if size is None
+            else each_entry(partial(looked_up, items.__getitem__), picks)
+        )
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         items = np.arange(x) if isinstance(x, int | np.integer) else np.asarray(x)
@@ -143,13 +192,13 @@ class _Draws:
         return counts
 
     def _counts(self, name: str, size: Any, *parameters: Any) -> Any:
-        def one(*numbers: float) -> Any:
-            try:
-                return self._branches.draw(law_of(name, *numbers))
-            except NotExact as why:
-                self._branches.stop(why)
+        return _each(partial(self._draws.draw, name), parameters, size)
 
-        return _each(one, parameters, size)
+    def _standard(self, family: str, *shapes: Any) -> Any:
+        if self._draws.is_sampling:
+            return self._draws.draw(family, *shapes)
+        ends = (0.0, 1.0) if family == "random" else ()
+        return Continuous(self._draws, {Variable((family, *shapes), *ends): 1.0})
 
     def _order(self, count: int) -> Any:
         return self._distinct([1.0] * count, count)
@@ -157,45 +206,40 @@ class _Draws:
     def _distinct(self, weights: list[float], count: int) -> Any:
         picks = np.zeros(count, dtype=np.int64)
         for turn in range(count):
-            picks[turn] = self._branches.draw(weighted(weights))
+            picks[turn] = self._draws.draw("weighted", *weights)
             weights[picks[turn]] = 0
         return picks
 
     def _refuse(self, name: str, *_: Any, **__: Any) -> NoReturn:
-        is_law = name.isidentifier() and name not in ("bytes", "spawn", "bit_generator")
-        self._branches.stop(
-            NotExact(
-                f"rng.{name} " + ("is a continuous draw" if is_law else "cannot be followed"),
-                "A discrete draw, such as rng.choice(values, p=chances), would make it exact. So "
-                "would its mean, where a draw only adds noise to the reward",
-            )
-        )
+        remedy = "A discrete draw, such as rng.choice(values, p=chances), would make it exact"
+        self._draws.stop(NotExact(f"rng.{name} cannot be followed", remedy))
 
 
 class _StandIn(np.random.Generator):
     """A real Generator by type, so that SciPy takes it as a `random_state`."""
 
-    draws: _Draws
+    methods: _Methods
 
     @property
     def bit_generator(self) -> Any:
-        self.draws._refuse("bit_generator")
+        self.methods._refuse("bit_generator")
 
     def __reduce__(self) -> Any:
-        self.draws._refuse("copy()")
+        self.methods._refuse("copy()")
 
 
-def stand_in(branches: Branches, bits: np.random.BitGenerator) -> np.random.Generator:
+def stand_in(draws: Draws, bits: np.random.BitGenerator) -> np.random.Generator:
     """`bits` moves only if a draw goes around the stand-in's methods."""
     generator = _StandIn(bits)
-    draws = generator.draws = _Draws(branches)
+    methods = generator.methods = _Methods(draws)
     for name in dir(np.random.Generator):
         if not name.startswith("_") and name != "bit_generator":
-            setattr(generator, name, getattr(draws, name, partial(draws._refuse, name)))
+            other = methods.continuous if name in FAMILIES else methods._refuse
+            setattr(generator, name, getattr(methods, name, partial(other, name)))
     return cast(np.random.Generator, generator)
 
 
-def _each(one: Callable[..., Any], parameters: Any, size: Any, dtype: Any = np.int64) -> Any:
+def _each(one: Callable[..., Any], parameters: Any, size: Any, kind: Any = np.int64) -> Any:
     """One draw, or an array of them, by NumPy's rules for `size` and for array parameters."""
     for parameter in parameters:
         if not isinstance(parameter, _SCALARS):
@@ -203,17 +247,12 @@ def _each(one: Callable[..., Any], parameters: Any, size: Any, dtype: Any = np.i
     else:
         if size is None:
             return one(*parameters)
-    shape = np.broadcast_shapes(*map(np.shape, parameters)) if size is None else size
-    drawn = np.empty(shape, dtype)
-    columns = [np.broadcast_to(parameter, drawn.shape) for parameter in parameters]
+    columns = [np.asarray(parameter) for parameter in parameters]
+    shape = np.broadcast_shapes(*(column.shape for column in columns)) if size is None else size
+    drawn = np.empty(shape, object)
     for index in np.ndindex(drawn.shape):
-        drawn[index] = one(*(column.item(index) for column in columns))
-    return drawn.item() if size is None and not drawn.ndim else drawn
-
-
-def _is_single(value: Any) -> bool:
-    return isinstance(value, _SCALARS) or np.ndim(value) == 0
-
-
-def _are_chances(weights: Any, count: int) -> bool:
-    return bool(len(weights) == count and min(weights) >= 0 and abs(sum(weights) - 1) < 1e-8)
+        entry = one(*(np.broadcast_to(column, drawn.shape).item(index) for column in columns))
+        if size is None and not drawn.ndim:
+            return entry
+        drawn[index] = entry * np.float64(1) if type(entry) is Continuous else apply(kind, entry)
+    return as_array(drawn) if drawn.size else drawn.astype(kind)

@@ -10,6 +10,7 @@ from tabq.problems.parts import parts_of, plain_label
 from tabq.problems.simulators.simulator import Simulator
 
 PATIENCE = 1000  # steps without a new record, after which a part counts as bounded
+FARTHEST = 200_000  # steps of the walk, unless `max_states` is given
 DETOUR = 50  # steps that the walk may spend below the record, when staying at it has failed
 LONGEST, LARGEST = 2000, 1e30  # beyond these, a part has plainly run away
 
@@ -39,7 +40,7 @@ def _runaway(simulator: Simulator, start: Hashable, part: int | None) -> Hashabl
     rng, actions_in = np.random.default_rng(0), lru_cache(16)(simulator.actions_in)
     state = best = start
     record, stalled, action = _size(start, part), 0, None
-    for _ in range(max(simulator.max_states, 2 * PATIENCE)):
+    for _ in range(max(simulator.max_states or FARTHEST, 2 * PATIENCE)):
         offered = actions_in(state)
         if stalled or action not in offered:  # what has just set a record is tried again
             action = offered[int(rng.random() * len(offered))] if offered else None

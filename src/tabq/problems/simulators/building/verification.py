@@ -3,6 +3,7 @@
 Every start, next state, ending, reward and set of actions must be one that the model has, and must
 come as often as it says. A draw's rank is the model's chance of a lower one, with a tie broken at
 random. If the model is true, ranks are independent and uniform, whatever is played (Rosenblatt).
+Where the model has only a reward's mean and variance, the rewards are held against those.
 """
 
 import itertools
@@ -12,10 +13,11 @@ from functools import cache
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
+from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.mdp import MDP
 from tabq.problems.parts import plain_label
 from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.tracing.numbering import runs
 
 FALSE_ALARM = 1e-9  # the most that the chance of rejecting a true model can be
 ROUND = (1000, 20_000)  # the fewest and the most pairs that a round tries
@@ -31,11 +33,12 @@ class Mismatch(Exception):
 def verify(simulator: Simulator, mdp: MDP) -> None:
     """Raises Mismatch. A suspicion that is too weak for that earns more rounds."""
     trial = _Trial(simulator, mdp)
-    pairs = trial.dice.permutation(np.flatnonzero(mdp.allowed)).tolist()
+    allowed = np.flatnonzero(mdp.allowed)
+    pairs = trial.dice.choice(allowed, min(len(allowed), ROUND[1] * MOST_ROUNDS), False).tolist()
     count, in_turn = int(np.clip(len(pairs), *ROUND)), itertools.cycle(pairs)
-    # Chernoff's bound, summed over two kinds of rank, three groupings, two tails, and every group,
-    # size and place that the draws could come to.
-    limit = math.log(12 * (3 * count * MOST_ROUNDS) ** 3 / FALSE_ALARM)
+    # Chernoff's bound, summed over three kinds of test, three groupings, two tails, and every
+    # group, size and place that the draws could come to.
+    limit = math.log(18 * (3 * count * MOST_ROUNDS) ** 3 / FALSE_ALARM)
     for _ in range(MOST_ROUNDS):
         trial.play_episodes(max(ROUND[0], count // 4))
         for pair in itertools.islice(in_turn, count):  # random play may never get to them
@@ -54,7 +57,7 @@ class _Trial:
         self.simulator, self.mdp = simulator, mdp
         self.rng, self.dice = np.random.default_rng(0), np.random.default_rng(1)
         self.draws: list[tuple[int, int, float, bool]] = []  # pair, next state, reward, done
-        self._rows = {state: row for row, state in enumerate(mdp.states)}
+        self._rows = dict(zip(mdp.states, itertools.count()))
         self._offers = cache(self._offers_in)
 
     def play_episodes(self, calls: int) -> None:
@@ -78,21 +81,35 @@ class _Trial:
         mdp = self.mdp
         pairs, rows, rewards, done = map(np.array, zip(*self.draws, strict=True))
         ends = (done | mdp.resting[rows]) & (pairs != _START)
-        owners, chances, arrivals, paid = _outcomes(mdp, np.unique(pairs[pairs != _START]))
+        owners, chances, arrivals, paid, noise = _outcomes(mdp, np.unique(pairs[pairs != _START]))
         actions = np.where(pairs == _START, _START, pairs % mdp.n_actions)
-        ties, highest = np.random.default_rng(2).random(len(pairs)), np.zeros(len(pairs))
-        for listed, drawn, slack in ((arrivals, 2 * rows + ends, 0), (paid, rewards, ROUNDING)):
+        ties, firsts = np.random.default_rng(2).random(len(pairs)), owners.searchsorted(pairs)
+        slack = ROUNDING * (np.abs(rewards) + 1e-4 * np.abs(paid).max())
+
+        def ranks(listed: Floats | Ints, drawn: Floats, slack: Floats, among: Bools) -> Floats:
             keys = owners + 1j * listed  # complex numbers sort by pair, and then by value
-            order = keys.argsort()
+            order = keys.argsort(kind="stable")
             keys, below = keys[order], np.r_[0, chances[order].cumsum()]
-            first = keys.searchsorted(pairs + 1j * (drawn - slack * abs(drawn)))
-            end = keys.searchsorted(pairs + 1j * (drawn + slack * abs(drawn)), "right")
-            for pair in pairs[first == end]:
+            first = keys.searchsorted(pairs + 1j * (drawn - slack))
+            end = keys.searchsorted(pairs + 1j * (drawn + slack), "right")
+            for pair in pairs[(first == end) & among]:
                 raise self.mismatch(pair)
-            ranks = below[first] + ties * (below[end] - below[first])
-            ranks -= below[owners.searchsorted(pairs)]
+            rank: Floats = below[first] + ties * (below[end] - below[first]) - below[firsts]
+            return rank[among]
+
+        own = owners.searchsorted(owners)  # each outcome's pair, as the place of its first
+        means = np.bincount(own, chances * paid)
+        variances = np.bincount(own, chances * (noise**2 + (paid - means[own]) ** 2))
+        is_noisy, every = np.bincount(own, noise)[firsts] > 0, np.ones(len(pairs), bool)
+        scores = (rewards - means[firsts]) / (np.sqrt(variances[firsts]) + slack + 1e-300)
+        highest = np.zeros(len(pairs))
+        for surprises, numbers, among in (
+            (_surprises, ranks(arrivals, 2 * rows + ends, 0 * slack, every), every),
+            (_surprises, ranks(paid, rewards, slack, ~is_noisy), ~is_noisy),
+            (_surprises_in_mean, scores[is_noisy], is_noisy),
+        ):
             for groups in (pairs, actions, np.minimum(pairs, 0)):
-                highest = np.maximum(highest, _surprises(groups, ranks))
+                highest[among] = np.maximum(highest[among], surprises(groups[among], numbers))
         return float(highest.max()), int(pairs[highest.argmax()])
 
     def mismatch(self, pair: int, fault: str = "did what the model does not allow") -> Mismatch:
@@ -117,16 +134,27 @@ class _Trial:
         return {mdp.actions[column]: row * mdp.n_actions + column for column in columns}
 
 
-def _outcomes(mdp: MDP, pairs: Ints) -> tuple[Ints, Floats, Ints, Floats]:
-    """The pair, the chance, the arrival and the reward of the starts and these pairs' outcomes."""
-    starts, counts = np.flatnonzero(mdp.start), np.diff(mdp.offsets)
-    own = np.repeat(np.isin(np.arange(len(counts)), pairs), counts)
+def _outcomes(mdp: MDP, pairs: Ints) -> tuple[Ints, Floats, Ints, Floats, Floats]:
+    """The pair, chance, arrival, reward and noise of the starts and of these pairs' outcomes."""
+    starts, counts = np.flatnonzero(mdp.start), mdp.offsets[pairs + 1] - mdp.offsets[pairs]
+    own, owners, nothing = runs(mdp.offsets[pairs], counts), pairs.repeat(counts), 0.0 * starts
+    paying = own if mdp.reward.ndim == 1 else owners
     return (
-        np.r_[np.full(len(starts), _START), np.repeat(pairs, counts[pairs])],
+        np.r_[np.full(len(starts), _START), owners],
         np.r_[mdp.start[starts], mdp.probability[own]],
         np.r_[2 * starts, 2 * mdp.next_state[own] + mdp.terminated[own]],
-        np.r_[np.zeros(len(starts)), mdp.reward[own]],
+        np.r_[nothing, mdp.reward.flat[paying]],
+        np.r_[nothing, 0.0 * own if mdp.noise is None else mdp.noise.flat[paying]],
     )
+
+
+def _surprises_in_mean(groups: Ints, scores: Floats) -> Floats:
+    """The log of what a bet on each group's mean would have won. For scores of any law with mean 0
+    and variance 1 the bet is fair (Catoni, 2012), so it bounds the chance as `_surprises` does."""
+    _, own, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    stake = np.sqrt(100 / sizes)[own]  # the best for winning about as much as rejects a model
+    gains = ((1 + (1 + side * stake * scores) ** 2) / (2 + stake**2) for side in (1, -1))
+    return np.asarray(np.maximum(*(np.bincount(own, np.log(gain)) for gain in gains))[own])
 
 
 def _surprises(groups: Ints, ranks: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Building the exact model of a step function, and checking it."""

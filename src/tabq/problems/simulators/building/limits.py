@@ -1,0 +1,74 @@
+"""Giving up on a model as soon as it is clear that it is too large, and saying what makes it so."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from tabq.arrays import BYTES_PER_PAIR, byte_size
+from tabq.memory import free_memory
+from tabq.problems.parts import parts_of
+from tabq.problems.simulators.building.growth import part_name, refuse_endless_growth
+from tabq.problems.simulators.reasons import FEWER_BRANCHES, NotExact
+from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.source import place_of
+from tabq.progress import tell_progress
+from tabq.settings.problems import MAX_STATES
+
+GROWTH_CHECK = (
+    20_000  # states or calls in tens, after which it is worth asking whether they ever end
+)
+BYTES_PER_OUTCOME, BYTES_PER_STATE = 16, 200
+
+
+class Limits:
+    def __init__(self, simulator: Simulator, states: Sequence[Hashable]) -> None:
+        self._simulator, self._states, self._is_bounded = simulator, states, False
+        self._free, self._room = free_memory()
+
+    def check(self, n_expanded: int, n_waiting: int, n_outcomes: int, n_actions: int) -> None:
+        found, most = len(self._states), self._simulator.max_states or MAX_STATES
+        tell_progress(n_expanded, n_expanded + n_waiting, f"{found:,} states found")
+        if found > min(most, GROWTH_CHECK) or n_outcomes > 100 * GROWTH_CHECK:
+            self._check_growth()
+        if found > most:
+            raise NotExact(
+                f"it has more than {most:,} states, and {self._most_varied()}",
+                "Fewer states, or a larger --max-states, would make it exact",
+                "",
+            )
+        # The states that are waiting are taken to have half as many outcomes as the others.
+        outcomes = n_outcomes + n_outcomes * n_waiting // max(2 * n_expanded, 1)
+        size = outcomes * BYTES_PER_OUTCOME + found * (BYTES_PER_STATE + n_actions * BYTES_PER_PAIR)
+        if size > self._free:
+            raise NotExact(
+                f"its model would not fit: the {found:,} states found so far, with about "
+                f"{outcomes:,} outcomes, need {byte_size(size)}, and "
+                f"{self._room.format(byte_size(self._free))}; {self._most_varied()}",
+                "Fewer states, or more memory, would make it exact",
+                "",
+            )
+
+    def check_calls(self, calls: int, to_come: float, slowed: str) -> None:
+        most = self._simulator.max_branches
+        if calls > min(most, 10 * GROWTH_CHECK):
+            self._check_growth()
+        if calls > most or calls + to_come > 4 * most:
+            why = f", one for each branch, because {slowed}" if slowed else ""
+            raise NotExact(
+                f"it has too many branches: following them would take over {most:,} calls{why}",
+                f"{FEWER_BRANCHES}. So would fewer states, or a larger --max-branches",
+                "" if slowed else place_of(self._simulator.step),
+            )
+
+    def _check_growth(self) -> None:
+        if not self._is_bounded:
+            refuse_endless_growth(self._simulator, self._states[0])
+            self._is_bounded = True
+
+    def _most_varied(self) -> str:
+        rows = [parts_of(state) for state in self._states[:: 1 + len(self._states) // 200_000]]
+        counts = [len(set(column)) for column in zip(*rows, strict=False)] or [len(rows)]
+        name = part_name(
+            self._simulator.names_for(self._states[0]), int(np.argmax(counts)), len(counts)
+        )
+        return f"{name} takes at least {max(counts):,} values"

@@ -1,0 +1,93 @@
+"""A simulator's exact model, or the reason why it has none."""
+
+import contextlib
+import sys
+
+import numpy as np
+
+from tabq.errors import TabqError
+from tabq.problems.functions import in_order
+from tabq.problems.mdp import MDP
+from tabq.problems.outcomes import resting_states
+from tabq.problems.parts import MetLabels, NamedLabels
+from tabq.problems.probabilities import normalised_start
+from tabq.problems.simulators.building.pieces import Sizes
+from tabq.problems.simulators.building.search import FEW_CALLS, Search
+from tabq.problems.simulators.building.verification import Mismatch, verify
+from tabq.problems.simulators.draws.laws import TAIL
+from tabq.problems.simulators.reasons import ALL_IN_THE_STATE, HiddenState, NotExact
+from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.source import place_of
+
+
+def exact_model(
+    simulator: Simulator, few_calls: float = FEW_CALLS, sizes: Sizes | None = None
+) -> MDP:
+    """Raises NotExact, with the reason, unless the model is true. Arrays take over from plain
+    calls after `few_calls`."""
+    search = Search(simulator, few_calls, sizes or Sizes())
+    with contextlib.redirect_stdout(sys.stderr):  # standard output may be JSON
+        try:
+            with search.one.surroundings.listening():
+                starts = search.one.starts()
+                search.run(starts)
+            if search.tails.are_heavy:
+                raise NotExact(
+                    "its rewards grow so fast in the tail of a draw that no part can be left out",
+                    "Capping the draw or the reward would make it exact",
+                    place_of(simulator.step),
+                )
+            mdp = _assembled(search, list(starts.values()))
+            verify(simulator, mdp)
+        except Mismatch as mismatch:
+            cause = f"{mismatch}, so it has hidden state or randomness of its own"
+            raise HiddenState(cause, ALL_IN_THE_STATE, place_of(simulator.step)) from None
+        finally:
+            if not isinstance(sys.exception(), KeyboardInterrupt):
+                search.one.check_surroundings()  # which may know a cause by name
+    return mdp
+
+
+def _assembled(search: Search, start_chances: list[float]) -> MDP:
+    simulator, pieces, first = search.simulator, search.found.pieces, search.states.labels[0]
+    if not pieces:
+        raise TabqError(f"The start {first!r} has no actions, so there is nothing to do.")
+    is_acting = np.zeros(len(search.states.labels), bool)
+    for piece in pieces:
+        is_acting[piece.state] = True
+    states, row = search.states.in_order(np.flatnonzero(is_acting))
+    # If the first state offers every action, they were met in the user's own order.
+    met = search.actions.labels
+    is_listed = len(simulator.actions_in(search.states.labels[is_acting.argmax()])) == len(met)
+    actions, column = in_order(met, () if is_listed else range(len(met)))
+    arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0)
+    pieces.clear()
+    resting = resting_states(
+        arrays["offsets"], arrays["next_state"], arrays["reward"], len(actions)
+    )
+    if resting.any():  # an episode is as good as over there
+        arrays["terminated"] |= resting[arrays["next_state"]]
+    start = np.zeros(len(states))
+    start[row[: len(start_chances)]] = start_chances
+    return MDP(
+        MetLabels(states, simulator.names_for(first)),
+        NamedLabels(actions, simulator.action_names),
+        **arrays,
+        start=normalised_start(start),
+        name=simulator.name,
+        time_limit=simulator.time_limit,
+        notes=_notes(search),
+        **simulator.goal,
+    )
+
+
+def _notes(search: Search) -> tuple[str, ...]:
+    exact = "The model is exact: it follows every way that the simulator's draws can fall."
+    tails = (
+        f" Tails with a chance under {TAIL:g} were cut. That moves a value by less than "
+        "rounding does, which the stated error allows for."
+    )
+    slowed = (
+        f"The simulator was called for one state at a time, which is slow, because {search.slowed}."
+    )
+    return exact + tails * search.tails.is_cut, *[slowed] * bool(search.slowed)

@@ -1,0 +1,157 @@
+"""A model's outcomes as they are found, and their assembly into the arrays of an MDP."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.problems.mdp import LARGEST_REWARD
+from tabq.problems.simulators.tracing.joint import sums
+from tabq.problems.simulators.tracing.numbering import runs
+
+CANCELLED = 1e-14  # of a sum, beside its terms
+
+
+class Sizes(NamedTuple):
+    """The numbers of outcomes at which a model begins to keep less of its rewards."""
+
+    # Until then each different reward is an outcome of its own. Afterwards, outcomes with the same
+    # next state are merged, and keep the mean and the variance of their rewards.
+    every_reward: int = 500_000
+    reward_by_outcome: int = 5_000_000  # beyond this, those two are kept only for each pair
+
+
+class Piece(NamedTuple):
+    """Outcomes of some pairs. Each pair has the rows of its kind, and its own next states."""
+
+    state: Ints
+    action: Ints
+    kind: Ints
+    own_reward: Floats  # what a pair adds to its rows' rewards
+    counts: Ints  # of each kind's rows
+    chance: Floats
+    reward: Floats
+    variance: Floats
+    done: Bools
+
+    @property
+    def sizes(self) -> Ints:
+        return self.counts[self.kind]
+
+    @property
+    def is_usable(self) -> bool:
+        figures = (self.own_reward, self.reward, np.sqrt(self.variance))
+        return all(np.abs(each).max() <= LARGEST_REWARD / 2 for each in figures)
+
+    def by_outcome(self, by_row: NDArray[Any]) -> NDArray[Any]:
+        return by_row[runs((self.counts.cumsum() - self.counts)[self.kind], self.sizes)]
+
+    def rewards(self) -> Floats:
+        return _sum(self.own_reward.repeat(self.sizes), self.by_outcome(self.reward))
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """Each pair's chance of being here, and then its reward's mean and variance."""
+        kinds, firsts = (
+            np.arange(len(self.counts)).repeat(self.counts),
+            self.counts.cumsum() - self.counts,
+        )
+        mass, excess = sums(kinds, self.chance), self.reward - self.reward[firsts][kinds]
+        share = self.chance / mass[kinds]
+        mean = sums(kinds, share * excess)
+        variance = sums(kinds, share * (self.variance + (excess - mean[kinds]) ** 2))
+        mean = _sum(mean, self.reward[firsts])
+        return mass[self.kind], _sum(self.own_reward, mean[self.kind]), variance[self.kind]
+
+
+@dataclass
+class Pieces:
+    sizes: Sizes
+    pieces: list[Piece] = field(default_factory=list)
+    n_outcomes: int = 0
+    # One array, which grows in place and is freed at once: it is the largest thing kept.
+    _next_states: Ints = field(default_factory=lambda: np.empty(0, np.int32))
+
+    def add(self, piece: Piece, next_states: Ints) -> None:
+        self.pieces.append(piece)
+        first, self.n_outcomes = self.n_outcomes, self.n_outcomes + len(next_states)
+        if self.n_outcomes > len(self._next_states):
+            self._next_states.resize(self.n_outcomes * 9 // 8, refcheck=False)
+        self._next_states[first : self.n_outcomes] = next_states
+
+    @property
+    def room(self) -> int:
+        """For outcomes that differ only in their rewards."""
+        return self.sizes.every_reward - self.n_outcomes
+
+    def undo(self, n_pieces: int) -> None:
+        """Keep only so many."""
+        self.n_outcomes -= sum(int(piece.sizes.sum()) for piece in self.pieces[n_pieces:])
+        del self.pieces[n_pieces:]
+
+    def assembled(self, row: Ints, column: Ints, sign: float) -> dict[str, Any]:
+        """The outcomes' fields of an MDP, given each state's row and each action's column."""
+        pairs = [
+            row[each.state].astype(np.int64) * len(column) + column[each.action]
+            for each in self.pieces
+        ]
+        offsets = np.zeros(len(row) * len(column) + 1, np.int64)
+        for piece, pair in zip(self.pieces, pairs, strict=True):
+            offsets[pair + 1] += piece.sizes
+        np.cumsum(offsets, out=offsets)
+
+        def laid_out(values: Iterator[NDArray[Any]], dtype: type) -> NDArray[Any]:
+            array: NDArray[Any] = np.zeros(self.n_outcomes, dtype)
+            filled = offsets[:-1].copy()
+            for piece, pair, own in zip(self.pieces, pairs, values, strict=True):
+                if own.any():  # memory that is never written takes no room
+                    array[runs(filled[pair], piece.sizes)] = own
+                filled[pair] += piece.sizes
+            return array
+
+        def spread(by_row: Callable[[Piece], NDArray[Any]], dtype: type) -> NDArray[Any]:
+            values = (
+                p.by_outcome(by_row(p)) if by_row(p).any() else np.zeros(0) for p in self.pieces
+            )
+            return laid_out(values, dtype)
+
+        ends = np.cumsum([piece.sizes.sum() for piece in self.pieces])
+        next_state = laid_out(
+            (row[own] for own in np.split(self._next_states, ends)[:-1]), np.int32
+        )
+        self._next_states = np.empty(0, np.int32)
+        if self.n_outcomes <= self.sizes.reward_by_outcome:
+            reward = laid_out(map(Piece.rewards, self.pieces), float)
+            variance = spread(lambda piece: piece.variance, float)
+        else:
+            reward, variance = self._by_pair(pairs, (len(row), len(column)))
+        return {
+            "offsets": offsets,
+            "next_state": next_state,
+            "reward": np.add(np.multiply(reward, sign, out=reward), 0.0, out=reward),  # never -0.0
+            "noise": np.sqrt(variance, out=variance) if variance.any() else None,
+            "probability": spread(lambda piece: piece.chance, float),
+            "terminated": spread(lambda piece: piece.done, np.bool_),
+        }
+
+    def _by_pair(self, pairs: Sequence[Ints], shape: tuple[int, int]) -> tuple[Floats, Floats]:
+        """The mean and the variance of each pair's reward, over the pieces that it is in."""
+        total, mean, variance = (np.zeros(shape[0] * shape[1]) for _ in range(3))
+        for piece, pair in zip(self.pieces, pairs, strict=True):
+            mass, own_mean, own_variance = piece.moments()
+            total[pair] = so_far = total[pair] + mass
+            share, apart = mass / so_far, own_mean - mean[pair]
+            mean[pair] = _sum(mean[pair], share * apart)
+            variance[pair] = (1 - share) * (
+                variance[pair] + share * apart**2
+            ) + share * own_variance
+        return mean.reshape(shape), variance.reshape(shape)
+
+
+def _sum(one: Floats, other: Floats) -> Floats:
+    """What comes to nothing must do so exactly: at gamma 1, rounding would add up for ever."""
+    total = one + other
+    total[np.abs(total) < CANCELLED * np.abs(one)] = 0
+    return total

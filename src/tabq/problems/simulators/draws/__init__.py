@@ -1,0 +1,1 @@
+"""Following the random draws of a step function."""

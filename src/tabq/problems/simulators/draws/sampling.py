@@ -1,0 +1,103 @@
+"""Real draws for many copies of a simulator, from the laws that the stand-in generator names."""
+
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Floats, Ints
+from tabq.problems.simulators.draws.laws import COUNTS, law_of
+from tabq.problems.simulators.reasons import NotExact
+from tabq.problems.simulators.tracing.numbering import distinct, groups
+
+MOST_TABLES = 64  # laws for one draw; with more, NumPy's own method is quicker
+_WHOLE = {"binomial": 1, "hypergeometric": 3}  # NumPy wants so many parameters as integers
+
+
+class Luck:
+    """One step's draws. Copies in the same lane get the same luck in their first draw, in their
+    second, and so on, whatever they do and in whichever call: these are common random numbers.
+
+    That holds unless a parameter other than `loc` or `scale` differs widely between the copies.
+    Draws are then independent, which is as true a sample.
+    """
+
+    def __init__(self, seed: int, n_lanes: int) -> None:
+        self._seed, self._n_lanes = seed, n_lanes
+        self._made: dict[tuple[Any, ...], NDArray[Any]] = {}
+        self._n_unshared = 0
+
+    def draw(self, turn: int, name: str, parameters: Sequence[Any], lanes: Ints) -> NDArray[Any]:
+        """A parameter is one number, or a column of floats with one for each lane given."""
+        columns = [each for each in parameters if type(each) is np.ndarray]
+        if name in ("weighted", "choice"):
+            return _by_weight(self._shared(turn, "random")[lanes], name, parameters)
+        if name == "even":
+            law_of(name, min(int(np.min(parameters[0])), 1))  # it refuses an empty range
+            return np.asarray(self._shared(turn, "random")[lanes] * parameters[0], np.int64)
+        if name in COUNTS:
+            with suppress(NotExact):  # it has too many values for a table
+                if (picks := self._by_tables(turn, name, parameters, columns, lanes)) is not None:
+                    return picks
+        elif not columns:
+            return self._shared(turn, name, *parameters)[lanes]
+        self._n_unshared += 1
+        whole = [np.asarray(each).astype(np.int64) for each in parameters[: _WHOLE.get(name, 0)]]
+        method = getattr(self._generator(self._n_unshared), name)
+        return np.asarray(method(*whole, *parameters[len(whole) :], size=len(lanes)))
+
+    def _by_tables(
+        self, turn: int, name: str, parameters: Sequence[Any], columns: list[Floats], lanes: Ints
+    ) -> Floats | None:
+        """By the inverse of each distribution function."""
+        luck, picks = self._shared(turn, "random")[lanes], np.empty(len(lanes))
+        kinds: list[Any] = [slice(None)]
+        if columns:
+            which, firsts = distinct(columns, len(lanes))
+            if len(firsts) > MOST_TABLES:
+                return None
+            kinds = groups(which)
+        for rows in kinds:
+            given = [each[rows][0] if type(each) is np.ndarray else each for each in parameters]
+            whole = _WHOLE.get(name, 0)
+            values, below, guide = _table(name, *map(int, given[:whole]), *given[whole:])
+            own = luck[rows]
+            places = guide[(own * len(guide)).astype(np.intp)]
+            unsure = np.flatnonzero(places < 0)
+            places[unsure] = below.searchsorted(own[unsure], "right")
+            picks[rows] = values[places]
+        return picks
+
+    def _shared(self, turn: int, name: str, *parameters: float) -> NDArray[Any]:
+        if (key := (turn, name, *map(float, parameters))) not in self._made:
+            self._made[key] = getattr(self._generator(key), name)(*parameters, size=self._n_lanes)
+        return self._made[key]
+
+    def _generator(self, purpose: object) -> np.random.Generator:
+        return np.random.default_rng([self._seed, zlib.crc32(repr(purpose).encode())])
+
+
+@lru_cache(maxsize=MOST_TABLES)
+def _table(name: str, *parameters: float) -> tuple[Floats, Floats, Ints]:
+    """A law's values and its distribution function, with a guide that spares most searches: the
+    place for each of many equal slices of luck, or -1 where a slice holds more than one."""
+    law = law_of(name, *parameters)
+    below = np.cumsum(law.chances)[:-1]
+    ends = below.searchsorted(np.linspace(0, 1, 1025), "right")
+    return np.array(law.values, float), below, np.where(np.diff(ends) == 0, ends[:-1], -1)
+
+
+def _by_weight(luck: Floats, name: str, weights: Sequence[Any]) -> Ints:
+    total, least = sum(weights), reduce(np.minimum, weights)
+    if name == "choice":  # the worst row raises what NumPy would
+        worst = np.argmax(np.maximum(np.abs(total - 1), np.where(least < 0, np.inf, 0)))
+        law_of(name, *(np.broadcast_to(each, luck.shape)[worst] for each in weights))
+    picks, passed, luck = np.zeros(len(luck), np.int64), 0.0, luck * total
+    for weight in weights[:-1]:
+        passed = passed + weight
+        picks += luck >= passed
+    return picks

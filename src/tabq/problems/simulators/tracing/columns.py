@@ -1,0 +1,133 @@
+"""One traced operation, done for a whole column of numbers, with the result that Python gives.
+
+Every column holds floats, which are exact for truths and for whole numbers of any usual size.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tabq.arrays import Floats, Ints
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.tracing.numbering import distinct
+from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, all_typed, fits_a_column
+from tabq.problems.simulators.tracing.traced import Operation, either, round_whole
+
+
+def _on_whole_numbers(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda *columns: ufunc(*(np.asarray(column).astype(np.int64) for column in columns))
+
+
+def _same(column: Floats) -> Floats:
+    return column
+
+
+def _is_true(column: Floats) -> Any:
+    return column != 0
+
+
+# Each with all the functions that it does exactly. None fails, since a division has its own guard.
+_EXACT: dict[Any, tuple[Any, ...]] = {
+    np.add: (operator.add,),
+    np.subtract: (operator.sub,),
+    np.multiply: (operator.mul,),
+    np.true_divide: (operator.truediv,),
+    np.floor_divide: (operator.floordiv,),
+    np.remainder: (operator.mod,),
+    np.negative: (operator.neg,),
+    np.absolute: (abs, math.fabs),
+    np.less: (operator.lt,),
+    np.less_equal: (operator.le,),
+    np.greater: (operator.gt,),
+    np.greater_equal: (operator.ge,),
+    np.equal: (operator.eq,),
+    np.not_equal: (operator.ne,),
+    np.minimum: (min,),
+    np.maximum: (max,),
+    np.floor: (math.floor,),
+    np.ceil: (math.ceil,),
+    np.trunc: (math.trunc, int, np.int64),
+    np.rint: (round, round_whole),
+    np.where: (either,),
+    np.sign: (),
+    np.logical_and: (),
+    np.logical_or: (),
+    np.logical_not: (),
+    _same: (float, np.float64, operator.pos),
+    _is_true: (bool, np.bool_),
+    _on_whole_numbers(np.bitwise_and): (operator.and_, np.bitwise_and),
+    _on_whole_numbers(np.bitwise_or): (operator.or_, np.bitwise_or),
+    _on_whole_numbers(np.bitwise_xor): (operator.xor, np.bitwise_xor),
+}
+ON_COLUMNS = {each: ufunc for ufunc, others in _EXACT.items() for each in (ufunc, *others)}
+SUMS, PRODUCTS = (operator.add, np.add), (operator.mul, np.multiply)
+_MAY_GROW = (
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.floor_divide,
+    np.floor,
+    np.ceil,
+    np.trunc,
+    np.rint,
+)
+# These may differ from Python's in the last bit, which matters to a model and not to a sample.
+_NEARLY = {operator.pow: np.power, math.pow: np.power, math.atan2: np.arctan2} | {
+    getattr(math, name): getattr(np, name)
+    for name in "exp expm1 log log1p log2 log10 sqrt sin cos tan tanh hypot".split()  # noqa: SIM905
+}
+
+
+def computed(
+    operation: Operation, arguments: Sequence[Any], examples: Sequence[Any], nearly: bool = False
+) -> Floats:
+    """An argument is a column or a constant, and its example is its value in the traced call.
+    NaN marks the rows for which the function fails, or gives something other than a number."""
+    function, is_whole = operation.function, not isinstance(operation.value, float)
+    with np.errstate(all="ignore"):
+        if (quick := ON_COLUMNS.get(function)) is not None:
+            column: Floats = np.asarray(quick(*arguments), float)
+            if quick is np.add and isinstance(operation.value, np.bool_):  # NumPy's + is `or`
+                return column.clip(0, 1)
+            if (
+                is_whole
+                and quick in _MAY_GROW
+                and not max(column.max(), -column.min()) < LARGEST_WHOLE
+            ):
+                raise OneAtATime(f"its whole numbers go beyond {LARGEST_WHOLE:.0e}")
+            return column
+        ufunc = function if isinstance(function, np.ufunc) else _NEARLY.get(function)
+        if nearly and ufunc and ufunc.nin == len(arguments) and not is_whole:
+            column = ufunc(*arguments)
+            return np.asarray(np.where(np.abs(column) < np.inf, column, np.nan))
+    which, rows = distinct_rows(arguments, examples)
+    return np.array([_number_from(function, row) for row in rows], float)[which]
+
+
+def distinct_rows(
+    arguments: Sequence[Any], examples: Sequence[Any]
+) -> tuple[Ints, list[tuple[Any, ...]]]:
+    """Each row's place among the distinct ones, and those as Python's arguments."""
+    columns = [each for each in arguments if type(each) is np.ndarray]
+    which, firsts = distinct(columns, len(columns[0]))
+    given = [
+        _like(each[firsts], example) if type(each) is np.ndarray else [each] * len(firsts)
+        for each, example in zip(arguments, examples, strict=True)
+    ]
+    return which, list(zip(*given, strict=True))
+
+
+def _like(column: Floats, example: Any) -> list[Any]:
+    numbers = all_typed(column, example)
+    return [np.array(each)[()] for each in numbers] if isinstance(example, np.generic) else numbers
+
+
+def _number_from(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        value = function(*arguments)
+    except Exception:  # a plain call will show the error, with its line
+        return np.nan
+    return value if fits_a_column(value) else np.nan

@@ -1,0 +1,232 @@
+"""The paths through a function, each traced when some state or draw first takes it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tabq.errors import TabqError
+from tabq.problems.parts import parts_of, plain_label
+from tabq.problems.simulators.draws.continuous import Continuous, is_misused
+from tabq.problems.simulators.draws.families import FAMILIES
+from tabq.problems.simulators.draws.generator import stand_in
+from tabq.problems.simulators.draws.laws import NEVER_IN_PRACTICE, Draws, Law, law_of
+from tabq.problems.simulators.draws.sampling import Luck
+from tabq.problems.simulators.reasons import NotExact, OneAtATime
+from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.source import failing_place, place_of
+from tabq.problems.simulators.tracing.shapes import (
+    is_exact_number,
+    is_record,
+    leaves,
+    numbers_of,
+    shape_of,
+    with_leaves,
+)
+from tabq.problems.simulators.tracing.traced import Operation, Role, Trace, is_free, value_of
+from tabq.problems.simulators.tracing.twins import Twins
+
+AT_THE_START = -1
+
+# Calls users' function on some arguments and a generator, and gives its result as a label.
+Call = Callable[[Any, np.random.Generator, Draws], Any]
+
+
+@dataclass(eq=False)
+class Path:
+    """What a function does wherever the guards all hold. Its inputs are its first operations."""
+
+    operations: list[Operation]
+    result: Any  # of the traced call; every result has this shape
+    outputs: list[int]  # the place of each number in the result
+    since: int  # the guard at which it leaves the path that it was found from
+    # By a later guard's place and another value there.
+    forks: dict[tuple[int, float], "Path"] = field(default_factory=dict)
+
+
+class Paths:
+    """`traced` makes the call through a twin of `function`, and `plain` through the function
+    itself, with every check. A path is kept only if the two agree."""
+
+    def __init__(
+        self, function: object, traced: Callable[[Any], Call], plain: Call, is_sampling: bool
+    ) -> None:
+        self.function, self._traced, self._plain = function, traced, plain
+        self.effort = 0  # so far, as a number of plain calls that would take as long
+        self.lines = Counter[str]()  # how many paths part at each
+        self._twins, self._roots = Twins(function), dict[Hashable, Path]()
+        self._draws = _Replay(is_sampling)
+        self._rng = stand_in(self._draws, np.random.PCG64(0))
+
+    def first(self, arguments: Any) -> Path:
+        """The path from which all others are found, for arguments of this shape."""
+        if (shape := shape_of(arguments)) not in self._roots:
+            self._roots[shape] = self._trace(arguments, (), AT_THE_START)
+        return self._roots[shape]
+
+    def fork(
+        self, path: Path, guard: int, value: float, arguments: Any, picks: Sequence[Any]
+    ) -> Path:
+        """Trace a call that is known to have this value at the guard, given its first draws.
+        NaN stands for an operation that failed, which is most likely the user's error."""
+        found = self._trace(arguments, picks, guard)
+        if np.isnan(value):
+            raise OneAtATime(
+                "it looks up or works out something that is not always a number",
+                place_of(self.function),
+            )
+        shared = (each.operations[: guard + 1] for each in (path, found))
+        is_alike = all(
+            a.role is b.role and a.arguments == b.arguments for a, b in zip(*shared, strict=False)
+        )
+        if not (
+            is_alike and len(found.operations) > guard and found.operations[guard].value == value
+        ):
+            raise self._unfaithful()
+        return path.forks.setdefault((guard, value), found)
+
+    def confirm(
+        self, path: Path, arguments: Any, picks: Sequence[Any], numbers: Sequence[float]
+    ) -> None:
+        """That a plain call on these draws gives the result that arrays gave."""
+        self._draws.picks = list(picks)
+        expected = self._call_plainly(arguments)
+        if shape_of(expected) != shape_of(path.result) or not all(
+            map(partial(math.isclose, abs_tol=1e-9), numbers_of(expected), numbers)
+        ):
+            raise self._unfaithful()
+
+    def too_many(self) -> OneAtATime:
+        """The reason to give when tracing has cost more than plain calls would."""
+        line, count = (self.lines.most_common(1) or [("", 0)])[0]
+        if count < len(self._roots):
+            cause = "its states or actions differ in more than their numbers"
+            return OneAtATime(cause, place_of(self.function))
+        return OneAtATime("it goes too many different ways", line)
+
+    def _trace(self, arguments: Any, picks: Sequence[Any], since: int) -> Path:
+        trace, draws = Trace(since), self._draws
+        inputs = [
+            trace.record(Role.INPUT, None, (), leaf)
+            if is_exact_number(leaf)
+            else self._twins.of(leaf)
+            for leaf in leaves(arguments)
+        ]
+        call, result = self._traced(self._twins.of(self.function)), None
+        failure: BaseException | None = None
+        draws.begin(picks, trace)
+        try:
+            try:
+                result = call(with_leaves(arguments, inputs), self._rng, draws)
+            except (Exception, NotExact) as error:
+                failure = error
+            failure, made = failure or draws.stopped, draws.made
+            expected = self._call_plainly(arguments)
+            if failure:
+                raise OneAtATime(
+                    "it does something that needs a plain number", failing_place(failure)
+                )
+            try:
+                outputs = [trace.place_of(number) for number in _matched(expected, result)]
+            except (TypeError, ValueError):
+                raise self._unfaithful() from None
+        finally:
+            trace.is_open = False
+            self.effort += 50 + 3 * len(trace.operations)
+        if made != draws.made:
+            raise self._unfaithful()
+        self.lines[trace.line] += since != AT_THE_START
+        return Path(trace.operations, expected, outputs, since)
+
+    def _call_plainly(self, arguments: Any) -> Any:
+        """On the same draws. An error here is the user's, unless the draws were unheard of."""
+        draws = self._draws
+        draws.begin(draws.picks, None)
+        try:
+            result = self._plain(arguments, self._rng, draws)
+        except TabqError as error:
+            if draws.stopped:
+                raise draws.stopped from None
+            if draws.chance < NEVER_IN_PRACTICE or is_misused(error.__cause__):
+                raise OneAtATime(
+                    "it fails on some draws", failing_place(error.__cause__ or error)
+                ) from None
+            raise
+        if draws.stopped:
+            raise draws.stopped
+        return plain_label(result)
+
+    def _unfaithful(self) -> OneAtATime:
+        return OneAtATime("it gives other results when it is traced", place_of(self.function))
+
+
+def step_paths(simulator: Simulator, is_sampling: bool) -> Paths:
+    """From (state, action) to (next state, reward, the variance of its noise, done)."""
+
+    def traced(step: Any) -> Call:
+        def call(pair: Any, rng: np.random.Generator, draws: Draws) -> Any:
+            after, reward, done = [*step(*pair, rng), False][:3]
+            reward = reward.as_reward() if type(reward) is Continuous else reward
+            return after, reward, draws.variance, done
+
+        return call
+
+    def plain(pair: Any, rng: np.random.Generator, draws: Draws) -> Any:
+        after, reward, done = simulator.stepper(pair[0], pair[1], rng)()
+        if not (is_exact_number(reward) and is_exact_number(draws.variance)):
+            raise OneAtATime("a reward is huge", place_of(simulator.step))
+        return after, reward, draws.variance, done
+
+    return Paths(simulator.step, traced, plain, is_sampling)
+
+
+class _Replay(Draws):
+    """Gives the values that it is told to, and then ones at random."""
+
+    def __init__(self, is_sampling: bool) -> None:
+        self.is_sampling, self._dice = is_sampling, np.random.default_rng(0)
+
+    def begin(self, picks: Sequence[Any], trace: Trace | None) -> None:
+        self.picks, self._trace, self.made = list(picks), trace, list[tuple[Any, ...]]()
+        self.chance, self.variance, self.stopped = 1.0, 0.0, None
+
+    def draw(self, name: str, *parameters: Any) -> Any:
+        numbers, turn = [*map(value_of, parameters)], len(self.made)
+        if turn == len(self.picks):
+            self.picks.append(self._at_random(name, numbers))
+        is_real = name == "random" or name in FAMILIES
+        pick = float(self.picks[turn]) if is_real else int(self.picks[turn])
+        if not self.is_sampling:
+            law = self._law(name, numbers)
+            self.chance *= law.chances[law.values.index(pick)] if pick in law.values else 0.0
+        self.made.append((name, *numbers))
+        return self._trace.record(Role.DRAW, name, parameters, pick) if self._trace else pick
+
+    def _at_random(self, name: str, numbers: list[Any]) -> Any:
+        if self.is_sampling:
+            luck = Luck(int(self._dice.integers(2**62)), 1)
+            return luck.draw(0, name, numbers, np.zeros(1, int))[0]
+        law = self._law(name, numbers)
+        return law.values[self._dice.choice(len(law.values), p=law.chances)]
+
+    def _law(self, name: str, numbers: list[Any]) -> Law:
+        try:
+            return law_of(name, *numbers)
+        except NotExact as why:
+            self.stop(why)
+
+
+def _matched(expected: Any, result: Any) -> Iterator[Any]:
+    """The traced call's number for each number of the plain call's. Raises ValueError if the two
+    results differ. Comparing any other part makes guards of the traced numbers inside it."""
+    if is_record(expected):
+        for pair in zip(parts_of(expected), parts_of(result), strict=True):
+            yield from _matched(*pair)
+    elif is_exact_number(expected) and value_of(result) == expected:
+        yield result if is_free(result) else expected
+    elif result != expected:
+        raise ValueError

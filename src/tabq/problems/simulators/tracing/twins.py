@@ -1,0 +1,248 @@
+"""A private copy of users' code, in which `min`, `int`, `math` and look-ups keep a number traced.
+
+Without it each would make a guard, which is right but slow. Users' modules, their objects and the
+builtins stay as they are: a twin reads through to them, and keeps what it writes to itself.
+"""
+
+import builtins
+import dis
+import functools
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable
+from copy import copy
+from enum import Enum
+from functools import partial, reduce
+from itertools import pairwise
+from numbers import Number
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from tabq.problems.simulators.draws.continuous import Continuous, whole_part
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.source import codes_in, is_users, place
+from tabq.problems.simulators.tracing.traced import (
+    Traced,
+    TracedArray,
+    apply,
+    choose,
+    each_entry,
+    is_free,
+    looked_up,
+    value_of,
+)
+
+_CACHED = type(functools.cache(len))
+# With any other special method, an object does things that its twin would not pass on.
+_PLAIN_METHODS = {"__init__", "__post_init__", "__repr__", "__eq__", "__replace__", "__call__"}
+
+
+class Twins:
+    def __init__(self, root: object) -> None:
+        self._root = root
+        self._made: dict[int, tuple[Any, Any]] = {}  # by id, with the original to keep that valid
+        self._swaps: dict[Any, Any] = {
+            min: partial(_extreme, min),
+            max: partial(_extreme, max),
+            type: _TypeTwin(type, lambda thing: self.of(thing.__class__)),
+            int: _TypeTwin(int, whole_part),
+            float: _TypeTwin(float, lambda x: x if type(x) is Continuous else apply(float, x)),
+            bool: _TypeTwin(bool, partial(apply, bool)),
+            np.int64: _TypeTwin(np.int64, lambda number: apply(np.int64, whole_part(number))),
+            np.array: partial(_array, np.array),
+            np.asarray: partial(_array, np.asarray),
+            np.where: lambda *given: each_entry(choose, *given) if given[1:] else np.where(*given),
+        }
+
+    def of(self, thing: Any) -> Any:
+        if thing is None or type(thing) in (int, float, str, bool, Traced):
+            return thing
+        if id(thing) not in self._made:
+            self._made[id(thing)] = thing, thing  # for whatever leads back to it
+            twin = self._twin(thing)
+            self._made[id(thing)] = self._made[id(twin)] = thing, twin
+        return self._made[id(thing)][1]
+
+    def _twin(self, thing: Any) -> Any:
+        kind = type(thing)
+        if isinstance(thing, type | BuiltinFunctionType | type(np.where)):
+            is_math = getattr(thing, "__self__", None) is math
+            return partial(_of_numbers, thing) if is_math else self._swaps.get(thing, thing)
+        if kind is FunctionType:
+            return self._function(thing) if is_users(thing, self._root) else thing
+        if kind is MethodType and is_users(thing.__func__, self._root):
+            return MethodType(self.of(thing.__func__), self._owner(thing.__self__))
+        if kind is partial:
+            keywords = {name: self.of(value) for name, value in thing.keywords.items()}
+            return partial(self.of(thing.func), *map(self.of, thing.args), **keywords)
+        if kind is _CACHED:  # its cache must never hold a traced number
+            return lambda *given, **named: looked_up(
+                lambda given, values: thing(*given, **dict(zip(named, values, strict=True))),
+                *(given, tuple(named.values())),
+            )
+        if kind is np.ufunc:
+            return _Ufunc(thing)
+        if kind is np.ndarray:
+            return thing.copy().view(TracedArray) if thing.dtype.kind in "biuf" else thing
+        if kind in _TABLES:
+            return self._table(thing)
+        if kind in (defaultdict, deque):
+            return copy(thing)
+        return _Lens(thing, self) if kind is ModuleType or self._is_plain_object(thing) else thing
+
+    def _function(self, function: FunctionType) -> FunctionType:
+        _refuse_identity_tests(function)
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        twin = FunctionType(function.__code__, _Globals(function.__globals__, self), closure=cells)
+        self._made[id(function)] = function, twin
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            if original != CellType():  # it is not empty
+                cell.cell_contents = self.of(original.cell_contents)
+        twin.__defaults__ = tuple(map(self.of, function.__defaults__ or ()))
+        twin.__kwdefaults__ = function.__kwdefaults__
+        twin.__dict__.update(function.__dict__)
+        return twin
+
+    def _table(self, table: Any) -> Any:
+        if isinstance(table, dict):
+            return _Dict({self.of(key): self.of(value) for key, value in table.items()})
+        return _TABLES[type(table)](map(self.of, table))
+
+    def _owner(self, owner: Any) -> Any:
+        """A method's `self`, which may well be a frozen dataclass of settings."""
+        is_frozen = hasattr(owner, "__dataclass_fields__") and not isinstance(owner, type)
+        return _Lens(owner, self) if is_frozen and self.of(owner) is owner else self.of(owner)
+
+    def _is_plain_object(self, thing: object) -> bool:
+        if isinstance(thing, Enum | tuple) or not is_users(type(thing), self._root):
+            return False
+        members = [each for base in type(thing).__mro__[:-1] for each in vars(base).items()]
+        special = {name for name, member in members if name[:2] == "__" and callable(member)}
+        return special <= _PLAIN_METHODS
+
+
+class _Globals(dict[str, Any]):
+    def __init__(self, real: dict[str, Any], twins: Twins) -> None:
+        super().__init__(__builtins__=builtins, __name__=real.get("__name__"))
+        self._real, self._twins = real, twins
+
+    def __missing__(self, name: str) -> Any:
+        names = self._real if name in self._real else vars(builtins)
+        return self.setdefault(name, self._twins.of(names[name]))
+
+
+class _Lens:
+    """A module or an object, whose attributes come out as their twins."""
+
+    def __init__(self, real: object, twins: Twins) -> None:
+        self.__real, self.__twins = real, twins
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(type(self.__real), name, None)
+        if type(member) is property:
+            return self.__twins.of(member.fget)(self)
+        return vars(self).setdefault(name, self.__twins.of(getattr(self.__real, name)))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return type(self.__real)
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        return self.__getattr__("__call__")(*given, **named)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or self.__real == other
+
+    def __hash__(self) -> int:
+        return hash(self.__real)
+
+
+class _TypeTwin:
+    """Stands for a type such as `int`: to convert, to test, and as a dtype."""
+
+    def __init__(self, real: type, convert: Callable[[Any], Any]) -> None:
+        self._real, self._convert, self.dtype = real, convert, np.dtype(real)
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        is_own = len(given) == 1 and (type(given[0]) in (Traced, Continuous) or self._real is type)
+        return self._convert(*given) if is_own else self._real(*given, **named)
+
+    def __instancecheck__(self, thing: object) -> bool:
+        return isinstance(thing, self._real)
+
+    def __or__(self, other: Any) -> Any:
+        return self._real | getattr(other, "_real", other)
+
+    __ror__ = __or__
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+class _Ufunc:
+    def __init__(self, real: np.ufunc) -> None:
+        self._real = real
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        """A list of traced numbers would otherwise be taken for one of unknown objects."""
+        inputs = [_array(np.asarray, x) if isinstance(x, list | tuple) else x for x in given]
+        return self._real(*inputs, **named)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+class _Table:
+    def __getitem__(self, key: Any) -> Any:
+        return looked_up(super().__getitem__, key)  # type: ignore[misc]
+
+    def __contains__(self, key: Any) -> Any:
+        return looked_up(super().__contains__, key)  # type: ignore[misc]
+
+
+class _Dict(_Table, dict[Any, Any]):
+    def get(self, key: Any, default: Any = None) -> Any:
+        return looked_up(super().get, key, default)
+
+
+_TABLES: dict[type, type] = {dict: _Dict} | {
+    kind: type(kind.__name__, (_Table, kind), {}) for kind in (list, tuple, set, frozenset)
+}
+
+
+def _extreme(pick: Callable[..., Any], *given: Any, **named: Any) -> Any:
+    if named or not given:
+        return pick(*given, **named)
+    numbers = list(given[0]) if len(given) == 1 else given
+    if numbers and all(isinstance(number, Number) for number in numbers):
+        return reduce(partial(apply, pick), numbers)
+    return pick(numbers)
+
+
+def _of_numbers(function: Callable[..., Any], *given: Any, **named: Any) -> Any:
+    is_plain = not named and all(isinstance(each, Number) for each in given)
+    return apply(function, *given) if is_plain else function(*given, **named)
+
+
+def _array(make: Callable[..., Any], given: Any, dtype: Any = None, **named: Any) -> Any:
+    entries = np.array(given, dtype=object)
+    if not any(map(is_free, entries.flat)) or dtype is object:
+        return make(
+            each_entry(value_of, entries) if Traced in map(type, entries.flat) else given,
+            dtype,
+            **named,
+        )
+    kind = np.array([*map(value_of, entries.flat)], dtype).dtype.type
+    return each_entry(partial(apply, kind), entries)
+
+
+def _refuse_identity_tests(function: FunctionType) -> None:
+    """A traced truth is never `True` itself, and nothing would tell of that."""
+    for code in codes_in(function.__code__):
+        for before, each in pairwise(dis.get_instructions(code)):
+            if each.opname == "IS_OP" and isinstance(before.argval, Number):
+                line = each.positions and each.positions.lineno
+                where = place(code.co_filename, line or code.co_firstlineno)
+                raise OneAtATime(f"it tests a value with `is {before.argval}`", where)

@@ -1,0 +1,170 @@
+"""Models built many states at a time, against the same ones built a plain call at a time."""
+
+import builtins
+import functools
+import math
+import operator
+import random
+
+import numpy as np
+import pytest
+import step_functions
+from scipy import stats
+from step_functions import MEANS, PRICES, STYLES, rounds
+
+import tabq
+from tabq import Simulator, TabqError
+from tabq.problems.identity import is_same_model
+from tabq.problems.simulators.building import pieces
+from tabq.problems.simulators.building.model import exact_model
+
+
+def both_ways(simulator):
+    """Whether it went many at a time. Either way, the model must be that of plain calls."""
+    many, plain = exact_model(simulator, few_calls=0), exact_model(simulator, few_calls=math.inf)
+    assert sorted(map(repr, many.states)) == sorted(map(repr, plain.states))
+    assert is_same_model(plain, many)
+    return len(many.notes) == 1
+
+
+@pytest.mark.parametrize("parts", STYLES)
+def test_ordinary_code_goes_many_at_a_time(parts):
+    names = dict(vars(step_functions)), dict(vars(builtins))
+    assert both_ways(Simulator(*parts))
+    for before, now in zip(names, (vars(step_functions), vars(builtins)), strict=True):
+        assert before.keys() == now.keys() and all(map(operator.is_, before.values(), now.values()))
+
+
+def compares_by_identity(s, a, rng):
+    is_low = s < 2
+    return (s + 1) % 5, 1 if is_low is True else 0
+
+
+def beyond_a_float(s, a, rng):
+    return (s + 1) % 5, (s * 2**26 * 2**27 + 1) % 3
+
+
+UNUSUAL = [
+    compares_by_identity,
+    beyond_a_float,
+    lambda s, a, rng: ((s + 1) % 5, (3 ** (30 * s) + 1) % 7),
+    lambda s, a, rng: ((s + 1) % 5, len(f"{7**s}")),
+    lambda s, a, rng: ((s + 1) % 5, stats.poisson.pmf(s, 2)),
+    lambda s, a, rng: ((s + 1) % 5, float(np.float32(0.1) * s + np.int8(3))),
+    lambda s, a, rng: ((s + 1) % 5, (np.int64(s) > 1) + (np.int64(s) > 2)),
+    lambda s, a, rng: ((s + 1) % 5, [1, None, 2, None, 3][s] or 7),
+    lambda s, a, rng: ((s + 1) % 5, {3: 2}.get(s, 0) + (s in MEANS) + (s == "2")),
+    lambda s, a, rng: ((s + 1) % 5, math.log(s, 2) // 1 if s else math.inf > s),
+]
+
+
+@pytest.mark.parametrize("step", UNUSUAL)
+def test_pythons_meaning_holds(step):
+    both_ways(Simulator(0, [0], step))
+
+
+def test_the_report_names_the_line_that_slowed_it():
+    def step(s, a, rng):
+        bonus = len(str(s))
+        return (s + a) % 4000, bonus
+
+    model = exact_model(Simulator(0, [3**k for k in range(8)], step))
+    assert model.n_states == 4000 and "`bonus = len(str(s))`" in model.notes[1]
+
+
+def test_a_traced_number_is_never_left_in_the_users_things():
+    seen, worth = [], functools.cache(lambda n: 2 * n)
+
+    def step(s, a, rng):
+        seen.append(s)
+        return (s + 1) % 9, worth(s)
+
+    assert both_ways(Simulator(0, [0], step))
+    assert {*map(type, seen), *(type(worth(n)) for n in range(9))} == {int}
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (
+            lambda s, a, rng: (s + 1, 1 / (s + int(rng.integers(2)) - 7)),
+            "state 6 .*ZeroDivisionError",
+        ),
+        (lambda s, a, rng: (s + 1, PRICES[s]), "state 4 with action 0.*IndexError"),
+        (lambda s, a, rng: (s + 1, 0 * math.sqrt(5 - s)), "state 6 .*domain"),
+        (lambda s, a, rng: (s + 1, rng.binomial(2, s / 3)), "state 4 .*ValueError"),
+        (lambda s, a, rng: (s + 1, rng.normal(0, 3 - s)), "state 4 .*scale"),
+        (lambda s, a, rng: (s + 1, 0, 2 * (s // 2)), "state 2 .*as done"),
+        (lambda s, a, rng: (s + 1, 1e60 ** (s > 2) * 1e60), "state 3 .*finite number"),
+    ],
+)
+def test_an_error_shows_its_line_and_a_state_that_causes_it(step, message):
+    with pytest.raises(TabqError, match=message) as error:
+        exact_model(Simulator(0, [0], step), few_calls=0)
+    assert "test_tracing.py, line" in str(error.value)
+
+
+def test_draws_that_do_not_affect_each_other_are_not_multiplied_out():
+    def twelve_shops(state, action, rng):
+        return 0, sum(k * min(rng.poisson(2), 3) for k in range(12))
+
+    def eighty_customers(state, action, rng):
+        return (came := sum(rng.random() < 0.3 for _ in range(80))), came**2
+
+    each = 3 - sum((3 - k) * stats.poisson.pmf(k, 2) for k in range(3))
+    for step, mean in ((twelve_shops, 66 * each), (eighty_customers, 80 * 0.21 + 24**2)):
+        assert tabq.solve(Simulator(0, [0], step), gamma=0.5).value == pytest.approx(
+            2 * mean, 1e-12
+        )
+
+
+@pytest.mark.parametrize("outcomes", [0, 10**9])
+def test_merged_rewards_keep_their_mean_and_variance(outcomes):
+    simulator = Simulator(0, range(2), rounds)
+    sizes = pieces.Sizes(every_reward=0, reward_by_outcome=outcomes)
+    merged, whole = exact_model(simulator, 0, sizes), exact_model(simulator, math.inf)
+    assert merged.n_outcomes < whole.n_outcomes and merged.reward.ndim == (1 if outcomes else 2)
+    assert is_same_model(whole, merged)
+
+
+def generated(seed):
+    """A step function of two small numbers, with draws, branches, look-ups and endings."""
+    dice, names = random.Random(seed), ["x", "y", "a"]
+
+    def number(depth=2):
+        if not depth or dice.random() < 0.2:
+            return dice.choice([*names, *names, "1", "2", "-3"])
+        one, two = number(depth - 1), number(depth - 1)
+        forms = (
+            "({} + {})|({} - {})|({} * {})|min({}, {})|max([{}, {}])|abs({} - {})|({} % 3 + {})"
+            "|({} < {})|int({} / 2 + {})|round({} * 0.5 + {})|(TABLE[{} % 4] + {})|({} or {})"
+            "|({0} // {1} if {1} else 5)|math.floor({} / 3 - {})|int(np.clip({}, -1, 2) + {})"
+        )
+        return dice.choice(forms.split("|")).format(one, two)
+
+    def draw():
+        forms = (
+            "int(rng.integers(-1, 2))|rng.binomial(abs({}) % 3, 0.3)|min(rng.poisson(0.1), 2)"
+            "|(rng.random() < 1 / (2 + abs({})))|int(rng.choice([2, 0], p=[0.4, 0.6]))"
+            "|round(rng.uniform({}, 9) / 9)|(rng.normal({}) > 1)|int(min(rng.exponential(), 2))"
+        )
+        return dice.choice(forms.split("|")).format(f"{number(1)} % 5")
+
+    lines = ["def step(state, a, rng):", "x, y = state"]
+    for name in "pqr":
+        lines.append(f"{name} = {draw() if dice.random() < 0.7 else number()}")
+        names.append(name)
+        if dice.random() < 0.5:
+            lines.append(f"if {number(1)} > {number(1)}: {dice.choice(names)} = {number()}")
+    noise = dice.choice(["", f" + {number(1)} * rng.normal(1, 2)"])
+    done = dice.choice(["False", f"{number(1)} == 2"])
+    after = f"(int({number()}) % 3, int({number()}) % 2)"
+    lines.append(f"return {after}, 0.5 * {number()} - {number()}{noise}, {done}")
+    names = {"math": math, "np": np, "TABLE": (2, 0, -1, 5)}
+    exec("\n    ".join(lines), names)
+    return names["step"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_generated_step_functions(seed):
+    assert both_ways(Simulator({(0, 0): 0.5, (2, 1): 0.5}, [0, 1, 2], generated(seed)))
