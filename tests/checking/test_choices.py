@@ -15,7 +15,7 @@ RANDOM, BEST = "random.randrange(len(row))", "random.choice(np.flatnonzero(row =
         ("random.random() > 1 - epsilon", RANDOM, "np.argmax(row + np.random.rand(4) / 1e9)", ""),
         ("random.random() < epsilon", RANDOM, "row.argmax()", "ties-to-first"),
         ("random.random() > epsilon", RANDOM, BEST, "inverted-epsilon"),
-        ("random.random() > epsilon", RANDOM, "row.argmax()", "inverted-epsilon ties-to-first"),
+        ("random.random() > epsilon", RANDOM, "row.argmax()", "inverted-epsilon"),
         ("random.random() < epsilon or not row.any()", RANDOM, "row.argmax()", "ties-to-first"),
         ("np.random.randn() < epsilon", RANDOM, BEST, "wrong-epsilon"),
         ("random.random() < epsilon**2", RANDOM, BEST, "wrong-epsilon"),
@@ -39,7 +39,7 @@ def test_choices(explores, other, greedy, mistakes):
         f" return {other} if {explores} else {greedy}",
         names,
     )
-    assert tabq.check(names["choose"]).mistakes == mistakes.split()
+    assert tabq.check(names["choose"], strict=True).mistakes == mistakes.split()
 
 
 @pytest.mark.parametrize(
@@ -58,3 +58,20 @@ def test_ways_to_say_what_the_actions_are(name, other):
     names = {"np": np, "random": random}
     exec(f"pick = lambda row, e, {name}: {other} if random.random() < e else {BEST}", names)
     assert tabq.check(names["pick"]).passed
+
+
+def test_style_is_advice_unless_strict():
+    def choose(Q, state, epsilon):
+        return random.randrange(4) if random.random() < epsilon else Q[state].argmax()
+
+    check = tabq.check(choose)
+    assert (check.verdict, check.mistakes) == ("right", []) and "ties-to-first" in str(check)
+    assert tabq.check(choose, strict=True).verdict == "wrong"
+
+
+def test_a_chance_for_each_action():
+    def policy(Q, state, epsilon):
+        best = Q[state] == Q[state].max()
+        return epsilon / len(best) + (1 - epsilon) * best / best.sum()
+
+    assert tabq.check(policy, strict=True).passed

@@ -21,38 +21,59 @@ def update(Q, s, a, r, s2, done, alpha, gamma):
 """
 
 
-def mistakes_in(path, function=None):
-    return [f.name for one in check_file(path, "q-learning", function) for f in one.findings]
-
-
 @pytest.mark.parametrize(("name", "mistakes", "code"), STUDENTS, ids=[s[0] for s in STUDENTS])
-def test_students(name, mistakes, code, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (path := tmp_path / f"{name}.py").write_text(code, "utf-8")
-    if "ERROR" in mistakes:
-        with pytest.raises(tabq.TabqError):
-            mistakes_in(path)
-    else:
-        assert sorted(mistakes_in(path)) == sorted(mistakes.split())
-    assert list(tmp_path.iterdir()) == [path]
+def test_students(name, mistakes, code, found):
+    assert sorted(found(code).split()) == sorted(mistakes.split())
 
 
-def test_a_notebook_and_a_named_function(tmp_path):
+def test_a_notebook_and_a_named_function(found):
     wrong = RIGHT.replace("update", "first_try").replace("gamma * ", "")
-    cells = [("markdown", "It's mine"), ("code", "%time 1"), ("code", wrong), ("code", RIGHT)]
+    cells = [("markdown", "It's mine"), ("code", "%time 1"), ("code", "pip list")]
+    cells += [("code", wrong), ("code", RIGHT)]
     notebook = {"cells": [{"cell_type": kind, "source": [text]} for kind, text in cells]}
-    (path := tmp_path / "work.ipynb").write_text(json.dumps(notebook))
-    assert mistakes_in(path) == []
-    assert mistakes_in(path, "first_try") == ["missing-gamma"]
+    assert found(json.dumps(notebook), name="work.ipynb") == ""
+    assert found(json.dumps(notebook), name="work.ipynb", function="first_try") == "missing-gamma"
     with pytest.raises(tabq.TabqError, match="Did you mean first_try"):
-        mistakes_in(path, "firsttry")
+        check_file(Path("work.ipynb"), "q-learning", "firsttry")
+
+
+@pytest.mark.parametrize("name", ["plain_argmax", "nested", "inherit", "greedy_share"])
+def test_every_name_in_a_report_can_be_asked_for(name, found):
+    Path("handed_in.py").write_text(next(code for own, _, code in STUDENTS if own == name))
+    for checked in check_file(Path("handed_in.py"), "q-learning", None):
+        assert checked in check_file(Path("handed_in.py"), "q-learning", checked.function)
+
+
+def test_a_project_is_imported_from_its_root_and_left_as_it_was(tmp_path, monkeypatch):
+    litter = "import os\nos.mkdir('runs'); open('runs/log', 'w'); os.remove('rates.txt')\n"
+    litter += f"open({str(tmp_path / 'litter')!r}, 'w')\nopen(__file__, 'w')\n"
+    files = {
+        "pkg/base.py": "import not_installed\nclass Base: gamma = float(open('rates.txt').read())",
+        "pkg/agents/rates.txt": "0.9",
+        # Another file's training, which runs as it is imported, is not this one's.
+        "pkg/agents/demo.py": next(code for name, _, code in STUDENTS if name == "own_world_loop"),
+        "pkg/agents/table.py": "import numpy as np\nfrom pkg.base import Base\n"
+        "from .demo import Q\n"
+        "class Table(Base):\n"
+        "    def __init__(self): self.Q = np.zeros((6, 3))\n"
+        "    def update(self, s, a, r, s2):\n"
+        f"        self.Q[s, a] += 0.3 * (r + self.gamma * self.Q[s2, a] - self.Q[s, a])\n{litter}",
+    }
+    (tmp_path / "pkg/agents").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    check = tabq.check("pkg/agents/table.py")
+    assert check.mistakes == ["wrong-max"] and "pkg.base" not in str(check)
+    left = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert {path.relative_to(tmp_path).as_posix(): path.read_text() for path in left} == files
 
 
 def test_one_bad_file_costs_one_row(command, tmp_path):
     files = {
         "random.py": RIGHT + "print('training')\nopen('litter', 'w')",
         "=1+1.py": RIGHT.replace("gamma * ", ""),
-        "endless.py": RIGHT + "    while True: pass",
+        "endless.py": RIGHT + "    print(sum(iter(int, 1)))",
         "dies.py": RIGHT + "    import os; os._exit(3)",
     }
     (tmp_path / "class").mkdir()
@@ -66,6 +87,10 @@ def test_one_bad_file_costs_one_row(command, tmp_path):
     assert "status 3" in dies["error"] and "Cannot read" in absent["error"]
     rows = list(csv.DictReader((tmp_path / "marks.csv").read_text("utf-8").splitlines()))
     assert [row["passed"] for row in rows] == ["True"] + ["False"] * 4
+    assert [row["verdict"] for row in rows] == ["right", "wrong"] + ["could not be checked"] * 3
+    assert [each["verdict"] for each in (right, wrong, dies)] == [
+        row["verdict"] for row in rows[:3]
+    ]
     assert rows[1]["file"] == "'=1+1.py"
     assert [path.name for path in (tmp_path / "class").iterdir()] == ["random.py"]
 

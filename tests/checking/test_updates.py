@@ -174,3 +174,10 @@ def test_a_partial_keeps_its_own_table():
     table = np.zeros((3, 2))
     assert tabq.check(partial(defined(HEAD + FUTURE + STEP), table, alpha=1)).passed
     assert not table.any()
+
+
+def test_the_checks_own_failure_to_call_is_no_mistake():
+    code = HEAD + "    future = max(Q[s2, move] for move in s2.moves())\n" + STEP
+    check = tabq.check(defined(code))
+    assert (check.verdict, check.passed, check.mistakes) == ("could not be checked", False, [])
+    assert "AttributeError" in check.error and str(check).count("Could not be checked") == 1

@@ -1,172 +1,133 @@
 """Calling a student's function with chosen numbers, however it takes them."""
 
+import inspect
 import random
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from numbers import Real
-from types import SimpleNamespace
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
-from tabq.arrays import Floats
-from tabq.checking.layouts import N_STATES, TENSOR, Layout, kinds_like, layouts
-from tabq.checking.roles import STEP, readings, role_of
-from tabq.checking.subjects import Subject
-from tabq.checking.surroundings import MISSING, Slot
+from tabq.checking.layouts import N_ACTIONS, Layout, first_row, is_table, layouts
+from tabq.checking.roles import STEP, declared, readings, role_of
+from tabq.checking.slips import WORTH, Probe
+from tabq.checking.stand_ins import Absent, stand_ins
+from tabq.checking.surroundings import Surroundings
 
 _GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random)
-_ENDS = {"terminated", "done", "going"}
-_PACKINGS = [
-    (*step, *ends)
-    for step in (STEP, ("state", "action", "next_state", "reward"), (*STEP, "next_action"))
-    for ends in (("done",), (), ("terminated", "truncated"))
-]
-# The student's own are kept, wherever there are any.
-_SIZES = {"states", "n_states", "actions", "n_actions"}
-_KEPT = _SIZES | {"env", "time", "info", "exploring", "transition"}
+_ORDERS = (STEP, ("state", "action", "next_state", "reward"), (*STEP, "next_action"))
+_PACKINGS = [(*s, *ends) for s in _ORDERS for ends in (["done"], [], ["terminated", "truncated"])]
+_READERS = "q|value|max|best|future|target|update"  # helpers that only use the table
 
 
-@dataclass(frozen=True)
-class Probe:
-    """One step, with states and actions by number."""
+class Subject:
+    """A function, and what it and the globals of its file, `module`, say about how to call it."""
 
-    q: Floats
-    state: int
-    action: int = 0
-    reward: float = 0.0
-    next_state: int = 0
-    next_action: int = 0
-    terminated: bool = False
-    truncated: bool = False
-    alpha: float = 0.25
-    gamma: float = 0.8
-    epsilon: float = 0.4
-    next_value: float = 0.0  # for a function that is handed the next state's worth
-    seed: int = 0
+    def __init__(self, function: Any, module: Mapping[str, Any], table: Any) -> None:
+        self.function = getattr(function, "py_func", function)  # Numba freezes globals
+        inner = function.func if isinstance(function, partial) else self.function
+        self.name = getattr(inner, "__qualname__", "function").rpartition("<locals>.")[2]
+        every = inspect.signature(function).parameters.values()
+        self.parameters = {p.name: p for p in every if "VAR" not in p.kind.name}
+        self.required = [name for name, p in self.parameters.items() if p.default is p.empty]
+        self.around = Surroundings(inner, owner := getattr(inner, "__self__", None))
+        self.declared = declared([getattr(inner, "__globals__", {}), {"self": owner}])
+        self._seen = [*(slot[1:] for slot in self.around.slots.values()), *module.items()]
+        self.table = self.own("q") if table is None else table
+        # Helpers and data of its own may expect states other than the check's.
+        helpers = {name for _, name, own in self.around.holding(None) if inspect.isroutine(own)}
+        self.is_opaque = any(is_table(slot.own) for slot in self.around.holding(None))
+        self.is_opaque |= not all(re.search(_READERS, name.lower()) for name in helpers)
+        self.is_opaque |= bool({"env", "state"} & {*map(role_of, self.around.names)})
+
+    def own(self, role: str) -> Any:
+        found = (v for name, v in self._seen if role_of(name) == role and not inspect.isroutine(v))
+        return next((value for value in found if not isinstance(value, Absent | None)), None)
+
+    def ways(self, job: str) -> Iterator["Call"]:
+        for roles in readings(job, list(self.parameters), self.required):
+            generators = _GENERATORS[: 3 if "rng" in roles.values() else 1]
+            packings = _PACKINGS if "transition" in roles.values() else [()]
+            for actions in self._action_sets():
+                for rest in product(layouts(self.table, actions), generators, packings):
+                    yield Call(self, roles, *rest)
+
+    def _action_sets(self) -> list[Sequence[Any]]:
+        row, named = first_row(self.table), self.own("actions")
+        if isinstance(row, Mapping) or hasattr(row, "columns"):
+            return [list(row)]
+        if hasattr(named, "__len__") and len(named) > 1:
+            return [list(named), range(len(named))]
+        space = self.own("action_space") or getattr(self.own("env"), "action_space", None)
+        told = self.own("n_actions") or getattr(space, "n", 0)
+        count = np.shape(row)[-1] if np.ndim(row) else told
+        # The code may spell them out, as in range(3).
+        spelled = (n + more for n in self.around.literals if type(n) is int for more in (0, 1))
+        counts = [count] if count > 1 else [N_ACTIONS, *sorted({2, *spelled} & {*range(2, 10)})]
+        return [range(count) for count in counts]
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     subject: Subject
     roles: dict[str, str]  # of the parameters
     layout: Layout
     generator: Callable[[int], Any]
     packing: tuple[str, ...]  # the parts of a transition that is passed whole
-    unset: tuple[str, ...] = ()  # settings that are measured: left alone, or passed as constants
-    returns_last: bool = False  # of several numbers returned, the last is the new value
-    in_place: bool = False  # it was seen to change the table, so a returned number is not Q
+    algorithm: str = "q-learning"  # for a function that is handed the next state's worth
+    returned: int | None = None  # which of its results is the new value, if it changes no table
 
-    def takes(self, role: str) -> bool:
-        is_held = bool(self.subject.around.holding(role)) and role not in self.unset
-        if "settings" in self.roles.values() and role in self.subject.roles_mentioned:
-            return True
-        return role in self.roles.values() or role in self.packing or is_held
-
-    @property
-    def hears_of_ends(self) -> bool:
-        return any(map(self.takes, _ENDS))
+    def takes(self, *roles: str) -> bool:
+        around, taken = self.subject.around, [*self.roles.values(), *self.packing]
+        fields = [*map(role_of, around.names)] if "settings" in taken else []
+        return any(role in taken or role in fields or around.holding(role) for role in roles)
 
     @contextmanager
-    def prepared(self, probe: Probe) -> Iterator[Callable[[], tuple[Any, list[Any]]]]:
-        """Yields a call, which gives what the function returned and the tables that it had."""
-        subject, values = self.subject, self._values(probe)
-        given = subject.passed_on | {name: values[role] for name, role in self.roles.items()}
-        by_place = [p.name for p in subject.parameters if p.kind is p.POSITIONAL_ONLY]
-        arguments = [given.pop(name) for name in by_place if name in given]
-        tables = subject.around.holding("q")
+    def prepared(self, seed: int) -> Iterator[Callable[[Probe], tuple[Any, Any]]]:
+        """Yields a call, which gives what the function returned and the table that it had."""
+        subject, lent = self.subject, stand_ins(self.layout.actions) | {"rng": self.generator(seed)}
+        slots = [(slot, role) for slot in subject.around.slots.values() if (role := slot.role)]
 
-        def call() -> tuple[Any, list[Any]]:
-            for slot, value in settings:  # again each time, in case the function decays them
-                slot.set(value)
-            returned = subject.function(*arguments, **given)
-            return returned, [*(slot.get() for slot in tables), values["q"]]
+        def call(probe: Probe) -> tuple[Any, Any]:
+            values = self._values(probe, lent)
+            for slot, role in slots:
+                if ("action" not in role and role != "rng") or isinstance(slot.own, Absent | None):
+                    slot.set(values[role])
+            given = {name: values[role] for name, role in self.roles.items()}
+            return subject.function(**given), values["q"]
 
         with subject.around.restored():
-            settings = list(self._settings(values, probe.seed))
-            random.seed(probe.seed)
-            np.random.seed(probe.seed)
+            for slot in subject.around.holding("rng"):
+                is_modern = isinstance(slot.own, np.random.Generator)
+                slot.set(np.random.default_rng(seed) if is_modern else type(slot.own)(seed))
+            random.seed(seed)
+            np.random.seed(seed)
             yield call
 
     def words(self) -> str:
         """How the function was called."""
-        subject = self.subject
-        shown = [
-            name if role in (None, name.lower()) else f"{name}=<{role.replace('_', ' ')}>"
-            for name in (p.name for p in subject.parameters)
-            if (role := self.roles.get(name)) or name in subject.passed_on
-        ]
-        words = f"{subject.name}({', '.join(shown)})"
-        if self.takes("q"):
-            words += f", with Q as {self.layout.kind}"
-        words += f", for {len(self.layout.actions)} actions"
-        outer = [role for role in ("q", "alpha", "gamma", "epsilon") if role not in self.unset]
-        labels = [slot.label for role in outer for slot in subject.around.holding(role)]
-        return f"{words}, and with {', '.join(labels)} set for the call" if labels else words
+        roles = [(name, self.roles[name]) for name in self.subject.parameters if name in self.roles]
+        shown = ", ".join(n if r == n.lower() else f"{n}=<{r.replace('_', ' ')}>" for n, r in roles)
+        table = f"with Q as {self.layout.kind}, " * self.takes("q")
+        return f"{self.subject.name}({shown}), {table}for {len(self.layout.actions)} actions."
 
-    def _settings(self, values: dict[str, Any], seed: int) -> Iterator[tuple[Slot, Any]]:
-        for slot, role in self.subject.around.slots:
-            own = slot.get()
-            is_absent = own is MISSING or own is None
-            is_resized = self.subject.is_guessed and role == "n_actions"
-            is_kept = role in _KEPT and not (is_absent or is_resized)
-            if role is None or role in self.unset or is_kept:
-                continue
-            if role == "rng" and not is_absent:
-                is_modern = isinstance(own, np.random.Generator)
-                yield slot, np.random.default_rng(seed) if is_modern else type(own)(seed)
-            elif role in ("q", "alpha", "gamma", "epsilon") or role not in self.roles.values():
-                yield slot, values[role]
-
-    def _values(self, probe: Probe) -> dict[str, Any]:
+    def _values(self, probe: Probe, lent: dict[str, Any]) -> dict[str, Any]:
         layout, q = self.layout, probe.q
-        table = layout.make(q)
-        values = stand_ins(layout.actions, probe.seed) | vars(probe)
-        values |= {name: getattr(Probe, name) for name in self.unset}
-        for step in ("", "next_"):
-            at = values[f"{step}state"]
-            state = values[f"{step}state"] = layout.states[at]
+        values = lent | probe._asdict() | {"q": (table := layout.make(q))}
+        for step, at in (("", probe.state), ("next_", probe.next_state)):
+            values[f"{step}state"] = state = layout.states[at]
             values[f"{step}action"] = layout.actions[values[f"{step}action"]]
-            values[f"{step}row"] = _row(table, at, state, q)
-            for part in (0, 1):
-                values[f"{step}state_{part}"] = state[part] if isinstance(state, tuple) else None
+            values[f"{step}row"] = table[state] if "dict of" in layout.kind else q[at].copy()
         # Alone or beside `truncated`, done means terminated; beside `terminated`, it means either.
         done = probe.terminated or (probe.truncated and self.takes("terminated"))
-        values |= {
-            "q": table,
-            "value": q.item(probe.state, probe.action),
-            "done": done,
-            "going": not done,
-            "visits": layout.make(np.full_like(q, 3)),
-            "rng": self.generator(probe.seed),
-            "binning": lambda state, *_, **__: state,  # the probes' states are the table's already
-        }
+        values |= {"done": done, "going": not done, "value": q.item(probe.state, probe.action)}
+        values["next_value"] = float(WORTH[self.algorithm](probe, q[probe.next_state]))
+        values["visits"] = layout.make(np.full_like(q, 3)) if self.takes("visits") else None
         values["transition"] = values["settings"] = _Record(values[role] for role in self.packing)
         values["transition"].fields = values
         return values
-
-
-def ways(subject: Subject) -> list[list[Call]]:
-    """Ways to call it: first those that fit the student's own table, then the others."""
-    names = [p.name for p in subject.parameters if p.name not in subject.passed_on]
-    remembers_state = bool(subject.around.holding("state"))
-    calls = [
-        Call(subject, roles, layout, generator, packing)
-        for roles in readings(subject.job, names, subject.required, remembers_state)
-        for actions in subject.action_sets()
-        for layout in layouts(subject.table, actions, subject.own("states") or ())
-        for generator in _GENERATORS[: 3 if "rng" in roles.values() else 1]
-        for packing in (_PACKINGS if "transition" in roles.values() else [()])
-    ]
-    own = kinds_like(subject.table)
-
-    def rank(kind: str) -> int:
-        # A tensor's entry is a view, which would hide an update that changes only a local copy.
-        return 0 if kind in own else 2 if kind == TENSOR else 1
-
-    return [[call for call in calls if rank(call.layout.kind) == place] for place in range(3)]
 
 
 class _Record(tuple[Any, ...]):
@@ -174,43 +135,7 @@ class _Record(tuple[Any, ...]):
 
     fields: dict[str, Any]
 
-    def __getattr__(self, name: str) -> Any:
-        if (role := role_of(name)) is None:
-            raise AttributeError(name)
-        return self.fields[role]
+    def get(self, name: Any, default: Any = None) -> Any:
+        return self.fields[role_of(name) or name] if isinstance(name, str) else tuple(self)[name]
 
-    def __getitem__(self, key: Any) -> Any:
-        return getattr(self, key) if isinstance(key, str) else super().__getitem__(key)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return getattr(self, name, default)
-
-
-def stand_ins(actions: Sequence[Hashable], seed: int = 0) -> dict[str, Any]:
-    """A value for each role that says nothing about the step."""
-    count = len(actions)
-    space = Discrete(count, seed=seed)
-    sizes = {"n_actions": count, "n_states": N_STATES, "actions": list(actions)}
-    env = SimpleNamespace(action_space=space, observation_space=Discrete(N_STATES), **sizes)
-    env.nA, env.nS, env.unwrapped = count, N_STATES, env
-    return sizes | {
-        "states": list(range(N_STATES)),
-        "env": env,
-        "action_space": space,
-        "time": 100,
-        "info": {},
-        "exploring": True,
-    }
-
-
-def _row(table: Any, at: int, state: Any, q: Floats) -> Any:
-    with suppress(KeyError):
-        if isinstance(table, dict | list):
-            return table[state if isinstance(table, dict) else at]
-    return table[at] if np.shape(table) == q.shape and type(table) is type(q) else q[at].copy()
-
-
-def as_number(value: Any) -> float | None:
-    if getattr(value, "shape", None) in ((), (1,)):
-        value = value.item()
-    return float(value) if isinstance(value, Real) else None
+    __getattr__ = __getitem__ = get

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from tabq.checking.findings import Checked, Finding
+from tabq.checking.findings import Checked, Finding, Unchecked
 from tabq.checking.functions import check_object
 from tabq.checking.processes import answers
 from tabq.checking.results import Check, Checks, Grades
@@ -38,16 +38,22 @@ def check(
     if not things:
         raise TabqError("Give check a function, an agent or Python files.")
     outputs = Outputs(Check.suffixes, chosen.get("out"), None, things, csv_kind=Check.csv_kind)
-    result: Check | Checks
-    if all(isinstance(thing, str | os.PathLike) for thing in things):
+    if are_files := all(isinstance(thing, str | os.PathLike) for thing in things):
         if q is not None:
             raise TabqError("q applies to a function. A file's own table is found in the file.")
         checks = _check_files(things, algorithm, function, chosen["timeout"], progress)
-        result = Checks(checks) if is_list or len(checks) > 1 else checks[0]
     elif function is not None:
         raise TabqError("function names what to check in a file, and no file was given.")
     else:
-        result = Check(algorithm, [c for one in things for c in check_object(one, algorithm, q)])
+        checks = [Check(algorithm, [])]
+        for thing in things:
+            try:
+                checks[0].functions += check_object(thing, algorithm, q)
+            except Unchecked as error:
+                checks[0].error = str(error)
+    for each in () if chosen.get("strict") else checks:
+        each.functions = [function.lenient() for function in each.functions]
+    result = Checks(checks) if are_files and (is_list or len(checks) > 1) else checks[0]
     outputs.write(result)
     return result
 
@@ -112,5 +118,4 @@ def _check_files(
 
 
 def _checked(fields: list[Any]) -> Checked:
-    one = Checked(*fields)
-    return one._replace(findings=[Finding(*finding) for finding in one.findings])
+    return Checked(*fields)._replace(findings=[Finding(*finding) for finding in fields[3]])

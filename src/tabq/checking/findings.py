@@ -1,8 +1,13 @@
 """What a check finds, and what it says about each mistake."""
 
+import traceback
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tabq.errors import TabqError
+from tabq.problems.simulators.source import is_library
+
+STYLE = ("ties-to-first", "uneven-ties", "inverted-epsilon")  # learning works in spite of these
 ADVICE = {
     "bootstraps-past-end": "The next state's value is added after the episode has terminated. "
     "At an end, the target is the reward alone.",
@@ -47,7 +52,8 @@ ADVICE = {
     "of the action that is taken next.",
     "wrong-algorithm": "The future is valued as another algorithm values it.",
     "no-change": "The table was not changed, and no new value was returned.",
-    "inverted-epsilon": "Epsilon is the wrong way round. It is the chance of exploring.",
+    "inverted-epsilon": "Epsilon is used as the chance of being greedy. Most use it as the chance "
+    "of exploring.",
     "ties-to-first": "Ties always go to the first action, so a table of zeros always picks it. "
     "Choose at random among the best.",
     "uneven-ties": "Tied actions are not equally likely. Choose at random among the best.",
@@ -61,6 +67,10 @@ ADVICE = {
     "crashes": "The function raised an error.",
     "unknown": "The result is wrong, in a way that tabq has no name for. Follow the example.",
 }
+
+
+class Unchecked(TabqError):
+    """The code is not shown to be right, nor to be wrong."""
 
 
 class Finding(NamedTuple):
@@ -85,13 +95,11 @@ class Checked(NamedTuple):
     findings: list[Finding]
     notes: list[str]
 
-
-def distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """The first example of each mistake."""
-    first: dict[str, Finding] = {}
-    for finding in findings:
-        first.setdefault(finding.name, finding)
-    return list(first.values())
+    def lenient(self) -> "Checked":
+        """With matters of style as notes."""
+        advice = [f"Advice ({f.name}): {f.advice}" for f in self.findings if f.name in STYLE]
+        findings = [finding for finding in self.findings if finding.name not in STYLE]
+        return self._replace(findings=findings, notes=advice + self.notes)
 
 
 def shown(value: float) -> str:
@@ -100,3 +108,11 @@ def shown(value: float) -> str:
 
 def shown_row(values: Iterable[float]) -> str:
     return f"[{', '.join(map(shown, values))}]"
+
+
+def error_words(error: BaseException) -> str:
+    """The error, and the last line of the student's own file that it passed through."""
+    steps = traceback.extract_tb(error.__traceback__)
+    own = [step for step in steps if step.filename == "<string>" or not is_library(step.filename)]
+    lines = [step.lineno for step in own if step.filename == own[0].filename]
+    return f"{type(error).__name__}: {error}"[:300] + (f" (line {lines[-1]})" if lines else "")

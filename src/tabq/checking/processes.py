@@ -37,13 +37,9 @@ def answers(
     def answer(job: Json) -> Json:
         with TemporaryDirectory(prefix="tabq-", ignore_cleanup_errors=True) as folder:
             command, nowhere = [*_WORKER, folder, str(timeout)], subprocess.DEVNULL
-            with subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=nowhere,
-                stderr=nowhere,
-                env=os.environ | _QUIET,
-            ) as process:
+            pipes: Any = {"stdin": subprocess.PIPE, "stdout": nowhere, "stderr": nowhere}
+            env = os.environ | _QUIET | {"TMPDIR": folder, "PYTHONHASHSEED": "0"}  # for sets
+            with subprocess.Popen(command, env=env, **pipes) as process:
                 started.append(process)
                 with suppress(subprocess.TimeoutExpired):
                     limit = 0 if is_over.is_set() else timeout + GRACE

@@ -17,6 +17,7 @@ from tabq.settings.commands import ALGORITHMS
 
 GRADE_COLUMNS: tuple[str, ...] = ("value", "optimal_value", "regret", "gap", "relative_regret")
 GRADE_COLUMNS += ("optimal_share", "q_error")
+RIGHT, WRONG, UNCHECKED = "right", "wrong", "could not be checked"
 
 
 class _Rows(Result):
@@ -46,7 +47,7 @@ class Check(_Rows):
     algorithm: str
     functions: list[Checked]
     file: str | None = None
-    error: str | None = None  # why the file could not be checked
+    error: str | None = None  # why it could not be checked
 
     @property
     def findings(self) -> list[Finding]:
@@ -58,65 +59,50 @@ class Check(_Rows):
         return list(dict.fromkeys(finding.name for finding in self.findings))
 
     @property
+    def verdict(self) -> str:
+        return WRONG if self.findings else UNCHECKED if self.error else RIGHT
+
+    @property
     def passed(self) -> bool:
-        return self.error is None and not self.findings
+        return self.verdict == RIGHT
 
     def __bool__(self) -> bool:
         return self.passed
 
     def summary(self) -> dict[str, Any]:
-        return {
-            "file": self.file,
-            "algorithm": self.algorithm,
-            "passed": self.passed,
-            "mistakes": self.mistakes,
-            "error": self.error,
-            "functions": [
-                function._asdict()
-                | {"findings": [f._asdict() | {"advice": f.advice} for f in function.findings]}
-                for function in self.functions
-            ],
-        }
+        functions = [
+            function._asdict()
+            | {"findings": [f._asdict() | {"advice": f.advice} for f in function.findings]}
+            for function in self.functions
+        ]
+        keys = ("file", "algorithm", "verdict", "passed", "mistakes", "error")
+        return {key: getattr(self, key) for key in keys} | {"functions": functions}
 
     def rows(self) -> list[dict[str, Any]]:
-        examples = (
-            f"{f.name}: given {f.given}; expected {f.expected}; got {f.got}." for f in self.findings
-        )
-        return [
-            {
-                "file": self.file,
-                "passed": self.passed,
-                "mistakes": " ".join(self.mistakes),
-                "error": self.error,
-                "functions": " ".join(function.function for function in self.functions),
-                "examples": " ".join(examples),
-                "notes": " ".join(note for function in self.functions for note in function.notes),
-            }
-        ]
+        cases = ("{}: given {}; expected {}; got {}.".format(*each) for each in self.findings)
+        row = {"file": self.file, "passed": self.passed, "mistakes": " ".join(self.mistakes)}
+        names = " ".join(dict.fromkeys(function.function for function in self.functions))
+        notes = " ".join(note for function in self.functions for note in function.notes)
+        row |= {"error": self.error, "functions": names, "examples": " ".join(cases)}
+        return [row | {"notes": notes, "verdict": self.verdict}]
 
     def report(self) -> Report:
         jobs = {"update": ALGORITHMS[self.algorithm], "choice": "epsilon-greedy"}
         meant = " and ".join(dict.fromkeys(jobs[function.job] for function in self.functions))
-        names = ", ".join(function.function for function in self.functions)
-        page = Section(good=self.passed)
-        if self.error:
-            page.verdict = f"Failed: it could not be checked. {self.error}"
-        elif self.passed:
-            page.verdict = "Passed: every test gave what was expected."
-        else:
+        page = Section("Right: every test gave what was expected.", self.passed)
+        if self.verdict == UNCHECKED:
+            page = Section(f"Could not be checked. {self.error}")
+        elif self.verdict == WRONG:
             count = counted(len(self.mistakes), "mistake")
-            page.verdict = f"Failed, with {count}: {', '.join(self.mistakes)}."
+            page.verdict = f"Wrong, with {count}: {', '.join(self.mistakes)}."
         for function in self.functions:
-            page.facts.append(Fact("Called", "", function.called))
+            page.facts.append(Fact(function.job.capitalize(), "", function.called))
             page.notes += function.notes
             for finding in function.findings:
-                rows: list[tuple[str, ...]] = [
-                    ("Why", finding.advice),
-                    ("Given", finding.given),
-                    ("Expected", finding.expected),
-                    ("Got", finding.got),
-                ]
-                page.tables.append(Listing(f"{finding.name}, in {function.function}", (), rows))
+                name, parts = finding.name, (finding.advice, *finding[1:])
+                rows = zip(("Why", "Given", "Expected", "Got"), parts, strict=True)
+                page.tables.append(Listing(f"{name}, in {function.function}", (), [*rows]))
+        names = ", ".join(function.function for function in self.functions) or "your code"
         return Report(f"Check of {self.file or names}", meant and f"as {meant}", [page])
 
 
@@ -152,24 +138,18 @@ class Checks(_Rows):
 
     def report(self) -> Report:
         files = self.files
-        page = Section(
-            f"{sum(check.passed for check in files):,} of {len(files):,} passed.", self.passed
-        )
-        rows: list[tuple[str, ...]] = [
-            (str(c.file), "passed" if c.passed else "failed", c.error or ", ".join(c.mistakes))
-            for c in files
-        ]
-        page.tables.append(Listing("Files", ("file", "result", "mistakes"), rows))
+        verdicts = Counter(check.verdict for check in files)
+        totals = ", ".join(f"{verdicts[each]:,} {each}" for each in (RIGHT, WRONG, UNCHECKED))
+        page = Section(f"{totals}.", self.passed)
+        rows = ((str(c.file), c.verdict, ", ".join(c.mistakes) or c.error or "") for c in files)
+        page.tables.append(Listing("Files", ("file", "verdict", "why"), [*rows]))
         counts = Counter(name for check in files for name in check.mistakes).most_common()
         if shared := [(name, str(count)) for name, count in counts if count > 1]:
             page.tables.append(Listing("Common mistakes", ("mistake", "files"), [*shared]))
         if counts:
             page.notes.append("Check one file alone to see each mistake with a worked example.")
-        return Report(
-            f"Check of {counted(len(files), 'file')}",
-            f"as {ALGORITHMS[files[0].algorithm]}",
-            [page],
-        )
+        title = f"Check of {counted(len(files), 'file')}"
+        return Report(title, f"as {ALGORITHMS[files[0].algorithm]}", [page])
 
 
 @dataclass(eq=False, repr=False)

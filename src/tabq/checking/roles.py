@@ -1,11 +1,16 @@
-"""What a name in a student's code stands for, and which of their functions does which job."""
+"""What a name stands for, so that a function can be given the right arguments."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, permutations
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice, permutations, product
+from numbers import Real
+from typing import Any
 
-_NEXT = "next|nxt|new|future|succ|successor|following"
-_TABLE = "q(table|tab|tbl|matrix|mat|dict|array|function|func|map|s)?|table|actionvalues"
+_NEXT, _OLD = "next|nxt|new|future|succ|successor|following", "prev|previous|old|last"
+_NOW, _LATER = f"{_OLD}|cur|curr|current|this|chosen", f"{_NEXT}|prime|p|dash|2|t1|tp1|_"
+_STATE, _ACTION = "s|st|state|obs|observation|o|pos|position|loc|location|cell", "a|act|action|move"
+_KINDS = "all|valid|legal|possible|available|allowed"
 _VALUES = "q(values?|vals?|s|row)?|values?|row|actionvalues"
 # Matched whole, in this order, against the name in lower case and without underscores.
 _ROLES = {
@@ -13,159 +18,109 @@ _ROLES = {
     "|actionspace(size|n)",
     "n_states": "(n|num|nb|no|numberof|numof|total)(states|obs)|state(s?count|size|dim|n)"
     "|(state|observation)spacesize",
-    "actions": f"(all|valid|legal|possible|available|allowed)?({_NEXT})?(actions|moves)"
-    "|action(list|set|names)",
-    "states": "(all)?states|state(list|names)",
-    "binning": "(get|to)?(discreti[sz]e|discrete|digiti[sz]e|bucketi[sz]e|encode)(state|obs.*)?"
-    "|(state|obs|pos)(to|2)(idx|index|key|state|bucket|bins?)|getstate(idx|index|key)?|binstate",
+    "state": f"({_NOW})?({_STATE})({_NOW}|t|0)?|state1",
+    "action": f"({_NOW})?({_ACTION})({_NOW}|t|0|taken)?|action1",
+    "next_state": f"({_NEXT}|n)({_STATE})|({_STATE})({_LATER}|1)|arrival",
+    "next_action": f"({_NEXT}|n)({_ACTION})|({_ACTION})({_LATER}|1)",
+    "legal": f"(get|list)({_KINDS})?(actions|moves)|actionfn",
+    "actions": f"({_KINDS})?({_NEXT})?(actions|moves)|action(list|set|names)",
     "action_space": "actionspace",
-    "q": f"(my|the)?({_TABLE}|qval(ue)?s(table)?)|values",
-    "value": "(old|cur|current|prev)(q|qval|qvalue|value|val|estimate)|q(old|cur|current|sa|val)"
-    "|q?value|old|current|estimate",
+    "observation_space": "observationspace",
+    "q": "(my|the)?(q(table|tab|tbl|matrix|mat|dict|array|function|func|map|s)?|table"
+    "|actionvalues|qval(ue)?s(table)?)|values",
+    "value": f"({_NOW})(q|qval|qvalue|value|val|estimate)|q({_NOW}|sa|val)|q?value|old|estimate",
     "next_value": f"(max|best)({_NEXT})?(q|qvalue|value)({_NEXT})?|(max|best)({_NEXT})"
     f"|({_NEXT})(max|best)q?|({_NEXT})?qmax({_NEXT})?|q({_NEXT})max",
     "next_row": f"({_NEXT})(state)?({_VALUES})|({_VALUES})({_NEXT}|prime)(state)?",
-    "row": "qrow|qstate|stateq(values)?|statevalues",
+    "row": "q?row|qstate|stateq(values)?|statevalues",
     "reward": "(immediate|step|next)?(r|rew|rwd|reward)(t|t1|tp1|1|next)?",
     "terminated": f"(is|has)?({_NEXT})?(state)?(is)?(terminated|terminal|term|terminate)(state)?",
     "truncated": "(is|was)?(truncated|trunc|truncation|timeout|timedout)",
     "done": "(is|episode|game)?(done|d|end|ended|finished|over|final)(flag)?",
     "going": "notdone|nonterminal|notterminal|notterminated",
-    "alpha": "alpha|alfa|α|lr|learn(ing)?rate|stepsize|eta|lrate",
-    "gamma": "gamma|gama|γ|discount(factor|rate|ing)?|df|rewarddecay|g",
+    "alpha": "(learning)?alpha|alfa|α|lr|learn(ing)?rate(a|alpha)?|stepsize|eta|lrate",
+    "gamma": "gamma|gama|γ|discount(factor|rate|ing)?(g|gamma)?|df|rewarddecay|g",
     "epsilon": "epsilon|eps|ε|e|egreedy|explor(e|ation)(rate|prob|probability|proba)?|exprate",
     "visits": "n(sa|visits|table)?|(visit|sa|stateaction)?counts?|(num)?visits",
-    "time": "t|(n|num)?(episode|step)(num|number|idx)?|ep|timestep|iteration",
+    "time": "t|(n|num)?(episode|step)(num|number)?|ep|timestep|iteration",
     "transition": "transition|experience|exp|sample|sars|sarsa",
     "rng": "rng|(np)?random(state|gen|generator)?|gen|generator|rs|prng",
     "env": "env|environment",
-    "info": "info",
     "settings": "(hyper)?param(eter)?s|config|cfg|conf|hp|settings|options|agent|learner",
     "exploring": "(is)?(training|train|exploring)",
 }
-_STATE, _ACTION = "s|st|state|obs|observation|o|pos|position|loc|location|cell", "a|act|action|move"
-_WHEN = {  # before and after the noun, from the earliest step to the latest
-    0: ("prev|previous|old|last", "prev|old|0"),
-    1: ("|cur|curr|current|this|chosen", "|t|taken|cur|current"),
-    2: ("(?!)", "1"),
-    3: (f"{_NEXT}|n", f"{_NEXT}|prime|p|dash|2|t1|tp1|tplus1|plus1"),
-}
-_COORDINATE = re.compile(rf"({_NEXT}|n)?(row|col|column|x|y)({_NEXT}|2)?")
+_SHORT = {"nA": "nactions", "nS": "nstates", "A": "action", "n": "nactions"}
 
 STEP = ("state", "action", "reward", "next_state")
 # The order in which parameters with unknown names are taken to come.
 _USUAL = {
-    "update": ("q", *STEP, "done", "alpha", "gamma", "next_action"),
+    "update": ("q", *STEP, "done", "alpha", "gamma", "next_action", "transition"),
     "choice": ("q", "state", "epsilon", "n_actions"),
 }
 # What else a name may mean: `next_q` may be a row or its best value, and `actions` their number.
-_SIZES = {"action_space": ("actions", "n_actions"), "actions": ("n_actions",)}
-_OR: dict[str, dict[str, tuple[str, ...]]] = {
-    "update": {**_SIZES, "next_row": ("next_value",), "visits": ("n_actions",)},
-    "choice": {**_SIZES, "value": ("row",), "visits": ("n_actions",), "action": ("actions",)},
-}
+_OR = {"action_space": ["actions", "n_actions"], "actions": ["n_actions"], "time": ["transition"]}
+_OR |= {"next_row": ["next_value"], "value": ["row"], "row": ["value"]}
 _MOST_GUESSES = 120
 
 
+@cache
 def role_of(name: str) -> str | None:
-    return roles_of([name]).get(name)
+    plain = re.sub("_(?!$)|(idx|index|id|key)$|discrete|discreti[sz]ed", "", name.lower())
+    plain = _SHORT.get(name, plain)
+    return next((role for role, known in _ROLES.items() if re.fullmatch(known, plain)), None)
 
 
 def roles_of(names: Sequence[str]) -> dict[str, str]:
     """Names are read together: `state` is the next state beside `old_state`."""
-    roles: dict[str, str] = {}
-    for noun, pattern in (("state", _STATE), ("action", _ACTION)):
-        times = {name: when for name in names if (when := _when(name, pattern)) is not None}
-        ordered = sorted(times, key=lambda name: (times[name], -len(name)))
-        if "a" in ordered[1:] and times["a"] == times[ordered[0]]:
-            ordered.remove("a")  # beside `action`, it is alpha
-        if len(ordered) == 1 and times[ordered[0]] == 3:
-            roles[ordered[0]] = f"next_{noun}"
-        else:
-            roles |= dict(zip(ordered, (noun, f"next_{noun}"), strict=False))
-    places = {name: found for name in names if (found := _COORDINATE.fullmatch(_plain(name)))}
-    if len(places) in (2, 4):
-        for name, place in places.items():
-            later = "next_" if place[1] or place[3] else ""
-            roles[name] = f"{later}state_{int(place[2] not in ('row', 'x'))}"
-    for name in names:
-        plain = {"nA": "nactions", "nS": "nstates", "A": "actions"}.get(name, _plain(name))
-        if name not in roles or name in ("nA", "nS"):
-            found_roles = (role for role, known in _ROLES.items() if re.fullmatch(known, plain))
-            if role := "next_state" if plain == "arrival" else next(found_roles, None):
-                roles[name] = role
+    roles = {name: role for name in names if (role := role_of(name))}
+    for noun in ("state", "action"):
+        for alike in ([name for name in roles if roles[name] == r] for r in (noun, f"next_{noun}")):
+            if len(alike) == 2:
+                first, second = sorted(alike, key=lambda name: not re.search(_OLD, name))
+                roles |= {first: noun, second: f"next_{noun}"}
     return roles
 
 
-def readings(
-    job: str, names: Sequence[str], required: Collection[str], remembers_state: bool
-) -> Iterator[dict[str, str]]:
+def declared(namespaces: Iterable[Mapping[str, Any]]) -> dict[str, set[float]]:
+    """The numbers that are called alpha, gamma and epsilon, there or in a config or an agent."""
+    found: dict[str, set[float]] = {"alpha": set(), "gamma": set(), "epsilon": set()}
+    for names in namespaces:
+        inner = (getattr(value, "__dict__", value) for value in names.values())
+        for each in (names, *(each for each in inner if type(each) is dict and len(each) < 50)):
+            for name in each.keys() - {"e", "g"}:
+                if isinstance(name, str) and (role := role_of(name)) in found:
+                    is_rate = isinstance(value := each[name], Real) and 0 < float(value) <= 1
+                    found[role] |= {float(value)} if is_rate else set()
+    return found
+
+
+def readings(job: str, names: Sequence[str], required: Collection[str]) -> Iterator[dict[str, str]]:
     """Each way to give the parameters their roles, the likeliest first."""
     known = roles_of(names)
-    if job == "update" and remembers_state and "next_state" not in known.values():
-        known = {n: f"next_{r}" if r in ("state", "action") else r for n, r in known.items()}
-    if job == "update" and not {*STEP, "transition"} & set(known.values()):
-        vague = [name for name in required if known.get(name) in (None, "time", "epsilon")]
-        known |= dict.fromkeys(vague[:1] if len(vague) == 1 else (), "transition")
-    unknown = [name for name in names if name in required and name not in known]
-    taken = {role.removesuffix("_0") for role in known.values()}
-    taken |= {"done"} if "terminated" in taken else set()
-    taken |= set(STEP) if "transition" in taken else set()
-    free = [role for role in _USUAL[job] if role not in taken]
+    unknown = [name for name in required if name not in known]
+    free = [role for role in _USUAL[job] if role not in known.values()]
+    others = _OR | ({"action": ["actions"]} if job == "choice" else {})
     for guess in islice(permutations(free, len(unknown)), _MOST_GUESSES):
         roles = known | dict(zip(unknown, guess, strict=True))
-        if not {"state", "next_state", "state_0", "transition"} & set(roles.values()):
-            part = "row" if job == "choice" or "action" in roles.values() else "value"
-            roles = {name: part if role == "q" else role for name, role in roles.items()}
-        yield roles
-        for name, role in roles.items():
-            yield from (roles | {name: other} for other in _OR[job].get(role, ()))
+        if not {"state", "transition", "time"} & {*roles.values()}:
+            roles = {name: "row" if role == "q" else role for name, role in roles.items()}
+        for each in product(*([role, *others.get(role, ())] for role in roles.values())):
+            yield dict(zip(roles, each, strict=True))
 
 
-def likeness(
-    job: str, title: str, parameters: Sequence[str], mentioned: Collection[str], algorithm: str
-) -> int:
-    """How much a function looks like the one that does `job`: 0 if it does not.
-
-    `title` is its name, after its class's if it is a method.
-    """
-    roles, title = set(roles_of(parameters).values()), title.lower()
-    name = title.rpartition(".")[2]
-    if name.startswith(("__", "test")) or {"step", "reset"} <= set(mentioned):
+def likeness(job: str, title: str, parameters: Sequence[str], algorithm: str) -> int:
+    """How much a function or `Class.method` looks like the one that does `job`: 0 if not at all."""
+    roles, name = {*roles_of(parameters).values()}, title.lower().rpartition(".")[2]
+    if re.search("^__|test|error|target|delta|store|remember|push|append|record|print|log", name):
         return 0
     if job == "choice":
-        sees = roles & {"state", "state_0", "q", "row"}
-        explores = "eps" in name or "epsilon" in {*roles, *map(role_of, mentioned)}
-        named = re.search("choose|choice|select|pick|greedy|policy|act|explor|move", name)
-        if not (sees and explores and named) or roles & {"reward", "next_state"}:
-            return 0
-        return 1 + ("eps" in name) + ("prob" not in name) + ("state" in roles)
-    named = re.search("upd|learn|backup|bellman|td|sarsa|^q_?step", name)
+        sees = roles & {"state", "q", "row"} and not roles & {"reward", "next_state"}
+        is_named = re.search("cho[oi]|select|pick|eps|policy|^(get_?)?act(ion)?$", name)
+        return 1 + ("eps" in name or "epsilon" in roles) if sees and is_named else 0
+    is_named = re.search("upd|learn|backup|bellman|td|sarsa|^q_?step", name)
     takes_step = "reward" in roles and any(role.startswith("next_") for role in roles)
-    if re.search("error|target|delta|store|remember|push|append|record|print|log|plot", name):
+    takes_much = "env" not in roles and len(parameters) > (3 if is_named else 5)
+    if not (takes_step or takes_much or (is_named and roles & {"reward", "transition"})):
         return 0
-    takes_much = len(parameters) >= 4 and "env" not in roles
-    is_likely = takes_much and (named or (len(parameters) > 5 and {"alpha", "gamma"} <= roles))
-    if not (takes_step or is_likely or (named and roles & {"reward", "transition"})):
-        return 0
-    meant = (
-        "expected-sarsa" if "expected" in title else "sarsa" if "sarsa" in title else "q-learning"
-    )
-    is_other = meant != algorithm or "double" in title
-    return 1 + takes_step + 2 * bool(named) + ("upd" in name) + 5 * (not is_other)
-
-
-def _when(name: str, noun: str) -> int | None:
-    plain = re.sub("(idx|index|id|key)$|discreti[sz]ed|discrete|binned|encoded", "", _plain(name))
-    if name.endswith("_") and re.fullmatch(noun, plain):
-        return 3
-    if re.fullmatch("n_?actions?|n_a", name.lower()):
-        return None
-    for when, (before, after) in _WHEN.items():
-        if re.fullmatch(f"({before})({noun})|({noun})({after})", plain):
-            return when
-    return None
-
-
-def _plain(name: str) -> str:
-    return name.lower().replace("_", "")
+    is_meant = all((w in title.lower()) == (w in algorithm) for w in ("expect", "sarsa", "double"))
+    return 1 + takes_step + 2 * bool(is_named) + 4 * is_meant

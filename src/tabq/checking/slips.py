@@ -1,22 +1,41 @@
 """The update as a formula with parts, and each known mistake as a change to a part or two."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import combinations
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Floats
-from tabq.checking.calling import Probe
 
 Parts = dict[str, Any]
+ILLEGAL = -1e12  # in a cell that a table does not have
+
+
+class Probe(NamedTuple):
+    """One step, with states and actions by number."""
+
+    q: Floats
+    state: int
+    action: int = 0
+    reward: float = 0.0
+    next_state: int = 0
+    next_action: int = 0
+    alpha: float = 0.25
+    gamma: float = 0.8
+    epsilon: float = 0.4
+    terminated: bool = False
+    truncated: bool = False
+    seed: int = 0
+
 
 # What the next state is worth, from its row.
-WORTH: dict[str, Callable[[Probe, Floats], Any]] = {
+WORTH: dict[str, Callable[[Probe, Any], Any]] = {
     "q-learning": lambda p, row: max(row),
-    "sarsa": lambda p, row: row[p.next_action],
     "expected-sarsa": lambda p, row: (1 - p.epsilon) * max(row) + p.epsilon * sum(row) / len(row),
+    "sarsa": lambda p, row: row[p.next_action],
 }
 _RIGHT: Parts = {
     "cell": lambda p: (p.state, p.action),
@@ -29,6 +48,7 @@ _RIGHT: Parts = {
     "discount": lambda p: p.gamma,
     "minus": lambda p: 1,
     "store": float,
+    "ends": lambda p: p.terminated,
 }
 
 
@@ -37,38 +57,33 @@ class Slip(NamedTuple):
     parts: Parts
 
 
-def outcome(probe: Probe, algorithm: str, slips: Iterable[Slip] = ()) -> Floats:
-    """The table after an update that makes these slips."""
+def outcome(probe: Probe, algorithm: str, slips: Iterable[Slip] = ()) -> tuple[Any, float]:
+    """The cell that an update with these slips changes, and its new value."""
     parts: Parts = _RIGHT | {"worth": WORTH[algorithm]}
     for slip in slips:
         parts |= slip.parts
-    p, q, cell = probe, probe.q.copy(), parts["cell"](probe)
-    old = q[cell]
-    taken = q[parts["old"](p)] if parts["old"] else old
-    future = 0 if p.terminated else parts["worth"](p, parts["row"](p))
+    p, cell = probe, parts["cell"](probe)
+    old = p.q[cell]
+    taken = p.q[parts["old"](p)] if parts["old"] else old
+    future = 0 if parts["ends"](p) else parts["worth"](p, parts["row"](p))
     target = parts["reward"](p) * p.reward + parts["discount"](p) * future
     step = parts["sign"] * parts["rate"](p) * (target - parts["minus"](p) * taken)
-    new = parts["keep"](p) * (taken if parts.get("from_old") else old) + step
-    q[cell] = new if parts["store"] is float else parts["store"](new)
-    return q
+    return cell, parts["store"](parts["keep"](p) * (taken if parts.get("from_old") else old) + step)
 
 
 @cache
 def explanations(algorithm: str, count: int) -> list[tuple[Slip, ...]]:
     """Every set of `count` slips that can be made together."""
-    every = combinations([*_other_algorithms(algorithm), *_SLIPS], count)
+    # SARSA comes late, since it accounts for any one value of the next state.
+    names = {used: f"{used}-for-{algorithm}" for used in WORTH if used != algorithm}
+    names |= {used: "wrong-algorithm" for used in names if "expected" in names[used]}
+    others = [_slip(name, worth=WORTH[used]) for used, name in names.items()]
+    every = combinations(sorted(others + _SLIPS, key=lambda s: s.name.startswith("sarsa")), count)
     return [slips for slips in every if all(map(_are_apart, combinations(slips, 2)))]
 
 
 def _are_apart(pair: tuple[Slip, Slip]) -> bool:
     return pair[0].name != pair[1].name and pair[0].parts.keys().isdisjoint(pair[1].parts)
-
-
-def _other_algorithms(meant: str) -> Iterator[Slip]:
-    for used, worth in WORTH.items():
-        if used != meant:
-            is_named = "expected-sarsa" not in (used, meant)
-            yield Slip(f"{used}-for-{meant}" if is_named else "wrong-algorithm", {"worth": worth})
 
 
 def _slip(name: str, **parts: Any) -> Slip:
@@ -79,14 +94,7 @@ def _times(factor: float) -> Callable[[Probe], float]:
     return lambda p: factor
 
 
-def _gamma(p: Probe) -> float:
-    return p.gamma
-
-
-def _here(p: Probe) -> tuple[int, int]:
-    return p.state, p.action
-
-
+_gamma, _here = attrgetter("gamma"), attrgetter("state", "action")
 _OTHER_CELLS: list[Callable[[Probe], Any]] = [
     lambda p: (p.next_state, p.action),
     lambda p: (p.next_state, p.next_action),
@@ -95,7 +103,6 @@ _OTHER_CELLS: list[Callable[[Probe], Any]] = [
     lambda p: (p.state, p.q[p.state].argmax()),
     lambda p: (p.state, p.q[p.next_state].argmax()),
     lambda p: (p.action % p.q.shape[0], p.state % p.q.shape[1]),
-    lambda p: (p.state, slice(None)),
 ]
 _SLIPS = [
     _slip("argmax-for-max", worth=lambda p, row: row.argmax()),
@@ -109,8 +116,8 @@ _SLIPS = [
     _slip("wrong-max", worth=lambda p, row: row.sum()),
     _slip("wrong-max", worth=lambda p, row: p.q.max()),
     _slip("wrong-max", worth=lambda p, row: max(p.q[:, p.action])),
-    _slip("wrong-max", worth=lambda p, row: max(row[:-1])),
-    _slip("wrong-max", worth=lambda p, row: max(row[1:])),
+    _slip("wrong-max", worth=lambda p, row: max(row[:-1], default=0)),
+    _slip("wrong-max", worth=lambda p, row: max(row[1:], default=0)),
     _slip("missing-future", discount=_times(0)),
     _slip("missing-reward", reward=_times(0)),
     _slip("missing-gamma", discount=_times(1)),
@@ -141,5 +148,9 @@ _SLIPS = [
     *(_slip("wrong-cell", cell=cell) for cell in _OTHER_CELLS),
     *(_slip("wrong-cell", cell=cell, old=_here, from_old=True) for cell in _OTHER_CELLS),
     *(_slip("wrong-cell", cell=cell, old=_here) for cell in _OTHER_CELLS[:1]),
-    *(_slip("wrong-cell", old=cell) for cell in _OTHER_CELLS[:-1]),
+    *(_slip("wrong-cell", old=cell) for cell in _OTHER_CELLS),
 ]
+INVERTED_END = _slip("inverted-end", ends=lambda p: not p.terminated)
+PAST_END = _slip("bootstraps-past-end", ends=lambda p: False)
+LIMIT_AS_END = _slip("time-limit-as-end", ends=lambda p: True)
+NO_UPDATE = _slip("no-update-at-end", keep=_times(1), rate=_times(0))

@@ -1,169 +1,119 @@
-"""Checking a file: finding its update and its choice, wherever the student put them."""
+"""Checking a file: by watching it train, or failing that, by calling its functions."""
 
-import ast
-import sys
-from collections.abc import Iterator
+import inspect
+import re
 from pathlib import Path
-from types import MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from tabq.checking import source
-from tabq.checking.calling import stand_ins
-from tabq.checking.findings import Checked
-from tabq.checking.functions import JOBS, check_function, new_agent
-from tabq.checking.loops import Loop, loops_in
-from tabq.checking.roles import likeness, role_of
-from tabq.checking.subjects import USUAL_ACTIONS
-from tabq.errors import TabqError, suggestion
+from tabq.checking.explaining import cut_to_integer
+from tabq.checking.findings import Checked, Unchecked
+from tabq.checking.functions import check_function, likeliest, new_agent
+from tabq.checking.programs import IMPORTING, Program
+from tabq.checking.stand_ins import StoredStep, arguments_for
+from tabq.checking.traces import NO_STEP_SIZE, Judge
+from tabq.checking.watching import Watch, Write
+from tabq.errors import suggestion
 
-_AS_END = "time-limit-as-end"
-_HINTS = ("q", "n_actions", "actions", "env")  # globals that say how a function is meant to be used
-
-
-class _Found(NamedTuple):
-    name: str
-    node: ast.FunctionDef | ast.Lambda
-    owner: str | None  # its class
-    job: str | None = None
-    is_lifted: bool = False
+_NOT_TRAINING = "test|plot|play|eval|render|show|print|visual|draw|save|load|__"
+_NONE = "Found no update. If there is one, name it with --function."
 
 
 def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked]:
     """Run in a process of its own, since the student's code may do anything."""
-    tree = source.parse(path)
-    defined, loops = [*_definitions(tree), *_inherited(tree)], list(loops_in(tree))
-    if function is not None:
-        return [_check(_named(defined, function), tree, path, algorithm)]
-    update, choice = (_likeliest(defined, job, algorithm) for job in JOBS)
-    update = update or _from_loops(tree, loops, "update")
-    if update is None:
-        raise TabqError(
-            "Found no update, as a function or in a training loop. If there is one, name it "
-            "with --function."
-        )
-    checks = [_check(update, tree, path, algorithm)]
-    call = None if update.is_lifted else _from_loops(tree, loops, "update", update.name)
-    if call and "truncated" in _parameters(call.node):
-        # A right update still takes a time limit for an end if the loop tells it so.
-        findings, where = checks[0].findings, f", as the loop calls it from line {call.node.lineno}"
-        if _AS_END not in [finding.name for finding in findings]:
-            called = _check(call, tree, path, algorithm).findings
-            findings += [f._replace(got=f.got + where) for f in called if f.name == _AS_END]
-    if choice := choice or _from_loops(tree, loops, "choice"):
-        try:
-            checks.append(_check(choice, tree, path, algorithm))
-        except TabqError as error:
-            checks[0].notes.append(f"{choice.name} was not checked. {error}")
-    return checks
+    doubts = []
+    for in_pairs in (False, True):  # the form of a stand-in world's states
+        search = _Search(path, algorithm, function, in_pairs)
+        with (program := search.program).running():
+            search.run()
+        notes = [*dict.fromkeys(program.notes), *program.failures[:1]]
+        if search.found:
+            checks = min(search.found, key=search.is_other)
+            checks[0].notes.extend(note for note in notes if not note.startswith("Called"))
+            return checks
+        doubts.append(" ".join([*dict.fromkeys(search.doubts)][:2] or [_NONE, *notes[-2:]]))
+        if not program.corridor.resets:
+            break
+    raise Unchecked(doubts[0])
 
 
-def _definitions(node: ast.AST, owner: str | None = None) -> Iterator[_Found]:
-    for child in ast.iter_child_nodes(node):
-        match child:
-            case ast.FunctionDef(name):
-                yield _Found(name, child, owner)
-            case ast.Assign([ast.Name(name)], ast.Lambda() as function):
-                yield _Found(name, function, owner)
-        yield from _definitions(child, child.name if isinstance(child, ast.ClassDef) else None)
+class _Search:
+    """It goes on past an update of another algorithm, since a file may have several."""
 
+    def __init__(self, path: Path, algorithm: str, function: str | None, in_pairs: bool) -> None:
+        self.algorithm, self.function, self.is_settled = algorithm, function, False
+        self.program = Program(path, Watch(self._is_enough), in_pairs)
+        self.names = vars(self.program.module)
+        self.found, self.doubts = list[list[Checked]](), list[str]()
 
-def _inherited(tree: ast.Module) -> Iterator[_Found]:
-    """A base class's method is checked as its subclass has it."""
-    methods: dict[str, dict[str, _Found]] = {}
-    for kind in (line for line in tree.body if isinstance(line, ast.ClassDef)):
-        bases = [methods.get(getattr(base, "id", ""), {}) for base in reversed(kind.bases)]
-        own = {found.name: found for found in _definitions(kind, kind.name) if found.owner}
-        methods[kind.name] = {k: v for base in (*bases, own) for k, v in base.items()}
-        if any(bases):
-            yield from (found._replace(owner=kind.name) for found in methods[kind.name].values())
-
-
-def _named(defined: list[_Found], name: str) -> _Found:
-    for found in reversed(defined):
-        if name in (found.name, f"{found.owner}.{found.name}"):
-            return found
-    hint = suggestion(name, (found.name for found in defined))
-    raise TabqError(f"It defines no function called {name}.{hint}")
-
-
-def _likeliest(defined: list[_Found], job: str, algorithm: str) -> _Found | None:
-    def score(found: _Found) -> int:
-        body = found.node.body if isinstance(found.node.body, list) else []
-        is_stub = body and all(isinstance(line, ast.Raise | ast.Pass) for line in body[-1:])
-        name = f"{found.owner or ''}.{found.name}"
-        words = source.words_in(found.node)
-        like = likeness(job, name, _parameters(found.node), words, algorithm)
-        return min(like, 1) if is_stub else like
-
-    best = max(reversed(defined), key=score, default=None)
-    return best._replace(job=job) if best and score(best) else None
-
-
-def _from_loops(
-    tree: ast.Module, loops: list[Loop], job: str, calling: str | None = None
-) -> _Found | None:
-    for loop in loops:
-        if node := loop.update(calling) if job == "update" else loop.choice():
-            classes = (c for c in ast.walk(tree) if isinstance(c, ast.ClassDef))
-            owner = next((c.name for c in classes if loop.step in ast.walk(c)), None)
-            return _Found(
-                node.name, node, owner if "self" in _parameters(node) else None, job, True
+    def run(self) -> None:
+        named, watch, every = self.function, self.program.watch, self.program.functions()
+        defined = {n: f for n, f in every.items() if named in (None, n, n.partition(".")[2])}
+        for name, function in (defined or every).items():
+            has_loop = "is_past" in inspect.unwrap(function).__code__.co_names
+            is_wanted = name == named or not re.search(
+                _NOT_TRAINING, name.rpartition(".")[2].lower()
             )
-    return None
+            if has_loop and is_wanted and not watch.is_done:
+                self.program.attempt(self._drive, name)
+        if named and not (defined or self.found or self.doubts):
+            raise Unchecked(f"It defines no function called {named}.{suggestion(named, every)}")
+        watch.is_on = False
+        if watch.cut and not self.found:
+            name, value = watch.cut
+            self.found = [[Checked(name, "update", "It was watched.", [cut_to_integer(value)], [])]]
+        updates = list(defined)[-1:] if named else likeliest(defined, "update", self.algorithm)
+        if not self.is_settled and (checks := self._called(updates, self.doubts)):
+            choices = [] if named else likeliest(defined, "choice", self.algorithm)[:1]
+            self.found.append(checks + self._called(choices, checks[0].notes))
 
+    def is_other(self, checks: list[Checked]) -> bool:
+        """It may be some other method, which the file compares with."""
+        name, _, _, findings, notes = checks[0]
+        is_named = ("sarsa" in name.lower()) > ("sarsa" in self.algorithm)
+        slips = (re.search("sarsa|algorithm|future", finding.name) for finding in findings)
+        return is_named or any(slips) or NO_STEP_SIZE in notes
 
-def _check(found: _Found, tree: ast.Module, path: Path, algorithm: str) -> Checked:
-    module = sys.modules["student"] = ModuleType("student")
-    names: dict[str, Any] = vars(module)
-    names["__file__"] = str(path)
-    names["env"] = stand_in = stand_ins(range(USUAL_ACTIONS))["env"]  # until the file makes one
-    own, lent = _statements(found, tree)
-    failures = source.run([line for line in own if line not in lent], path, names)
-    source.run([line for line in own if line in lent], path, names)
-    if (found.owner or found.name) not in names:
-        raise TabqError(f"{found.name} could not be defined. {' '.join(failures[:2])}")
-    is_guessed = names["env"] is stand_in and any("env" in source.reads(line) for line in own)
-    if names["env"] is stand_in and not is_guessed:
-        del names["env"]
-    if found.owner is None:
-        function = names[found.name]
-        function.__qualname__ = found.name
-    else:
-        agents = [value for value in names.values() if isinstance(value, names[found.owner])]
-        agent = agents[0] if agents else new_agent(names[found.owner], names)
-        is_guessed |= not agents
-        lifted = found.is_lifted and MethodType(names[found.name], agent)
-        function = lifted or getattr(agent, found.name)
-    checked = check_function(function, algorithm, found.job, module=names, is_guessed=is_guessed)
-    checked.notes.extend(f"A line was skipped, as it raised {words}." for words in failures[:3])
-    return checked
+    def _is_enough(self, writes: list[Write]) -> bool:
+        callers = {name for write in writes for name in write.callers}
+        callers |= {name.rpartition(".")[2] for name in callers}
+        watch, is_guessed = self.program.watch, self.program.corridor.resets > 0
+        try:
+            if self.function in {None, *callers} and IMPORTING not in callers:
+                self.found.append(Judge(writes, watch, self.algorithm).checks(is_guessed))
+        except Unchecked as doubt:
+            self.doubts.append(str(doubt))
+            # No call of its functions may pass a program whose own training is in doubt.
+            self.is_settled |= not is_guessed and (len(writes) > 100 or bool(watch.error))
+        is_found = not all(map(self.is_other, self.found))
+        self.is_settled |= is_found
+        return is_found
 
+    def _bound(self, name: str) -> Any:
+        """The function, on the program's own agent if it made one."""
+        owner, _, method = name.partition(".")
+        agents = [value for value in self.names.values() if type(value) is self.names[owner]]
+        agents += [new_agent(self.names[owner], self.names)] if method and not agents else []
+        return getattr(agents[0], method) if method else self.names[name]
 
-def _statements(found: _Found, tree: ast.Module) -> tuple[list[ast.stmt], list[ast.stmt]]:
-    """What must run to define the function, and which of those lines are other functions' own."""
-    lines, lent = list(source.top_level(tree.body)), []
-    for outer in lines:  # its table and settings may be locals of the function that trains
-        if isinstance(outer, ast.FunctionDef) and outer is not found.node:
-            holds = outer.lineno <= found.node.lineno <= (outer.end_lineno or 0)
-            if holds or {found.name, found.owner} & source.words_in(outer):
-                lent += [*_defaults(outer), *outer.body]
-    if found.is_lifted and isinstance(found.node, ast.FunctionDef):
-        lent.append(found.node)
-    everything = source.without_training([*lines, *lent], [found.name])
-    wanted = {found.name, found.owner or found.name, *_parameters(found.node)}
-    wanted -= {name for name in _parameters(found.node) if role_of(name)}
-    for line in everything:
-        makes_agent = isinstance(line, ast.Assign) and found.owner in source.reads(line)
-        wanted |= {name for name in source.binds(line) if makes_agent or role_of(name) in _HINTS}
-    return source.needed(everything, wanted), lent
+    def _drive(self, name: str) -> None:
+        """Start a loop that the file itself does not. An agent's empty lists get some steps."""
+        function, watch = self._bound(name), self.program.watch
+        for label, store in getattr(getattr(function, "__self__", None), "__dict__", {}).items():
+            if type(store) is list and not store and label in function.__code__.co_names:
+                store += [StoredStep() for _ in range(200)]
+        arguments = arguments_for(function, self.names)
+        for _ in range(20):  # it may run one episode only
+            function(**arguments)
+            if not watch.writes:
+                return
 
-
-def _defaults(function: ast.FunctionDef) -> Iterator[ast.stmt]:
-    pairs = zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
-    for parameter, value in pairs:
-        line = ast.Assign([ast.Name(parameter.arg, ast.Store())], value)
-        yield ast.fix_missing_locations(ast.copy_location(line, value))
-
-
-def _parameters(node: ast.FunctionDef | ast.Lambda) -> list[str]:
-    return [p.arg for p in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)]
+    def _called(self, names: list[str], doubts: list[str]) -> list[Checked]:
+        """The first that can be checked."""
+        for name in names:
+            try:
+                function, is_whole = self._bound(name), self.program.is_whole
+                checked = check_function(function, self.algorithm, self.names, None, is_whole)
+                return [checked._replace(function=name)]
+            except Unchecked as doubt:
+                doubts.append(str(doubt))
+        return []

@@ -3,192 +3,107 @@
 import copy
 import dis
 import inspect
-import random
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from enum import EnumMeta
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabq.checking.layouts import is_table
 from tabq.checking.roles import role_of
+from tabq.checking.stand_ins import Absent
+from tabq.problems.simulators.source import codes_in, is_library
 
-MISSING: Any = object()
-_SETTINGS = ("q", "alpha", "gamma", "epsilon", "n_actions", "n_states", "actions", "env", "rng")
-_DEEPEST = 3  # as in self.config.alpha
+_DEEPEST = 5  # through helpers and attributes, as in self.config.alpha
 
 
 class Slot(NamedTuple):
-    """A variable that the function can see."""
+    """A variable that the function can see. Only one that exists is ever set."""
 
-    label: str
     holder: Any  # a dict, a closure's cell, or an object
     name: str
-
-    def get(self) -> Any:
-        if isinstance(self.holder, dict):
-            return self.holder.get(self.name, MISSING)
-        with suppress(AttributeError, ValueError):
-            if isinstance(self.holder, CellType):
-                return self.holder.cell_contents
-            if not isinstance(getattr(type(self.holder), self.name, None), property):
-                return getattr(self.holder, self.name)
-        return MISSING
+    own: Any
 
     def set(self, value: Any) -> None:
         holder, name = self.holder, "cell_contents" if type(self.holder) is CellType else self.name
         if isinstance(holder, dict):
             holder[name] = value
-            if value is MISSING:
-                del holder[name]
-        elif value is MISSING:
-            with suppress(AttributeError):
-                delattr(holder, name)
         else:  # a frozen dataclass too
             (setattr if isinstance(holder, type) else object.__setattr__)(holder, name, value)
 
     @property
-    def is_inherited(self) -> bool:
-        return self.name not in getattr(self.holder, "__dict__", [self.name])
-
-    @property
     def role(self) -> str | None:
         """What the name stands for, if what it holds agrees."""
-        role, value = role_of(self.name), self.get()
-        if value is MISSING or value is None:
-            return role if role in (*_SETTINGS, "state", "action") else None
-        if isinstance(value, EnumMeta) and role in ("action", "actions"):
-            return "actions"
-        if role in ("done", "terminated", "truncated", "going"):  # TERMINAL may be a state
-            return role if isinstance(value, bool | np.bool_) else None
-        if role == "binning":
-            return role if inspect.isroutine(value) else None
-        if role == "states":
-            return role if isinstance(value, list | tuple) else None
-        if role in ("q", "visits"):
-            return role if is_table(value) else None
-        if role in ("alpha", "gamma", "epsilon", "n_actions", "n_states"):
-            is_short = len(self.name) == 1 and self.name.isascii()  # `e` may be anything
-            return role if isinstance(value, Real) and not is_short else None
-        if role == "action_space" and isinstance(value, Real):
-            return "n_actions"
-        if role in ("actions", "action_space") and not hasattr(value, "n"):
-            return "actions" if isinstance(value, _COLLECTIONS) else None
-        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
-            return "rng"
-        return None if role in ("rng", "settings") or callable(value) else role
-
-
-_COLLECTIONS = (list, tuple, str, range, dict, set, np.ndarray)
+        role, own = role_of(self.name), self.own
+        if role in ("actions", "legal") and (inspect.isroutine(own) or role == "legal"):
+            return "legal"
+        is_open = own is None or isinstance(own, Absent)
+        if role in ("alpha", "gamma", "epsilon", "n_actions"):
+            return role if is_open or (isinstance(own, Real) and self.name != "e") else None
+        if role in ("q", "actions", "visits"):
+            return role if is_open or is_table(own) or isinstance(own, str | tuple) else None
+        return role if role == "rng" and hasattr(type(own), "choice") else None
 
 
 class Surroundings:
     """Found by following the names in the function's code, and in its helpers'."""
 
-    def __init__(self, function: Callable[..., Any], objects: Mapping[str, Any]) -> None:
+    def __init__(self, *starts: Any) -> None:
         self.names: set[str] = set()
-        self.literals: list[Any] = []
-        self._slots: dict[tuple[int, str], Slot] = {}
-        self._holders = {id(held): (label, held, 1) for label, held in objects.items()}
-        self._followed: set[Any] = set()
-        self._follow(function)
-        size = None
-        while size != (size := (len(self.names), len(self._slots))):
-            for label, holder, depth in list(self._holders.values()):
-                for name in sorted(self.names):
-                    slot = Slot(f"{label}.{name}", holder, name)
-                    is_wanted = depth == 1 and not vars(holder) if _is_object(holder) else False
-                    if slot.get() is not MISSING or (is_wanted and slot.role):
-                        self._add(slot, depth)
-        self.slots = [(slot, slot.role) for slot in self._slots.values()]
+        self.literals: set[Any] = set()
+        self.slots: dict[tuple[int, str], Slot] = {}
+        for start in starts * 3:  # each round may find more names to look for
+            self._follow(start, 0)
 
-    def holding(self, role: str) -> list[Slot]:
-        return [slot for slot, own in self.slots if own == role]
-
-    def find_unnamed_table(self) -> bool:
-        """Take the one that looks most unused, rather than a table of rewards or of moves."""
-        tables = [slot for slot, role in self.slots if role is None and is_table(slot.get())]
-        if found := min(tables, key=lambda slot: _has_entries(slot.get()), default=None):
-            self.slots = [(slot, "q" if slot is found else role) for slot, role in self.slots]
-        return found is not None
-
-    def value(self, role: str) -> Any:
-        values = (slot.get() for slot in self.holding(role))
-        return next((value for value in values if value is not MISSING), None)
+    def holding(self, role: str | None) -> list[Slot]:
+        return [slot for slot in self.slots.values() if slot.role == role]
 
     @contextmanager
     def restored(self) -> Iterator[None]:
         """Lend the function copies, so that a check leaves the student's work as it was."""
-        before = [(slot, MISSING if slot.is_inherited else slot.get()) for slot, _ in self.slots]
+        slots, holders = self.slots.values(), {key for key, _ in self.slots}
+        inherited = [s for s in slots if s.name not in getattr(s.holder, "__dict__", [s.name])]
         try:
-            for slot, role in self.slots:
-                value = slot.get()
-                is_store = isinstance(value, list | dict | set | deque | np.ndarray)
-                if is_store and role != "q" and id(value) not in self._holders:
-                    slot.set(copy.copy(value))
+            for slot in self.holding(None):
+                is_store = isinstance(slot.own, list | dict | set | deque | np.ndarray)
+                if is_store and id(slot.own) not in holders:
+                    slot.set(copy.copy(slot.own))
             yield
         finally:
-            for slot, value in before:
-                if slot.get() is not value:
-                    slot.set(value)
+            for slot in slots:
+                slot.set(slot.own)
+            for slot in inherited:
+                delattr(slot.holder, slot.name)
 
-    def _follow(self, function: Any) -> None:
-        function = getattr(function, "py_func", function)  # Numba's
-        function = inspect.unwrap(getattr(function, "__func__", function))
-        if not isinstance(function, FunctionType) or function in self._followed:
-            return
-        if self._followed and _is_library(function.__module__):
-            return
-        self._followed.add(function)
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        found = [Slot(name, cell, name) for name, cell in cells]
-        for code in _codes(function.__code__):
-            self.names |= {*code.co_names, *(c for c in code.co_consts if isinstance(c, str))}
-            self.literals += code.co_consts
-            for step in dis.get_instructions(code):
-                if step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL"):
-                    found.append(Slot(step.argval, function.__globals__, step.argval))
+    def _follow(self, value: Any, depth: int) -> None:
+        found, names = [], sorted(self.names)
+        if inspect.isfunction(function := getattr(value, "__func__", value)):
+            shared, code = (function := inspect.unwrap(function)).__globals__, function.__code__
+            for part in () if depth and is_library(shared.get("__file__", "")) else codes_in(code):
+                self.names |= {*part.co_names, *(c for c in part.co_consts if isinstance(c, str))}
+                self.literals |= set(part.co_consts)
+                used = [op.argval for op in dis.get_instructions(part) if "GLOBAL" in op.opname]
+                found += [Slot(shared, name, shared[name]) for name in used if name in shared]
+            cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+            found += [Slot(cell, name, cell.cell_contents) for name, cell in cells]
+        elif isinstance(value, dict):
+            found = [Slot(value, name, value[name]) for name in names if name in value]
+        elif not is_library(_home(value)):
+            held = [n for n in names if not isinstance(getattr(type(value), n, None), property)]
+            found = [Slot(value, n, getattr(value, n)) for n in held if hasattr(value, n)]
         for slot in found:
-            self._add(slot, 0)
-
-    def _add(self, slot: Slot, depth: int) -> None:
-        if (key := (id(slot.holder), slot.name)) in self._slots:
-            return
-        value = slot.get()
-        if slot.role == "binning":
-            self._slots[key] = slot
-            return
-        if inspect.isroutine(value) or hasattr(value, "py_func"):
-            self._follow(value)
-            return
-        self._slots[key] = slot
-        is_settings = isinstance(value, dict) and slot.role not in ("q", "visits", "actions")
-        if (is_settings or _is_object(value)) and slot.role != "q" and depth < _DEEPEST:
-            self._holders.setdefault(id(value), (slot.label, value, depth + 1))
+            self.slots.setdefault((id(slot.holder), slot.name), slot)
+            if slot.role is None and depth < _DEEPEST:
+                self._follow(slot.own, depth + 1)
 
 
-def _has_entries(table: Any) -> bool:
-    return bool(table.any() if isinstance(table, np.ndarray) else len(table))
-
-
-def _is_object(value: Any) -> bool:
-    if isinstance(value, ModuleType):
-        return not _is_library(value.__name__)
-    return hasattr(value, "__dict__") and not isinstance(value, EnumMeta | dict)
-
-
-def _is_library(module: str | None) -> bool:
-    path = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-    return "-packages" in path or (module or "").partition(".")[0] in sys.stdlib_module_names
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
+def _home(value: Any) -> str:
+    """The file that defines a module, or the class of an object. Empty for a notebook's."""
+    if type(value).__name__ in ("SimpleNamespace", "Namespace"):
+        return ""
+    owner = value if inspect.ismodule(value) or inspect.isclass(value) else type(value)
+    is_built_in = not getattr(owner, "__flags__", 0) & 1 << 9  # made by no class statement
+    return getattr(inspect.getmodule(owner), "__file__", None) or "<frozen" * is_built_in

@@ -1,138 +1,158 @@
-"""Checking an update: its findings on steps that go on, that end, and that meet a time limit."""
+"""Checking an update by calling it: on steps that go on, that end, and that meet a time limit."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from tabq.checking.calling import Call, Probe
-from tabq.checking.explaining import CONSTANTS, Results, explained, is_far_fetched, working_calls
-from tabq.checking.findings import Checked, Finding, distinct
-from tabq.checking.layouts import N_STATES, holds_integers
-from tabq.checking.slips import Slip, explanations
-from tabq.checking.subjects import Subject
-from tabq.checking.trials import Attempt, agree, example, tried
+from tabq.checking.calling import Call, Subject
+from tabq.checking.explaining import Attempt, cut_to_integer, example, examples, simplest
+from tabq.checking.findings import Checked, Finding
+from tabq.checking.layouts import N_STATES, as_number, holds_integers, is_table
+from tabq.checking.slips import INVERTED_END, LIMIT_AS_END, NO_UPDATE, PAST_END, Probe, Slip
+
+ENDS = ("terminated", "done", "going")
+_RETURNS = "It leaves the table as it was, so its caller must store what it returns."
+_NO_FLAG = "It is not told of an end, which is right only if a terminal state's values stay 0."
+_ONE_FLAG = "Pass it `terminated`, not `terminated or truncated`: a time limit is not an end."
+
+Run = tuple[Call, list[Attempt]]
 
 
-def check_update(subject: Subject, algorithm: str) -> Checked:
-    calls, furthest = working_calls(subject, algorithm)
-    results, slips = explained(calls or furthest, algorithm)
-    if slips is None and furthest and is_far_fetched(results):
-        results, slips = explained(furthest, algorithm)
-    call, trials, _ = results
-    findings = _going_on(results, algorithm, slips)
-    if call.hears_of_ends and not any(trial.table is None for trial in trials):
-        findings = _with_ends(findings, results, algorithm, slips)
-    if holds_integers(subject.table):
-        findings.append(_integer_example(call, trials[0].probe, algorithm))
-    findings += _ignored_settings(results, algorithm)
-    called = f"{call.words()}. {trials[0].source}".strip()
-    return Checked(subject.name, "update", called, distinct(findings), list(_notes(results)))
+def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
+    (call, attempts), slips = _explained(_runs(subject, algorithm), algorithm)
+    findings, notes = [cut_to_integer(0.25)] * holds_integers(subject.table), []
+    if slips is None:
+        findings.append(_unexplained(call, attempts))
+    else:
+        findings += _with_ends(call, attempts, slips)
+        used, given = attempts[0].fitting(algorithm, slips), attempts[0].probes[-1]
+        own = {n: v for n in ("alpha", "gamma") if (v := getattr(used, n)) != getattr(given, n)}
+        if own.keys() & call.roles.values() and not call.takes("time", "visits"):
+            findings.append(example("ignored-setting", attempts[0], given, algorithm))
+        notes = [f"It was held to its own {name}, {value:g}." for name, value in own.items()]
+        notes += [_RETURNS] * (call.returned is not None) + [_NO_FLAG] * (not call.takes(*ENDS))
+        notes += [_ONE_FLAG] * (call.takes(*ENDS) and not call.takes("truncated", "terminated"))
+    distinct = {finding.name: finding for finding in findings}
+    return call, Checked(subject.name, "update", call.words(), [*distinct.values()], notes)
 
 
-def _ignored_settings(results: Results, algorithm: str) -> Iterator[Finding]:
-    call, probe = results.call, results.trials[0].probe
-    scheduled = ("alpha",) if call.takes("visits") or call.takes("time") else ()
-    for name in call.unset:
-        given = replace(probe, **{name: getattr(Probe, name)})
-        if name in call.roles.values() and name not in scheduled:
-            trial = tried(call, given)
-            if not results.fit([trial], algorithm):
-                yield example("ignored-setting", call, trial, algorithm)
+def _probes(call: Call) -> Iterator[Probe]:
+    """Small whole numbers, with the best action in several places and rows of either sign."""
+    rng, n_actions = np.random.default_rng(0), len(call.layout.actions)
+    steps = ((1, 2, 3), (2, 3, -2), (3, 0, 7), (0, 1, 0), (2, 2, 1), (1, 3, -1), (3, 4, 2))
+    for count, (state, arrival, reward) in enumerate(steps * 2):
+        q = np.array([rng.permutation(n_actions + 5)[:n_actions] + 2.0 for _ in range(N_STATES)])
+        best = (1 + count) % n_actions
+        q[arrival, best] = q.max() + 1 + count % 2
+        if count % 3 == 1:
+            q -= q.max() + 1
+        action, other = (2 * count) % n_actions if count % 2 else count // 2 % n_actions, best - 1
+        rates = (0.25, 0.8) if count < len(steps) else (0.3, 0.5)
+        yield Probe(q, state, action, float(reward), arrival, other % n_actions, *rates, seed=count)
+    yield Probe(np.zeros((N_STATES, n_actions)), 0, 1, 1.0, 1)
 
 
-def _going_on(results: Results, algorithm: str, slips: Sequence[Slip] | None) -> list[Finding]:
-    call, trials, _ = results
-    wrong = [trial for trial in trials if not results.fit([trial], algorithm)]
-    if slips is not None:
-        return [
-            example(slip.name, call, shows[0], algorithm)
-            for slip in slips
-            for others in [[other for other in slips if other is not slip]]
-            for shows in [[t for t in wrong if not results.fit([t], algorithm, others)] or wrong]
-        ]
-    if crashed := [trial for trial in trials if trial.table is None]:
-        return [example("crashes", call, crashed[0], algorithm)]
-    if all(agree(trial.table, trial.probe.q) for trial in trials):
-        return [example("no-change", call, wrong[0], algorithm)]
-    for trial in wrong:
-        changed = np.argwhere(trial.table != trial.probe.q).tolist()
-        if changed not in ([], [[trial.probe.state, trial.probe.action]]):
-            return [example("wrong-cell", call, trial, algorithm)]
-    return [example("unknown", call, wrong[0], algorithm)]
+def _tried(call: Call, probe: Probe) -> Attempt:
+    layout = call.layout
+    try:
+        with call.prepared(probe.seed) as run:
+            returned, own = run(probe)
+        parts, table = returned if isinstance(returned, tuple) else (returned,), layout.read(own)
+    except (Exception, SystemExit) as error:
+        return Attempt([probe], probe.q, layout.states, layout.actions, error)
+    for part in filter(is_table, parts):
+        with suppress(LookupError, TypeError, ValueError):
+            table = layout.read(part)
+    if call.returned is not None and (value := as_number(parts[call.returned])) is not None:
+        table[probe.state, probe.action] = value
+    if probe.terminated and not table[probe.next_state].any():
+        table[probe.next_state] = probe.q[probe.next_state]  # one way to end is to zero it
+    return Attempt([probe], table, layout.states, layout.actions)
 
 
-def _with_ends(
-    findings: list[Finding], results: Results, algorithm: str, slips: Sequence[Slip] | None
-) -> list[Finding]:
+def _runs(subject: Subject, algorithm: str) -> list[Run]:
+    """What each way of calling gave, if it got through a first step and differs from the rest."""
+    runs: dict[bytes, Run] = {}
+    failed: list[Run] = []
+    for call in (call._replace(algorithm=algorithm) for call in subject.ways("update")):
+        if (first := _tried(call, next(_probes(call)))).error:
+            failed.insert(0 if isinstance(first.error, NameError) else len(failed), (call, [first]))
+        elif not (runs and "tensor" in call.layout.kind):  # whose entries are views, hiding slips
+            # A changed table comes before a returned number, which may then be the TD error.
+            for way in [call] if first.changed else [call._replace(returned=at) for at in (0, -1)]:
+                attempts = [_tried(way, probe) for probe in _probes(way)]
+                runs.setdefault(b"".join(a.table.tobytes() for a in attempts), (way, attempts))
+                if all(attempt.fitting(algorithm) for attempt in attempts):
+                    return [(way, attempts)]
+    return [*runs.values()] or failed[:1]
+
+
+def _explained(runs: list[Run], algorithm: str) -> tuple[Run, tuple[Slip, ...] | None]:
+    changing = [(call, each) for call, each in runs if any(one.changed for one in each)]
+    for count, is_loose in ((0, False), (1, False), (0, True), (2, False), (3, False)):
+        for call, attempts in changing[: None if count < 3 else 1]:
+            widened = list(_widened(call, attempts, is_loose))
+            if (slips := simplest(widened, algorithm, count)) is not None:
+                return (call, widened), slips
+    return (changing or runs)[0], None
+
+
+def _widened(call: Call, attempts: list[Attempt], is_loose: bool) -> Iterator[Attempt]:
+    """Each attempt, with every alpha, gamma and next action that it may have used.
+
+    One that cannot be set may be any that the code holds, or shows. `is_loose` allows an alpha that
+    is worked out, as from a count of visits, and a parameter that is ignored.
+    """
+    first, around = attempts[0].probes[0], call.subject.around
+    held = map(as_number, [*around.literals, *(slot.own for slot in around.holding(None))])
+    numbers = [] if is_loose else sorted(value for value in held if value and 0 < value < 1)[:6]
+    shown = {alpha: _step(call, first._replace(alpha=alpha), 1, 0) for alpha in (0.25, 0.3)}
+    gammas = [g for g in (_step(call, first, 0, 1) / (shown[0.25] or 1), *numbers) if 0 < g < 1]
+    gammas += [] if call.takes("gamma") or call.subject.declared["gamma"] - {1} else [1.0]
+    frees_gamma = not call.takes("gamma") or (is_loose and "gamma" in call.roles.values())
+    again = (_tried(call, first._replace(seed=seed)).table for seed in range(1, 20))
+    draws = call.takes("epsilon") and any((table != attempts[0].table).any() for table in again)
+    # A function that is not told of an end may know some states to be ends, such as its goal.
+    going = [each for each in attempts if _step(call, each.probes[0]._replace(state=5), 0, 1)]
+    for attempt in going if len(going) > 4 and not call.takes(*ENDS) else attempts:
+        (given,), frees_alpha = attempt.probes, is_loose or not call.takes("alpha")
+        alphas = [alpha for alpha in (shown[given.alpha], *numbers) if 0 < alpha < 1] * frees_alpha
+        nexts = range(len(call.layout.actions)) if draws else [given.next_action]
+        each = product(alphas or [given.alpha], gammas * frees_gamma or [given.gamma], nexts)
+        probes = [given._replace(alpha=a, gamma=g, next_action=n) for a, g, n in each]
+        yield replace(attempt, probes=[*probes, given])
+
+
+def _step(call: Call, probe: Probe, reward: float, future: float) -> float:
+    """How far it moves a value of 0, for this reward and this value of the next state."""
+    q = np.zeros_like(probe.q)
+    q[probe.next_state] = future
+    return round(float(np.abs(_tried(call, probe._replace(q=q, reward=reward)).table - q).max()), 9)
+
+
+def _unexplained(call: Call, attempts: list[Attempt]) -> Finding:
+    wrong = min((a for a in attempts if not a.fitting(call.algorithm)), key=lambda a: not a.error)
+    probe = wrong.probes[0]
+    name = "unknown" if wrong.changed in ([], [(probe.state, probe.action)]) else "wrong-cell"
+    name = name if any(each.changed for each in attempts) else "no-change"
+    return example("crashes" if wrong.error else name, wrong, probe, call.algorithm)
+
+
+def _with_ends(call: Call, going: list[Attempt], slips: Sequence[Slip]) -> list[Finding]:
     """The same steps again, as an episode's last, and as the last before a time limit."""
-    call = results.call
-    going = [t for t in results.trials[:7] if t.probe.state != t.probe.next_state]
-
-    def again(**flags: bool) -> list[Attempt]:
-        return [tried(call, replace(trial.probe, **flags)) for trial in going]  # type: ignore[arg-type]
-
-    def same(these: list[Attempt], those: list[Attempt]) -> bool:
-        return all(agree(a.table, b.table) for a, b in zip(these, those, strict=True))
-
-    def found(name: str, trials: list[Attempt]) -> list[Finding]:
-        wrong = [trial for trial in trials if not results.fit([trial], algorithm)]
-        return [example(name, call, trial, algorithm) for trial in wrong[:1]]
-
-    ended, names = again(terminated=True), [finding.name for finding in findings]
-    unended = [t._replace(probe=replace(t.probe, terminated=False)) for t in ended]
-    if "missing-future" in names and results.fit(unended, algorithm):
-        return found("inverted-end", ended)
-    if results.fit(ended, algorithm) or (slips and results.fit(ended, algorithm, slips)):
-        pass
-    elif any(trial.table is None for trial in ended):
-        findings += found("crashes", [trial for trial in ended if trial.table is None])
-    elif same(ended, going):
-        probe = ended[0].probe
-        elsewhere = replace(probe, next_state=N_STATES - 1, next_value=-probe.next_value)
-        ignores_future = slips is None and same(ended[:1], [tried(call, elsewhere)])
-        findings += [] if ignores_future else found("bootstraps-past-end", ended)
-    elif all(agree(trial.table, trial.probe.q) for trial in ended):
-        findings += found("no-update-at-end", ended)
-    elif slips is not None:
-        each = (one for count in (1, 2) for one in explanations(algorithm, count))
-        own = next((one for one in each if results.fit(ended, algorithm, one)), ())
-        for name in [slip.name for slip in own] or ["unknown"]:
-            findings += found(name, ended)
-    cut = again(truncated=True) if call.takes("truncated") else going
-    if not (same(cut, going) or results.fit(cut, algorithm, slips or ())):
-        is_end = same(cut, ended) or same(ended, going)
-        findings += found("time-limit-as-end" if is_end else "unknown", cut)
+    findings = examples(going, algorithm := call.algorithm, slips)
+    for roles, own in ((ENDS, PAST_END), (("truncated",), LIMIT_AS_END)):
+        ending = [[p._replace(**{roles[0]: True}) for p in each.probes] for each in going[:4]]  # type: ignore[arg-type]
+        ends = [replace(_tried(call, p[-1]), probes=p) for p in ending if call.takes(*roles)]
+        if "missing-future" in dict(slips) and (found := examples(ends, algorithm, [INVERTED_END])):
+            return found
+        for each in (slips, (), [*slips, own], [NO_UPDATE], simplest(ends, algorithm, 1) or ()):
+            if all(attempt.fitting(algorithm, each) for attempt in ends):
+                findings += examples(ends, algorithm, () if each is slips else each)
+                break
+        else:
+            findings.append(_unexplained(call, ends))
     return findings
-
-
-def _integer_example(call: Call, probe: Probe, algorithm: str) -> Finding:
-    first = replace(probe, q=np.zeros_like(probe.q), reward=1.0, next_value=0.0)
-    finding = example("integer-table", call, Attempt(first, first.q), algorithm)
-    return finding._replace(got="0, once it is stored in your table, which is an array of integers")
-
-
-def _notes(results: Results) -> Iterator[str]:
-    call, (first, *_) = results.call, results.trials
-    if first.table is None:
-        return
-    for name, table in call.subject.namesakes.items():
-        if call.subject.table is None and holds_integers(table):
-            yield (
-                f"Your global {name} holds integers. If that is the table that you pass, every "
-                f"update is cut to a whole number: check with q={name}."
-            )
-    if not call.hears_of_ends:
-        yield (
-            f"{call.subject.name} is not told when an episode ends. That is right only if the "
-            "values of a terminal state stay 0, or if it can tell such a state itself."
-        )
-    elif not (call.takes("truncated") or call.takes("terminated")):
-        yield (
-            f"{call.subject.name} has one flag for the end. Pass it `terminated`, not "
-            "`terminated or truncated`: a time limit is not an end."
-        )
-    if unset := [name for name in CONSTANTS if not call.takes(name)]:
-        values = " and ".join(f"{name} {getattr(first.probe, name):g}" for name in unset)
-        names = " or ".join(unset)
-        yield f"{call.subject.name} gives no way to set {names}, so it was held to {values}."

@@ -3,22 +3,47 @@
 import faulthandler
 import json
 import os
+import shutil
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tabq
+from tabq.checking.findings import error_words
 from tabq.checking.student_files import check_file
-from tabq.checking.tracebacks import error_words
+
+_MOST_FILES, _MOST_BYTES = 1000, 5_000_000  # to copy, and in each
+_CHANGES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"}
+_REFUSED = {"os.system", "os.exec", "os.posix_spawn", "subprocess.Popen", "socket.connect"}
 
 
 def check(path: str, algorithm: str, function: str | None) -> object:
-    file = Path(path).expanduser().absolute()
-    if file.parent.is_dir():  # as if the student ran it
-        os.chdir(file.parent)
-        sys.path.append(str(file.parent))
-    sys.argv[:] = [file.name]
-    return check_file(file, algorithm, function)
+    """The program runs in a copy of its folder, and imports from the folders above that too."""
+    file, home = Path(path).expanduser().absolute(), Path(sys.argv[1]).resolve() / "copy"
+    above = [folder for folder in file.parents if folder.is_relative_to(Path.cwd())]
+    sys.path += map(str, [home, *above, *file.parents[:2]])
+    beside = [each for pattern in ("[!.]*", "[!.]*/[!.]*") for each in file.parent.glob(pattern)]
+    home.mkdir()
+    for source in [file, *beside[:_MOST_FILES]]:
+        with suppress(OSError):
+            if source.is_dir():
+                (home / source.name).mkdir()
+            elif source == file or (source.is_file() and source.stat().st_size < _MOST_BYTES):
+                shutil.copyfile(source, home / source.relative_to(file.parent))
+    os.chdir(home)
+    sys.addaudithook(partial(_guard, home.parent))
+    return check_file(home / file.name, algorithm, function)
+
+
+def _guard(home: Path, event: str, details: tuple[Any, ...]) -> None:
+    """Against accidents only: it is no sandbox."""
+    is_change = event in _CHANGES or (event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR))
+    named = details[: 1 + (event == "os.rename")] if is_change else ()
+    places = [Path(os.fsdecode(p)).resolve() for p in named if not isinstance(p, int)]
+    if event in _REFUSED or not all(home in p.parents or str(p) == os.devnull for p in places):
+        raise PermissionError("a program that is being checked must stay in its own folder")
 
 
 def grade(path: str, problem: str, options: dict[str, Any]) -> object:

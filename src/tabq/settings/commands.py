@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Annotated, Any, TypedDict
 
-from tabq.settings.declaration import Setting, choice, real, whole
+from tabq.settings.declaration import Setting, choice, real, switch, whole
 from tabq.settings.learning import Budgeted, Seeded, TabularSettings
 from tabq.settings.networks import NetworkSettings
 from tabq.settings.problems import (
@@ -106,7 +106,10 @@ class CheckSettings(TypedDict, total=False):
     q: Annotated[
         Any, Setting(None, "Your own table, if it is a parameter. It is looked at, not changed.")
     ]
-    timeout: Annotated[float, Setting("SECONDS", "The time for each file.", _SECONDS, 20)]
+    strict: Annotated[
+        bool, Setting("", "Count matters of style, such as how ties break, as mistakes.", switch)
+    ]
+    timeout: Annotated[float, Setting("SECONDS", "The time for each file.", _SECONDS, 60)]
     out: Annotated[Any, Setting("FILE.csv", "Write a row for each file.", repeatable=True)]
 
 

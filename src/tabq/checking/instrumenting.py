@@ -1,0 +1,62 @@
+"""Rewriting a program so that its sums, subscripts and loops pass through a `Watch`."""
+
+import ast
+import copy
+from typing import Any
+
+from tabq.checking.roles import role_of
+
+WATCH = "_tabq_"
+_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv"}
+_LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
+
+
+class Instrumenter(ast.NodeTransformer):
+    """The program does what it did before, and keeps its line numbers."""
+
+    def visit(self, node: ast.AST) -> Any:
+        match node := self.generic_visit(node):
+            case ast.BinOp(left, operator, right) if name := _OPERATORS.get(type(operator)):
+                return _call("apply", node, ast.Constant(name), left, right)
+            case ast.AugAssign(target, operator, value) if name := _OPERATORS.get(type(operator)):
+                change = ast.Constant(f"i{name}"), value
+                if isinstance(target, ast.Subscript):
+                    return _line("change", node, target.value, target.slice, *change)
+                (old := copy.copy(target)).ctx = ast.Load()
+                new = _call("apply", node, change[0], old, value)
+                return ast.copy_location(ast.Assign([target], new), node)
+            case ast.Assign([ast.Subscript(holder, key)], value):
+                return _line("write", node, value, holder, key)
+            case ast.Subscript(holder, key, ast.Load()):
+                return _call("read", node, holder, key)
+            case ast.Call(ast.Attribute(_, "get" | "setdefault") as method, [_, *_] as given, []):
+                return _call("look_up", node, method, *given)
+            case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
+                node.left, node.comparators = _compared(left), [_compared(right)]
+            case ast.Assign([ast.Tuple(parts)], ast.Call()):
+                # Such as `there, reward, done = move(here, action)`: a step of the world.
+                names = {role_of(part.id): part.id for part in parts if isinstance(part, ast.Name)}
+                if "reward" in names and (end := names.get("terminated") or names.get("done")):
+                    seen = (ast.Name(each, ast.Load()) for each in (names["reward"], end))
+                    return [node, _line("stepped", node, *seen)]
+            case ast.While() | ast.For(_, ast.Call() | ast.Name()):  # but no list of things to try
+                began = f"{WATCH}{node.lineno}"
+                for part in ast.walk(added := ast.parse(_LEAVING.format(WATCH, began))):
+                    ast.copy_location(part, node)
+                node.body.insert(0, added.body[1])
+                return [added.body[0], node]
+        return node
+
+
+def _compared(side: ast.expr) -> ast.expr:
+    name = getattr(side, "id", None) or getattr(side, "attr", "")
+    return _call("explores", side, side) if name != "e" and role_of(name) == "epsilon" else side
+
+
+def _line(name: str, place: ast.AST, *arguments: ast.expr) -> ast.stmt:
+    return ast.copy_location(ast.Expr(_call(name, place, *arguments)), place)
+
+
+def _call(name: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+    method = ast.Attribute(ast.Name(WATCH, ast.Load()), name, ast.Load())
+    return ast.copy_location(ast.Call(method, list(arguments), []), place)

@@ -1,0 +1,156 @@
+"""Running a student's program under a `Watch`, one statement at a time, as a notebook would."""
+
+import __future__
+
+import ast
+import builtins
+import inspect
+import itertools
+import json
+import random
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from unittest.mock import patch
+
+import gymnasium
+import numpy as np
+
+import tabq
+from tabq.checking.findings import Unchecked, error_words
+from tabq.checking.functions import undisturbed
+from tabq.checking.instrumenting import WATCH, Instrumenter
+from tabq.checking.stand_ins import Absent
+from tabq.checking.watching import Enough, Watch
+from tabq.checking.worlds import SHORT, Corridor, Observed, made
+from tabq.problems.simulators.importing import python_text, without_magics
+from tabq.problems.simulators.source import is_library
+
+# Displays, logs and compilers, none of which the learning needs.
+_SILENCED = {"matplotlib", "pylab", "seaborn", "plotly", "pygame", "tkinter", "turtle", "cv2"}
+_SILENCED |= {"PIL", "imageio", "IPython", "tqdm", "wandb", "numba", "subprocess"}
+_RETIRED = {"int": int, "float": float, "bool8": np.bool_, "Inf": np.inf, "NINF": -np.inf}
+IMPORTING = "<import>"  # among the callers of a write that another file made as it was imported
+_LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can fail
+
+
+def parse(path: Path, notes: list[str]) -> ast.Module:
+    """A notebook's cell that is not Python is left out, with a note."""
+    try:
+        text = without_magics(python_text(path))
+        cells = json.loads(path.read_bytes())["cells"] if path.suffix.lower() == ".ipynb" else ()
+        for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+            try:
+                ast.parse(code := without_magics("".join(cell["source"])))
+            except SyntaxError:
+                text = f"\n{text}\n".replace(f"\n{code}\n", "\n" * (code.count("\n") + 2))[1:-1]
+                notes.append(f"The cell that starts {code[:30]!r} is not Python, and was left out.")
+        return ast.parse(text, path.name)
+    except OSError as error:
+        raise Unchecked(f"Cannot read it: {error.strerror}.") from None
+    except SyntaxError as error:
+        place = f"Line {error.lineno}" if error.lineno else "It"
+        raise Unchecked(f"{place} is not valid Python: {error.msg}.") from None
+    except ValueError:
+        raise Unchecked("It is neither Python in UTF-8 nor a notebook.") from None
+
+
+class Program(Loader):
+    """It also imports the student's own modules, so that they are watched too."""
+
+    def __init__(self, path: Path, watch: Watch, in_pairs: bool) -> None:
+        self.path, self.watch, self.notes, self.failures = path, watch, list[str](), list[str]()
+        self.tree, self.module = parse(path, self.notes), ModuleType("__main__")
+        self.is_whole = not self.notes  # so a name that it lacks is the student's own slip
+        self.corridor = Observed(Corridor(in_pairs), SHORT, watch, self.tree)
+        self._undo = ExitStack()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Runs it. Nothing waits, shows or depends on the clock, and every draw is seeded."""
+        clock, seeded = itertools.count(0, 0.001), np.random.default_rng
+        changes: list[tuple[Any, dict[str, Any]]] = [
+            (time, {"sleep": Absent(), "time": lambda: next(clock)}),
+            (np.random, {"default_rng": lambda seed=None: seeded(0 if seed is None else seed)}),
+            (np, _RETIRED),
+            (gymnasium, {"make": self._make}),
+            (Absent, {"world": self.corridor}),
+            (sys, {"argv": [self.path.name], "meta_path": [self, *sys.meta_path]}),
+        ]
+        with undisturbed(), self._undo, patch.dict(vars(tabq), lab=Absent(), check=Absent()):
+            for holder, values in changes:
+                self._undo.enter_context(patch.multiple(holder, create=True, **values))
+            self._undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
+            sys.modules["__main__"], self.module.__file__ = self.module, str(self.path)
+            random.seed(0)
+            np.random.seed(0)
+            self.exec_module(self.module)
+            yield
+
+    def functions(self) -> dict[str, Any]:
+        """Those that the file defines, and the methods of its classes."""
+        own = {name: value for name, value in vars(self.module).items() if callable(value)}
+        own = {name: own[name] for name in own if getattr(own[name], "__module__", 0) == "__main__"}
+        for name, kind in list(own.items()):
+            methods = inspect.getmembers(kind, inspect.isfunction) if inspect.isclass(kind) else []
+            own |= {f"{name}.{each}": method for each, method in methods}
+        return {name: value for name, value in own.items() if inspect.isfunction(value)}
+
+    def attempt(self, work: Callable[..., Any], *arguments: Any) -> None:
+        failure = ""
+        try:
+            work(*arguments)
+        except Enough:
+            pass
+        except (Exception, SystemExit) as error:
+            failure, start = error_words(error), "It" if work is exec else "Called by the check, it"
+            self.failures.append(f"{start} raised {failure}.")
+            self.is_whole &= work is not exec or isinstance(error, NameError)
+        if self.watch.writes:
+            self.watch.close(failure)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path)
+        if not (spec and str(spec.origin).endswith(".py")) or is_library(str(spec.origin)):
+            return None
+        spec.loader = self
+        self._undo.callback(sys.modules.pop, name, None)
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        path, watch = Path(str(module.__file__)), self.watch
+        lent = {WATCH: watch, "__import__": self._import, "round": watch.rounded}
+        module.__builtins__ = vars(builtins) | lent | {"input": lambda *_: "5", "display": Absent()}  # type: ignore[attr-defined]
+        lines, is_main = parse(path, []).body, module is self.module
+        while lines and (line := lines.pop(0)):
+            if is_main and isinstance(line, ast.If) and "__name__" in ast.unparse(line.test):
+                lines[:0] = line.body
+            elif not watch.is_done:
+                tree = ast.fix_missing_locations(Instrumenter().visit(ast.Module([line], [])))
+                title = f"loop_at_line_{line.lineno}" if is_main else IMPORTING
+                code = compile(tree, path.name, "exec", _LAZY_HINTS).replace(co_qualname=title)
+                self.attempt(exec, code, vars(module))
+
+    def _import(self, name: str, names: Any, _: Any = 0, taken: Any = (), up: int = 0) -> Any:
+        try:
+            if name.partition(".")[0] not in _SILENCED:
+                level = up if names and names.get("__package__") else 0
+                return __import__(re.sub(r"^gym\b", "gymnasium", name), names, {}, taken, level)
+        except Exception:
+            self.notes.append(f"{name} could not be imported, so a stand-in took its place.")
+        self.is_whole &= taken != ("*",)
+        return ModuleType(name) if taken == ("*",) else Absent()
+
+    def _make(self, id: Any, **options: Any) -> Any:
+        try:
+            return Observed(*made(id, options), self.watch, self.tree)
+        except Exception:
+            self.notes.append(f"{id} could not be made, so a small world took its place.")
+            return Absent()

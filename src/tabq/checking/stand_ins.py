@@ -1,0 +1,108 @@
+"""What is lent to a student's code in place of a display, a missing module or an argument."""
+
+import inspect
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from tabq.checking.layouts import N_ACTIONS, N_STATES
+from tabq.checking.roles import role_of
+
+
+def stand_ins(actions: Sequence[Any] = range(N_ACTIONS)) -> dict[str, Any]:
+    """A value for each role that says nothing about the step."""
+    sizes = {
+        "n_actions": len(actions),
+        "n_states": N_STATES,
+        "actions": list(actions),
+        "action_space": Discrete(len(actions), seed=0),
+        "observation_space": Discrete(N_STATES),
+        "legal": lambda *_, **__: list(actions),
+    }
+    return sizes | {"env": Absent(**sizes), "time": 100, "exploring": True}
+
+
+def lent(name: str) -> Any:
+    """A likely value for a parameter, or for a part of something that is absent."""
+    if re.search("episodes|steps|iter|epoch|games|^n$", name.lower()):
+        return 500
+    if (role := role_of(name)) and role not in ("env", "time"):
+        values = {"alpha": 0.1, "gamma": 0.9, "epsilon": 0.1, "q": np.zeros((N_STATES, N_ACTIONS))}
+        return (stand_ins() | values | {"rng": np.random.default_rng(0)}).get(role, Absent())
+    return 0.5 if re.search("decay|eps|rate|alpha", name.lower()) else Absent()
+
+
+class Absent(int):
+    """It accepts whatever is done with it, and as a number it suits any size."""
+
+    world: Any = None  # whose `reset` and `step` it has
+
+    def __new__(cls, items: Any = None, **own: Any) -> "Absent":
+        vars(new := super().__new__(cls, N_STATES)).update(own, _items=items)
+        return new
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("ndim", "shape", "py_func"):
+            raise AttributeError(name)
+        if name in ("reset", "step") and Absent.world:
+            return getattr(Absent.world, name)
+        if name == "trange":
+            return lambda *bounds, **_: Absent(range(*bounds))
+        is_class = re.match("[A-Z][a-z]", name)
+        return Absent() if is_class else vars(self).get(str(role_of(name)), lent(name))
+
+    def __call__(self, first: Any = None, *_: Any, **__: Any) -> Any:
+        """A decorator gives its function back, and a progress bar its items."""
+        items = first if isinstance(first, range | list | Iterator) else None
+        return first if inspect.isfunction(first) else Absent(items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([Absent(), Absent()] if self._items is None else self._items)
+
+    def __getitem__(self, key: Any) -> Any:
+        return lent(key) if isinstance(key, str) else Absent()
+
+    def __mro_entries__(self, _: Any) -> tuple[type]:
+        return (type("Missing", (MissingBase,), {}),)
+
+    def __eq__(self, _: object, *__: Any) -> bool:
+        return False  # so no event is the one to quit
+
+    __enter__ = __setitem__ = __call__
+    __exit__, __hash__ = __eq__, int.__hash__
+
+
+class MissingBase:
+    """A base class that is not there might have set any attribute."""
+
+    def __init__(self, *_: Any, **__: Any) -> None: ...
+
+    def __getattr__(self, name: str) -> Any:
+        if role_of(name) == "q":
+            raise AttributeError(name)
+        return getattr(Absent(), name)
+
+
+def arguments_for(function: Callable[..., Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """For each parameter with no default, the program's global of that name, or a stand-in."""
+    every = inspect.signature(function).parameters.values()
+    names = [p.name for p in every if p.default is p.empty and "VAR" not in p.kind.name]
+    return {n: own[n] if n in own and not callable(own[n]) else lent(n) for n in names}
+
+
+class StoredStep(dict[Any, int]):
+    """A step that an agent has kept. Each field is 0 or 1, which suits whatever it stands for."""
+
+    def __missing__(self, key: Any) -> int:
+        return self.setdefault(key, random.randrange(2))
+
+    def __iter__(self) -> Iterator[int]:
+        caller = sys._getframe(1)  # as many as it is unpacked into
+        return (self[place] for place in range(caller.f_code.co_code[caller.f_lasti + 1]))
+
+    __getattr__ = dict.__getitem__

@@ -1,0 +1,175 @@
+"""Watching a program run, and recording what each write to its table was computed from."""
+
+import operator
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabq.checking.choices import EPSILON
+from tabq.checking.instrumenting import WATCH
+from tabq.checking.layouts import as_number, holds_integers
+from tabq.checking.marks import Keys, Marks, Row
+from tabq.checking.roles import declared
+
+WRITES = 1200  # of one table in a period: enough for two of the longest usual time limits
+ROUNDS = 300_000  # of loops in a period
+PERIODS = 6  # that may end for their rounds
+_MOST_SOURCES = 24
+
+
+class Enough(BaseException):
+    """Ends the program."""
+
+
+@dataclass
+class WorldStep:
+    reward: float = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    is_last: bool = False  # of its episode, for whatever reason
+    writes: int = 0
+
+
+@dataclass
+class Write:
+    state: Keys
+    action: Any
+    row: Row  # as it was before
+    value: float
+    is_sum: bool
+    read: dict[float, tuple[Keys, Row]]  # the marks that went into it, and the row of each
+    numbers: set[float]  # the other numbers that did
+    worked: set[float]  # those of them that the program had worked out
+    settings: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
+    move: WorldStep
+    callers: list[str]  # from the function that wrote it outwards
+    following: "Write" = field(init=False, repr=False)
+
+
+class Watch:
+    """What instrumented code calls. `is_enough` is given each table's writes when a period ends."""
+
+    def __init__(self, is_enough: Callable[[list[Write]], bool]) -> None:
+        self.is_enough, self.marks = is_enough, Marks()
+        self.period = self.rounds = self.idle_periods = 0
+        self.is_on, self.is_done, self.has_world, self.sets_epsilon = True, False, False, False
+        self.writes: dict[int, list[Write]] = {}
+        self.moves = [WorldStep()]
+        self.error = ""  # what ended the period
+        self.cut: tuple[str, float] | None = None  # where an integer table cut a value
+        self._sources: dict[float, set[float]] = {}
+        self._sums: set[float] = set()
+
+    def is_past(self, period: int) -> bool:
+        self.rounds += self.is_on
+        if len(self._sources) > ROUNDS / 10:
+            self._sources, self._sums = {}, set()
+        if self.rounds > ROUNDS:
+            self.idle_periods += 1
+            self.close()
+        if self.is_done and self.is_on:
+            raise Enough
+        return period != self.period
+
+    def close(self, error: str = "") -> None:
+        """End this period. Loops that began in it are left, and the program goes on."""
+        self.error, self.is_done = error, self.is_done or self.idle_periods > PERIODS
+        for writes in filter(None, self.writes.values()):
+            self.is_done |= self.is_enough(writes)
+        self.period, self.rounds, self.writes, self.moves = self.period + 1, 0, {}, [WorldStep()]
+
+    def apply(self, name: str, left: Any, right: Any) -> Any:
+        result = getattr(operator, name)(left, right)
+        if self.is_on and type(result) is not int and (value := as_number(result)) is not None:
+            parts = {part for part in (as_number(left), as_number(right)) if part is not None}
+            parts |= {1 / float(right)} if "div" in name and as_number(right) else set()
+            sources = parts.union(*(self._sources.get(part, ()) for part in parts))
+            if len(sources) > _MOST_SOURCES:
+                sources = parts | (sources & self.marks.row_of.keys())
+            if not value or (value in sources and self._is_plain(value)):
+                sources = set(filter(self._is_plain, sources))  # the table has cancelled out
+            self._sources[value] = sources
+            if name.endswith(("add", "sub")) or (name == "mul" and parts & self._sums):
+                self._sums.add(value)
+        return result
+
+    def rounded(self, value: Any, digits: int | None = None) -> Any:
+        """Rounding for looks would lose the thread."""
+        is_update = (digits or 0) > 1 and as_number(value) in self._sums
+        return value if is_update else round(value, digits)
+
+    def read(self, holder: Any, key: Any) -> Any:
+        return self.marks.read(holder, key) if self.is_on else holder[key]
+
+    def look_up(self, method: Any, key: Any, *rest: Any) -> Any:
+        """`get` and `setdefault`. A cell that is not there yet is put there, to carry a mark."""
+        found, holder = method(key, *rest), getattr(method, "__self__", None)
+        if not (self.is_on and isinstance(holder, dict)):
+            return found
+        if as_number(found) is not None and self.marks.keys(holder, key)[0] in self.marks.tables:
+            holder[key] = found
+        return self.read(holder, key) if key in holder else found
+
+    def change(self, holder: Any, key: Any, name: str, value: Any) -> None:
+        self.write(self.apply(name, self.read(holder, key), value), holder, key)
+
+    def write(self, given: Any, holder: Any, key: Any) -> None:
+        if not self.is_on or (value := as_number(given)) is None:
+            holder[key] = given
+            return
+        keys, marks = self.marks.keys(holder, key), self.marks
+        # A table has two keys or more, and is given sums that have a fraction in them.
+        is_new = keys[0] not in marks.tables and len(keys) > 2 and value in self._sums
+        if is_new and any(0 < number < 1 for number in self._sources[value] - {value}):
+            if not holds_integers(holder):
+                marks.tables[keys[0]] = holder
+            elif value % 1:
+                self.cut = self.cut or (_callers()[0][0], value)
+        holder[key] = given
+        if keys[0] in marks.tables:
+            state, action, writes = keys[:-1], keys[-1], self.writes.setdefault(keys[0], [])
+            is_known = action in marks.rows[state]
+            # A write that only rounds the last one, or fills a new cell, is no step.
+            is_again = not writes or (writes[-1].state, writes[-1].action) == (state, action)
+            if value in self._sums or (is_known and not is_again):
+                writes.append(self._record(state, action, value))
+                holder[key] = 0.0
+                marks.renew(state) if is_known else self.read(holder, key)
+            self._sources, self._sums = {}, set()
+            if len(writes) >= WRITES:
+                self.close()
+
+    def explores(self, own: Any) -> Any:
+        """An epsilon. The program's own may start at 1, and hide its greedy choice."""
+        is_chance = self.is_on and 0.001 <= (as_number(own) or 0) <= 1
+        self.sets_epsilon |= is_chance
+        return EPSILON if is_chance else own
+
+    def stepped(self, reward: Any, ended: Any) -> None:
+        if not self.has_world:
+            self.moves.append(WorldStep(as_number(reward) or 0, is_last=bool(as_number(ended))))
+
+    def _is_plain(self, number: float) -> bool:
+        return self.marks.row_of.keys().isdisjoint({number, *self._sources.get(number, ())})
+
+    def _record(self, state: Keys, action: Any, value: float) -> Write:
+        marks, sources = self.marks, {value, *self._sources.get(value, ())}
+        numbers, move = set(filter(self._is_plain, sources)), self.moves[-1]
+        worked = {n for n in numbers if n % 1 and n not in self._sources.get(n, {n})}
+        worked |= {n for n in numbers if round(n, 4) != n}  # as by a call, such as a mean of marks
+        marks.may_be_negative |= any(number < 0 for number in numbers - self._sums)
+        read = {m: (at, dict(marks.rows[at])) for m in sources if (at := marks.row_of.get(m))}
+        move.writes += 1
+        callers, namespaces = _callers()
+        facts = value in self._sums, read, numbers, worked, declared(namespaces), move, callers
+        return Write(state, action, dict(marks.rows[state]), value, *facts)
+
+
+def _callers() -> tuple[list[str], list[dict[str, Any]]]:
+    """The program's functions that are running, by the names that `function` takes."""
+    stack = traceback.walk_stack(sys._getframe())
+    frames = [frame for frame, _ in stack if WATCH in frame.f_builtins]
+    names = [frame.f_code.co_qualname.rpartition("<locals>.")[2] for frame in frames]
+    return names, [*(frame.f_locals for frame in frames), frames[0].f_globals]

@@ -1,0 +1,118 @@
+"""The environment that a watched program steps, which soon shows it both kinds of end."""
+
+import ast
+import random
+import re
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import find_highest_version, make, parse_env_id
+from gymnasium.spaces import Discrete
+
+from tabq.checking.layouts import N_ACTIONS, N_STATES
+from tabq.checking.roles import role_of
+from tabq.checking.watching import Watch, WorldStep
+
+SHORT = 20  # steps, to a time limit that has been brought forward
+_SEARCH = 10_000  # steps, of looking for an end
+_RETURNED = {2: [], 3: ["done"], 4: ["done", "info"], 5: ["terminated", "truncated", "info"]}
+
+
+class Corridor(gymnasium.Env[Any, Any]):
+    """In place of a world that is not there. Its last state is the end."""
+
+    def __init__(self, in_pairs: bool) -> None:
+        self.observation_space, self.action_space = Discrete(N_STATES), Discrete(N_ACTIONS)
+        self.labels = [divmod(at, 3) if in_pairs else at for at in range(N_STATES)]
+        self.at, self.actions = 0, dict[str, int]()
+
+    def reset(self, **_: Any) -> tuple[Any, dict[str, Any]]:
+        self.at = 0
+        return self.labels[0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        number = self.actions.setdefault(str(action), len(self.actions))
+        self.at = at = max(0, min(self.at + (1, -1, 2, 0)[number % 4], N_STATES - 1))
+        return self.labels[at], (-1.0, 2.0, -3.0, 0.0, -2.0, 7.0)[at], at == N_STATES - 1, False, {}
+
+
+class Observed(gymnasium.Env[Any, Any]):
+    """It returns what the program unpacks, so programs for the old Gym run too."""
+
+    def __init__(self, inner: Any, limit: int | None, watch: Watch, program: ast.AST) -> None:
+        self.inner, self.limit, self.watch, self.order = inner, limit, watch, _order(program)
+        self.observation_space, self.action_space = inner.observation_space, inner.action_space
+        self.spec, self.env, self.seen, self.reward = inner.spec, self, inner.reset(seed=0)[0], 0.0
+        self.steps = self.resets = self.episodes = self.ends = 0
+        self.brink: tuple[dict[str, Any], Any] | None = None
+        self.render = self.seed = lambda *_, **__: ""  # type: ignore[method-assign]
+        self.action_space.seed(0)
+
+    def __getattr__(self, name: str) -> Any:
+        space = {"nS": "observation_space", "nA": "action_space"}.get(name)
+        return getattr(self, space).n if space else getattr(vars(self).get("inner"), name)
+
+    def reset(self, *_: Any, **__: Any) -> Any:
+        self.episodes += bool(self.steps and self.watch.writes)  # of learning
+        self.brink = self._brink() if self.episodes == 4 and not self.ends else self.brink
+        self.resets, self.steps, (self.seen, info) = self.resets + 1, 0, self.inner.reset()
+        self.watch.moves[-1].is_last = True
+        if self.brink and self.episodes % 2:
+            vars(self.inner).update(self.brink[0])
+            self.seen = self.brink[1]
+        return (self.seen, info) if "pair" in self.order else self.seen
+
+    def step(self, action: Any) -> Any:
+        before, watch, self.steps = dict(vars(self.inner)), self.watch, self.steps + 1
+        seen, reward, terminated, _, info = self.inner.step(action)
+        # The first episode is kept going, to find whether the program ever meets the time limit.
+        if self.limit and watch.writes and not self.episodes and self.steps <= self.limit:
+            if terminated:
+                vars(self.inner).update(before)
+                seen, reward, terminated = self.seen, self.reward, False
+            self.limit = min(self.limit, SHORT) if self.steps == self.limit else self.limit
+        truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
+        self.seen, self.reward, self.ends = seen, reward, self.ends + terminated
+        watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
+        watch.moves.append(
+            WorldStep(reward, terminated, truncated and "truncated" in self.order, done)
+        )
+        parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
+        parts |= {"terminated": terminated, "truncated": truncated}
+        return tuple(parts[role] for role in self.order if role in parts)
+
+    def _brink(self) -> tuple[dict[str, Any], Any] | None:
+        """A state one step from an end, found by holding random actions for random times."""
+        rng, seen, action = random.Random(0), self.inner.reset()[0], self.action_space.sample()
+        for _ in range(_SEARCH):
+            brink, is_held = (dict(vars(self.inner)), seen), rng.random() < 0.96
+            action = action if is_held and hasattr(seen, "__len__") else self.action_space.sample()
+            seen, _, terminated, *_ = self.inner.step(action)
+            if terminated:
+                return brink
+        return None
+
+
+def made(name: str, options: dict[str, Any]) -> tuple[Any, int | None]:
+    """Gymnasium's environment, with no display, and its time limit. An old version is renewed."""
+    space, stem, _ = parse_env_id(name)
+    newest = f"{stem}-v{find_highest_version(space, stem)}"
+    spec = gymnasium.spec(name if name in gymnasium.registry else newest)
+    if isinstance(spec.entry_point, str):
+        spec.entry_point = re.sub(r"^gym\b", "gymnasium", spec.entry_point)
+    env = make(spec, **{key: value for key, value in options.items() if key != "render_mode"})
+    return env.unwrapped, getattr(env.spec, "max_episode_steps", None)
+
+
+def _order(program: ast.AST) -> list[str]:
+    """What the program takes from `step`, and "pair" if it takes two things from `reset`."""
+    order = ["next_state", "reward", *_RETURNED[5]]
+    for node in ast.walk(program):
+        match node:
+            case ast.Assign([ast.Tuple(parts)], ast.Call(ast.Attribute(_, "step"))):
+                order = ["next_state", "reward", *_RETURNED.get(len(parts), [])]
+                for at, role in enumerate(role_of(ast.unparse(part)) for part in parts):
+                    if role in ("reward", "done") and role in order:
+                        order.insert(at, order.pop(order.index(role)))
+    is_pair = "truncated" in order or re.search(r", (_|info) = \S+reset\(", ast.unparse(program))
+    return order + ["pair"] * bool(is_pair)

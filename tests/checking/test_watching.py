@@ -1,0 +1,174 @@
+"""Whole programs, each with one line changed. No name in the first is one that tabq knows."""
+
+import pytest
+
+CORRIDOR = """
+import random, numpy as np
+pas, {gamma}, cases = 0.3, 0.9, {table}
+def avance(ici, choix):
+    la = min(max(ici + (-1, 1, 2)[{move}], 0), 5)
+    return la, (-1.0, -2.0, 0.5, -1.0, 3.0, 10.0)[la]
+for _ in range(60):
+    ici = {start}
+    while True:
+        choix = random.randrange(3)
+        la, gain = avance(ici, choix)
+        {update}
+        {advance}
+        if la == 5: break
+"""
+RIGHT = "cases[ici][choix] += pas * (gain + oubli * max(cases[la]) - cases[ici][choix])"
+USUAL = {"gamma": "oubli", "table": "np.zeros((6, 3))", "move": "choix", "start": "0"}
+USUAL |= {"update": RIGHT, "advance": "ici = la"}
+
+
+def corridor(old="", new="", **parts):
+    return CORRIDOR.format(**USUAL | parts).replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("table", "cell", "best"),
+    [
+        ("np.zeros((6, 3), np.float32)", "cases[ici, choix]", "cases[la].max()"),
+        ("np.zeros((3, 2, 3))", "cases[ici // 2, ici % 2][choix]", "cases[divmod(la, 2)].max()"),
+        ("[[0] * 3 for _ in range(6)]", "cases[ici][choix]", "sorted(cases[la])[-1]"),
+        ("defaultdict(float)", "cases[ici, choix]", "max(cases[la, b] for b in range(3))"),
+        ("defaultdict(Counter)", "cases[ici][choix]", "max(cases[la].values(), default=0)"),
+        ("defaultdict(lambda: np.zeros(3))", "cases[str(ici)][choix]", "np.max(cases[str(la)])"),
+        ("pd.DataFrame(np.zeros((6, 3)))", "cases.loc[ici, choix]", "cases.iloc[la, :].max()"),
+    ],
+)
+def test_any_table_is_watched(found, table, cell, best):
+    head = "from collections import *\n" + "import pandas as pd\n" * ("pd" in table)
+    for old, verdict in ((f" - {cell}", ""), ("", "missing-minus-q")):
+        update = f"{cell} += pas * (gain + oubli * {best}{old})"
+        assert found(head + corridor("(60)", "(12)", table=table, update=update)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("max(cases[la])", "np.argmax(cases[la])", "argmax-for-max"),
+        ("max(cases[la])", "max(cases[ici])", "this-state-for-next"),
+        ("max(cases[la])", "cases[la][choix]", "wrong-max"),
+        ("max(cases[la])", "np.mean(cases[la])", "wrong-max"),
+        ("max(cases[la])", "max(0, *cases[la])", "max-from-zero"),
+        ("max(cases[la])", "(max(cases[la]) if la < 5 else 0)", ""),
+        ("oubli * ", "", ""),  # nothing says that a discount was meant
+        ("+= pas", "= pas", "overwrites-q"),
+        ("pas * (gain + oubli * max", "pas * gain + (oubli * max", "misplaced-alpha"),
+        ("oubli * max(cases[la]) -", "oubli * max(cases[la]) +", "UNCHECKED"),
+        ("np.zeros((6, 3))", "np.zeros((6, 3), int)", "integer-table"),
+        ("np.zeros((6, 3))", "np.random.rand(6, 3)", "bootstraps-past-end"),
+        ("ici = 0", "ici = random.randrange(6)", "bootstraps-past-end"),
+        ("max(cases[la])", "min(cases[la])", "UNCHECKED"),  # right, if the rewards are costs
+        ("ici = la", "if random.random() < 0.3: break", "UNCHECKED"),
+        ("if la == 5: break", "if la == 5: print(totl)", "UNCHECKED"),
+    ],
+)
+def test_a_world_of_the_students_own(found, old, new, verdict):
+    assert found(corridor(old, new)) == verdict
+
+
+def test_a_gamma_that_is_set_must_be_used(found):
+    assert found(corridor("oubli * ", "", gamma="GAMMA")) == "missing-gamma"
+
+
+@pytest.mark.parametrize(
+    ("move", "verdict"), [("choix", ""), ("random.randrange(3)", "missing-alpha")]
+)
+def test_only_a_world_without_chance_needs_no_step_size(found, move, verdict):
+    update = "cases[ici][choix] = gain + oubli * max(cases[la])"
+    assert found(corridor(update=update, move=move)) == verdict
+
+
+def test_moves_may_depend_on_the_state(found):
+    code = corridor("max(cases[la])", "max(cases[la][b] for b in range(la % 2, 3))")
+    assert found(code.replace("random.randrange(3)", "random.randrange(ici % 2, 3)")) == ""
+
+
+def test_an_episode_may_be_learned_from_backwards(found):
+    update = "trail.append((ici, choix, gain, la))"
+    code = corridor(update=update, start="0; trail = []")
+    code += f"    for ici, choix, gain, la in reversed(trail):\n        {RIGHT}"
+    assert found(code) == ""
+    assert found(code.replace("+= pas", "= pas")) == "overwrites-q"
+
+
+GYM = """
+import gymnasium as gym, numpy as np
+env = gym.make("FrozenLake-v1", render_mode="human")
+Q = np.zeros((env.observation_space.n, env.action_space.n))
+alpha, gamma, epsilon = 0.1, 0.95, 1.0
+def pick(s):
+    if np.random.rand() < epsilon: return np.random.randint(4)
+    return np.random.choice(np.flatnonzero(Q[s] == Q[s].max()))
+for episode in range(10**6):
+    s, _ = env.reset()
+    a = pick(s)
+    for t in range(1000):
+        s2, r, terminated, truncated, _ = env.step(a)
+        a2 = pick(s2)
+        Q[s, a] += alpha * (r + gamma * Q[s2].max() * (not terminated) - Q[s, a])
+        s, a = s2, a2
+        if terminated or truncated: break
+"""
+AS_END = GYM.replace("(not terminated)", "(not (terminated or truncated))")
+UNTOLD = GYM.replace(" * (not terminated)", "")
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new", "verdict"),
+    [
+        (GYM, "", "", ""),
+        (GYM, "gamma * Q", "Q", "missing-gamma"),
+        (GYM, "alpha * (r + gamma", "gamma * (r + alpha", "swapped-alpha-gamma"),
+        (GYM.replace("FrozenLake", "CliffWalking"), "(r + gamma", "(gamma", "missing-reward"),
+        (GYM, "r + gamma", "r - gamma", "wrong-sign"),
+        (GYM, " + gamma * Q[s2].max() * (not terminated)", "", "missing-future"),
+        (GYM, "Q[s2].max()", "Q[s2, a2]", "sarsa-for-q-learning"),
+        (GYM, "Q[s2].max()", "np.log(np.exp(Q[s2]).sum())", "UNCHECKED"),  # another method
+        (GYM, "s, a = s2, a2", "a = a2", "wrong-cell"),
+        (GYM, "a2 = pick(s2)", "a2 = pick(s2)\n        if terminated: break", "no-update-at-end"),
+        (GYM, "randint(4)", "randint(3)", "uneven-exploration"),
+        (GYM, "< epsilon", "> epsilon", "inverted-epsilon"),
+        (GYM, "Q[s] == Q[s].max()", "Q[s] == Q[s].min()", "min-for-max"),
+        (AS_END, "", "", "time-limit-as-end"),
+        (AS_END, "range(1000)", "range(50)", ""),  # it stops before the time limit
+        (UNTOLD, "", "", ""),  # a hole's values stay 0
+        (UNTOLD, "np.zeros", "np.ones", "bootstraps-past-end"),
+        (
+            UNTOLD.replace("np.zeros", "np.ones").replace("nt(4)", "nt(6)"),
+            "FrozenLake-v1",
+            "Taxi-v2",
+            "bootstraps-past-end",
+        ),
+    ],
+    ids=lambda value: value[:30].strip(),
+)
+def test_a_world_of_gymnasiums(found, code, old, new, verdict):
+    assert found(code.replace(old, new)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "future", "verdict"),
+    [
+        ("sarsa", "Q[s2, a2]", ""),
+        ("sarsa", "Q[s2].max()", "q-learning-for-sarsa"),
+        ("expected-sarsa", "(eps * Q[s2].mean() + (1 - eps) * Q[s2].max())", ""),
+        ("expected-sarsa", "Q[s2].max()", "wrong-algorithm"),
+    ],
+)
+def test_other_algorithms(found, algorithm, future, verdict):
+    code = GYM.replace("Q[s2].max()", future).replace("epsilon", "eps").replace("1.0", "0.3")
+    assert found(code, algorithm) == verdict
+
+
+def test_a_file_may_hold_two_algorithms(found):
+    head, loop = GYM.split("for episode")
+    body = ("for episode" + loop).replace("\n", "\n    ")
+    first = body.replace("Q[s2].max()", "Q[s2, a2]")
+    code = f"{head}def one():\n    {first}\ndef two():\n    {body}\n"
+    code += "def main():\n    one(); two()\nmain()"
+    assert found(code) == found(code, "sarsa") == ""
+    assert found(code, function="one") == "sarsa-for-q-learning"
