@@ -39,6 +39,7 @@ TIME_EVENTS = """async ([kind, repeats]) => {
     document.body.getBoundingClientRect();
     times.push(performance.now() - began);
   }
+  slider.dispatchEvent(new Event("change")); // the drag is over
   return times;
 }"""
 

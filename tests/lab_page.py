@@ -27,6 +27,10 @@ class LabPage:
     def settle(self):
         self.page.wait_for_selector("body[data-ready][data-busy=false]")
 
+    def resize(self, size):
+        self.page.set_viewport_size(size)
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+
     def click(self, *names):
         for name in names:
             self.button(name).click()

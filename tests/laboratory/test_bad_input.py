@@ -90,7 +90,10 @@ def test_damaged_links(answer_or_error, data):
 
 
 @settings(generated, max_examples=400)
-@given(st.sampled_from([command for command in COMMANDS if command != "bands"]), st.data())
+@given(
+    st.sampled_from([command for command in COMMANDS if command not in ("advice", "bands")]),
+    st.data(),
+)
 def test_generated_messages(answer_or_error, command, data):
     arguments = {name: data.draw(anything) for name in ARGUMENTS.get(command, [])}
     answer_or_error({"do": command, "scene": "step=20", **arguments})

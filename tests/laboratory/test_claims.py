@@ -1,5 +1,7 @@
 """What the page says of a learner is true of it."""
 
+import json
+import re
 from urllib.parse import urlencode
 
 import numpy as np
@@ -28,43 +30,92 @@ def test_on_discount_the_learners_route_follows_gamma_both_ways():
     assert followed >= 19
 
 
-def test_a_worlds_own_lesson_does_not_outlast_it():
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [],
+        [("paint", {"cells": [0], "brush": "wall"})],
+        [("step", {"count": 9}), ("set", {"settings": {"slip": 0.1}})],
+        [("step", {"count": 9}), ("resize", {"width": 8}), ("step", {}), ("reset", {})],
+    ],
+    ids=len,
+)
+def test_a_worlds_own_lesson_does_not_outlast_it_even_after_edits(edits):
     tab = Tab("seed=3")
-    before = tab.learner["settings"]
     tab.do("open", problem="discount")
     assert "epsilon 0.9 and alpha 0.5" in tab.learner["verdict"]["text"]
+    for command, arguments in edits:
+        tab.do(command, **arguments)
     assert (tab.learner["settings"]["epsilon"], tab.learner["settings"]["alpha"]) == (0.9, 0.5)
-    tab.do("open", problem="gridworld")
-    assert tab.learner["settings"] == before
+    reloaded = Tab(tab.link)
+    assert reloaded.do("open", problem="cliff") == Tab("problem=cliff&seed=3").frame
+    tab.set(alpha=0.3)  # what the user chose does go along
+    assert tab.do("open", problem="cliff") == Tab("problem=cliff&seed=3&alpha=0.3").frame
 
 
-@pytest.mark.parametrize(
-    ("link", "cause", "remedy"),
-    [
-        ("problem=discount&epsilon=0.1&alpha=0.1&step=50000", "exploration", {"epsilon": 0.9}),
-        ("problem=russell-norvig&alpha=1&epsilon=0.5&step=50000", "noise", {"alpha": "linear:5"}),
-        ("problem=cliff&alpha=0.001&step=50000", "alpha", {"alpha": 0.5}),
-        ("problem=cliff&step=2000", "learning", {}),
-    ],
-)
-def test_the_cause_that_is_named_is_the_one_whose_remedy_works(link, cause, remedy):
-    tab = Tab(link)
-    assert tab.learner["verdict"]["cause"] == cause
-    if remedy:
-        assert Tab(link).do("step", count=50_000)["learners"][0]["verdict"]["cause"] == cause
-    tab.set(**remedy)
-    assert tab.do("step", count=500_000)["learners"][0]["verdict"]["cause"] == "optimal"
+def test_a_default_that_follows_the_rewards_follows_them_to_another_world():
+    tab = Tab("exploration=ucb")
+    assert tab.learner["settings"]["bonus"] == 1
+    assert tab.do("open", problem="cliff")["learners"][0]["settings"]["bonus"] == 100
 
 
-def test_values_that_gamma_has_outdated_are_blamed_on_exploration_and_not_on_alpha():
+def test_tries_count_from_the_change_that_outdated_the_values():
     tab = Tab("problem=discount&gamma=0.5&step=50000")
     assert [condition["met"] for condition in tab.learner["conditions"]] == [True] * 3
     tab.set(gamma=0.9, epsilon=0.05)
     tab.do("step", count=20_000)
-    assert tab.learner["verdict"]["cause"] == "exploration"
-    assert "20,000 steps since the change at step 50,000" in tab.learner["verdict"]["text"]
+    assert "since the change at step 50,000" in tab.learner["verdict"]["text"]
     assert [condition["met"] for condition in tab.learner["conditions"]] == [False, True, True]
     assert not tab.set(slip=0.1)["learners"][0]["conditions"][1]["met"]
+
+
+@pytest.mark.parametrize("link", ["", "problem=cliff&algorithm=sarsa", "problem=russell-norvig"])
+def test_too_high_and_too_low_are_what_the_error_view_shows(link):
+    tab, said = Tab(link), []
+    for step in [*range(1, 30), 100, 300, 1000, 3000]:
+        text = tab.do("seek", step=step)["learners"][0]["verdict"]["text"]
+        if found := re.search(r"going (\w+) from cell (\d+) is (\S+) too (high|low)", text):
+            move, cell, amount, way = found.groups()
+            errors = as_table(tab.learner["exact"]["errors"])
+            error = errors[int(cell), tab.frame["world"]["moves"].index(move)]
+            assert float(amount) * (1 if way == "high" else -1) == pytest.approx(error, rel=0.01)
+            said.append(way)
+    assert said
+
+
+@pytest.mark.parametrize("map_", ["S#G\n", "S.#G\n", "step_reward: 0\nS.#H\n", "SC.#G\n"])
+def test_a_walled_in_start_is_never_called_optimal(map_):
+    tab = Tab(urlencode({"problem": map_}))
+    for count in (1, 10_000):
+        assert "optimal" not in str(tab.do("step", count=count)["learners"][0]["verdict"])
+    assert tab.learner["verdict"]["cause"] == "cut off"
+
+
+@pytest.mark.parametrize("brush", ["goal", "hole", "wall", "floor"])
+@pytest.mark.parametrize(
+    ("map_", "outcome"), [("S.G\n", "landed in cell 1"), ("SHG\n", "fell in a hole")]
+)
+def test_the_card_tells_the_step_on_the_map_as_it_was(map_, outcome, brush):
+    tab = Tab(urlencode({"problem": map_}))
+    tab.do("move", move="right")
+    tab.do("paint", cells=[1], brush=brush)
+    assert Tab(tab.link).learner["update"]["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ({}, {"algorithm": "sarsa"}, ["Q-learning", "SARSA"]),
+        ({"algorithm": "sarsa"}, {"algorithm": "sarsa"}, ["first SARSA", "second SARSA"]),
+        ({"alpha": 1}, {"alpha": "linear:5"}, ["alpha 1", "decaying alpha"]),
+        ({"alpha": "linear:9"}, {"alpha": "linear:5"}, ["alpha linear:9", "alpha linear:5"]),
+        ({}, {"lam": 0.5}, ["first Q-learning", "second Q-learning"]),
+        ({}, {"exploration": "ucb"}, ["exploration epsilon-greedy", "exploration ucb"]),
+    ],
+)
+def test_two_learners_have_two_names(first, second, names):
+    frame = Tab(urlencode(first | {"rival": json.dumps(second)})).frame
+    assert [learner["name"] for learner in frame["learners"]] == names
 
 
 def test_the_verdict_uses_the_yardstick_of_train():

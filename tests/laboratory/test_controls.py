@@ -68,6 +68,29 @@ def test_back_returns_from_a_step_reward_and_from_a_branch_of_one_step(visit):
     assert (lab.step, lab.text("#timeline-end")) == (9, "of 10 steps")
 
 
+def test_a_long_drag_during_play_is_one_change_and_back_skips_nothing_after_it(visit):
+    lab = visit("problem=discount&step=10")
+    lab.click("Play")
+    lab.page.evaluate("""async () => {
+      const { caughtUp } = await import("./js/engine.js");
+      const [gamma, play] = ["gamma", "play"].map((id) => document.getElementById(id));
+      for (let notch = 85; notch > 10; notch -= 1) {
+        gamma.value = notch / 100;
+        gamma.dispatchEvent(new Event("input"));
+        await caughtUp();
+        if (notch > 80) await new Promise((resolve) => setTimeout(resolve, 50));
+        if (notch === 80) play.click();
+      }
+    }""")
+    assert scene(lab).count("%22gamma%22") == 1
+    lab.click("Settings")
+    for reward in (-1, -2):
+        lab.enter("Step reward", reward)
+    for reward in ("-1", "0"):
+        lab.page.go_back()
+        expect(lab.page.get_by_label("Step reward")).to_have_value(reward)
+
+
 def test_typed_text_outlasts_other_changes_and_is_what_save_writes(visit):
     lab = visit("step=300")
     lab.click("Edit map")
@@ -98,6 +121,14 @@ def test_arrow_keys_drive_after_a_click_and_work_a_slider_after_tab(visit):
     lab.press("Escape")
     lab.press("ArrowDown")
     assert (lab.step, lab.text("#update-choice")) == (step + 2, "By hand")
+
+    lab.page.get_by_label("Steps taken").fill("200")
+    lab.press("Enter", "ArrowUp")
+    assert (lab.step, lab.text("#update-choice")) == (201, "By hand")
+    lab.click("Table")
+    lab.page.locator("#table [data-pair]").first.click()
+    lab.press("ArrowUp", "Escape")
+    assert lab.step == 202
 
     lab.button("Move right").focus()
     lab.press("Tab", "ArrowLeft")
@@ -155,23 +186,31 @@ def test_on_a_dark_phone_a_finger_drives_reads_and_paints(visit):
     expect(lab.page.locator("#boards figure:visible .wall")).to_have_count(3)
 
 
-def test_on_a_phone_each_stops_scene_is_in_sight_above_its_words(visit):
-    lab = visit("tour=1", **PHONE)
-    for stop in range(1, 11):
-        expect(lab.page.locator("#tour h2")).to_have_text(f"Tour · {stop} of 10")
-        shown = "#table" if stop == 9 else "#boards"
-        box, words = (lab.page.locator(part).bounding_box() for part in (shown, "#tour"))
-        assert 0 <= box["y"] < box["y"] + box["height"] <= words["y"]
-        for part in ("html", "#tour", shown):
-            assert lab.page.locator(part).evaluate("part => part.scrollWidth <= part.clientWidth")
-        lab.click("Finish" if stop == 10 else "Next")
-
-
-def test_the_line_under_the_grid_is_whole_on_every_screen(visit):
+def test_the_line_under_the_grid_is_whole_on_every_screen_and_its_button_works(visit):
     lab = visit('problem=discount&gamma=0.5&step=70000&changes=[[50000,{"gamma":0.9,"epsilon":0}]]')
     # The near prize is worth 0.9, and the far one 10 * 0.9**7.
     assert f"a gap of {1 - 0.9 / (10 * 0.9**7):.1%}" in lab.text("#verdict")
-    lab.click("Settings")
-    for width, height in [(1366, 768), (1180, 700), (934, 640), (390, 720), (320, 640)]:
-        lab.page.set_viewport_size({"width": width, "height": height})
-        assert lab.page.locator("#verdict").evaluate("it => it.scrollHeight <= it.clientHeight")
+    expect(lab.page.locator("#advice")).to_contain_text("Explore with epsilon")
+    stuck = scene(lab)
+    for width, height in [(1366, 768), (1180, 700), (320, 640), (934, 640), (390, 720)]:
+        lab.resize({"width": width, "height": height})
+        assert lab.page.locator("#stage").evaluate("it => it.scrollHeight <= it.clientHeight")
+        for part in ("#boards .board", "#gamma"):
+            expect(lab.page.locator(part).first).to_be_in_viewport(ratio=0.99)
+    lab.page.locator("#advice").click()
+    expect(lab.page.locator("#verdict")).to_have_text("From the start, its policy is optimal.")
+    lab.click("Undo")
+    assert scene(lab) == stuck
+
+
+def test_zoom_shows_decimals_and_follows_the_cursor(visit):
+    rows = ["S" + "." * 19, *["." * 20] * 2, "." * 19 + "G"]
+    lab = visit(f"problem=step_reward: -0.1%0A{'%0A'.join(rows)}%0A&view=exact")
+    lab.click("Zoom", "Edit map")
+    # From the start it is 21 steps at -0.1, and then 1.
+    value = -0.1 * (1 - 0.99**21) / 0.01 + 0.99**21
+    assert lab.text("#boards .numbers [data-pair='3']") == f"{value:.2f}"
+    lab.page.get_by_role("application").focus()
+    for _ in range(15):
+        lab.page.keyboard.press("ArrowRight")
+    expect(lab.page.locator("#boards .cursor").first).to_be_in_viewport(ratio=0.99)

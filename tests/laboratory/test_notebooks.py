@@ -54,7 +54,8 @@ def jupyter_lab(tmp_path):
 
 
 def test_two_labs_in_jupyterlab_need_no_port_and_python_reads_each_table(browser, jupyter_lab):
-    with browser.new_context(viewport={"width": 1366, "height": 1700}) as context:
+    size = {"width": 1366, "height": 1700}
+    with browser.new_context(viewport=size, color_scheme="null") as context:
         page = context.new_page()
         page.set_default_timeout(PATIENCE)
         page.goto(jupyter_lab)
@@ -83,6 +84,15 @@ def test_two_labs_in_jupyterlab_need_no_port_and_python_reads_each_table(browser
         tables = [tabq.train("gridworld", steps=300, **LESSON).q.tolist(), by_hand.q.tolist()]
         expect(printed).to_have_text(f"tables {tables} None None")
         assert np.allclose(first.table(), tables[0][:15], rtol=6e-4, atol=1e-5)
+
+        # Moving a cell reloads its frame, and the tour must not take the place of the user's scene.
+        first.click("Tour", "The cliff")
+        first.page.evaluate("location.reload()")
+        expect(first.page.get_by_label("Steps taken")).to_have_value("300")
+        assert first.style("body", "backgroundColor") == "rgb(243, 244, 241)"
+        theme = "'apputils:change-theme', { theme: 'JupyterLab Dark' }"
+        page.evaluate(f"void jupyterapp.commands.execute({theme})")
+        expect(first.page.locator("body")).to_have_css("background-color", "rgb(14, 20, 26)")
 
 
 def test_the_students_notebook_runs_and_its_planted_mistake_is_found(tmp_path):

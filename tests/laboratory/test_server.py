@@ -122,10 +122,30 @@ def test_a_busy_port_is_passed_over_or_if_asked_for_is_an_error(monkeypatch):
             assert client.get("").status_code == 200
 
 
+def as_kernel(monkeypatch, **request):
+    """IPython, running a request like this one."""
+    shell = types.SimpleNamespace(kernel=types.SimpleNamespace(get_parent=lambda: request))
+    monkeypatch.setattr("IPython.get_ipython", lambda: shell)
+    monkeypatch.setattr(sys, "ps1", "In : ", raising=False)
+    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
+
+
+def test_in_a_console_it_opens_a_browser_and_in_marimo_it_is_a_widget(monkeypatch, capsys):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    marimo = types.SimpleNamespace(running_in_notebook=lambda: True)
+    monkeypatch.setitem(sys.modules, "marimo", marimo)
+    with tabq.lab() as lab:
+        assert (lab._display_(), lab._server, opened) == (lab.widget, None, [])
+    marimo.running_in_notebook = lambda: False
+    as_kernel(monkeypatch, metadata={}, content={"allow_stdin": True})
+    with tabq.lab() as lab:
+        assert opened == [lab.url] and lab.url in capsys.readouterr().out
+
+
 def test_in_a_notebook_it_is_a_widget_and_takes_a_port_only_if_asked(monkeypatch, capsys):
     opened = []
-    kernel = types.SimpleNamespace(version_info=(7, 0))
-    monkeypatch.setitem(sys.modules, "ipykernel", kernel)
+    as_kernel(monkeypatch, metadata={"cellId": "a"}, content={"allow_stdin": True})
     monkeypatch.setattr("webbrowser.open", opened.append)
     with tabq.lab(q_init=3) as lab:
         assert "application/vnd.jupyter.widget-view+json" in lab._repr_mimebundle_()[0]

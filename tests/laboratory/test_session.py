@@ -1,13 +1,18 @@
 """What the engine tells the page, held against the library and the reference values."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 from lab_tab import LESSON, Tab, as_table, run_code
 
 import tabq
 from tabq.laboratory import learning_curves, scene, session, timeline
+from tabq.laboratory.engine import PAGE, Engine
+from tabq.laboratory.launch import Lab
 from tabq.laboratory.worlds import NAMED
-from tabq.settings.learning import RULES
+from tabq.settings.learning import EXPLORERS, RULES
 
 
 def test_the_first_step_is_the_lessons():
@@ -254,6 +259,52 @@ def test_long_work_comes_in_slices_and_memory_stays_bounded(monkeypatch):
     kept = tab.session._timelines[0]
     assert len(kept._spaced) <= timeline.MOST_MOMENTS
     assert len(kept.samples) < 200
+
+
+def test_a_drag_is_one_change_even_while_the_scene_plays():
+    tab = Tab("problem=discount")
+    for _ in range(10):
+        since = tab.do("step", count=100)["step"]
+        for gamma in (0.8, 0.6, 0.4, 0.7):
+            tab.do("set", settings={"gamma": gamma}, since=since)
+            tab.do("step", count=25)
+    assert tab.frame["changes"] == list(range(100, 2000, 200))
+    assert tab.frame["step"] == 2000
+    expected = tabq.Experiment("discount", **LESSON | {"alpha": 0.5, "epsilon": 0.9})
+    expected.run(steps=100)
+    expected.change(gamma=0.7)
+    expected.run(steps=1900)
+    assert np.array_equal(as_table(tab.learner["q"]), expected.q)
+
+
+def test_every_choice_of_every_menu_plays():
+    choices = Engine(scene.opening_scene("gridworld", {})).choices()
+    picks = [{name: value} for name, values in choices["options"].items() for value in values]
+    schedules = re.findall(r'first: "(.*?)"', (PAGE / "js/panels/settings.js").read_text())
+    picks += [{name: schedule} for name in ("alpha", "epsilon") for schedule in schedules]
+    picks += [{"q_init": start} for start in ("random", "optimistic")]
+    assert len(picks) == len(RULES) + len(EXPLORERS) + 2 * 5 + 2
+    messages = [("set", {"settings": pick}) for pick in picks]
+    messages += [("open", {"problem": world}) for world in choices["worlds"]]
+    messages += [("rival", {"settings": {"algorithm": rule}}) for rule in RULES]
+    for command, arguments in messages:
+        tab = Tab("step=5")
+        start = tab.do(command, **arguments)["step"]
+        for count in (1, 10, 1000):
+            assert tab.do("step", count=count)["learners"][-1]["verdict"]["text"]
+        assert sum(tab.learner["visits"]) == start + 1011
+
+
+def test_a_reloaded_widget_gets_the_users_scene_and_not_the_tours(monkeypatch):
+    lab, sent = Lab(Engine(scene.opening_scene("gridworld", {}))), []
+    monkeypatch.setattr(lab.widget, "send", lambda reply: sent.append(json.loads(reply["answer"])))
+    for message in [
+        {"tab": "a", "do": "paint", "scene": "", "cells": [5], "brush": "wall"},
+        {"tab": "a", "do": "show", "scene": "problem=cliff", "touring": True},
+        None,
+    ]:
+        lab.widget._reply(None, {"id": 0, "message": message}, [])
+    assert sent[2]["scene"] == sent[0]["scene"] != sent[1]["scene"]
 
 
 def test_the_number_of_changes_is_bounded(monkeypatch):

@@ -15,7 +15,6 @@ from tabq.laboratory.scene import (
     checked_rival,
     differences,
     entries,
-    moved_to,
 )
 from tabq.laboratory.worlds import NAMED, painted, resized, world_of
 from tabq.problems.grid import Grid
@@ -35,20 +34,23 @@ def _move(scene: Scene, message: Json) -> Scene:
 
 
 def _set(scene: Scene, message: Json) -> Scene:
+    """A drag is one change: each of its values replaces the last, `since` the step it began at."""
+    then = scene.at(min(whole_number("since", message.get("since", scene.step)), scene.step))
     news = entries("settings", message.get("settings"), (*SETTINGS, *_OF_THE_MAP))
     shaping: dict[str, Any] = {k: number(k, news.pop(k)) for k in _OF_THE_MAP if k in news}
-    return _changed(scene, replace(scene.grid, **shaping), news)
+    after = _redrawn(then, replace(then.grid, **shaping), news)
+    return after if then.step == scene.step else after.at(scene.step)
 
 
 def _paint(scene: Scene, message: Json) -> Scene:
     grid = painted(scene.grid, message.get("cells"), message.get("brush"), message.get("reward"))
-    return _changed(scene, grid, {})
+    return _redrawn(scene, grid, {})
 
 
 def _resize(scene: Scene, message: Json) -> Scene:
     grid = scene.grid
     grid = resized(grid, message.get("width", grid.width), message.get("height", grid.height))
-    return _changed(scene, grid, {})
+    return _redrawn(scene, grid, {})
 
 
 def _map(scene: Scene, message: Json) -> Scene:
@@ -58,25 +60,29 @@ def _map(scene: Scene, message: Json) -> Scene:
     grid, old = world_of(text + "\n").grid, scene.grid
     is_same = replace(grid, gamma=old.gamma) == old
     news = {} if grid.gamma is None else {"gamma": grid.gamma}
-    return _changed(scene, old if is_same else grid, news)
+    return _redrawn(scene, old if is_same else grid, news)
 
 
 def _open(scene: Scene, message: Json) -> Scene:
     """Start again on a named world."""
     if message.get("problem") not in NAMED:
         raise TabqError(f"The worlds are: {', '.join(NAMED)}.")
-    return Scene(moved_to(message["problem"], scene.setup), rival=scene.rival)
+    return scene.moved_to(message["problem"])
 
 
-def _changed(scene: Scene, grid: Grid, news: Setup) -> Scene:
+def _redrawn(scene: Scene, grid: Grid, news: Setup) -> Scene:
+    return changed(scene, news if grid == scene.grid else news | {"problem": grid.to_text()})
+
+
+def changed(scene: Scene, news: Setup) -> Scene:
     """Go on from this step, unless the change calls for a new table."""
-    old, before = scene.setup, scene.grid
-    new = checked(old | news | ({} if grid == before else {"problem": grid.to_text()}))
+    old, new = scene.setup, checked(scene.setup | news)
+    before, grid = scene.grid, world_of(new["problem"]).grid
     if new == old:
         return scene
     fits = (grid.width, grid.height, grid.moves) == (before.width, before.height, before.moves)
     if scene.step == 0 or new["q_init"] != old["q_init"] or not fits:
-        return Scene(new, rival=scene.rival)
+        return scene.restarted(new)
     return scene.branched(differences(old, new))
 
 
@@ -90,6 +96,6 @@ EDITS: dict[str, Callable[[Scene, Json], Scene]] = {
     "resize": _resize,
     "map": _map,
     "open": _open,
-    "reset": lambda scene, _: Scene(scene.setup, rival=scene.rival),
+    "reset": lambda scene, _: scene.restarted(scene.setup),
     "rival": lambda scene, message: replace(scene, rival=checked_rival(message.get("settings"))),
 }

@@ -25,15 +25,11 @@ class Engine:
         self.opening = opening.to_link()
         self._session_of: Callable[[str], Session] = lru_cache(MOST_SESSIONS)(lambda _: Session())
         self._latest = ("", self.opening)  # the tab that was last sent a frame, and its scene
+        self.own_scene = self.opening  # the last one shown that was not the tour's
         threading.Thread(target=_warm_up, args=(opening,), daemon=True).start()
 
-    @property
-    def scene(self) -> str:
-        """The link to the scene that was shown last."""
-        return self._latest[1]
-
     def experiment(self) -> Experiment:
-        """A copy of the first learner in that scene."""
+        """A copy of the first learner in the scene that was shown last."""
         tab, link = self._latest
         return self._session_of(tab).experiment(Scene.from_link(link))
 
@@ -58,6 +54,7 @@ class Engine:
             return refusal(str(error))
         if "learners" in answer:
             self._latest = (tab, answer["scene"])
+            self.own_scene = self.own_scene if message.get("touring") else answer["scene"]
         return answer
 
 

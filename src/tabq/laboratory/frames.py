@@ -7,11 +7,14 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.laboratory.diagnosis import conditions, verdict
 from tabq.laboratory.ground_truth import Exact, adrift, route
-from tabq.laboratory.scene import Json, Scene
+from tabq.laboratory.scene import Json, Scene, differences
 from tabq.laboratory.timeline import LastStep, Moment, Sample, View
 from tabq.laboratory.worlds import NAMED
 from tabq.learning.episodes import Curve
 from tabq.learning.tabular.learner import NONE
+from tabq.learning.transition import Step
+from tabq.problems.grid import Grid
+from tabq.problems.maps import CLIFF, GOAL, HOLE, MOVES, START
 from tabq.problems.problem import DEFAULT_GAMMA
 
 CHART_POINTS = 80
@@ -31,8 +34,26 @@ def scene_frame(scene: Scene, views: list[View]) -> Json:
         "map": replace(grid, gamma=gamma).to_text(),
         "world": {name: getattr(grid, name) for name in _DRAWN},
         "rival": scene.rival,
-        "learners": [_learner(*view) for view in views],
+        "learners": [
+            _learner(*view) | {"name": name}
+            for view, name in zip(views, _names(views), strict=True)
+        ],
     }
+
+
+def _names(views: list[View]) -> list[str]:
+    """What tells two learners apart, such as "SARSA" or "alpha 1"."""
+    titles = [view.moment.training.settings.title for view in views]
+    setups = [view.moment.setup for view in views]
+    if len(set(titles)) == len(titles):
+        return titles
+    differing = [name for name in differences(*setups) if name in setups[0]]
+    if not differing:
+        return [f"first {titles[0]}", f"second {titles[1]}"]
+    name = "exploration" if "exploration" in differing else differing[0]
+    values = [str(setup[name]).removesuffix(".0") for setup in setups]
+    one_decays = sum(":" in value for value in values) == 1
+    return [f"decaying {name}" if one_decays and ":" in v else f"{name} {v}" for v in values]
 
 
 def _learner(moment: Moment, last: LastStep | None, samples: dict[int, Sample]) -> Json:
@@ -43,7 +64,6 @@ def _learner(moment: Moment, last: LastStep | None, samples: dict[int, Sample]) 
     now = answer.distance(q)
     past = [(at, s.distance) for at, s in sorted(samples.items()) if at < moment.steps]
     return {
-        "title": training.settings.title,
         "settings": {name: value for name, value in moment.setup.items() if name != "problem"},
         "episodes": training.episodes,
         "state": int(training.state),
@@ -60,7 +80,7 @@ def _learner(moment: Moment, last: LastStep | None, samples: dict[int, Sample]) 
         ],
         "notice": answer.notice,
         "exact": _exact(answer.exact, moment, greedy, policy) if answer.exact else None,
-        "verdict": verdict(moment, answer.exact, policy)._asdict() if answer.exact else None,
+        "verdict": verdict(moment, answer.exact)._asdict() if answer.exact else None,
     }
 
 
@@ -97,6 +117,7 @@ def _update(last: LastStep, now: Floats) -> Json:
         "next_value_is": settings.rule.next_value_is,
         "episode": last.before.experiment.episodes + 1,
         "gamma": settings.gamma,
+        "outcome": _outcome(last.before.world.grid, step),
         "explored": explored,
         "tied": bool((q[step.state] == q[step.state].max()).sum() > 1),
         "learned": None,
@@ -116,6 +137,23 @@ def _update(last: LastStep, now: Floats) -> Json:
         if learned["moves_ago"]:
             learned["reward"] = float(rule.rewards[0])
     return frame
+
+
+def _outcome(grid: Grid, step: Step) -> str:
+    """What came of a move, on the map as it was then."""
+    landing, letter = int(step.next_state), grid.cells[step.next_state]
+    if step.terminated and letter in grid.rewards:
+        return {GOAL: "reached the goal", HOLE: "fell in a hole"}.get(letter, "took an exit")
+    if step.terminated:
+        return "can never leave or earn anything"
+    if letter == START and step.reward == grid.rewards.get(CLIFF) != grid.step_reward:
+        return "fell off the cliff, back to the start"
+    if landing == step.state:
+        return "stayed where it was"
+    down, across = MOVES[grid.moves[step.action]]
+    ahead = step.state + down * grid.width + across
+    slipped = grid.slip > 0 and not grid.wind and landing != ahead
+    return f"{'slipped into' if slipped else 'landed in'} cell {landing}"
 
 
 def _sources(last: LastStep, q: Floats) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import webbrowser
 from typing import TYPE_CHECKING, Any, Unpack
@@ -28,12 +29,12 @@ def lab(
 ) -> Lab:
     """Open the lab on `problem`: any grid, up to 30x30.
 
-    In a script this opens a browser and waits for Ctrl-C. At a prompt it returns at once. In a
-    notebook the result shows as a widget, which needs no port. `browser` and `block` overrule
-    that. `settings`, such as `gamma` or `algorithm`, take the place of the lesson's:
+    In a script this opens a browser and waits for Ctrl-C. At a prompt or in a console it returns at
+    once. In a notebook the result shows as a widget, which needs no port. `browser` and `block`
+    overrule that. `settings`, such as `gamma` or `algorithm`, take the place of the lesson's:
     epsilon-greedy, with alpha 0.1, epsilon 0.1 and Q at 0.
     """
-    in_notebook = "ipykernel" in sys.modules
+    in_notebook = _in_notebook()
     block = not (in_notebook or hasattr(sys, "ps1")) if block is None else block
     browser = not in_notebook if browser is None else browser
     port = settings.pop("port", None)
@@ -45,6 +46,23 @@ def lab(
     if block:
         running.wait()
     return running
+
+
+def _in_notebook() -> bool:
+    """A console, such as Spyder's, runs the same kernel as a notebook, but shows no widgets."""
+    if "marimo" in sys.modules and sys.modules["marimo"].running_in_notebook():
+        return True
+    if (kernel := _kernel()) is None:
+        return False
+    # A notebook names its file or its cell, unless it is being run with nobody to take input from.
+    request = kernel.get_parent()
+    is_attended = request.get("content", {}).get("allow_stdin")
+    return bool("JPY_SESSION_NAME" in os.environ or request.get("metadata") or not is_attended)
+
+
+def _kernel() -> Any:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return getattr(shell, "kernel", None)
 
 
 class Lab:
@@ -107,8 +125,11 @@ class Lab:
             return f"<Lab at {self.url}>"
         return "<Lab: a widget. Where widgets do not show, open its .url in a browser.>"
 
+    def _display_(self) -> LabWidget:  # marimo's way to ask
+        return self.widget
+
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        if "ipykernel" not in sys.modules:
+        if _kernel() is None:
             return None
         data, metadata = self.widget._repr_mimebundle_(**options) or ({}, {})
         return data | {"text/plain": repr(self)}, metadata

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
-from tabq.errors import TabqError, suggestion, whole_number
+from tabq.errors import TabqError, one_of, suggestion, whole_number
 from tabq.laboratory.worlds import problem_text, world_of
 from tabq.learning.tabular.choices import applicable
 from tabq.learning.tabular.defaults import settle
@@ -62,6 +62,7 @@ class Scene:
     step: int = 0
     end: int = 0  # the furthest step reached, where the timeline ends
     rival: Setup | None = None  # a second learner, alike but for these settings
+    lesson: str | None = None  # the world whose lesson it began with, if that is not the origin's
 
     @cached_property
     def setup(self) -> Setup:
@@ -93,6 +94,19 @@ class Scene:
         _check_count(past)
         return replace(self, changes=tuple(past), end=self.step)
 
+    def restarted(self, setup: Setup) -> "Scene":
+        lesson = self.lesson or self.origin["problem"]
+        is_hidden = lesson in WORLD_LESSONS and lesson != setup["problem"]
+        return Scene(setup, rival=self.rival, lesson=lesson if is_hidden else None)
+
+    def moved_to(self, problem: str) -> "Scene":
+        """In another world, with the settings that the user chose, and none that came with this."""
+        choices = {name: self.setup[name] for name in ("algorithm", "exploration")}
+        usual = checked(choices | {"problem": self.lesson or self.origin["problem"]})
+        brought = ("gamma", *_own_settings(problem))
+        kept = {k: v for k, v in differences(usual, self.setup).items() if k not in brought}
+        return Scene(checked(choices | kept | {"problem": problem}), rival=self.rival)
+
     def of_each_learner(self) -> list["Scene"]:
         """This one, and then the rival's."""
         if not self.rival:
@@ -109,6 +123,7 @@ class Scene:
             "end": self.end if self.end > self.step else None,
             "rival": _compact(self.rival) if self.rival else None,
             "changes": _compact(self.changes) if self.changes else None,
+            "lesson": self.lesson,
         }
         link = urlencode(self.origin | {k: v for k, v in extras.items() if v is not None}, safe=":")
         if len(link) > LONGEST_LINK:
@@ -129,7 +144,10 @@ class Scene:
         end = whole_number("end", fields.pop("end", step), step, MOST_STEPS)
         changes = _changes(_json("changes", fields.pop("changes", "[]")))
         rival = checked_rival(_json("rival", fields.pop("rival", "null")))
-        return Scene(checked({"problem": "gridworld"} | fields), changes, step, end, rival)
+        lesson = (
+            one_of("lesson", fields.pop("lesson"), WORLD_LESSONS) if "lesson" in fields else None
+        )
+        return Scene(checked({"problem": "gridworld"} | fields), changes, step, end, rival, lesson)
 
 
 def opening_scene(source: Any, given: dict[str, Any]) -> Scene:
@@ -158,13 +176,6 @@ def _settled(problem: str, **settings: str) -> Setup:
 
 def differences(old: Setup, new: Setup) -> Setup:
     return {name: value for name, value in new.items() if old.get(name) != value}
-
-
-def moved_to(problem: str, setup: Setup) -> Setup:
-    """`setup` in another world, which brings its gamma and lesson and takes away the last one's."""
-    old, new = _own_settings(setup["problem"]), _own_settings(problem)
-    kept = {k: v for k, v in setup.items() if k not in ("gamma", *new) and old.get(k) != v}
-    return checked(kept | {"problem": problem})
 
 
 def checked_rival(given: Any) -> Setup | None:

@@ -5,6 +5,7 @@ import threading
 import time
 
 from tabq.errors import TabqError, number, one_of, whole_number
+from tabq.laboratory.advice import Rehearsal
 from tabq.laboratory.edits import EDITS
 from tabq.laboratory.frames import scene_frame
 from tabq.laboratory.history import history
@@ -16,12 +17,13 @@ from tabq.laboratory.worlds import world_of
 from tabq.training.experiment import Experiment
 
 WORK_SECONDS = 0.25  # of learning in one request; after that the page is told to ask again
-COMMANDS = (*EDITS, "episode", "history", "bands", "export", "size")
+COMMANDS = (*EDITS, "episode", "history", "advice", "bands", "export", "size")
 
 
 class Session:
     def __init__(self) -> None:
         self._timelines: dict[int, Timeline] = {}  # by learner
+        self._rehearsal: Rehearsal | None = None
         self._lock = threading.Lock()
 
     def answer(self, message: Json) -> Json:
@@ -33,17 +35,29 @@ class Session:
             scene = Scene.from_link(link)
         except TabqError as error:
             raise TabqError(f"This link cannot be opened. {error}") from None
-        with self._lock:
-            try:
-                return self._do(command, scene, message, time.monotonic() + WORK_SECONDS)
-            except OutOfTime as late:
-                return {"pending": late.reached, "of": scene.step}
+        learner = whole_number("learner", message.get("learner", 0), 0, int(bool(scene.rival)))
+        deadline = time.monotonic() + WORK_SECONDS
+        try:
+            if command == "advice":  # outside the lock, so that it never holds up a step
+                return self._rehearsing(scene, learner, deadline).go_on()
+            with self._lock:
+                return self._do(command, scene, learner, message, deadline)
+        except OutOfTime as late:
+            return {"pending": late.reached, "of": scene.step}
 
     def experiment(self, scene: Scene) -> Experiment:
         with self._lock:
             return self._timeline(scene).view(scene.step, math.inf).moment.experiment
 
-    def _do(self, command: str, scene: Scene, message: Json, deadline: float) -> Json:
+    def _rehearsing(self, scene: Scene, learner: int, deadline: float) -> Rehearsal:
+        with self._lock:
+            last = self._rehearsal
+            if last is None or (last.scene, last.learner) != (scene, learner):
+                moment = self._timeline(scene, learner).view(scene.step, deadline).moment
+                last = self._rehearsal = Rehearsal(scene, learner, moment)
+            return last
+
+    def _do(self, command: str, scene: Scene, learner: int, message: Json, deadline: float) -> Json:
         match command:
             case "episode":
                 end = self._timeline(scene).end_of_episode(scene.step, deadline)
@@ -52,9 +66,6 @@ class Session:
                 states, actions = world_of(scene.origin["problem"]).mdp.allowed.shape
                 state = whole_number("state", message.get("state"), 0, states - 1)
                 action = whole_number("action", message.get("action"), 0, actions - 1)
-                learner = whole_number(
-                    "learner", message.get("learner", 0), 0, int(bool(scene.rival))
-                )
                 return history(self._timeline(scene, learner), scene.step, state, action, deadline)
             case "bands":
                 return {"bands": [band(own.setup) for own in scene.of_each_learner()]}

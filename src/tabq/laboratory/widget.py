@@ -26,8 +26,8 @@ class LabWidget(anywidget.AnyWidget):
         engine, answer = self._engine, refusal("The engine failed. The notebook's log says why.")
         try:
             if request["message"] is None:
-                # Moving a cell reloads its frame, and the scene must outlast that.
-                answer = engine.choices() | {"scene": engine.scene}
+                # Moving a cell reloads its frame, and the user's scene must outlast that.
+                answer = engine.choices() | {"scene": engine.own_scene}
             else:
                 answer = engine.answer(request["message"])
         finally:

@@ -1,9 +1,19 @@
 // The notebook's side of the lab: a frame for the page, and a relay between it and the kernel.
 
+const THEME_MS = 500; // notebooks have no common event for a change of theme
+
 function render({ model, el }) {
   const frame = document.createElement("iframe");
   Object.assign(frame, { title: "tabq lab", allow: "clipboard-write", srcdoc: model.get("page") });
   Object.assign(frame.style, { display: "block", width: "100%", height: "640px", border: 0 });
+
+  // The page takes the frame's colour scheme, and pale text around the frame shows a dark theme.
+  frame.style.color = "color-mix(in srgb, currentColor, currentColor)"; // which reads as 0 to 1
+  frame.onload = () => {
+    const [red, green, blue] = (getComputedStyle(frame).color.match(/[\d.]+/g) ?? []).map(Number);
+    frame.style.colorScheme = red + green + blue > 1.5 ? "dark" : "light";
+  };
+  const themeWatch = setInterval(frame.onload, THEME_MS);
 
   const toKernel = ({ source, data }) => source === frame.contentWindow && model.send(data);
   const toPage = (reply) => frame.contentWindow?.postMessage(reply, "*");
@@ -11,6 +21,7 @@ function render({ model, el }) {
   model.on("msg:custom", toPage);
   el.append(frame);
   return () => {
+    clearInterval(themeWatch);
     removeEventListener("message", toKernel);
     model.off("msg:custom", toPage);
   };

@@ -10,8 +10,9 @@ import { openStop } from "./tour/tour.js";
 import { inNotebook } from "./transports.js";
 import { remember } from "./undo.js";
 
-// Browsers refuse a page that rewrites its address too often.
-const MOST_WRITES = 60;
+// Browsers refuse a page that writes its address too often, so mere rewrites must leave room for
+// the new entries that Back needs.
+const MOST_WRITES = 30;
 const WINDOW_MS = 30_000;
 const CALM_MS = 1000;
 const HOME = inNotebook ? "http://127.0.0.1:8765/" : location.origin + location.pathname;
@@ -74,7 +75,7 @@ function follow({ playing, edits, own, stop }) {
   if (loading || (shown.address === before.address && !(timer && !playing))) return;
   writes = writes.filter((time) => time > performance.now() - WINDOW_MS);
   const isCalm = writes.length < MOST_WRITES;
-  if (shown.entry !== before.entry && isCalm) {
+  if (shown.entry !== before.entry) {
     if (timer) write(before.address);
     write(shown.address, "pushState");
   } else if (playing || !isCalm) timer ??= setTimeout(() => write(shown.address), CALM_MS);

@@ -6,7 +6,7 @@ import { ARROWS } from "./format.js";
 import { once } from "./playback.js";
 import { watch } from "./store.js";
 
-const ARROW_CONTROLS = "input[type=range], select";
+const ARROW_CONTROLS = "input[type=range], select, #table";
 
 export function startDriving() {
   const buttons = ["left", "up", "down", "right"].map((move) =>
@@ -21,19 +21,26 @@ export function startDriving() {
     for (const button of buttons) button.hidden = !frame.world.moves.includes(button.value);
   });
 
-  // A slider or menu keeps the arrow keys only for someone who came to it by keyboard.
-  let clicked = null;
+  // A slider, menu or table keeps the arrow keys only for someone who came to it by keyboard, and a
+  // box only until its value is entered.
+  let finished = null;
+  let lastKey = "";
   addEventListener("pointerdown", ({ target }) => {
-    clicked =
+    lastKey = "";
+    finished =
       target.closest(ARROW_CONTROLS) ?? target.closest("label")?.querySelector(ARROW_CONTROLS);
   });
+  addEventListener("change", ({ target }) => lastKey === "" && (finished = target));
   addEventListener("keydown", (event) => {
     const { key, target } = event;
-    if (key === "Tab") clicked = null;
+    const isBox = target.matches("input:not([type=range])");
+    lastKey = key;
+    if (key === "Tab") finished = null;
+    else if (isBox && !key?.startsWith("Arrow")) finished = key === "Enter" ? target : null;
     const button = buttons.find(({ value }) => key?.toLowerCase() === `arrow${value}`);
     const taken = target.closest("input, select, textarea, dialog, #table, .painting");
     const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
-    if (!button || (taken && target !== clicked) || modified) return;
+    if (!button || (taken && target !== finished) || modified) return;
     event.preventDefault();
     if (taken) target.blur();
     if (!button.hidden && !(event.repeat && isBusy())) button.click();

@@ -57,12 +57,10 @@ export function interrupt() {
 }
 
 /** Ask about the scene without changing it. Resolves to null on failure. */
-export function ask(command) {
+export function ask(command, isStillWanted) {
   const [{ scene }, began] = [state.frame, interruptions];
-  return finished(
-    { scene, ...command },
-    () => began === interruptions || scene === state.frame.scene,
-  );
+  isStillWanted ??= () => began === interruptions || scene === state.frame.scene;
+  return finished({ scene, ...command }, isStillWanted);
 }
 
 export async function connect() {
@@ -93,7 +91,8 @@ async function carryOut(job) {
   const [before, began] = [state.frame, interruptions];
   const isOvertaken = () => Boolean(job.drag) && waiting[0]?.drag === job.drag;
   const slow = setTimeout(() => showWork(WAITING), PATIENCE_MS);
-  const frame = await finished({ scene: before?.scene, ...job.command }, (progress) => {
+  const message = { scene: before?.scene, touring: state.own !== null, ...job.command };
+  const frame = await finished(message, (progress) => {
     clearTimeout(slow);
     const who = progress.learner ? `Learner ${progress.learner} of 2` : "Learning";
     showWork(`${who}: step ${count(progress.pending)} of ${count(progress.of)}`, interrupt);
@@ -120,7 +119,7 @@ async function finished(message, isStillWanted) {
     if (!answer || answer.error) return null;
     if (!("pending" in answer)) return answer;
     if (!isStillWanted(answer)) return null;
-    if (answer.scene) message = { do: "show", scene: answer.scene };
+    if (answer.scene) message = { ...message, do: "show", scene: answer.scene };
   }
 }
 

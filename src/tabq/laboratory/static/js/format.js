@@ -41,14 +41,3 @@ const COMPACT = new Intl.NumberFormat("en-US", {
 
 export const compact = (value) =>
   Math.abs(value) < 1000 || Math.abs(value) >= 1e15 ? number(value, 3) : COMPACT.format(value);
-
-/** What tells two learners apart, such as "SARSA" or "alpha 1". */
-export function learnerName(frame, learner) {
-  const names = Object.keys(frame.rival ?? {}).map((setting) => {
-    const value = learner.settings[setting];
-    if (setting === "algorithm") return learner.title;
-    const decays = typeof value === "string" && value.includes(":");
-    return decays ? `decaying ${setting}` : `${setting} ${value ?? "unused"}`;
-  });
-  return names.join(", ") || learner.title;
-}

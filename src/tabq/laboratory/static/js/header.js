@@ -5,7 +5,6 @@ import { byId, fill, html, set } from "./dom.js";
 import { ask, caughtUp, interrupt, send } from "./engine.js";
 import { closePanel, showPanel } from "./panels/panels.js";
 import { change, state, watch } from "./store.js";
-import { STOPS } from "./tour/stops.js";
 import { openStop } from "./tour/tour.js";
 import { inNotebook } from "./transports.js";
 
@@ -52,16 +51,16 @@ export function startHeader() {
   };
   byId("copied-close").onclick = () => byId("copied").close();
 
-  watch(({ frame, panel, stop }) => {
+  watch(({ frame, panel }) => {
     if (worlds.value !== (frame.name ?? "")) worlds.value = frame.name ?? "";
     own.hidden = frame.name !== null;
     for (const toggle of toggles) {
       set(toggle, { "aria-expanded": panel === toggle.dataset.panel });
       byId(toggle.dataset.panel).hidden = panel !== toggle.dataset.panel;
     }
-    const { classList } = document.querySelector("main");
-    classList.toggle("with-panel", panel !== null);
-    classList.toggle("no-charts", panel === "editor" || (panel === "tour" && !STOPS[stop].charts));
+    const main = document.querySelector("main");
+    main.classList.toggle("with-panel", panel !== null);
+    set(main, { "data-open": panel ?? "" });
   });
 }
 

@@ -1,6 +1,7 @@
 import { startAddress } from "./address.js";
 import { startReadout } from "./board/readout.js";
 import { startStage } from "./board/stage.js";
+import { startVerdict } from "./board/verdict.js";
 import { startExact } from "./cards/exact.js";
 import { startHistory } from "./cards/history.js";
 import { startProgress } from "./cards/progress.js";
@@ -24,6 +25,7 @@ if (state.choices) {
   startUpdate();
   startHistory();
   startStage();
+  startVerdict();
   startReadout();
   startExact();
   startProgress();

@@ -8,6 +8,7 @@ import { change, state, watch } from "./store.js";
 
 const SPEEDS = [0.5, 1, 2, 5, 15, 50, 200, 1000, 10_000, 100_000, 1e6, 1e7]; // steps a second
 const FOLLOWABLE = 15;
+const WHILE_DRAGGING = 100_000; // steps a second, since each notch replays the drag so far
 const FRAME_MS = 40;
 const MOST_OWED_MS = 200; // of play that a slow frame may make up for
 const USUAL_SPEED = state.speed;
@@ -69,7 +70,8 @@ function play() {
     const now = performance.now();
     const owed = state.hurried ? Math.min(now - lastPlayed, MOST_OWED_MS) : interval;
     lastPlayed = now;
-    const steps = Math.max(1, Math.round((state.speed * owed) / 1000));
+    const most = document.querySelector(".slider input:active") ? WHILE_DRAGGING : Infinity;
+    const steps = Math.max(1, Math.round((Math.min(state.speed, most) * owed) / 1000));
     return state.playing && { do: "step", count: steps };
   }).then(() => (stepping = false));
 }

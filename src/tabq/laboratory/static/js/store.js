@@ -6,6 +6,7 @@ export const state = {
   view: "learned",
   panel: null, // "tour", "settings" or "editor"
   stop: 0, // of the tour
+  answered: false, // the visitor has made this stop's prediction
   own: null, // on the tour, the visitor's own { scene, view, speed }, to come back to
   chosen: null, // { learner, state, action }: the triangle whose history is shown
   brush: { brush: "wall" },

@@ -52,8 +52,8 @@ export function remember(scene, what, drag) {
   state.edits += 1;
 }
 
-function record({ command, drag }, before, frame) {
-  const what = !state.own && before?.scene !== frame.scene && editOf(command, before);
+function record({ command, drag, edit }, before, frame) {
+  const what = !state.own && before?.scene !== frame.scene && (edit ?? editOf(command, before));
   if (!what) return;
   remember(before.scene, what, drag);
   if (["reset", "open"].includes(command.do)) return showNote("");

@@ -5,7 +5,8 @@ import { fitted } from "../format.js";
 import { drawGathered, gather } from "./gathering.js";
 import * as shapes from "./shapes.js";
 
-export const NUMBERS_FROM = 3.6; // rem: the smallest cell with room for four numbers
+export const READABLE = 5.25; // rem: the smallest cell with room for its label, and for decimals
+const NUMBERS_FROM = 3.6; // rem: the smallest with room for four numbers at all
 const DISCS_FROM = 30; // pixels: the smallest cell whose arrows sit on a disc
 const FAINT_INK = "var(--faint)";
 const ROUTE_INK = "#2e1f00";
@@ -75,6 +76,40 @@ export class Board {
     set(this.marks[name], { d: states.map(outline).join("") });
   }
 
+  /** Label the cells that words on the page refer to, however small they are. */
+  name(states) {
+    const scale = (rem() / this.size) * 6;
+    const tag = (state) => {
+      const [x, y] = shapes.centre(this.world, state);
+      const width = 7 * String(state).length + 6;
+      // Over the cell's own label, if it has one.
+      const [left, top] = [Math.max(1, 21 - (scale * width) / 2), Math.max(1, 9.5 - 7 * scale)];
+      return svg(
+        "g",
+        { transform: `translate(${x - 50 + left} ${y - 50 + top}) scale(${scale})` },
+        svg("rect", { width, height: 14, rx: 4 }),
+        svg("text", { x: width / 2, y: 7 }, String(state)),
+      );
+    };
+    whenChanged(this.names, states, () => fill(this.names, states.map(tag)));
+  }
+
+  /** On a zoomed board, scroll just far enough to show a cell and its neighbours. */
+  scrollTo(state) {
+    const holder = this.element.closest(".zoomed");
+    if (!holder) return;
+    const [board, view] = [this.element, holder].map((part) => part.getBoundingClientRect());
+    const [x, y] = shapes.centre(this.world, state).map((at) => (at * this.size) / 100);
+    const beyond = (at, length) => {
+      const margin = Math.min(1.5 * this.size, length / 2);
+      return at - Math.min(Math.max(at, margin), length - margin);
+    };
+    holder.scrollBy(
+      beyond(board.left + x - view.left, holder.clientWidth),
+      beyond(board.top + y - view.top, holder.clientHeight),
+    );
+  }
+
   /** A pale edge keeps the update's outlines clear on any colour. */
   outlineMarks() {
     const { halo, pair, next } = this.marks;
@@ -123,6 +158,7 @@ export class Board {
     this.marks = paths(["halo", "reward", "next", "pair", "chosen", "stroke", "cursor"], "mark");
     this.arrows = svg("g", { class: "arrows", "stroke-width": strokeWidth });
     this.shades = svg("g");
+    this.names = svg("g", { class: "names" });
     this.agent = svg(
       "g",
       { class: "agent", style: { display: "none" } },
@@ -153,6 +189,7 @@ export class Board {
         Object.values(this.discs),
         this.arrows,
         svg("g", { "stroke-width": strokeWidth }, this.agent),
+        this.names,
       ),
     );
   }
@@ -178,7 +215,7 @@ export class Board {
       numbers: numbered && moves.map(number),
       label:
         numbered &&
-        this.size > 5 * rem() &&
+        this.size >= READABLE * rem() &&
         svg("text", { x: x - 29, y: y - 40.5, fill: UNTRIED_INK }, String(state)),
       arrows: {}, // the outline for each set of moves that it has shown
     };

@@ -1,4 +1,5 @@
 // Colour scales. Each runs steadily from faint to strong, so it reads without telling hues apart.
+// That of errors does so both ways from zero, in blue and orange, which few eyes confuse.
 
 import { compact, number } from "../format.js";
 
@@ -10,8 +11,8 @@ const RAMPS = {
     dark: ["#2c3560", "#2e5486", "#2b7a9c", "#35a3a6", "#72cba9", "#cdeeb4"],
   },
   error: {
-    light: ["#fdf9f1", "#fbe8c6", "#f7cf98", "#efac70", "#dd8350"],
-    dark: ["#2b2a30", "#66402f", "#a55c35", "#dd9150", "#fbd39a"],
+    light: ["#4f8fd0", "#8db9e3", "#cbdff2", "#faf9f6", "#fae0b8", "#f0b478", "#dd8350"],
+    dark: ["#b5d9fa", "#5596d4", "#2f5580", "#2b2a30", "#7a4931", "#cf8448", "#fbd39a"],
   },
   visits: {
     light: ["#f1eef9", "#d3cbee", "#aa9cdb", "#7f69c0", "#533a94"],
@@ -77,8 +78,12 @@ export function errorScale({ learners }) {
   const largest = high - low || 1;
   const { stops, at } = ramp("error");
   return {
-    colour: (error) => at(Math.sqrt(Math.abs(error) / largest)),
-    legend: { stops, low: "0", high: `${number(largest, 2)} or more` },
+    colour: (error) => at(0.5 + (Math.sign(error) * Math.sqrt(Math.abs(error) / largest)) / 2),
+    legend: {
+      stops,
+      low: `too low ${number(-largest, 2)}`,
+      high: `+${number(largest, 2)} too high`,
+    },
   };
 }
 

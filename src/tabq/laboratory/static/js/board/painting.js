@@ -67,6 +67,7 @@ export function listenForPainting(board) {
     if (rows[row]?.[column] === undefined) return;
     cursor = row * width + column;
     showCursor();
+    board.scrollTo(cursor);
     showNote(`Row ${row + 1}, column ${column + 1}. Enter paints it.`);
   });
 

@@ -2,16 +2,18 @@
 
 import { byId, fill, html, onResize, rem, set, setText, sizeOf, whenChanged } from "../dom.js";
 import { send } from "../engine.js";
-import { learnerName, plural } from "../format.js";
+import { plural } from "../format.js";
 import { change, state, watch } from "../store.js";
-import { Board, boardSize, NUMBERS_FROM } from "./board.js";
+import { STOPS } from "../tour/stops.js";
+import { Board, boardSize, READABLE } from "./board.js";
 import { darkMode } from "./colours.js";
 import { listenForPainting } from "./painting.js";
 import { drawTables } from "./table.js";
+import { spokenOf } from "./verdict.js";
 import { aimOf, VIEWS } from "./views.js";
 
 const LARGEST_CELL = 12; // rem
-const CAPTION = 1.8; // rem
+const CAPTION = { stacked: 1.6, inRow: 2.5 }; // rem: one line, or two
 const WIDE = 1.9; // a map this many times as wide as it is tall needs the whole page's width
 
 const figures = [0, 1].map((index) => {
@@ -67,9 +69,8 @@ function draw() {
   const [width, height] = boardSize(frame.world);
   const isWide = width / (height * frame.learners.length) >= WIDE;
   document.querySelector("main").classList.toggle("wide", isWide);
-  drawVerdict(frame);
   const scores = frame.learners.map(
-    ({ exact }) => exact && [exact.epsilon, exact.cells_right, exact.cells],
+    ({ name, exact }) => exact && [name, exact.epsilon, exact.cells_right, exact.cells],
   );
   const marks = [frame.changes, frame.by_hand].map((steps) => steps.length > 0);
   const inLegend = [state.view, scale.legend, frame.rival, scores, marks];
@@ -83,13 +84,6 @@ function draw() {
   else drawBoards(view, scale);
 }
 
-function drawVerdict(frame) {
-  const learner = frame.learners[state.chosen?.learner] ?? frame.learners[0];
-  const who = frame.rival ? `${learnerName(frame, learner)}: ` : "";
-  setText(byId("verdict"), learner.verdict ? who + learner.verdict.text : "");
-  set(byId("verdict"), { "data-cause": learner.verdict?.cause ?? "" });
-}
-
 function drawBoards(view, scale) {
   const { frame } = state;
   const size = arrange(frame);
@@ -100,7 +94,7 @@ function drawBoards(view, scale) {
     caption.hidden = !frame.rival;
     fill(
       caption,
-      html("span", { class: ["first", "second"][index] }, learnerName(frame, learner)),
+      html("span", { class: ["first", "second"][index] }, learner.name),
       html("small", {}, summary(learner)),
     );
     board.draw(frame.world, size, view.picture(learner), scale);
@@ -110,6 +104,12 @@ function drawBoards(view, scale) {
     markUpdate(board, isLive && !hurried ? learner.update : null);
     const chosen = state.chosen?.learner === index ? state.chosen : null;
     board.mark("chosen", chosen ? [chosen.state] : [], [chosen?.action]);
+    const isSpokenOf = index === spokenOf(state);
+    const blamed = (isSpokenOf && !state.playing && learner.verdict?.pair?.slice(0, 1)) || [];
+    board.name(state.own ? (STOPS[state.stop].cells ?? []) : blamed);
+    if (isLive && !hurried && isSpokenOf && state.panel !== "editor") {
+      whenChanged(element, [learner.state, size], () => board.scrollTo(learner.state));
+    }
     board.element.classList.toggle("hurried", hurried);
     set(board.element, { "aria-label": description(frame, learner, view) });
   }
@@ -119,20 +119,20 @@ function drawBoards(view, scale) {
 function arrange({ world, learners }) {
   const [width, height] = boardSize(world);
   const boards = learners.length;
-  const caption = boards > 1 ? CAPTION * rem() : 0;
+  const [line, lines] = [CAPTION.stacked, CAPTION.inRow].map((tall) => (boards - 1) * tall * rem());
   const space = byId("boards");
   space.style.setProperty("--tallness", (boards * height) / Math.max(width, 2));
-  space.style.setProperty("--captions", `${boards * caption}px`);
+  space.style.setProperty("--captions", `${boards * line}px`);
   const [across, down] = sizeOf(space);
-  const inRow = Math.min((across / boards - caption / 2) / width, (down - caption) / height);
-  const inColumn = Math.min(across / width, (down / boards - caption) / height);
+  const inRow = Math.min((across / boards - line / 2) / width, (down - lines) / height);
+  const inColumn = Math.min(across / width, (down / boards - line) / height);
   holder.classList.toggle("stacked", inColumn > inRow);
   const fitting = Math.max(
     0,
     Math.floor(Math.min(Math.max(inRow, inColumn), LARGEST_CELL * rem())),
   );
 
-  const readable = Math.ceil(NUMBERS_FROM * rem());
+  const readable = Math.ceil(READABLE * rem());
   const zoomed = state.zoomed && fitting < readable;
   byId("zoom").hidden = !(fitting > 0 && fitting < readable);
   set(byId("zoom"), { "aria-pressed": zoomed });
@@ -153,7 +153,7 @@ function summary(learner) {
   const { exact, route, verdict } = learner;
   if (!exact && !VIEWS[state.view].withAgent) return "no exact answer";
   if (state.view === "exact") return aimOf(learner);
-  if (state.view === "error") return `${wrongCells(exact)} wrong, against ${aimOf(learner)}`;
+  if (state.view === "error") return `${wrongCells(exact)} wrong`;
   const way = route.length > 1 ? `route of ${plural(route.length - 1, "step")}` : "no route yet";
   return verdict?.cause === "optimal" ? `${way} ✓` : way;
 }
@@ -169,9 +169,9 @@ function description({ world }, learner, view) {
 function drawLegend(view, { stops, low, high, below }) {
   const entry = (look, ...words) => html("span", {}, html("i", look), ...words);
   const ramp = { class: "ramp", style: { background: `linear-gradient(90deg, ${stops})` } };
-  const [learner] = state.frame.learners;
-  const { exact } = learner;
-  const alone = exact && !state.frame.rival;
+  const { learners, rival } = state.frame;
+  const [{ exact }] = learners;
+  const alone = exact && !rival;
   const score = alone ? `: ${wrongCells(exact)}` : "";
   fill(
     byId("legend"),
@@ -183,9 +183,11 @@ function drawLegend(view, { stops, low, high, below }) {
     view.route && entry({ class: "route" }, view.route),
     state.frame.changes.length > 0 && entry({ class: "change" }, "change"),
     state.frame.by_hand.length > 0 && entry({ class: "by-hand" }, "by hand"),
-    alone &&
-      exact.epsilon > 0 &&
-      ["exact", "error"].includes(state.view) &&
-      html("span", {}, `for ${aimOf(learner)}`),
+    ["exact", "error"].includes(state.view) &&
+      learners
+        .filter((learner) => learner.exact?.epsilon)
+        .map((learner) =>
+          html("span", {}, `${rival ? `${learner.name}: ` : ""}for ${aimOf(learner)}`),
+        ),
   );
 }

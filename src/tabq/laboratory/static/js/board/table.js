@@ -1,12 +1,12 @@
 // The plain table: a row for each state, and a column for each action.
 
 import { fill, html, set, setText, whenChanged } from "../dom.js";
-import { ARROWS, learnerName, number } from "../format.js";
+import { ARROWS, number } from "../format.js";
 
 const KINDS = { "#": "wall", C: "cliff", G: "goal", H: "hole" };
 
 export function drawTables(holder, frame, scale) {
-  const names = frame.learners.map((learner) => frame.rival && learnerName(frame, learner));
+  const names = frame.learners.map((learner) => frame.rival && learner.name);
   whenChanged(holder, [frame.world, names], () =>
     fill(holder, ...names.map((name, index) => table(frame.world, name, index))),
   );

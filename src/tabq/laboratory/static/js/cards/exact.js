@@ -4,20 +4,23 @@ import { Board, boardSize } from "../board/board.js";
 import { darkMode, valueScale } from "../board/colours.js";
 import { VIEWS } from "../board/views.js";
 import { byId, fill, html, onResize, rem, set, setText, sizeOf, whenChanged } from "../dom.js";
-import { send } from "../engine.js";
 import { number, plural } from "../format.js";
-import { onSlide, slide } from "../panels/fields.js";
+import { onSlide, setter, slide } from "../panels/fields.js";
 import { state, watch } from "../store.js";
 
 const LARGEST_CELL = 4.5; // rem
 
+const narrow = matchMedia("(width < 1000px)"); // this card may be out of sight, so gamma leaves it
 const board = new Board({ plain: true });
 const missing = html("p", { class: "hint" }, "There is none for this map at this gamma.");
 
 export function startExact() {
   fill(byId("exact-board"), html("div", { class: "boards" }, board.element, missing));
   const slider = byId("gamma");
-  onSlide(slider, (gamma, drag) => send({ do: "set", settings: { gamma } }, { drag }));
+  onSlide(slider, setter("gamma"));
+  narrow.onchange = () =>
+    byId(narrow.matches ? "legend" : "exact-board").after(byId("gamma-slider"));
+  narrow.onchange();
   watch(({ frame }) => {
     const { gamma } = frame.learners[0].settings;
     slide(slider, gamma);

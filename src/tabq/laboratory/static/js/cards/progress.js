@@ -2,7 +2,7 @@
 
 import { byId, fill, html, onResize, setText, whenChanged } from "../dom.js";
 import { ask } from "../engine.js";
-import { learnerName, number } from "../format.js";
+import { number } from "../format.js";
 import { state, watch } from "../store.js";
 import { drawChart } from "./chart.js";
 
@@ -20,7 +20,7 @@ function draw() {
   else drawReturns(frame.learners[0]);
   drawDistance(frame);
   const conditions = frame.learners.map((learner) => learner.conditions);
-  const names = frame.learners.map((learner) => learnerName(frame, learner));
+  const names = frame.learners.map((learner) => learner.name);
   whenChanged(byId("conditions"), [conditions, names], () => drawConditions(frame, names));
 }
 
@@ -53,10 +53,7 @@ function drawBands(frame) {
   fill(
     byId("returns-text"),
     found.map(({ late_mean: mean, why }, index) =>
-      keyed(
-        LOOKS[index],
-        `${learnerName(frame, frame.learners[index])}: ${why ?? number(mean, 3)}`,
-      ),
+      keyed(LOOKS[index], `${frame.learners[index].name}: ${why ?? number(mean, 3)}`),
     ),
   );
   const waiting = bands.asking ? "Running many seeds…" : "Waiting for the engine";
@@ -84,7 +81,7 @@ function drawDistance(frame) {
   const series = frame.rival
     ? frame.learners.map((learner, index) => ({
         look: LOOKS[index],
-        words: `${learnerName(frame, learner)}:`,
+        words: `${learner.name}:`,
         points: learner.exact ? line(learner, 2) : [],
       }))
     : [

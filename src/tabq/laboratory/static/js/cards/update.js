@@ -1,8 +1,8 @@
 // The last update, with its numbers filled in.
 
-import { HEADINGS } from "../board/shapes.js";
+import { spokenOf } from "../board/verdict.js";
 import { byId, fill, html, setText, svg, whenChanged } from "../dom.js";
-import { capital, count, learnerName, number, plural } from "../format.js";
+import { capital, count, number, plural } from "../format.js";
 import { change, watch } from "../store.js";
 import { LINES, rounded, written } from "./arithmetic.js";
 
@@ -12,13 +12,12 @@ const ALSO = {
   "q-lambda": "Any earlier moves with a trace shared this error.",
   "dyna-q": "Then it replayed remembered moves.",
 };
-const EXITS = { G: "reached the goal", H: "fell in a hole" };
 
 export function startUpdate() {
   watch(({ frame, chosen, playing }) => {
-    const index = frame.learners[chosen?.learner] ? chosen.learner : 0;
-    const { update, settings } = frame.learners[index];
-    const inputs = [frame.step, frame.changes.at(-1), index, frame.rival, update, settings];
+    const index = spokenOf({ frame, chosen });
+    const { name, update, settings } = frame.learners[index];
+    const inputs = [frame.step, frame.changes.at(-1), name, frame.rival, update, settings];
     whenChanged(byId("update"), inputs, () => draw(frame, index));
     if (!playing) setText(byId("announcement"), announcement(frame, update));
   });
@@ -27,7 +26,7 @@ export function startUpdate() {
 function draw(frame, index) {
   const learner = frame.learners[index];
   const { update } = learner;
-  const who = frame.rival ? ` · ${learnerName(frame, learner)}` : "";
+  const who = frame.rival ? ` · ${learner.name}` : "";
   const when = frame.changes.includes(frame.step) ? ", before the change" : "";
   setText(byId("update-title"), update ? `Update ${count(frame.step)}${when}${who}` : "Start here");
   setText(byId("update-choice"), update ? choice(update) : "");
@@ -101,25 +100,10 @@ function choice({ explored, tied }) {
   return explored ? "Explored" : tied ? "Exploited, from a tie" : "Exploited";
 }
 
-function outcomeOf({ rows, moves, rewards, step_reward, slip, wind }, update) {
-  const { state, next_state: landing } = update;
-  const cells = rows.join("");
-  if (update.terminated && Object.hasOwn(rewards, cells[landing])) {
-    return EXITS[cells[landing]] ?? "took an exit";
-  }
-  if (update.terminated) return "can never leave or earn anything";
-  const paidAsCliff = update.reward === rewards.C && update.reward !== step_reward;
-  if (paidAsCliff && cells[landing] === "S") return "fell off the cliff, back to the start";
-  if (landing === state) return "stayed where it was";
-  const [across, down] = HEADINGS[moves[update.action]];
-  const slipped = slip > 0 && !wind.length && landing !== state + across + down * rows[0].length;
-  return `${slipped ? "slipped into" : "landed in"} cell ${landing}`;
-}
-
 function story(world, update) {
-  const { state, terminated, truncated } = update;
+  const { state, outcome, terminated, truncated } = update;
   const verb = update.explored === null ? "you chose" : update.explored ? "it tried" : "it chose";
-  const [move, outcome] = [world.moves[update.action], outcomeOf(world, update)];
+  const move = world.moves[update.action];
   const ending = terminated ? " The episode ends, so nothing comes next." : "";
   const cut = truncated && !terminated ? " Time is up, so a new episode begins." : "";
   const subject = update.explored === null ? "it " : "";

@@ -1,10 +1,17 @@
 // Labelled controls for the panels. Each has an `element`, and can `show` a value.
 
 import { html } from "../dom.js";
-import { isBehind } from "../engine.js";
+import { isBehind, send } from "../engine.js";
+import { state } from "../store.js";
 
 export const group = (...fields) =>
   html("div", { class: "fields" }, ...fields.map((field) => field.element ?? field));
+
+/** A whole drag is one change, at the step where it began, even if the scene plays on meanwhile. */
+export const setter = (name) => (value, drag) => {
+  const since = () => drag && (drag.since ??= state.frame.step);
+  send(() => ({ do: "set", settings: { [name]: value }, since: since() }), { drag });
+};
 
 /** Move a slider to the engine's value, unless its user has already moved on. */
 export function slide(input, value) {
@@ -18,7 +25,7 @@ export function onSlide(input, onValue) {
   input.oninput = () => onValue(input.value, drag);
   input.onchange = () => keyIsDown || (drag = {});
   input.onkeydown = () => (keyIsDown = true);
-  input.onkeyup = input.onblur = () => ([keyIsDown, drag] = [false, {}]);
+  input.onkeyup = input.onblur = input.onpointerdown = () => ([keyIsDown, drag] = [false, {}]);
 }
 
 export function slider(name, hint, onValue, { min = 0, max = 1, step = 0.01 } = {}) {

@@ -4,7 +4,7 @@ import { byId, fill, html } from "../dom.js";
 import { send } from "../engine.js";
 import { capital } from "../format.js";
 import { state, watch } from "../store.js";
-import { box, choice, group, slider } from "./fields.js";
+import { box, choice, group, setter, slider } from "./fields.js";
 import { panelHead } from "./panels.js";
 
 // The kinds of schedule, with a name for each of their first numbers.
@@ -31,9 +31,6 @@ const WORDS = {
   q_init: ["Q starts at"],
 };
 const USUAL_RATE = 0.1;
-
-const setter = (name) => (value, drag) =>
-  send({ do: "set", settings: { [name]: value } }, { drag });
 
 export function startSettings() {
   const { settings, options } = state.choices;

@@ -1,6 +1,7 @@
 // The tour's stops. No figure is written here: `text` reads each from the frame on show, and
 // `answer` from the frame that the prediction led to. An answer stays on the page while the visitor
-// plays on, so it speaks of that run alone.
+// plays on, so it speaks of that run alone. `shows` and `thenShows` name what must be in view besides
+// the grid, before the prediction and after it, and `cells` those that need a label.
 
 import { ask } from "../engine.js";
 import { count, number, plural } from "../format.js";
@@ -48,6 +49,7 @@ export const STOPS = [
     ],
     formula: "Q* = reward + γ × best next Q*",
     scene: { problem: "gridworld", gamma: 0.99 },
+    cells: [13, 14],
     question:
       "Moving right from cell 14 wins +1. At γ = 0.99, what is moving right from cell 13 worth?",
     guesses: ["1", "0.95", "-0.04"],
@@ -71,6 +73,7 @@ export const STOPS = [
     question: "Its first move is right. Q is 3 and the target is 5. Where does Q land?",
     guesses: ["On the target, 5", "Halfway, 4", "Just a little way, 3.2"],
     run: { do: "move", move: "right" },
+    thenShows: "update",
     answer: ({ learners: [{ update }] }) => ({
       right: nearest([5, 4, 3.2], update.learned.new),
       why: `${number(update.learned.old)} became ${number(update.learned.new)}. One sample may be a fluke, so Q moves only a share α of the way. Keep pressing → and it closes in on ${number(update.learned.target)}.`,
@@ -101,17 +104,17 @@ export const STOPS = [
       `There is a prize of ${world.rewards.a} nearby, and one of ${world.rewards.b} further off. One learner has ε = ${greedy.settings.epsilon}, and the other ε = ${curious.settings.epsilon}.`,
     ],
     scene: { problem: "discount", alpha: 0.5, epsilon: 0, rival: '{"epsilon":0.9}' },
-    charts: true,
     question: "Which prize will the one that never explores settle on?",
     guesses: ["The near 1", "The far 10"],
     run: { do: "step", count: 100_000 },
     answer({ step, world, learners: [greedy, curious] }) {
       const [prize, other] = [greedy, curious].map(({ route }) => prizeOf(world, route));
       const untried = tries(greedy).filter((times) => times === 0).length;
+      const cutOff = entries(world) - tries(greedy).length;
       const far = (learner) => plural(arrivals(world, learner, "b"), "time");
       return {
         right: nearest([1, 10], prize),
-        why: `In ${count(step)} steps it settled on the ${prize}. While its values tied it wandered: it reached the far prize ${far(greedy)}, and left ${untried} of its ${tries(greedy).length} moves untried. Once one route had a value at the start, it never took another. The explorer reached the far prize ${far(curious)}, and settled on the ${other}.`,
+        why: `In ${count(step)} steps it settled on the ${prize}. While its values tied it wandered: it reached the far prize ${far(greedy)}, and left ${untried + cutOff} of the ${entries(world)} moves untried, ${cutOff} of them beyond its reach. Once one route had a value at the start, it never took another. The explorer reached the far prize ${far(curious)}, and settled on the ${other}.`,
       };
     },
   },
@@ -122,7 +125,7 @@ export const STOPS = [
       "One learner has α = 1, and believes each sample completely. The other starts at 1 and lets α decay.",
     ],
     scene: { problem: "russell-norvig", alpha: 1, epsilon: 0.5, rival: '{"alpha":"linear:5"}' },
-    charts: true,
+    thenShows: "distance",
     question: "After 200,000 steps, whose table is nearer the exact answer?",
     guesses: ["Alpha 1", "The decaying alpha"],
     run: { do: "step", count: 200_000 },
@@ -148,6 +151,7 @@ export const STOPS = [
     },
     scene: { problem: "discount", gamma: 0.9 },
     view: "exact",
+    shows: "gamma",
     question: "Where does the best route go at γ = 0.5?",
     guesses: ["To the near 1", "To the far 10"],
     run: { do: "set", settings: { gamma: 0.5 } },
@@ -166,7 +170,7 @@ export const STOPS = [
       "Q-learning’s target assumes that it will act perfectly from the next cell on. SARSA’s uses the move that it will really make next, random ones included.",
     ],
     scene: { problem: "cliff", alpha: 0.1, rival: '{"algorithm":"sarsa"}' },
-    charts: true,
+    thenShows: "returns",
     question: "Which earns more while it learns?",
     guesses: ["Q-learning", "SARSA"],
     run: { do: "step", count: 200_000 },

@@ -23,9 +23,12 @@ export function startTour() {
   head.lastChild.before(keep);
   const footer = html("footer", {}, back, html("div", { class: "dots" }, dots), next);
   fill(byId("tour"), head, body, footer);
-  watch(({ own, stop, frame }) => {
+  watch(({ own, stop, frame, answered }) => {
     if (own && stop !== drawn) draw(stop);
     drawn = own ? stop : null;
+    // What a prediction is about stays out of sight until it has been made.
+    const shown = own && [STOPS[stop].shows, answered && STOPS[stop].thenShows];
+    set(document.querySelector("main"), { "data-shows": (shown ?? []).filter(Boolean).join(" ") });
     if (!own) return;
     const text = STOPS[stop].text(frame);
     whenChanged(words, text, () => fill(words, ...text.map((line) => html("p", {}, line))));
@@ -33,7 +36,8 @@ export function startTour() {
 }
 
 /** Show a stop's scene and its words together, and put the visitor's own scene by. */
-export function openStop(index, command = { do: "show" }, view = STOPS[index].view) {
+export function openStop(index, answered = false) {
+  const stop = STOPS[index];
   interrupt();
   change({ playing: false });
   const own = { view: state.view, speed: state.speed };
@@ -41,10 +45,12 @@ export function openStop(index, command = { do: "show" }, view = STOPS[index].vi
     own: state.own ?? { ...own, scene: before.scene },
     panel: "tour",
     stop: index,
-    view: view ?? "learned",
+    answered: answered || (state.answered && drawn === index),
+    view: (answered ? stop.reveal : stop.view) ?? "learned",
     chosen: null,
   });
-  return send({ ...command, scene: sceneOf(STOPS[index]) }, { news });
+  const command = answered ? stop.run : { do: "show" };
+  return send({ ...command, scene: sceneOf(stop), touring: true }, { news });
 }
 
 async function turnTo(stop) {
@@ -60,6 +66,7 @@ async function turnTo(stop) {
 function keepScene() {
   remember(state.own.scene, "keeping the tour’s scene");
   change({ own: null, panel: null });
+  send({ do: "show" }); // so that the engine knows that it is the visitor's own
 }
 
 function draw(index) {
@@ -94,7 +101,7 @@ function question(index) {
     buttons.forEach((button, at) => set(button, { "aria-pressed": at === guess }));
     outcome.textContent = "Running it…";
     // It runs from the stop's own scene, so that playing with it first cannot spoil the question.
-    const frame = await openStop(index, stop.run, stop.reveal);
+    const frame = await openStop(index, true);
     const answer = frame && (await stop.answer(frame));
     running = false;
     if (!answer) return fill(outcome);
@@ -103,5 +110,11 @@ function question(index) {
     byId("tour").scrollTo({ top: outcome.isConnected ? byId("tour").scrollHeight : undefined });
   }
 
-  return html("div", { class: "question" }, html("p", {}, stop.question), buttons, outcome);
+  return html(
+    "div",
+    { class: "question" },
+    html("p", {}, stop.question),
+    html("div", { class: "guesses" }, buttons),
+    outcome,
+  );
 }
