@@ -115,7 +115,6 @@ def _update(last: LastStep, now: Floats) -> Json:
     frame: Json = step._asdict() | {
         "algorithm": settings.algorithm,
         "next_value_is": settings.rule.next_value_is,
-        "episode": last.before.experiment.episodes + 1,
         "gamma": settings.gamma,
         "outcome": _outcome(last.before.world.grid, step),
         "explored": explored,
