@@ -288,11 +288,11 @@ def test_every_choice_of_every_menu_plays():
     messages += [("open", {"problem": world}) for world in choices["worlds"]]
     messages += [("rival", {"settings": {"algorithm": rule}}) for rule in RULES]
     for command, arguments in messages:
-        tab = Tab("step=5")
+        tab = Tab("problem=russell-norvig&step=5")  # where a learner is soon stuck
         start = tab.do(command, **arguments)["step"]
-        for count in (1, 10, 1000):
+        for count in (1, 100, 1000):
             assert tab.do("step", count=count)["learners"][-1]["verdict"]["text"]
-        assert sum(tab.learner["visits"]) == start + 1011
+        assert sum(tab.learner["visits"]) == start + 1101
 
 
 def test_a_reloaded_widget_gets_the_users_scene_and_not_the_tours(monkeypatch):
