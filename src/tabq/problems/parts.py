@@ -9,6 +9,8 @@ import numpy as np
 
 from tabq.errors import TabqError
 
+_ATOMS = frozenset({int, float, bool, str, type(None)})
+
 
 class NamedLabels(list[Hashable]):
     """Labels whose parts have names."""
@@ -70,8 +72,15 @@ def given_names(names: str | Iterable[str], example: Hashable) -> tuple[str, ...
     return found
 
 
+def is_plain(label: Any) -> bool:
+    """Whether it is one of Python's own numbers or texts, or a flat tuple of them, as most are."""
+    return _ATOMS.issuperset(map(type, label) if type(label) is tuple else [type(label)])
+
+
 def plain_label(label: Any) -> Any:
     """An equal label with Python's numbers in place of NumPy's, which print badly."""
+    if is_plain(label):
+        return label
     if isinstance(label, np.generic):
         return label.item()
     if type(label) is tuple:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import step_functions
 from scipy import stats
-from step_functions import MEANS, PRICES, STYLES, rounds
+from step_functions import COSTS, MEANS, PRICES, STYLES, rounds
 
 import tabq
 from tabq import Simulator, TabqError
@@ -44,7 +44,34 @@ def beyond_a_float(s, a, rng):
     return (s + 1) % 5, (s * 2**26 * 2**27 + 1) % 3
 
 
+def changes_a_copy(s, a, rng):
+    costs = COSTS.copy()
+    first = costs[s % 4, 1]
+    costs[1:] = 0
+    return (s + 1) % 5, first
+
+
+class Wrapped:
+    def __init__(self, n):
+        self.n = n
+
+    def __eq__(self, other):
+        return self.n == other.n
+
+    def __hash__(self):
+        return hash(self.n)
+
+    def __repr__(self):
+        return f"<{self.n}>"
+
+    def counted(self):
+        return np.array([self.n > np.int64(2), self.n > np.int64(3)]).sum()
+
+
 UNUSUAL = [
+    changes_a_copy,
+    lambda s, a, rng: ((s + 1) % 5, Wrapped(s).counted()),
+    lambda s, a, rng: ((s + 1) % 5, np.sum([np.int64(s) > 2, np.int64(s) > 3]) + np.mean([s, 1])),
     compares_by_identity,
     beyond_a_float,
     lambda s, a, rng: ((s + 1) % 5, (3 ** (30 * s) + 1) % 7),
@@ -61,6 +88,22 @@ UNUSUAL = [
 @pytest.mark.parametrize("step", UNUSUAL)
 def test_pythons_meaning_holds(step):
     both_ways(Simulator(0, [0], step))
+
+
+def test_a_state_may_hold_objects_of_the_users_own():
+    def step(state, action, rng):
+        return (Wrapped((state[0].n + state[1]) % 4), int(rng.integers(3))), state[1]
+
+    assert both_ways(Simulator((Wrapped(0), 0), [0], step))
+
+
+def test_a_large_map_goes_many_at_a_time():
+    def step(place, move, rng):
+        x, y = (min(max(a + b, 0), 199) for a, b in zip(place, move, strict=True))
+        return (x, y), -1, x == y == 199
+
+    best = tabq.solve(Simulator((0, 0), [(0, 1), (1, 0), (0, -1), (-1, 0)], step, gamma=1))
+    assert (len(best.states), best.value, len(best.problem.notes)) == (200 * 200, -398, 1)
 
 
 def test_the_report_names_the_line_that_slowed_it():

@@ -14,7 +14,7 @@ import numpy as np
 from tabq.errors import TabqError
 from tabq.problems.functions import distinct_actions, hashable_state
 from tabq.problems.mdp import LARGEST_REWARD
-from tabq.problems.parts import given_names, own_names, parts_of, plain_label
+from tabq.problems.parts import given_names, is_plain, own_names, parts_of, plain_label
 from tabq.problems.simulators.draws.continuous import Continuous
 from tabq.problems.simulators.source import failure, names_in, place_of, takes
 from tabq.settings.declaration import checked, split
@@ -202,6 +202,8 @@ def _check_chances(start: Mapping[Any, Any]) -> None:
 
 
 def _is_unchanging(state: object) -> bool:
+    if is_plain(state):
+        return True
     if isinstance(state, tuple | frozenset):
         return all(map(_is_unchanging, state))
     return isinstance(state, _UNCHANGING)

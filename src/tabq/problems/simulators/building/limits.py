@@ -8,16 +8,15 @@ from tabq.arrays import BYTES_PER_PAIR, byte_size
 from tabq.memory import free_memory
 from tabq.problems.parts import parts_of
 from tabq.problems.simulators.building.growth import part_name, refuse_endless_growth
+from tabq.problems.simulators.building.pieces import Pieces
 from tabq.problems.simulators.reasons import FEWER_BRANCHES, NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
 from tabq.progress import tell_progress
 from tabq.settings.problems import MAX_STATES
 
-GROWTH_CHECK = (
-    20_000  # states or calls in tens, after which it is worth asking whether they ever end
-)
-BYTES_PER_OUTCOME, BYTES_PER_STATE = 16, 200
+FEW_STATES = 20_000  # until a model is about this large, nobody asks whether its states ever end
+BYTES_PER_STATE = 200
 
 
 class Limits:
@@ -25,10 +24,10 @@ class Limits:
         self._simulator, self._states, self._is_bounded = simulator, states, False
         self._free, self._room = free_memory()
 
-    def check(self, n_expanded: int, n_waiting: int, n_outcomes: int, n_actions: int) -> None:
+    def check(self, n_expanded: int, n_waiting: int, outcomes: Pieces, n_actions: int) -> None:
         found, most = len(self._states), self._simulator.max_states or MAX_STATES
         tell_progress(n_expanded, n_expanded + n_waiting, f"{found:,} states found")
-        if found > min(most, GROWTH_CHECK) or n_outcomes > 100 * GROWTH_CHECK:
+        if found > min(most, FEW_STATES) or outcomes.n_outcomes > 100 * FEW_STATES:
             self._check_growth()
         if found > most:
             raise NotExact(
@@ -37,12 +36,14 @@ class Limits:
                 "",
             )
         # The states that are waiting are taken to have half as many outcomes as the others.
-        outcomes = n_outcomes + n_outcomes * n_waiting // max(2 * n_expanded, 1)
-        size = outcomes * BYTES_PER_OUTCOME + found * (BYTES_PER_STATE + n_actions * BYTES_PER_PAIR)
+        growth = 1 + n_waiting / max(2 * n_expanded, 1)
+        size = int(growth * outcomes.n_bytes) + found * (
+            BYTES_PER_STATE + n_actions * BYTES_PER_PAIR
+        )
         if size > self._free:
             raise NotExact(
                 f"its model would not fit: the {found:,} states found so far, with about "
-                f"{outcomes:,} outcomes, need {byte_size(size)}, and "
+                f"{int(growth * outcomes.n_outcomes):,} outcomes, need {byte_size(size)}, and "
                 f"{self._room.format(byte_size(self._free))}; {self._most_varied()}",
                 "Fewer states, or more memory, would make it exact",
                 "",
@@ -50,7 +51,7 @@ class Limits:
 
     def check_calls(self, calls: int, to_come: float, slowed: str) -> None:
         most = self._simulator.max_branches
-        if calls > min(most, 10 * GROWTH_CHECK):
+        if calls > min(most, 10 * FEW_STATES):
             self._check_growth()
         if calls > most or calls + to_come > 4 * most:
             why = f", one for each branch, because {slowed}" if slowed else ""

@@ -50,7 +50,7 @@ class ManyAtOnce:
             if len(pairs) > (most := self._most_pairs.get(path, len(pairs))):
                 waiting += [(path, pairs[most:]), (path, pairs[:most])]
                 continue
-            self._spend(100 + 4 * len(path.operations))
+            self._spend(50 + 2 * len(path.operations))
             following = Following(self._plan(path), path.since, self._tails)
             try:
                 reached = following.run(inputs, pairs, self._found.room)

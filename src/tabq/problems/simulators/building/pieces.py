@@ -36,6 +36,7 @@ class Piece(NamedTuple):
     reward: Floats
     variance: Floats
     done: Bools
+    is_brief: bool = False  # `reward` and `variance` hold one number for each kind
 
     @property
     def sizes(self) -> Ints:
@@ -52,18 +53,16 @@ class Piece(NamedTuple):
     def rewards(self) -> Floats:
         return _sum(self.own_reward.repeat(self.sizes), self.by_outcome(self.reward))
 
-    def moments(self) -> tuple[Floats, Floats, Floats]:
-        """Each pair's chance of being here, and then its reward's mean and variance."""
-        kinds, firsts = (
-            np.arange(len(self.counts)).repeat(self.counts),
-            self.counts.cumsum() - self.counts,
-        )
-        mass, excess = sums(kinds, self.chance), self.reward - self.reward[firsts][kinds]
-        share = self.chance / mass[kinds]
+    def brief(self) -> "Piece":
+        """With only the mean and the variance of each kind's reward."""
+        if self.is_brief:
+            return self
+        kinds = np.arange(len(self.counts)).repeat(self.counts)
+        first = self.reward[self.counts.cumsum() - self.counts]
+        share, excess = self.chance / sums(kinds, self.chance)[kinds], self.reward - first[kinds]
         mean = sums(kinds, share * excess)
         variance = sums(kinds, share * (self.variance + (excess - mean[kinds]) ** 2))
-        mean = _sum(mean, self.reward[firsts])
-        return mass[self.kind], _sum(self.own_reward, mean[self.kind]), variance[self.kind]
+        return self._replace(reward=_sum(mean, first), variance=variance, is_brief=True)
 
 
 @dataclass
@@ -71,12 +70,14 @@ class Pieces:
     sizes: Sizes
     pieces: list[Piece] = field(default_factory=list)
     n_outcomes: int = 0
+    n_rows: int = 0  # fewer, where pairs share them
     # One array, which grows in place and is freed at once: it is the largest thing kept.
     _next_states: Ints = field(default_factory=lambda: np.empty(0, np.int32))
 
     def add(self, piece: Piece, next_states: Ints) -> None:
-        self.pieces.append(piece)
         first, self.n_outcomes = self.n_outcomes, self.n_outcomes + len(next_states)
+        self.pieces.append(piece.brief() if self.is_by_pair else piece)
+        self.n_rows += len(piece.chance)
         if self.n_outcomes > len(self._next_states):
             self._next_states.resize(self.n_outcomes * 9 // 8, refcheck=False)
         self._next_states[first : self.n_outcomes] = next_states
@@ -85,6 +86,15 @@ class Pieces:
     def room(self) -> int:
         """For outcomes that differ only in their rewards."""
         return self.sizes.every_reward - self.n_outcomes
+
+    @property
+    def is_by_pair(self) -> bool:
+        return self.n_outcomes > self.sizes.reward_by_outcome
+
+    @property
+    def n_bytes(self) -> int:
+        """At the peak, which comes while they are assembled."""
+        return 16 * self.n_outcomes + 9 * self.n_rows
 
     def undo(self, n_pieces: int) -> None:
         """Keep only so many."""
@@ -122,7 +132,7 @@ class Pieces:
             (row[own] for own in np.split(self._next_states, ends)[:-1]), np.int32
         )
         self._next_states = np.empty(0, np.int32)
-        if self.n_outcomes <= self.sizes.reward_by_outcome:
+        if not self.is_by_pair:
             reward = laid_out(map(Piece.rewards, self.pieces), float)
             variance = spread(lambda piece: piece.variance, float)
         else:
@@ -139,8 +149,10 @@ class Pieces:
     def _by_pair(self, pairs: Sequence[Ints], shape: tuple[int, int]) -> tuple[Floats, Floats]:
         """The mean and the variance of each pair's reward, over the pieces that it is in."""
         total, mean, variance = (np.zeros(shape[0] * shape[1]) for _ in range(3))
-        for piece, pair in zip(self.pieces, pairs, strict=True):
-            mass, own_mean, own_variance = piece.moments()
+        for piece, pair in zip(map(Piece.brief, self.pieces), pairs, strict=True):
+            mass = np.add.reduceat(piece.chance, piece.counts.cumsum() - piece.counts)[piece.kind]
+            own_mean = _sum(piece.own_reward, piece.reward[piece.kind])
+            own_variance = piece.variance[piece.kind]
             total[pair] = so_far = total[pair] + mass
             share, apart = mass / so_far, own_mean - mean[pair]
             mean[pair] = _sum(mean[pair], share * apart)

@@ -15,13 +15,14 @@ from tabq.problems.simulators.building.limits import Limits
 from tabq.problems.simulators.building.many import ManyAtOnce
 from tabq.problems.simulators.building.one import Heavy, OneByOne
 from tabq.problems.simulators.building.pieces import Piece, Pieces, Sizes
+from tabq.problems.simulators.building.scouting import scout
 from tabq.problems.simulators.draws.laws import Tails
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.tracing.numbering import runs
 
 FEW_CALLS = 20_000  # these take no longer than it takes to load the compiled code for arrays
-LEAST_EFFORT, MOST_EFFORT = 300, 500_000  # of a batch, as a number of plain calls
+LEAST_EFFORT, MOST_EFFORT = 150, 500_000  # of a batch, as a number of plain calls
 HEAVY = 1000  # branches of one pair
 OUTCOMES_A_BATCH = 2_000_000
 CHECKED_EVERY = 5000  # calls
@@ -38,6 +39,7 @@ class Search:
         self._waiting, self._is_queued = deque[int](), bytearray()
         self._n_single = self._n_batched = 0
         self._is_heavy = few_calls == 0  # one state alone is worth a batch
+        self._spent, self._scout_at = 0, FEW_CALLS  # on batches, and in all, as plain calls
         self._worth: float = LEAST_EFFORT  # the plain calls that a batch has to save
 
     def run(self, starts: Iterable[Hashable]) -> None:
@@ -45,6 +47,7 @@ class Search:
         while self._waiting:
             if not (self._is_worth_a_batch() and self._expand_many()):
                 self._expand_one_by_one()
+            self._scout()
             self.one.check_surroundings()
             self._check_limits()
         self._keep(self.one.piece())
@@ -89,12 +92,23 @@ class Search:
             self._worth = 4 * max(budget, self._worth, FEW_CALLS)
             return False
         self._n_batched += len(rows)
+        self._spent += self._many.effort
         self._worth = min(self._many.effort, MOST_EFFORT)
         return True
 
+    def _scout(self) -> None:
+        """For a share of the work so far, and less often while it finds little."""
+        spent = self.one.calls + self._spent
+        if spent < self._scout_at or not self._waiting or self._few_calls == np.inf:
+            return
+        steps, known = spent // 4, len(self.states.labels)
+        if len(self._waiting) < steps and self._worth <= MOST_EFFORT:
+            self._queue(scout(self.simulator, self.states, self._waiting, steps))
+        self._scout_at = spent * (3 if len(self.states.labels) - known > steps // 10 else 8) // 2
+
     def _check_limits(self) -> None:
         n_expanded, n_waiting = self._n_single + self._n_batched, len(self._waiting)
-        self._limits.check(n_expanded, n_waiting, self.found.n_outcomes, len(self.actions.labels))
+        self._limits.check(n_expanded, n_waiting, self.found, len(self.actions.labels))
         to_come = self._calls_for(n_waiting) if self._worth > MOST_EFFORT else 0
         self._limits.check_calls(self.one.calls + self._many.paths.effort, to_come, self.slowed)
 

@@ -7,7 +7,6 @@ reward it stands for its mean. Any number here may be a traced one.
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -25,18 +24,20 @@ _REMEDY = (
 )
 
 
-@dataclass(eq=False)
 class Variable:
     """A draw from a law with a `loc` of 0 and a `scale` of 1, and where it is known to lie."""
 
-    law: tuple[Any, ...]  # its family, and its other parameters
-    low: Any = -math.inf
-    high: Any = math.inf
-    is_narrowed: bool = False
+    def __init__(self, family: str, *shapes: Any) -> None:
+        self.law = (family, *shapes)
+        self._ends: tuple[Any, Any] = (0.0, 1.0) if family == "random" else (-math.inf, math.inf)
+        # Gives what its latest use showed of its ends. Most draws are used once, so this waits.
+        self.shown: Callable[[], tuple[Any, Any]] | None = None
 
-    def narrow(self, low: Any, high: Any) -> None:
-        self.low, self.high = apply(max, self.low, low), apply(min, self.high, high)
-        self.is_narrowed = True
+    def ends(self) -> tuple[Any, Any]:
+        if self.shown:
+            low, high = self.shown()
+            self._ends = apply(max, self._ends[0], low), apply(min, self._ends[1], high)
+        return self._ends
 
 
 class Continuous:
@@ -52,7 +53,7 @@ class Continuous:
         """Its mean. Its variance is left with the draws."""
         mean, variance = self._shift, 0.0
         for variable, scale in self._scales.items():
-            if variable.is_narrowed:
+            if variable.shown:
                 self._refuse_because("is in the reward, and is also compared or rounded")
             mean = mean + scale * apply(moment, 0, *variable.law)
             variance = variance + scale * scale * apply(moment, 1, *variable.law)
@@ -109,9 +110,13 @@ class Continuous:
         shift = self._shift
         if scale == 0:
             return apply(math.floor, shift)
-        whole = self._draws.draw("floor", scale, shift, variable.low, variable.high, *variable.law)
-        ends = (whole - shift) / scale, (whole + 1 - shift) / scale
-        variable.narrow(apply(min, *ends), apply(max, *ends))
+        whole = self._draws.draw("floor", scale, shift, *variable.ends(), *variable.law)
+
+        def shown() -> tuple[Any, Any]:
+            ends = (whole - shift) / scale, (whole + 1 - shift) / scale
+            return apply(min, *ends), apply(max, *ends)
+
+        variable.shown = shown
         return whole
 
     def __ceil__(self) -> Any:
@@ -178,8 +183,11 @@ class Continuous:
             answer = test(0, room)
         else:  # a tie has no chance
             cut = room / scale
-            is_below = self._draws.draw("below", cut, variable.low, variable.high, *variable.law)
-            variable.narrow(choose(is_below, -math.inf, cut), choose(is_below, cut, math.inf))
+            is_below = self._draws.draw("below", cut, *variable.ends(), *variable.law)
+            variable.shown = lambda: (
+                choose(is_below, -math.inf, cut),
+                choose(is_below, cut, math.inf),
+            )
             answer = is_below == test(0, scale)
         is_numpy = self._is_numpy or isinstance(other, np.generic)
         return apply(np.bool_, answer) if is_numpy else answer
@@ -194,6 +202,8 @@ class Continuous:
         return Continuous(self._draws, scales, shift, self._is_numpy or is_numpy)
 
     def _number(self, other: Any) -> Any:
+        if type(other) is float:
+            return other
         if not isinstance(other, _NUMBERS):
             self._refuse()
         return apply(float, other)

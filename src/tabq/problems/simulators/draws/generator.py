@@ -197,8 +197,7 @@ class _Methods:
     def _standard(self, family: str, *shapes: Any) -> Any:
         if self._draws.is_sampling:
             return self._draws.draw(family, *shapes)
-        ends = (0.0, 1.0) if family == "random" else ()
-        return Continuous(self._draws, {Variable((family, *shapes), *ends): 1.0})
+        return Continuous(self._draws, {Variable(family, *shapes): 1.0})
 
     def _order(self, count: int) -> Any:
         return self._distinct([1.0] * count, count)

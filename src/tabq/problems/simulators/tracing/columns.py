@@ -6,6 +6,8 @@ Every column holds floats, which are exact for truths and for whole numbers of a
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.tracing.numbering import distinct
-from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, all_typed, fits_a_column
+from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, NUMBERS, all_typed, fits_a_column
 from tabq.problems.simulators.tracing.traced import Operation, either, round_whole
 
 
@@ -63,7 +65,6 @@ _EXACT: dict[Any, tuple[Any, ...]] = {
     _on_whole_numbers(np.bitwise_xor): (operator.xor, np.bitwise_xor),
 }
 ON_COLUMNS = {each: ufunc for ufunc, others in _EXACT.items() for each in (ufunc, *others)}
-SUMS, PRODUCTS = (operator.add, np.add), (operator.mul, np.multiply)
 _MAY_GROW = (
     np.add,
     np.subtract,
@@ -90,8 +91,6 @@ def computed(
     with np.errstate(all="ignore"):
         if (quick := ON_COLUMNS.get(function)) is not None:
             column: Floats = np.asarray(quick(*arguments), float)
-            if quick is np.add and isinstance(operation.value, np.bool_):  # NumPy's + is `or`
-                return column.clip(0, 1)
             if (
                 is_whole
                 and quick in _MAY_GROW
@@ -104,6 +103,11 @@ def computed(
             column = ufunc(*arguments)
             return np.asarray(np.where(np.abs(column) < np.inf, column, np.nan))
     which, rows = distinct_rows(arguments, examples)
+    with suppress(Exception):  # as a rule, nothing is amiss
+        values = list(starmap(function, rows))
+        column = np.array(values, float)
+        if NUMBERS.issuperset(map(type, values)) and np.abs(column).max() < LARGEST_WHOLE:
+            return column[which]
     return np.array([_number_from(function, row) for row in rows], float)[which]
 
 

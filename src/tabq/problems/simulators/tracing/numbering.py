@@ -25,9 +25,9 @@ _FULL = -1
 
 def keys_of(columns: Iterable[tuple[int, Any]], count: int) -> Keys:
     """From each column and its place in the row. A column may be one number."""
-    keys = np.zeros((count, 2), np.uint64)
+    keys, numbers = np.zeros((count, 2), np.uint64), np.empty(count)
     for place, column in columns:
-        numbers = np.add(np.broadcast_to(column, count), 0.0)  # so that -0.0 is 0.0
+        np.add(column, 0.0, out=numbers)  # so that -0.0 is 0.0
         _add_hashes(keys, numbers.view(np.uint64), place + 1)
     return keys
 

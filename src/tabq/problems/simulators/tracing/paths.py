@@ -20,6 +20,7 @@ from tabq.problems.simulators.reasons import NotExact, OneAtATime
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import failing_place, place_of
 from tabq.problems.simulators.tracing.shapes import (
+    NUMBERS,
     is_exact_number,
     is_record,
     leaves,
@@ -79,13 +80,8 @@ class Paths:
                 "it looks up or works out something that is not always a number",
                 place_of(self.function),
             )
-        shared = (each.operations[: guard + 1] for each in (path, found))
-        is_alike = all(
-            a.role is b.role and a.arguments == b.arguments for a, b in zip(*shared, strict=False)
-        )
-        if not (
-            is_alike and len(found.operations) > guard and found.operations[guard].value == value
-        ):
+        is_alike = _outline(path.operations[: guard + 1]) == _outline(found.operations[: guard + 1])
+        if not (is_alike and found.operations[guard].value == value):
             raise self._unfaithful()
         return path.forks.setdefault((guard, value), found)
 
@@ -136,7 +132,7 @@ class Paths:
                 raise self._unfaithful() from None
         finally:
             trace.is_open = False
-            self.effort += 50 + 3 * len(trace.operations)
+            self.effort += 50 + 2 * len(trace.operations)
         if made != draws.made:
             raise self._unfaithful()
         self.lines[trace.line] += since != AT_THE_START
@@ -220,13 +216,21 @@ class _Replay(Draws):
             self.stop(why)
 
 
+def _outline(operations: list[Operation]) -> list[tuple[Any, ...]]:
+    """What two calls share until a guard parts them."""
+    return [
+        (role, arguments, value if role is Role.CONSTANT and type(value) in NUMBERS else None)
+        for role, _, arguments, value in operations
+    ]
+
+
 def _matched(expected: Any, result: Any) -> Iterator[Any]:
     """The traced call's number for each number of the plain call's. Raises ValueError if the two
-    results differ. Comparing any other part makes guards of the traced numbers inside it."""
+    results differ. Hashing any other part makes guards of the traced numbers inside it."""
     if is_record(expected):
         for pair in zip(parts_of(expected), parts_of(result), strict=True):
             yield from _matched(*pair)
     elif is_exact_number(expected) and value_of(result) == expected:
         yield result if is_free(result) else expected
-    elif result != expected:
+    elif hash(result) != hash(expected) or result != expected:
         raise ValueError

@@ -70,8 +70,8 @@ class PathPlan:
         return terms
 
     def _linear(self, at: int) -> list[tuple[int, float]] | None:
-        role, function, arguments, value = self.operations[at]
-        if role is not Role.COMPUTE or not self.is_random[at] or isinstance(value, np.bool_):
+        role, function, arguments, _ = self.operations[at]
+        if role is not Role.COMPUTE or not self.is_random[at]:
             return None
         ufunc, first, last = ON_COLUMNS.get(function), arguments[0], arguments[-1]
         if ufunc in (np.add, np.subtract):

@@ -18,9 +18,16 @@ from numpy.typing import NDArray
 
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.source import current_place
-from tabq.problems.simulators.tracing.shapes import NUMBERS, fits_a_column, leaves, with_leaves
+from tabq.problems.simulators.tracing.shapes import (
+    NUMBERS,
+    fits_a_column,
+    is_record,
+    leaves,
+    with_leaves,
+)
 
 MOST_OPERATIONS = 20_000
+_SUMS = (operator.add, np.add)
 _DIVISIONS = {operator.truediv, operator.floordiv, operator.mod}
 _DIVISIONS |= {np.true_divide, np.floor_divide, np.remainder}
 
@@ -140,7 +147,9 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Any:
         value = None
     # What is no number at all, such as a law's name, is passed along as it is.
     numbers = [each for each in values if isinstance(each, Number)]
-    if not all(map(fits_a_column, [value, *numbers])):
+    # NumPy's truths add up in one way inside an array, and in another outside it.
+    is_unsure = np.ndarray in map(type, values) or (function in _SUMS and type(value) is np.bool_)
+    if is_unsure or not all(map(fits_a_column, [value, *numbers])):
         return function(*map(fixed, arguments))
     trace: Trace = next(filter(is_free, arguments))._trace
     return trace.record(Role.COMPUTE, function, arguments, value)
@@ -148,6 +157,10 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def looked_up(function: Callable[..., Any], *keys: Any) -> Any:
     """As `apply`, for a function of labels, whose numbers may lie inside tuples."""
+    if not any(map(is_record, keys)):
+        return apply(function, *keys)
+    if len(keys) == 1 and type(keys[0]) is tuple and not any(map(is_record, keys[0])):
+        return apply(lambda *numbers: function(numbers), *keys[0])  # the same, but much quicker
     return apply(lambda *numbers: function(*with_leaves(keys, numbers)), *leaves(keys))
 
 
@@ -173,9 +186,10 @@ class TracedArray(np.ndarray[Any, Any]):
     __array_ufunc__, clip = Traced.__array_ufunc__, Traced.clip  # type: ignore[assignment]
 
     def __getitem__(self, key: Any) -> Any:
-        if self.dtype == object:
+        if self.dtype == object or not any(map(is_free, leaves(key))):
             return super().__getitem__(with_leaves(key, map(fixed, leaves(key))))
-        return looked_up(super().__getitem__, key)
+        table = np.array(self, copy=self.flags.writeable)  # the look-up is done again later
+        return looked_up(table.__getitem__, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self.dtype == object and isinstance(old := self[key], np.generic):

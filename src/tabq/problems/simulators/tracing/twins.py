@@ -34,7 +34,7 @@ from tabq.problems.simulators.tracing.traced import (
     value_of,
 )
 
-_CACHED = type(functools.cache(len))
+_CACHED, _NUMPY_FUNCTION = type(functools.cache(len)), type(np.sum)
 # With any other special method, an object does things that its twin would not pass on.
 _PLAIN_METHODS = {"__init__", "__post_init__", "__repr__", "__eq__", "__replace__", "__call__"}
 
@@ -49,6 +49,7 @@ class Twins:
             type: _TypeTwin(type, lambda thing: self.of(thing.__class__)),
             int: _TypeTwin(int, whole_part),
             float: _TypeTwin(float, lambda x: x if type(x) is Continuous else apply(float, x)),
+            np.float64: _TypeTwin(np.float64, lambda number: number.astype(float)),
             bool: _TypeTwin(bool, partial(apply, bool)),
             np.int64: _TypeTwin(np.int64, lambda number: apply(np.int64, whole_part(number))),
             np.array: partial(_array, np.array),
@@ -67,9 +68,10 @@ class Twins:
 
     def _twin(self, thing: Any) -> Any:
         kind = type(thing)
-        if isinstance(thing, type | BuiltinFunctionType | type(np.where)):
-            is_math = getattr(thing, "__self__", None) is math
-            return partial(_of_numbers, thing) if is_math else self._swaps.get(thing, thing)
+        if isinstance(thing, type | BuiltinFunctionType) or kind is _NUMPY_FUNCTION:
+            if getattr(thing, "__self__", None) is math:
+                return partial(_of_numbers, thing)
+            return self._swaps.get(thing, _OfArrays(thing) if kind is _NUMPY_FUNCTION else thing)
         if kind is FunctionType:
             return self._function(thing) if is_users(thing, self._root) else thing
         if kind is MethodType and is_users(thing.__func__, self._root):
@@ -83,9 +85,9 @@ class Twins:
                 *(given, tuple(named.values())),
             )
         if kind is np.ufunc:
-            return _Ufunc(thing)
-        if kind is np.ndarray:
-            return thing.copy().view(TracedArray) if thing.dtype.kind in "biuf" else thing
+            return _OfArrays(thing)
+        if kind is np.ndarray and thing.dtype.kind in "biuf":
+            return np.broadcast_to(thing.view(TracedArray), thing.shape, subok=True)  # read-only
         if kind in _TABLES:
             return self._table(thing)
         if kind in (defaultdict, deque):
@@ -181,13 +183,19 @@ class _TypeTwin:
         return getattr(self._real, name)
 
 
-class _Ufunc:
-    def __init__(self, real: np.ufunc) -> None:
+class _OfArrays:
+    """A function of NumPy's, which would take a list of traced numbers for unknown objects."""
+
+    def __init__(self, real: Callable[..., Any]) -> None:
         self._real = real
 
     def __call__(self, *given: Any, **named: Any) -> Any:
-        """A list of traced numbers would otherwise be taken for one of unknown objects."""
-        inputs = [_array(np.asarray, x) if isinstance(x, list | tuple) else x for x in given]
+        inputs = [
+            _array(np.asarray, each)
+            if isinstance(each, list | tuple) and any(map(is_free, each))
+            else each
+            for each in given
+        ]
         return self._real(*inputs, **named)
 
     def __getattr__(self, name: str) -> Any:
