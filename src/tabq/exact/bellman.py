@@ -13,23 +13,37 @@ MOST_BACKUPS = 2_000_000_000  # of outcomes, for a figure beside the value: a fe
 
 
 class Model(NamedTuple):
-    """An MDP as the solvers read it: Q[pair] = reward[pair] + sum of weight * V[next_state]."""
+    """An MDP as the solvers read it: Q[pair] = reward[pair] + sum of weight * V[next_state].
+
+    It shares the MDP's outcomes, since a huge model leaves no room for a copy.
+    """
 
     offsets: Any  # unsigned, like next_state, which spares Numba from allowing for negatives
     next_state: Any
-    weight: Floats  # gamma * probability, or 0 where the episode ends
+    probability: Floats
     reward: Floats  # (states, actions); -inf for an action that may not be taken
+    gamma: float = 1.0
+    terminated: Bools = np.zeros(0, bool)  # empty if no outcome is
 
 
 def model_of(mdp: MDP, gamma: float) -> Model:
-    weight = gamma * mdp.probability
-    weight[mdp.terminated] = 0
-    reward = np.where(mdp.allowed, mdp.expected_reward, -np.inf)
-    return Model(mdp.offsets.view(np.uint64), mdp.next_state.view(np.uint32), weight, reward)
+    outcomes = (mdp.offsets.view(np.uint64), mdp.next_state.view(np.uint32), mdp.probability)
+    model = Model(*outcomes, np.where(mdp.allowed, mdp.expected_reward, -np.inf), float(gamma))
+    return model._replace(terminated=mdp.terminated) if mdp.has_endings else model
 
 
 def only(model: Model, usable: Bools) -> Model:
     return model._replace(reward=np.where(usable, model.reward, -np.inf))
+
+
+def unpaid(model: Model) -> Model:
+    return model._replace(reward=np.where(model.reward > -np.inf, 0.0, -np.inf))
+
+
+@inlined
+def weight(model: Model, outcome: int) -> float:
+    ends = len(model.terminated) > 0 and model.terminated[outcome]
+    return 0.0 if ends else float(model.gamma * model.probability[outcome])
 
 
 @inlined
@@ -37,7 +51,7 @@ def backup(model: Model, values: Floats, state: int, action: int) -> float:
     pair = np.uint64(state * model.reward.shape[1] + action)
     total = 0.0
     for outcome in range(model.offsets[pair], model.offsets[pair + np.uint64(1)]):
-        total += model.weight[outcome] * values[model.next_state[outcome]]
+        total += weight(model, outcome) * values[model.next_state[outcome]]
     return float(model.reward[state, action] + total)
 
 
@@ -56,7 +70,7 @@ def greedy(model: Model, values: Floats) -> tuple[Floats, Ints, Floats]:
 
 def best_within(model: Model, steps: int) -> Floats | None:
     """Each state's best total over `steps` steps. None if that would take too long."""
-    size, states = len(model.weight) + model.reward.size, np.arange(len(model.reward))
+    size, states = len(model.probability) + model.reward.size, np.arange(len(model.reward))
     if size * min(steps, 1000) > MOST_BACKUPS:
         return None
     values, before = np.zeros((2, len(states)))
@@ -67,7 +81,7 @@ def best_within(model: Model, steps: int) -> Floats | None:
             return np.asarray(values)
         # Once every step adds the same, whatever is done, the rest is multiplication.
         gain, noise = values - before, 8 * ROUNDING * np.abs(values).max()
-        ahead = action_values(model._replace(reward=np.zeros_like(model.reward)), gain)
+        ahead = action_values(unpaid(model), gain)
         best = action_values(model, before).argmax(axis=1)
         is_steady = np.abs(ahead[states, best] - gain).max() <= noise
         if is_steady and (ahead <= gain[:, None] + noise)[model.reward > -np.inf].all():
@@ -99,7 +113,7 @@ def enclosure(mdp: MDP, change: Floats, gamma: float) -> tuple[float, float]:
     These are MacQueen's bounds (1966). An ended episode is one more state, which never changes.
     """
     low, high = float(change.min()), float(change.max())
-    if mdp.terminated.any():
+    if mdp.has_endings:
         low, high = min(low, 0.0), max(high, 0.0)
     return low * gamma / (1 - gamma), high * gamma / (1 - gamma)
 

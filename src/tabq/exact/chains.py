@@ -6,7 +6,9 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled, compiled_later
+from tabq.exact.bellman import Model
 from tabq.exact.markov_chain import BALANCED, Chain
+from tabq.exact.mixing import is_well_mixed, modified_policy_iteration
 from tabq.instructions import unsigned
 from tabq.problems.mdp import MDP
 
@@ -57,6 +59,20 @@ def chain_values(chain: Chain, gamma: float, vouch: bool = True) -> Floats:
     leaving = 1 - gamma + gamma * chain.ending
     _eliminate(chain, gamma, np.zeros((n, n)), leaving, values, np.abs(values))
     return values
+
+
+def mixed_values(chain: Chain, gamma: float) -> Floats | None:
+    """Each state's discounted return, or at gamma 1 its long-run reward a step, if the chain is
+    large and soon forgets where it began."""
+    ends = bool(chain.ending.any())
+    if len(chain.reward) <= SMALL or (ends and gamma == 1) or not is_well_mixed(*chain[:2]):
+        return None
+    moves = (chain.offsets.view(np.uint64), chain.target.view(np.uint32), chain.probability)
+    model = Model(*moves, chain.reward.reshape(-1, 1), float(gamma))
+    if not (found := modified_policy_iteration(model, ends)):
+        return None
+    values, change = found
+    return change if gamma == 1 else values + (change if ends else change.mean() / (1 - gamma))
 
 
 def value_near_start(chain: Chain, start: Floats, gamma: float) -> float | None:

@@ -13,6 +13,7 @@ from tabq.exact.chains import (
     SMALL,
     chain_of,
     chain_values,
+    mixed_values,
     return_within,
     value_near_start,
 )
@@ -36,6 +37,8 @@ class Walk(NamedTuple):
 
     def value(self, gamma: float) -> float:
         if gamma < 1 and len(self.states) > SMALL:
+            if (values := mixed_values(self.chain, gamma)) is not None:
+                return mean_over(self.start, values)
             value = value_near_start(self.chain, self.start, gamma)
             if value is not None:
                 return value
@@ -70,9 +73,7 @@ class Walk(NamedTuple):
         """The long-run reward a step."""
         if if_cheap and not self._is_cheap_to_solve():
             return np.nan
-        from tabq.exact.gains import LongRun  # SciPy is slow to import
-
-        return mean_over(self.start, LongRun(self.chain).gains(self.chain.reward))
+        return mean_over(self.start, gains_of(self.chain))
 
     def _is_cheap_to_solve(self) -> bool:
         return len(self.states) <= MOST_FACTORED or is_well_mixed(*self.chain[:2])
@@ -82,6 +83,14 @@ def walk(mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Walk:
     states = np.flatnonzero(states_reached(mdp, policy))
     paid = mdp.expected_reward if reward is None else reward
     return Walk(states, chain_of(mdp, policy, states, paid), mdp.start[states])
+
+
+def gains_of(chain: Chain) -> Floats:
+    if (gains := mixed_values(chain, 1.0)) is not None:
+        return gains
+    from tabq.exact.gains import LongRun  # SciPy is slow to import
+
+    return LongRun(chain).gains(chain.reward)
 
 
 def uniform_over(actions: Bools) -> Floats:

@@ -76,7 +76,7 @@ def grade_of_optimum(mdp: MDP, objective: Objective, best: Optimum, epsilon: flo
     """With an `epsilon`, `best` is the best epsilon-greedy policy."""
     policy = epsilon_greedy(mdp, best.policy, epsilon) if epsilon else best.policy
     episode_return = objective.episode_return(mdp, policy, best.value)
-    figures = best_fixed(mdp, objective) | objective.long_run(mdp, policy)
+    figures = best_fixed(mdp, objective) | objective.long_run(mdp, policy, best.value)
     figures["random_value"] = random_value(mdp, objective)
     figures["best_episode_return"] = objective.best_episode_return(mdp)
     gap = 0.0 if abs(best.value) > best.error_at(mdp.start) else None
@@ -110,8 +110,9 @@ class Grader:
 
     def grade(self, policy: Choices, q: Floats | None = None) -> Grade:
         """`policy` is an action, or each action's chance, for each state. `q` is its table."""
-        long_run: Any = self.objective.long_run(self.mdp, policy)
-        grade, soft = replace(self.grade_policy(policy), **long_run), self.epsilon > 0
+        grade = self.grade_policy(policy)
+        long_run: Any = self.objective.long_run(self.mdp, policy, grade.value)
+        grade, soft = replace(grade, **long_run), self.epsilon > 0
         if q is None:
             return grade
         if policy.ndim == 2:
@@ -155,7 +156,8 @@ class Grader:
     def regret(self, value: float) -> float:
         """NaN where there is nothing to compare: the value is undefined, or V* is -inf."""
         shortfall = self.best.value - value
-        return 0.0 if shortfall <= 1e-13 * abs(value) < math.inf else shortfall
+        rounding = min(self.best.error_at(self.mdp.start), 1e-11 * abs(value))
+        return 0.0 if shortfall <= rounding and math.isfinite(value) else shortfall
 
     def gap(self, value: float) -> float | None:
         """The optimality gap. None where the optimal value is 0, as far as the solver can tell."""

@@ -92,33 +92,38 @@ def solve_linear(moves: Matrix, reward: Floats, tolerance: float = 0.0) -> Float
     quick on a chain laid out in space, where iteration crawls. With a tolerance, iteration is
     tried on any chain.
     """
-    n, values = len(reward), None
+    n = len(reward)
     if not reward.any():
         return np.zeros(n)
-    if n > DENSE and (tolerance or is_well_mixed(moves.indptr, moves.indices)):
-        values = _iterate(moves, reward, tolerance)
-        if values is None:
-            values = _iterate(moves, reward, tolerance, _sweep_along_flow(moves))
-    if values is not None:
-        return values
     try:
         if n <= DENSE:
             return np.asarray(np.linalg.solve(np.eye(n) - moves.toarray(), reward), dtype=float)
-        return np.asarray(splu((sparse.eye_array(n, format="csr") - moves).tocsc()).solve(reward))
+        if not (tolerance or is_well_mixed(moves.indptr, moves.indices)):
+            return np.asarray(_factors(moves).solve(reward))
+        n_classes, place = connected_components(moves, connection="strong")
+        if n_classes == n:  # no way back, as where states count the days: this order is triangular
+            order = np.argsort(place)
+            factors = _factors(moves[order][:, order], "NATURAL", 0)
+            return np.asarray(factors.solve(reward[order])[place])
+        values = _iterate(moves, reward, tolerance)
+        if values is None:
+            values = _iterate(moves, reward, tolerance, _sweep_along_flow(moves))
+        return np.asarray(_factors(moves).solve(reward) if values is None else values)
     except (RuntimeError, np.linalg.LinAlgError):  # rounding has lost an unlikely way out
         return np.full(n, np.nan)
+
+
+def _factors(moves: Any, *options: Any) -> Any:
+    return splu((sparse.eye_array(moves.shape[0], format="csr") - moves).tocsc(), *options)
 
 
 def _sweep_along_flow(moves: Matrix) -> Any:
     """A Gauss-Seidel sweep. It carries news round a long cycle, such as the hours of a week,
     where plain iteration takes one step at a time."""
-    system = sparse.eye_array(moves.shape[0], format="csr") - moves
-    steps = shortest_path(abs(system), indices=system.shape[0] - 1, unweighted=True)
+    steps = shortest_path(abs(moves), indices=moves.shape[0] - 1, unweighted=True)
     order = np.argsort(steps, kind="stable")
-    ahead = sparse.triu(system[order][:, order], k=1, format="csc")
-    factors = splu(ahead + sparse.eye_array(len(order), format="csc"), permc_spec="NATURAL")
-    place = np.argsort(order)
-    return LinearOperator(system.shape, lambda side: factors.solve(side[order])[place], dtype=float)
+    factors, place = _factors(sparse.triu(moves[order][:, order], 1), "NATURAL"), np.argsort(order)
+    return LinearOperator(moves.shape, lambda side: factors.solve(side[order])[place], dtype=float)
 
 
 def _iterate(moves: Matrix, reward: Floats, tolerance: float, sweep: Any = None) -> Floats | None:

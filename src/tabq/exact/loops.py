@@ -19,6 +19,9 @@ class Moves(NamedTuple):
     target: Ints
     offsets: Ints  # where each target's outcomes begin
     may_end: Bools  # (states, actions)
+    # The pairs that never leave their state. They are set aside in a search for dead ends, where
+    # each would hold it up for a round.
+    stays: Bools
 
 
 def moves_of(mdp: MDP) -> Moves:
@@ -27,8 +30,10 @@ def moves_of(mdp: MDP) -> Moves:
     order = np.argsort(target, kind="stable")
     pair, target = pair[order], target[order]
     offsets = np.searchsorted(target, np.arange(mdp.n_states + 1))
-    may_end = mdp.sum_by_pair(mdp.terminated) > 0
-    return Moves(pair, pair // mdp.n_actions, target, offsets, may_end)
+    source, may_end = pair // mdp.n_actions, mdp.any_by_pair(mdp.terminated)
+    stays = mdp.allowed & ~may_end
+    stays.ravel()[pair[source != target]] = False
+    return Moves(pair, source, target, offsets, may_end, stays)
 
 
 def endless_pairs(moves: Moves, usable: Bools) -> tuple[Bools, Ints]:
@@ -36,13 +41,13 @@ def endless_pairs(moves: Moves, usable: Bools) -> tuple[Bools, Ints]:
 
     The loops are the maximal end components (de Alfaro, 1997).
     """
-    usable = usable & ~moves.may_end
+    staying, usable = usable & moves.stays, usable & ~moves.may_end & ~moves.stays
     while True:
         _avoid_dead_ends(moves, usable, np.zeros(len(usable), dtype=bool))
         _, label = connected_components(_graph(moves, usable), connection="strong")
         leaves = moves.pair[label[moves.source] != label[moves.target]]
         if not usable.ravel()[leaves].any():
-            return usable, label
+            return usable | staying, label
         usable.ravel()[leaves] = False
 
 
@@ -51,17 +56,19 @@ def surely_ending(mdp: MDP, moves: Moves, havens: Bools) -> tuple[Bools, Ints]:
 
     The policy is -1 in a haven, and where no such pair exists.
     """
-    usable = mdp.allowed.copy()
+    usable = mdp.allowed & ~moves.stays
     while True:
         last_states = np.flatnonzero(havens | (usable & moves.may_end).any(axis=1))
         distance = np.full(mdp.n_states, np.inf)
         if len(last_states):
             backward = _graph(moves, usable).T
             distance = dijkstra(backward, indices=last_states, min_only=True, unweighted=True)
-        if not usable[np.isinf(distance)].any():
+        # A state with nothing usable may still be led to, until the dead ends are struck out.
+        if not usable.ravel()[moves.pair[np.isinf(distance)[moves.target]]].any():
             break
         usable[np.isinf(distance)] = False
         _avoid_dead_ends(moves, usable, havens)
+    usable |= moves.stays & np.isfinite(distance)[:, None]
 
     progresses = moves.may_end.copy()
     progresses.ravel()[moves.pair[distance[moves.target] < distance[moves.source]]] = True

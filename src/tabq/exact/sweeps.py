@@ -6,9 +6,10 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled
-from tabq.exact.bellman import Model, backup
+from tabq.exact.bellman import Model, backup, weight
 from tabq.instructions import unsigned
 from tabq.problems.mdp import MDP
+from tabq.progress import tell_progress
 
 MAX_OUTWARD_SWEEPS = 2000
 
@@ -20,10 +21,11 @@ def sweep_outward(mdp: MDP, model: Model, gamma: float, spread: float) -> Floats
     """
     n = mdp.n_states
     best_reward = reduce(np.maximum, model.reward.T)  # much quicker than max along short rows
-    order, ahead = _by_distance(model, np.flatnonzero(best_reward == best_reward.max()))
+    order, ahead = by_distance(model, np.flatnonzero(best_reward == best_reward.max()))
     place = np.empty(n, np.uint32)
     place[order] = np.arange(n)
-    ordered = Model(*(np.empty_like(array) for array in model))
+    room = (np.empty_like(model.offsets), np.empty_like(model.next_state))
+    ordered = Model(*room, np.empty_like(model.probability), np.empty_like(model.reward))
     _reorder(model, order, place, ordered)
 
     worst = min(0.0, best_reward.min(initial=0, where=best_reward > -np.inf)) / (1 - gamma)
@@ -35,6 +37,7 @@ def sweep_outward(mdp: MDP, model: Model, gamma: float, spread: float) -> Floats
         # The states nearest the reward settle first, and need only an occasional visit after that.
         previous = 0 if sweep % 16 == 15 else first
         change, first = _sweep_in_place(ordered, values, chosen, previous, n, spread / 8)
+        tell_progress(first, n, f"error {change:.0e}")
         if change <= spread / 2:
             if previous == 0:
                 break
@@ -46,7 +49,7 @@ def sweep_outward(mdp: MDP, model: Model, gamma: float, spread: float) -> Floats
     return values[place]
 
 
-def _by_distance(model: Model, sources: Ints) -> tuple[Ints, Ints]:
+def by_distance(model: Model, sources: Ints) -> tuple[Ints, Ints]:
     """Every state, breadth first backward from `sources`; those that lead to none come last.
     And for each place in that order, the place that is one step further out."""
     n = len(model.reward)
@@ -54,7 +57,7 @@ def _by_distance(model: Model, sources: Ints) -> tuple[Ints, Ints]:
     order[: len(sources)] = sources
     seen = np.zeros(n, dtype=bool)
     seen[sources] = True
-    lists = (np.zeros(n + 2, np.uint32), np.empty(len(model.weight), np.uint32))
+    lists = (np.zeros(n + 2, np.uint32), np.empty(len(model.probability), np.uint32))
     found = _search_backward(model, *lists, seen, order, ahead, len(sources))
     order[found:] = np.flatnonzero(~seen)
     return order, ahead
@@ -100,16 +103,16 @@ def _reorder(model: Model, order: Ints, place: Ints, ordered: Model) -> None:
         for action in range(n_actions):
             pair, begun, moving = unsigned(state * n_actions + action), filled, 1.0
             for outcome in range(model.offsets[pair], model.offsets[pair + 1]):
-                target, weight = model.next_state[outcome], model.weight[outcome]
-                ordered.next_state[filled], ordered.weight[filled] = place[target], weight
+                target, chance = model.next_state[outcome], weight(model, outcome)
+                ordered.next_state[filled], ordered.probability[filled] = place[target], chance
                 if target == state:
-                    moving, ordered.weight[filled] = moving - weight, 0.0
+                    moving, ordered.probability[filled] = moving - chance, 0.0
                 filled += np.uint64(1)
             ordered.offsets[index * n_actions + action] = begun
             ordered.reward[index, action] = model.reward[state, action] / moving
             if moving < 1:
                 for outcome in range(begun, filled):
-                    ordered.weight[outcome] /= moving
+                    ordered.probability[outcome] /= moving
 
 
 @compiled

@@ -96,6 +96,10 @@ class Unrolled(MDP):
     def base(self) -> MDP:
         return self._base
 
+    @property
+    def n_outcomes(self) -> int:
+        return self.horizon * self.base.n_outcomes
+
     def noted(self, *notes: str) -> "Unrolled":
         return Unrolled(self.base.noted(*notes), self.horizon)
 

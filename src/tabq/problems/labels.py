@@ -147,6 +147,8 @@ def _nesting(text: str) -> str:
 
 
 def _spelling(label: Any) -> str:
+    if type(label) is int:  # as most parts of a million states are
+        return str(label)
     if is_dataclass(label) or isinstance(label, frozenset):
         label = saved_form(label)  # which is all that a saved run holds of it
     if isinstance(label, np.generic | np.ndarray):

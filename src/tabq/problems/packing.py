@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 from tabq.errors import whole_number
 from tabq.problems.grid import Grid
@@ -74,7 +75,9 @@ def pack_labels(labels: Sequence[Hashable]) -> Any:
     """Numbers, text, None and tuples of them keep their type. Any other label becomes its text."""
     if isinstance(labels, range):
         return {"range": [labels.start, labels.stop, labels.step]}
-    plain = list(map(saved_form, labels))
+    parts = chain.from_iterable(cast(Any, labels))
+    is_plain = set(map(type, labels)) == {tuple} and set(map(type, parts)) <= {int, str}
+    plain = list(labels if is_plain else map(saved_form, labels))  # a million are slow to convert
     return {"names": names, "labels": plain} if (names := names_of(labels)) else plain
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 
 from tabq.arrays import Floats
+from tabq.exact.bellman import greedy, largest, model_of, rounding_error
 from tabq.exact.chains import SMALL, chain_of
-from tabq.exact.evaluation import PolicyArray, walk
+from tabq.exact.evaluation import PolicyArray, gains_of, walk
+from tabq.exact.mixing import mixes_well, modified_policy_iteration
 from tabq.exact.objectives.discounted import Discounted
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum, fine_tolerance
@@ -20,11 +22,15 @@ class Average(Objective):
         return "long-run average"
 
     def solve(self, mdp: MDP, tolerance: float) -> Optimum:
+        is_mixed = mdp.n_states > SMALL and mixes_well(mdp)
+        if is_mixed and not mdp.has_endings and (best := _with_one_gain(mdp)):
+            return best
         from tabq.exact.multichain import solve_average  # SciPy is slow to import
 
-        # A far-sighted discounted policy is nearly right, and saves most of the rounds.
-        far_sighted = Discounted(1 - (1e-5 if mdp.n_states <= SMALL else 1e-3))
-        return solve_average(mdp, far_sighted.solve(mdp, 1e6 * fine_tolerance(mdp)).policy)
+        # A discounted policy that sees across the problem is nearly right, and saves most rounds.
+        sight = 1e3 if is_mixed else 1e5 if mdp.n_states <= SMALL else min(mdp.n_states**2, 1e9)
+        far_sighted = Discounted(1 - 1 / sight).solve(mdp, 1e6 * fine_tolerance(mdp))
+        return solve_average(mdp, far_sighted.policy)
 
     def value(
         self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
@@ -32,15 +38,33 @@ class Average(Objective):
         return walk(mdp, policy, reward).gain(if_cheap)
 
     def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
-        from tabq.exact.gains import LongRun
-
-        chain = chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward)
-        return LongRun(chain).gains(chain.reward)
+        return gains_of(chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward))
 
     def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
         return np.nan
+
+    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
+        return {"reward_per_step": value}
 
     def table_error(self, differences: Floats) -> float:
         """Only how a state's actions differ means anything, so a shift of its row is no error."""
         spreads = np.fmax.reduce(differences, axis=1) - np.fmin.reduce(differences, axis=1)
         return super().table_error(spreads / 2)
+
+
+def _with_one_gain(mdp: MDP) -> Optimum | None:
+    """From every state, the best gain and the greedy policy's lie between the least and the most
+    that a backup adds (Odoni, 1969). None unless those two meet."""
+    model = model_of(mdp, 1.0)
+    if not (found := modified_policy_iteration(model, ends=False)):
+        return None
+    q, policy, best = greedy(model, values := found[0])
+    change = np.where(best > -np.inf, best - values, 0)
+    gain, bound = float(change.mean()), float(np.ptp(change)) + 2 * rounding_error(mdp, values)
+    # Biases have a long-run mean of 0. Where that takes a shift for each class, Howard is needed.
+    model.reward.fill(-np.inf)
+    model.reward[np.arange(len(q)), policy] = values
+    if not (means := modified_policy_iteration(model, False, 1e-10 * largest(values))):
+        return None
+    q -= gain + means[1].mean()
+    return Optimum.of(mdp, q, policy, bound)._replace(value=gain, gains=np.full(len(q), gain))

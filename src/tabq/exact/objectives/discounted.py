@@ -6,7 +6,7 @@ from tabq.arrays import Floats
 from tabq.exact.bellman import Model, action_values, enclosure, greedy, model_of, rounding_error
 from tabq.exact.chains import SMALL
 from tabq.exact.evaluation import mean_over
-from tabq.exact.mixing import is_well_mixed, modified_policy_iteration
+from tabq.exact.mixing import mixes_well, modified_policy_iteration
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum
 from tabq.exact.policy_iteration import error_bounds, policy_iteration
@@ -24,11 +24,9 @@ class Discounted(Objective):
         if mdp.n_states <= SMALL:
             best = Optimum.of(mdp, model.reward, model.reward.argmax(axis=1), np.inf)
         else:
-            is_mixed = is_well_mixed(mdp.offsets[:: mdp.n_actions], mdp.next_state)
             spread = 0.9 * tolerance * (1 - gamma)
-            values = modified_policy_iteration(mdp, model, gamma, spread) if is_mixed else None
-            if values is None:
-                values = sweep_outward(mdp, model, gamma, spread)
+            found = mixes_well(mdp) and modified_policy_iteration(model, mdp.has_endings, spread)
+            values = found[0] if found else sweep_outward(mdp, model, gamma, spread)
             best = self._certified(mdp, model, values)
         if best.bound <= tolerance:
             return best

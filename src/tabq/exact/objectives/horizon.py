@@ -14,6 +14,7 @@ from tabq.exact.evaluation import PolicyArray, mean_over
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
+from tabq.progress import tell_progress
 
 OUTCOMES_A_CALL = 20_000_000  # short enough for Ctrl-C
 
@@ -50,7 +51,7 @@ class Horizon(Objective):
     def best_episode_return(self, mdp: MDP) -> float | None:
         return replace(self, gamma=1.0).solve(mdp, 0).value
 
-    def long_run(self, mdp: MDP, policy: PolicyArray) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
         return {}
 
     def relevant(self, mdp: MDP, policies: Ints) -> Ints:
@@ -61,9 +62,11 @@ class Horizon(Objective):
         model, n = model_of(mdp.base, self.gamma), mdp.base.n_states
         model.reward[:] = 0
         values = np.zeros(len(q) + n)  # with no steps left, nothing more is earned
-        per_call = 1 + OUTCOMES_A_CALL // len(model.weight)
+        per_call = 1 + OUTCOMES_A_CALL // len(model.probability)
         for last in range(self.steps, 0, -per_call):
-            _step_back(model, q, chances, values, last, max(last - per_call, 0))
+            _step_back(model, q, chances, values, last, first := max(last - per_call, 0))
+            if first and chances is None:
+                tell_progress(self.steps - first, self.steps, f"{first:,} steps to go")
         return values[:-n]
 
 

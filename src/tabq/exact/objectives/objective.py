@@ -55,7 +55,7 @@ class Objective:
         values = best_within(model_of(mdp, 1.0), mdp.time_limit) if mdp.time_limit else None
         return None if values is None else mean_over(mdp.start, values)
 
-    def long_run(self, mdp: MDP, policy: PolicyArray) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
         """The chance that an episode ends; or, where none can, the reward a step."""
         if mdp.can_end:
             return {"ending_chance": walk(mdp, policy).ending_chance()}
