@@ -2,16 +2,16 @@
 
 import math
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Bools
-from tabq.evaluation.episodes import Rollouts
+from tabq.arrays import Bools, Floats, Ints
+from tabq.evaluation.episodes import Rollouts, play
 from tabq.evaluation.intervals import Interval, has_heavy_tail, mean_interval
 from tabq.exact.grading import Grade
-from tabq.problems.problem import Chooser
 from tabq.randomness import derived_seed
 
 FEWEST_PAIRS = 8  # to win so many in a row by luck has a chance of 1 in 256
@@ -30,14 +30,17 @@ class Baseline(NamedTuple):
 
 def plain_rivals(own: Rollouts, grade: Grade) -> tuple[Grade, dict[str, Baseline], Rollouts]:
     """`grade` with random play and the best single action; those two; and the random episodes."""
-    aimless = own.rival(_fixed(own, None), trail=own.keeps_trail)
-    rivals = {"random": against(own, aimless, "random play")}
-    grade = replace(grade, random_value=rivals["random"].value)
+    aimless = own.rival(_Fixed(own, None), trail=own.keeps_trail)
+    field = {"random": (aimless, "random play")}
     if len(own.live.actions) <= MOST_RACED:
         label = own.live.actions[action := _best_fixed(own)]
-        fixed = against(own, own.rival(_fixed(own, action)), f"always choosing {label}")
+        field["best_fixed"] = own.rival(_Fixed(own, action)), f"always choosing {label}"
+    if own.copies:  # together they take half the calls
+        play([rival for rival, _ in field.values()], most=len(own))
+    rivals = {key: against(own, *each) for key, each in field.items()}
+    grade = replace(grade, random_value=rivals["random"].value)
+    if fixed := rivals.get("best_fixed"):
         grade = replace(grade, best_fixed_value=fixed.value, best_fixed_action=label)
-        rivals["best_fixed"] = fixed
     return grade, rivals, aimless
 
 
@@ -46,9 +49,9 @@ def against(own: Rollouts, rival: Rollouts, name: str, share: float = 1 / 8) -> 
     while True:
         with own.live.without_time_limit():
             while len(rival) < len(own) and (
-                len(rival) < FEWEST_PAIRS or rival.steps < share * own.budget
+                len(rival) < FEWEST_PAIRS or rival.effort < share * own.budget
             ):
-                rival.play()
+                play([rival], share * own.budget, most=len(own))
         ours, theirs = own.values[: len(rival)], rival.values
         gaps = ours - theirs
         gain = mean_interval(gaps)
@@ -71,27 +74,40 @@ def against(own: Rollouts, rival: Rollouts, name: str, share: float = 1 / 8) -> 
 def _best_fixed(own: Rollouts) -> int:
     """Successive halving (Karnin and others, 2013), on seeds that no comparison uses."""
     count, seed = len(own.live.actions), derived_seed(own.seed, "race")
-    field = {action: own.rival(_fixed(own, action), seed) for action in range(count)}
+    field = {action: own.rival(_Fixed(own, action), seed) for action in range(count)}
     each_round = own.budget / 4 / max(1, math.ceil(math.log2(count)))
     cap = max(SHORTEST_HEAT, own.budget // (8 * count))
     while len(field) > 1:
-        spent = 0
+        runners = list(field.values())
+        goal = sum(each.effort for each in runners) + each_round
         with own.live.without_time_limit():
-            while spent < each_round:
-                spent += sum(each.play(cap) for each in field.values())
+            while sum(each.effort for each in runners) < goal:
+                play(runners, goal / len(field), cap)
         ranked = sorted(field, key=lambda action: -field[action].values.mean())
-        field = {action: field[action] for action in ranked[: (len(field) + 1) // 2]}
+        # Many at a time, one round gives each action more steps than a finalist would have had.
+        kept = 1 if own.copies else (len(field) + 1) // 2
+        field = {action: field[action] for action in ranked[:kept]}
     return next(iter(field))
 
 
-def _fixed(own: Rollouts, action: int | None) -> Chooser:
+class _Fixed:
     """That action wherever it is allowed, and otherwise one at random."""
-    draw, every = random.Random(own.seed).random, range(len(own.live.actions))
 
-    def choose(_: object, mask: Bools | None) -> int:
-        if action is not None and (mask is None or mask[action]):
-            return action
-        options = every if mask is None else mask.nonzero()[0]
-        return int(options[int(draw() * len(options))])
+    def __init__(self, own: Rollouts, action: int | None) -> None:
+        self._action, self._draw = action, random.Random(own.seed).random
+        self._every = range(len(own.live.actions))
 
-    return choose
+    def __call__(self, _: object, mask: Bools | None) -> int:
+        if self._action is not None and (mask is None or mask[self._action]):
+            return self._action
+        options = self._every if mask is None else mask.nonzero()[0]
+        return int(options[int(self._draw() * len(options))])
+
+    def many(self, _: object, allowed: Bools, luck: Callable[[], Floats]) -> Ints:
+        action = self._action
+        if action is not None and allowed[:, action].all():
+            return np.full(len(allowed), action)
+        counts = allowed.sum(axis=1)
+        places = counts.cumsum() - counts + (luck() * counts).astype(np.int64)
+        drawn = np.flatnonzero(allowed)[places] % len(self._every)
+        return drawn if action is None else np.where(allowed[:, action], action, drawn)

@@ -11,14 +11,18 @@ from numpy.typing import NDArray
 from tabq.arrays import Bools, Floats
 from tabq.errors import TabqError
 from tabq.evaluation.baselines import Baseline, against, plain_rivals
+from tabq.evaluation.crowd import Crowd
 from tabq.evaluation.episodes import Rollouts
 from tabq.evaluation.intervals import Interval
-from tabq.evaluation.policy import Follower, Policy
+from tabq.evaluation.policy import OVERRULED, SILENT, Follower, Policy
 from tabq.exact.evaluation import mean_over, states_reached
 from tabq.exact.grading import Grade, Grader
 from tabq.exact.objectives import objective_of
 from tabq.problems.growing import saved_form
 from tabq.problems.mdp import MDP
+from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.sampled import SampledSimulator
 
 SMALL_BOUND = 0.01  # as a share of the yardstick
 
@@ -35,6 +39,7 @@ class Evaluation:
     rivals: dict[str, Baseline] = field(default_factory=dict)  # "random" and "best_fixed"
     no_interval: str = ""  # why, unless it is that the episodes were all alike
     no_bound: str = ""  # why a run's counts give no `regret_high`
+    slowed: str = ""  # why a simulator's episodes could not be played many at a time
     rarest: int = 0  # the counts would have shown a loss that comes once in so many steps
     trails: list[NDArray[np.void]] = field(default_factory=list, compare=False, repr=False)
 
@@ -100,23 +105,34 @@ def evaluation_of(
     if mdp := policy.problem.model:
         grader = (grader or Grader(mdp, gamma)) if is_graded else None
         return _exact(policy, mdp, gamma, baseline, grader)
-    follower = Follower(policy, seed)
-    own = Rollouts(policy.problem, follower, gamma, seed, keeps_trails).until_enough(effort, say)
-    found = Evaluation(
-        own.grade,
-        warnings=_lapses(follower, "policy"),
-        episodes=len(own),
-        cut_short=own.cut_short,
-        no_interval=own.no_interval,
-    )
-    if is_graded:
-        found.grade, found.rivals, aimless = plain_rivals(own, found.grade)
-        found.trails = [own.trail, aimless.trail] if keeps_trails else []
-    if baseline:
-        rival = Follower(baseline, seed)
-        found.baseline = against(own, own.rival(rival), baseline.name, share=1)
-        found.warnings += _lapses(rival, "baseline")
-    return found
+    slowed, problem = "", policy.problem
+
+    def estimated(copies: Copies | None) -> Evaluation:
+        follower = Crowd(policy, seed, copies) if copies else Follower(policy, seed)
+        own = Rollouts(problem, follower, gamma, seed, keeps_trails, copies=copies)
+        own.until_enough(effort, say)
+        found = Evaluation(
+            own.grade,
+            warnings=_lapses(follower, "policy"),
+            episodes=len(own),
+            cut_short=own.cut_short,
+            no_interval=own.no_interval,
+            slowed=slowed,
+        )
+        if baseline:
+            rival = Crowd(baseline, seed, copies) if copies else Follower(baseline, seed)
+            found.baseline = against(own, own.rival(rival), baseline.name, share=1)
+            found.warnings += _lapses(rival, "baseline")
+        if is_graded:
+            found.grade, found.rivals, aimless = plain_rivals(own, found.grade)
+            found.trails = [own.trail, aimless.trail] if keeps_trails else []
+        return found
+
+    try:
+        return estimated(problem.copies() if isinstance(problem, SampledSimulator) else None)
+    except OneAtATime as why:  # all begin again, so that they still share their luck
+        slowed = str(why)
+    return estimated(None)
 
 
 def _exact(
@@ -157,12 +173,12 @@ def _gaps(policy: Policy, silent: Bools, noun: str) -> list[str]:
 
 
 def _lapses(follower: Follower, noun: str) -> list[str]:
-    if follower.silent == (steps := follower.steps):
+    if follower.steps[SILENT] == (steps := sum(follower.steps)):
         name = follower.policy.problem.name
         raise TabqError(f"The {noun} has no action for any state that came up in {name}.")
     causes = (
-        (follower.silent, f"the {noun} had no row for the state. The first"),
-        (follower.overruled, f"the action mask overruled the {noun}. Its best"),
+        (follower.steps[SILENT], f"the {noun} had no row for the state. The first"),
+        (follower.steps[OVERRULED], f"the action mask overruled the {noun}. Its best"),
     )
     return [
         f"In {count:,} of {steps:,} steps ({count / steps:.1%}) {cause} allowed action was taken."

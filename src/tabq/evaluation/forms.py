@@ -58,7 +58,7 @@ def _policy_in(problem: Problem, given: Any) -> Policy:
     is_rows = isinstance(given, Path) or is_frame(given)
     if is_rows and (rows := listed_actions(given, problem.part_names or ["state"])):
         return _listed(problem, rows)
-    return table_policy(problem, given)
+    return replace(table_policy(problem, given), rows=problem.states)
 
 
 def _always(problem: Problem, action: int) -> Policy:
@@ -76,21 +76,25 @@ def _rule(problem: Problem, name: str, function: Callable[..., Any]) -> Policy:
     with suppress(TypeError, ValueError):  # a compiled function may not say
         counts_steps = "steps_left" in inspect.signature(function).parameters
 
-    def ask(state: Any, allowed: Bools | None) -> Chances:
+    def call(function: Callable[..., Any], state: Any) -> Any:
         more = {}
         if problem.horizon:
             more, state = {"steps_left": state[0]} if counts_steps else {}, state[1]
         fits = type(state) is tuple and len(state) == len(parts) > 1
+        return function(named(*state) if fits else state, **more)  # for `state.stock`
+
+    def ask(observation: Any, allowed: Bools | None) -> Chances:
+        state = observation[1] if problem.horizon else observation
         try:
-            choice = function(named(*state) if fits else state, **more)  # for `state.stock`
+            choice = call(function, observation)
         except Exception as error:
             raise failure(f"The rule, in state {state!r},", error) from error
-        return if_allowed(_chances_in(choice, actions, state), problem, state, allowed)
+        return if_allowed(chances_in(choice, actions, state), problem, state, allowed)
 
-    return Policy(problem, name, ask)
+    return Policy(problem, name, ask, rule=(function, call))
 
 
-def _chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
+def chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
     chances: dict[int, float] = {}
     for label, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
         if (action := actions.find(label)) is None and label is not None:
@@ -127,7 +131,7 @@ def _listed(problem: Problem, rows: Sequence[tuple[Any, Any]]) -> Policy:
     def look_up(state: Any) -> Any:
         return None if (row := index.find(problem.label_for(state))) is None else answers[row]
 
-    return _rule(problem, "your table", look_up)
+    return replace(_rule(problem, "your table", look_up), rule=None)
 
 
 def _holds_actions(problem: Problem, table: Mapping[Any, Any]) -> bool:
@@ -181,6 +185,8 @@ def _of_result(problem: Problem, result: Acting) -> Policy:
     is_direct = is_alike and not own.model and bool(own.horizon) == bool(problem.horizon)
     asking = result.chances if is_direct else ask
     policy = Policy(problem, "your saved policy", asking, None, table, True, first_choice)
+    if is_direct and not result.has_fallback:
+        policy.rows, policy.scores = own.states, result.scores
     if table and own is problem and (problem.model or problem.is_game):
         policy.choices = table.policy
     elif table and (problem.model or problem.is_game) and not own.is_regrouped:

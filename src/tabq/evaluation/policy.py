@@ -16,7 +16,10 @@ from tabq.problems.problem import Problem
 from tabq.randomness import derived_seed
 
 Chances = Mapping[int, float]  # by the action's index
+# From a row of numbers for each state, a row that ranks its actions. None if those do not fit.
+Scores = Callable[[Floats], Floats | None]
 ASKED_AGAIN = 1000  # times, to see that a rule draws no lots
+FOLLOWED, SILENT, OVERRULED = range(3)  # how a step of a policy can go
 
 
 class Tabulated(NamedTuple):
@@ -45,6 +48,10 @@ class Policy:
     warnings: tuple[str, ...] = ()
     as_given: Floats | None = None  # the user's own Q-values, before any were ruled out
     action: int | None = None  # if it is one action throughout
+    # These let it be followed in many states at once. See crowd.py.
+    rule: tuple[Any, Callable[[Any, Any], Any]] | None = None  # a function, and how it is called
+    rows: Any = None  # a table's states, if it acts alike throughout each bin or group of them
+    scores: Scores | None = None  # a network's
 
     def tabulated(self) -> Tabulated:
         allowed, choices = self.problem.allowed, self.choices
@@ -111,22 +118,25 @@ class Follower:
 
     def __init__(self, policy: Policy, seed: int) -> None:
         self.policy, self._rng = policy, np.random.default_rng(derived_seed(seed, "rule"))
-        self.steps = self.silent = self.overruled = 0
+        self.steps = [0, 0, 0]  # by how they went
 
     def __call__(self, observation: Any, mask: Bools | None) -> int:
+        chances, lapse = self.answer(observation, mask)
+        self.steps[lapse] += 1
+        return drawn(chances, self._rng)
+
+    def answer(self, observation: Any, mask: Bools | None) -> tuple[Chances, int]:
         policy = self.policy
-        self.steps += 1
         if mask is not None and policy.first_choice and 0 in mask.tobytes():  # quicker than `all`
             first = policy.first_choice(observation)
             if first is not None and not mask[first]:
-                self.overruled += 1
-                return next(iter(policy.ask(observation, mask)), int(mask.argmax()))
+                best = next(iter(policy.ask(observation, mask)), int(mask.argmax()))
+                return surely(best), OVERRULED
         if chances := policy.ask(observation, mask):
-            return drawn(chances, self._rng)
+            return chances, FOLLOWED
         if not policy.may_be_silent:
             raise policy.no_action(observation, mask)
-        self.silent += 1
-        return 0 if mask is None else int(mask.argmax())
+        return surely(0 if mask is None else int(mask.argmax())), SILENT
 
 
 class Acting:
@@ -150,6 +160,11 @@ class Acting:
     def chances(self, state: Any, allowed: Bools | None) -> Chances:
         """As `Policy.ask`, on its own problem."""
         raise NotImplementedError
+
+    @property
+    def scores(self) -> Scores | None:
+        """As `Policy.scores`."""
+        return None
 
 
 def surely(action: int | None) -> Chances:

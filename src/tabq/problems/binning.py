@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from tabq.arrays import Floats
 from tabq.errors import TabqError, number, whole_number
 from tabq.problems.spaces import (
     MISFIT,
@@ -49,6 +50,14 @@ def binned_states(
             lows, highs = leaf.pop("reals")
             leaf["bins"], counts = [lows, highs, counts[: len(lows)]], counts[len(lows) :]
     return States(layout)
+
+
+def bins_of(states: States, columns: Floats) -> list[Floats]:
+    """For many observations, each a column, the labels that `states` would give them."""
+    return [
+        np.floor((row - cut[0]) * (cut[2] / (cut[1] - cut[0]))).clip(0, cut[2] - 1) if cut else row
+        for row, cut in zip(columns, states.cuts, strict=True)
+    ]
 
 
 def measured_layout(

@@ -1,6 +1,10 @@
 """Stepping many copies of a simulator at once, with real draws."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import operator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +17,7 @@ from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import NotExact, OneAtATime
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
-from tabq.problems.simulators.tracing.batches import Batch, BatchCall, Ending
+from tabq.problems.simulators.tracing.batches import Batch, Batched, Ending, Memo
 from tabq.problems.simulators.tracing.paths import Call, Paths, step_paths
 from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, Shapes
 
@@ -30,20 +34,19 @@ class Copies:
 
     def __init__(self, simulator: Simulator, actions: Sequence[Hashable]) -> None:
         self.simulator, self.shapes = simulator, Shapes()
-        self._actions, self._places = (
-            Batch.of(actions, Shapes()),
-            {a: n for n, a in enumerate(actions)},
-        )
+        self.effort = 0  # what its calls cost apart from their size, as a number of plain calls
+        self._spent = Counter[Batched]()
+        self._actions = Batch.of(actions, Shapes())
+        self._places = {action: place for place, action in enumerate(actions)}
         self._surroundings = Reachable(simulator.step, simulator.actions, simulator.start)
-        self._step = step_paths(simulator, is_sampling=True)
-        self._start = Paths(
-            simulator.start, self._traced_start, lambda _, rng, __: simulator.first_state(rng), True
+        self._step, self._masks = Batched(step_paths(simulator, is_sampling=True)), Memo()
+        self._start = _batched(
+            simulator.start, self._traced_start, lambda _, rng, __: simulator.first_state(rng)
         )
-        self._offers = Paths(
+        self._offers = _batched(
             simulator.actions,
             lambda actions: lambda given, *_: tuple(distinct_actions(actions(*given))),
             lambda given, *_: tuple(simulator.actions_in(*given)),
-            True,
         )
 
     def starts(self, seed: int, lanes: Ints) -> Batch:
@@ -55,7 +58,7 @@ class Copies:
         reward, done = np.empty((2, states.size))
         for rows, _, outputs in endings:
             reward[rows], done[rows] = outputs[-3], outputs[-1]
-        if not (np.abs(reward).max() <= LARGEST_REWARD and ((done == 0) | (done == 1)).all()):
+        if not _largest(reward) <= LARGEST_REWARD or np.count_nonzero(done != (done == 1)):
             raise OneAtATime("a reward or an ending is not usable", place_of(self.simulator.step))
         after = [Ending(rows, result[0], outputs[:-3]) for rows, result, outputs in endings]
         return Stepped(self._gathered(after, states.size), reward, done == 1)
@@ -63,50 +66,71 @@ class Copies:
     def allowed(self, states: Batch) -> Bools:
         """Shape (copies, actions). It may be read-only."""
         if not callable(self.simulator.actions):
-            return np.broadcast_to(
-                self._mask(self.simulator.actions), (states.size, len(self._places))
-            )
+            return np.broadcast_to(self._listed, (states.size, len(self._places)))
+        if self._masks.is_full:
+            return self._offered(states)
+        key = [states.shapes, *states.numbers]
+        return self._masks.answers(key, lambda rows: self._offered(states.take(rows)))
+
+    def going_on(self, states: Batch, done: Bools) -> tuple[Bools, Batch, Bools]:
+        """Which episodes have ended, and of the others the states and their allowed actions."""
+        going = np.flatnonzero(~done)
+        states = states if len(going) == len(done) else states.take(going)
+        allowed = self.allowed(states) if len(going) else np.zeros((0, len(self._places)), bool)
+        if not callable(self.simulator.actions) or (acts := allowed.any(axis=1)).all():
+            return done, states, allowed
+        done = done.copy()
+        done[going[~acts]] = True
+        return done, states.take(np.flatnonzero(acts)), allowed[acts]
+
+    def too_many(self) -> OneAtATime:
+        """The reason to give when its calls have cost more than plain ones would."""
+        return max(self._spent, key=self._spent.__getitem__).paths.too_many()
+
+    def function(
+        self, function: Any, call: Callable[[Any, Any], Any] = operator.call
+    ) -> Callable[[Batch], Batch]:
+        """A user's function of a state, such as a rule, made into one of many states. For one
+        state it gives `call(function, state)`."""
+        surroundings, known = Reachable(function), Shapes()
+        batched = _batched(
+            function,
+            lambda twin: lambda given, *_: call(twin, *given),
+            lambda given, *_: call(function, *given),
+        )
+
+        def of_many(states: Batch) -> Batch:
+            endings = self._call(batched, [states], 0, np.arange(states.size), surroundings)
+            return self._gathered(endings, states.size, known)
+
+        return of_many
+
+    def _offered(self, states: Batch) -> Bools:
         endings = self._call(self._offers, [states], 0, np.arange(states.size))
         which = np.empty(states.size, np.intp)
         for number, ending in enumerate(endings):
             which[ending.rows] = number
         return np.array([self._mask(ending.result) for ending in endings]).take(which, axis=0)
 
-    def function(self, function: Callable[[Any], Any]) -> Callable[[Batch], Batch]:
-        """A user's function of a state, such as a rule, made into one of many states."""
-        surroundings, known = Reachable(function), Shapes()
-        paths = Paths(
-            function,
-            lambda twin: lambda given, *_: twin(*given),
-            lambda given, *_: function(*given),
-            True,
-        )
-
-        def of_many(states: Batch) -> Batch:
-            endings = self._call(paths, [states], 0, np.arange(states.size), surroundings)
-            return self._gathered(endings, states.size, known)
-
-        return of_many
+    @cached_property
+    def _listed(self) -> Bools:
+        return self._mask(self.simulator.actions_in(None))
 
     def _call(
         self,
-        paths: Paths,
+        batched: Batched,
         batches: Sequence[Batch],
         seed: int,
         lanes: Ints,
         surroundings: Reachable | None = None,
     ) -> list[Ending]:
-        """A trace would take hidden state, or draws from another generator, for constants."""
-        surroundings, effort = surroundings or self._surroundings, paths.effort
-        try:
-            with surroundings.listening():
-                endings = list(
-                    BatchCall(paths, batches, Luck(seed, int(lanes.max()) + 1), lanes).endings()
-                )
-            if paths.effort > effort:
+        surroundings, traced = surroundings or self._surroundings, batched.paths.effort
+        with watching(surroundings):
+            endings = list(batched.endings(batches, Luck(seed, int(_largest(lanes)) + 1), lanes))
+            if batched.paths.effort > traced:
                 surroundings.check()
-        except NotExact as why:
-            raise OneAtATime(why.cause, why.place) from None
+        self.effort += batched.effort
+        self._spent[batched] += batched.effort
         return endings
 
     def _gathered(self, endings: list[Ending], count: int, known: Shapes | None = None) -> Batch:
@@ -116,7 +140,7 @@ class Copies:
             shapes[rows] = known.number(example)
             for column, output in zip(numbers, outputs, strict=False):
                 column[rows] = output
-        if not -LARGEST_WHOLE < numbers.min(initial=0) <= numbers.max(initial=0) < LARGEST_WHOLE:
+        if numbers.size and not _largest(numbers) < LARGEST_WHOLE:
             raise OneAtATime("a number in its state is huge, or is no number")
         return Batch(known, shapes, numbers)
 
@@ -132,3 +156,22 @@ class Copies:
         if callable(start) and self.simulator.start_takes_rng:
             return lambda _, rng, __: start(rng)
         return lambda _, rng, __: self.simulator.first_state(rng)
+
+
+@contextmanager
+def watching(surroundings: Reachable) -> Iterator[None]:
+    """A trace or a memo would take hidden state, or another generator's draws, for constants."""
+    try:
+        with surroundings.listening():
+            yield
+    except NotExact as why:
+        raise OneAtATime(why.cause, why.place) from None
+
+
+def _largest(numbers: Floats | Ints) -> float:
+    """In size, or NaN. On few numbers, this takes a third as long as `max` does."""
+    return float(max(numbers.item(numbers.argmax()), -numbers.item(numbers.argmin())))
+
+
+def _batched(function: object, traced: Callable[[Any], Call], plain: Call) -> Batched:
+    return Batched(Paths(function, traced, plain, is_sampling=True))

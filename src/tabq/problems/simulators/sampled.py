@@ -19,6 +19,7 @@ from tabq.problems.parts import NamedLabels, is_number, numbers_in, parts_of, pl
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.building.growth import refuse_endless_growth
 from tabq.problems.simulators.building.model import exact_model
+from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.draws.branches import Branches
 from tabq.problems.simulators.draws.generator import stand_in
 from tabq.problems.simulators.reasons import HiddenState, NotExact
@@ -143,6 +144,10 @@ class SampledSimulator(LiveEnv):
 
     def allowed_in(self, observation: Any) -> Bools | None:
         return self._env.mask_in(observation[1] if self.horizon else observation)
+
+    def copies(self) -> Copies | None:
+        """To step many at once, unless it has hidden state."""
+        return Copies(self._env.simulator, self.actions) if self._env.is_markov else None
 
     def with_order_of(self, saved: Sequence[Hashable]) -> Self:
         """With its actions in the order of a saved run's, if they are the same ones."""

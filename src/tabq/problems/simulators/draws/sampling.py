@@ -1,6 +1,7 @@
 """Real draws for many copies of a simulator, from the laws that the stand-in generator names."""
 
-import zlib
+import hashlib
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
@@ -78,7 +79,20 @@ class Luck:
         return self._made[key]
 
     def _generator(self, purpose: object) -> np.random.Generator:
-        return np.random.default_rng([self._seed, zlib.crc32(repr(purpose).encode())])
+        """For one use. To make a new one would take longer than most draws do."""
+        start = hashlib.blake2b(repr((self._seed, purpose)).encode(), digest_size=16).digest()
+        _SPARE.state["state"]["state"] = int.from_bytes(start)
+        _SPARE.generator.bit_generator.state = _SPARE.state
+        return _SPARE.generator
+
+
+class _Spare(threading.local):
+    def __init__(self) -> None:
+        self.generator = np.random.default_rng(0)
+        self.state: Any = self.generator.bit_generator.state
+
+
+_SPARE = _Spare()
 
 
 @lru_cache(maxsize=MOST_TABLES)

@@ -1,16 +1,19 @@
 """Many labels as columns, and a traced function run on them with real draws."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Floats, Ints
 from tabq.problems.simulators.draws.sampling import Luck
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.source import place_of
 from tabq.problems.simulators.tracing.columns import ON_COLUMNS, computed
-from tabq.problems.simulators.tracing.numbering import groups
+from tabq.problems.simulators.tracing.numbering import Numbering, groups, keys_of
 from tabq.problems.simulators.tracing.paths import Path, Paths
 from tabq.problems.simulators.tracing.shapes import (
     Shapes,
@@ -25,6 +28,8 @@ from tabq.problems.simulators.tracing.traced import Role
 
 MOST_TRACING = 300_000  # in all, as a number of plain calls
 FEW_COPIES = 4096  # so many plain calls take a time that nobody notices
+CONFIRMED = 32  # a path is held against the function itself so many times, and then once in so many
+MOST_REMEMBERED = 50_000  # rows; beyond that, they seldom come again
 
 Rows = Ints | slice
 
@@ -48,15 +53,22 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.shapes)
 
-    def take(self, places: Ints) -> "Batch":
-        return Batch(self.known, self.shapes[places], self.numbers.take(places, axis=1))
+    @staticmethod
+    def joined(batches: Sequence["Batch"]) -> "Batch":
+        shapes, first = np.concatenate([each.shapes for each in batches]), 0
+        numbers = np.zeros((max(len(each.numbers) for each in batches), len(shapes)))
+        for each in batches:
+            numbers[: len(each.numbers), first : (first := first + each.size)] = each.numbers
+        return Batch(batches[0].known, shapes, numbers)
 
-    def then(self, other: "Batch") -> "Batch":
-        """These labels, and after them the other's."""
-        numbers = np.zeros((max(len(self.numbers), len(other.numbers)), self.size + other.size))
-        numbers[: len(self.numbers), : self.size] = self.numbers
-        numbers[: len(other.numbers), self.size :] = other.numbers
-        return Batch(self.known, np.r_[self.shapes, other.shapes], numbers)
+    def take(self, rows: Rows) -> "Batch":
+        numbers = self.numbers[:, rows] if isinstance(rows, slice) else self.numbers.take(rows, 1)
+        return Batch(self.known, self.shapes[rows], numbers)
+
+    def after(self, number: int) -> "Batch":
+        """Each label as the pair (number, label)."""
+        numbers = np.concatenate([np.full((1, self.size), float(number)), self.numbers])
+        return Batch(_paired(self.known, len(self.known.examples)), self.shapes, numbers)
 
     def label(self, row: int) -> Any:
         example, numbers = self.known.examples[self.shapes[row]], self.numbers[:, row].tolist()
@@ -80,6 +92,32 @@ class Batch(NamedTuple):
         """Of labels that share a shape."""
         width = self.known.widths[self.shapes[rows][0]]
         return [column[rows] for column in self.numbers[:width]]
+
+
+@lru_cache(maxsize=1)
+def _paired(known: Shapes, count: int) -> Shapes:
+    pairs = Shapes()
+    for example in known.examples[:count]:
+        pairs.number((1, example))
+    return pairs
+
+
+class Memo:
+    """What a function gave for rows of numbers, so that it is asked once for each."""
+
+    def __init__(self) -> None:
+        self._numbering, self._answers = Numbering(), list[NDArray[Any]]()
+
+    @property
+    def is_full(self) -> bool:
+        return self._numbering.count > MOST_REMEMBERED
+
+    def answers(self, key: Sequence[Any], ask: Callable[[Ints], NDArray[Any]]) -> NDArray[Any]:
+        """`key` has the rows as columns. `ask` is given the places of those that are new."""
+        numbers, firsts = self._numbering.add(keys_of(enumerate(key), len(key[0])))
+        if len(firsts):
+            self._answers = [np.concatenate([*self._answers, ask(firsts)])]
+        return self._answers[0].take(numbers, axis=0)
 
 
 class Ending(NamedTuple):
@@ -106,57 +144,64 @@ class _Columns(dict[int, Any]):
         return _Columns(places if isinstance(self.rows, slice) else self.rows[places], self, places)
 
 
-class BatchCall:
-    """One call of a function for every copy. Its arguments are a label from each batch."""
+class Batched:
+    """A function, called for every copy at once. Its arguments are a label from each batch."""
 
-    def __init__(self, paths: Paths, batches: Sequence[Batch], luck: Luck, lanes: Ints) -> None:
-        self._paths, self._batches, self._luck, self._lanes = paths, batches, luck, lanes
-        self._effort = 0
+    def __init__(self, paths: Paths) -> None:
+        self.paths, self._roots, self._uses = paths, dict[Hashable, Path](), Counter[Path]()
+        self.effort = 0  # of the last call, as a number of plain calls that would take as long
 
-    def endings(self) -> Iterator[Ending]:
+    def endings(self, batches: Sequence[Batch], luck: Luck, lanes: Ints) -> Iterator[Ending]:
         """Raises OneAtATime if that is all that the function allows, or would be quicker."""
-        shapes = np.zeros(1, np.int64)
-        for batch in self._batches:
+        self._batches, self._luck, self._lanes, self.effort = batches, luck, lanes, 0
+        shapes: Any = None
+        for batch in batches:
             if (count := len(batch.known.examples)) > 1:
-                shapes = shapes * count + batch.shapes
+                shapes = batch.shapes + np.int64(count) * (0 if shapes is None else shapes)
         waiting = []
-        for rows in [slice(None)] if shapes.min() == shapes.max() else groups(shapes):
+        for rows in [slice(None)] if shapes is None else groups(shapes):
             columns = _Columns(rows)
-            columns.update(enumerate(c for batch in self._batches for c in batch.columns(rows)))
-            waiting.append((self._paths.first(self._arguments(columns)), columns))
-            self._spend(0)
+            columns.update(enumerate(c for batch in batches for c in batch.columns(rows)))
+            kind = tuple((batch.known, batch.shapes[rows][0]) for batch in batches)
+            if kind not in self._roots:
+                self._roots[kind] = self.paths.first(self._arguments(columns))
+                self._spend(10)
+            waiting.append((self._roots[kind], columns))
         while waiting:
             path, columns = waiting.pop()
             self._spend(10 + len(path.operations) - path.since)
             if (left := self._follow(path, columns, waiting)) is not None:
                 outputs = [left[at] for at in path.outputs]
-                if not waiting:  # one copy a call, against the function itself
+                self._uses[path] += 1
+                if self._uses[path] < CONFIRMED or self._uses[path] % CONFIRMED == 0:
                     first = [each[0] if type(each) is np.ndarray else each for each in outputs]
                     picks = self._picks(path, len(path.operations), left)
-                    self._paths.confirm(path, self._arguments(left), picks, first)
+                    self.paths.confirm(path, self._arguments(left), picks, first)
                 yield Ending(left.rows, path.result, outputs)
 
     def _follow(
         self, path: Path, columns: _Columns, waiting: list[tuple[Path, _Columns]]
     ) -> _Columns | None:
         """The copies that keep to the path. Others are added to those `waiting`."""
-        operations = path.operations
+        operations, given = path.operations, (Role.INPUT, Role.CONSTANT)
         for at in range(path.since + 1, len(operations)):
             role, function, places, value = operations[at]
-            if role in (Role.INPUT, Role.CONSTANT):
+            if role in given:
                 columns.setdefault(at, value)
                 continue
             arguments = [columns[each] for each in places]
-            if role is Role.DRAW:
-                columns[at] = self._drawn(path, at, arguments, columns)
-                continue
-            if role is Role.GUARD:
-                leaving = (column := arguments[0]) != value
-            else:
+            if role is Role.COMPUTE:
                 examples = [operations[each].value for each in places]
                 column = columns[at] = computed(operations[at], arguments, examples, nearly=True)
-                leaving = np.False_ if function in ON_COLUMNS else np.isnan(column)
-            if leaving.any():
+                if function in ON_COLUMNS:  # none of those fails
+                    continue
+                leaving = np.isnan(column)
+            elif role is Role.GUARD:
+                leaving = (column := arguments[0]) != value
+            else:
+                columns[at] = self._drawn(path, at, arguments, columns)
+                continue
+            if np.count_nonzero(leaving):
                 others = np.flatnonzero(leaving)
                 for rows in groups(column[others]):
                     part, other = columns.part(others[rows]), float(column[others[rows[0]]])
@@ -167,18 +212,18 @@ class BatchCall:
         return columns
 
     def _drawn(self, path: Path, at: int, parameters: list[Any], columns: _Columns) -> Floats:
-        turn = sum(each.role is Role.DRAW for each in path.operations[:at])
+        turn = [each.role for each in path.operations[:at]].count(Role.DRAW)
         name, lanes = path.operations[at].function, self._lanes[columns.rows]
         try:
             return self._luck.draw(turn, name, parameters, lanes).astype(float, copy=False)
         except ValueError:  # plain calls will show the error, with its line
-            raise OneAtATime(f"rng.{name} fails", place_of(self._paths.function)) from None
+            raise OneAtATime(f"rng.{name} fails", place_of(self.paths.function)) from None
 
     def _fork(self, path: Path, guard: int, value: float, columns: _Columns) -> Path:
         if (guard, value) not in path.forks:
             picks = self._picks(path, guard, columns)
-            self._paths.fork(path, guard, value, self._arguments(columns), picks)
-            self._spend(0)
+            self.paths.fork(path, guard, value, self._arguments(columns), picks)
+            self._spend(10)
         return path.forks[guard, value]
 
     def _picks(self, path: Path, end: int, columns: _Columns) -> list[float]:
@@ -190,7 +235,7 @@ class BatchCall:
         return tuple(batch.label(row) for batch in self._batches)
 
     def _spend(self, effort: int) -> None:
-        self._effort += effort
-        is_slower = self._effort > max(len(self._lanes), FEW_COPIES)
-        if is_slower or self._paths.effort > MOST_TRACING:
-            raise self._paths.too_many()
+        self.effort += effort
+        is_slower = self.effort > max(len(self._lanes), FEW_COPIES)
+        if is_slower or self.paths.effort > MOST_TRACING:
+            raise self.paths.too_many()

@@ -1,0 +1,130 @@
+"""Episodes of a simulator, played side by side: one call takes a step in each of them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.errors import TabqError
+from tabq.learning.tabular.learner import NONE
+from tabq.problems.problem import Problem, episodes_end
+from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.draws.sampling import Luck
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.tracing.batches import Batch
+from tabq.randomness import derived_seed
+
+LANES = 16_384  # an episode's luck follows from its number: so many share a seed, each in its lane
+SPEED_UP = 50  # so many copies' steps count as one that is taken alone
+# In plain calls: what a step of a wave may cost before they would be the quicker way, and how much
+# more than that a whole wave may.
+DEAREST_STEP, PATIENCE = 200, 50_000
+FEWEST_TRAILED = 8  # episodes
+
+
+class Actor(Protocol):
+    """Chooses actions in many states, where `luck()` is a uniform draw for each."""
+
+    def many(self, observations: Batch, allowed: Bools, luck: Callable[[], Floats], /) -> Ints: ...
+
+
+class FirstSteps:
+    """The steps of a wave's first episodes: as many of those as there is `room` for."""
+
+    def __init__(self, live: Problem, room: int) -> None:
+        self._live, self._room, self._episodes = live, room, LANES
+        self._steps: list[tuple[Any, ...]] = []
+        self._size = 0
+
+    def add(
+        self, episodes: Ints, age: int, first: int, before: Batch, after: Batch, *more: Any
+    ) -> None:
+        """`episodes` are those still going, which are at the places from `first` in the rest."""
+        while self._size > self._room and self._episodes > FEWEST_TRAILED:
+            self._episodes, self._size = self._episodes // 2, self._size // 2
+        rows = np.arange(first, first + episodes.searchsorted(self._episodes))
+        own = (episodes[: len(rows)].copy(), np.full(len(rows), age), *(it[rows] for it in more))
+        self._steps.append((before.take(rows), after.take(rows), *own))
+        self._size += len(rows)
+
+    def records(self) -> list[tuple[Any, ...]]:
+        """As TRAIL lists them."""
+        before, after, *columns = zip(*self._steps, strict=True)
+        episode, age, action, reward, ended = map(np.concatenate, columns)
+        order = episode.argsort(kind="stable")[: (episode < self._episodes).sum()]
+        age, action, reward, ended = (it[order] for it in (age, action, reward, ended))
+        rows, going = np.full((2, len(order)), NONE), np.flatnonzero(~ended)
+        rows[0] = self._rows(Batch.joined(before).take(order), age)
+        rows[1, going] = self._rows(Batch.joined(after).take(order[going]), age[going] + 1)
+        columns = [it.tolist() for it in (age, rows[0], action, rows[1], reward, ended)]
+        return list(zip(*columns, strict=True))
+
+    def _rows(self, states: Batch, ages: Ints) -> list[int]:
+        seen: Any = states.labels()
+        if self._live.horizon:
+            seen = zip((self._live.horizon - ages).tolist(), seen, strict=True)
+        return [NONE if row is None else row for row in map(self._live.find_state, seen)]
+
+
+def wave(
+    live: Problem,
+    copies: Copies,
+    seed: int,
+    numbers: range,
+    actors: Sequence[tuple[Actor, FirstSteps | None]],
+    weights: Floats,
+) -> tuple[Floats, float]:
+    """Each actor plays the episodes with these `numbers`, or the first few of them, for as many
+    steps as `weights` has rows. Raises OneAtATime if they cannot go together.
+
+    Returns, by actor and episode: its steps, whether it ended, and its rewards added up by each
+    column of `weights`. And the effort, in steps that are taken alone.
+    """
+    seed, first = derived_seed(seed, f"wave {numbers[0] // LANES}") << 32, numbers[0] % LANES
+    count, before, steps = min(len(numbers), LANES - first), copies.effort, 0
+    lanes = np.tile(np.arange(first, first + count), len(actors))
+    going, sums = np.arange(len(lanes)), np.zeros((2 + weights.shape[1], len(lanes)))
+    sums[0], bounds = len(weights), count * np.arange(len(actors) + 1)
+    states = copies.starts(seed, lanes)
+    if not (allowed := copies.allowed(states)).any(axis=1).all():
+        raise OneAtATime("some of its starts have no actions")
+    for age, shares in enumerate(weights):
+        seen = states.after(live.horizon - age) if live.horizon else states
+        luck = partial(Luck(seed + age + 1, first + count).draw, -1, "random", ())
+        parts = [slice(*ends) for ends in pairwise(going.searchsorted(bounds).tolist())]
+        actions = np.empty(len(going), np.int64)
+        for (actor, _), rows in zip(actors, parts, strict=True):
+            if rows.stop > rows.start:
+                actions[rows] = actor.many(
+                    seen.take(rows), allowed[rows], partial(luck, lanes[rows])
+                )
+        try:
+            after, reward, ended = copies.step(states, actions, seed + age + 1, lanes)
+            ended, onward, allowed = copies.going_on(after, ended | (age + 1 == live.horizon))
+        except TabqError:
+            if age < (live.time_limit or len(weights)):
+                raise
+            raise OneAtATime("it fails after its time limit") from None
+        reward = -reward if live.costs else reward
+        where = going if len(going) < sums.shape[1] else slice(None)
+        for column in shares.nonzero()[0]:
+            sums[2 + column][where] += shares[column] * reward
+        for (_, trail), rows, start in zip(actors, parts, bounds, strict=False):
+            if trail:
+                trail.add(
+                    going[rows] - start, age, rows.start, states, after, actions, reward, ended
+                )
+        states, steps = onward, steps + len(going)
+        if states.size < len(going):
+            if live.average:
+                raise episodes_end(live.name)
+            sums[0, going[ended]], sums[1, going[ended]] = age + 1, True
+            going, lanes = going[~ended], lanes[~ended]
+        if not len(going):
+            break
+        if copies.effort - before > PATIENCE + DEAREST_STEP * age + steps / SPEED_UP:
+            raise copies.too_many()
+    return sums.T.reshape(len(actors), count, -1), copies.effort - before + steps / SPEED_UP
