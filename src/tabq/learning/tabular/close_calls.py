@@ -11,8 +11,6 @@ from tabq.learning.tabular.learner import Learner
 from tabq.learning.transition import Discounting
 
 STANDARD_ERRORS = 1.5  # either side of a value: two that overlap are a close call
-# The whole table is to be right, so a state that no episode meets counts for this much of the mean.
-OFF_THE_ROUTE = 0.1
 
 
 def close_calls(learner: Learner, episode_visits: Ints) -> Floats:
@@ -27,7 +25,8 @@ def close_calls(learner: Learner, episode_visits: Ints) -> Floats:
     margin = STANDARD_ERRORS * deviation / np.sqrt(np.maximum(learner.visits, 1))
     is_close = q + margin >= (q - margin).max(axis=1, keepdims=True)
     is_close &= is_close.sum(axis=1, keepdims=True) > 1
-    importance = episode_visits + OFF_THE_ROUTE * episode_visits.mean()
+    # A run stops once both its value and its whole table are right, so the two weigh the same.
+    importance = episode_visits + episode_visits.mean()
     shares: Floats = is_close * (importance[:, np.newaxis] * deviation) ** (2 / 3)
     return shares / float(shares.sum() or 1)
 

@@ -16,7 +16,9 @@ from tabq.learning.tabular.learner import NONE, Learner, gain_in
 from tabq.learning.tabular.own_code import kernel_for
 from tabq.learning.task import LARGEST_GAMMA
 
-UNSEEN = 15  # times the default bonus, this is the range of rewards: all that an outcome can hide
+# An outcome that n tries have not shown has a chance of about 1 / n (Laplace's rule), and may pay
+# the whole range of rewards. That range is this many times the default bonus.
+UNSEEN = 15
 SETTLED = 1e-9  # of a state's worth: a sweep that changes none by more is the last
 FEWEST_TO_LEAP = 20  # sweeps, to measure a rate by
 

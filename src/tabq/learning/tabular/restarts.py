@@ -29,7 +29,9 @@ TOUR = np.dtype(
 NO_UPDATE = Update(NONE, NONE, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 # Short tours find the states soon. Long ones are quicker, as a pair stays in the processor's cache.
 FIRST_QUOTA, LARGEST_QUOTA = 4, 128
-TRIES_BEFORE_JUDGING = 500  # for each pair, after which a standard error means something
+# A standard error knows only the outcomes that have shown. So many tries of each pair show one with
+# a chance of 1 in 100 over 99 times in 100. Judging sooner costs a short run a quarter more time.
+TRIES_BEFORE_JUDGING = 500
 EXTRA = 3  # tries for the close calls, to each one that is shared out evenly
 
 
