@@ -1,6 +1,7 @@
 import compileall
 import contextlib
 import gc
+import os
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from hypothesis import HealthCheck, settings
 import tabq
 from tabq.cli.main import run_command
 
+# The tests run side by side, so a library's threads would only spin while they wait for a core.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -63,12 +66,20 @@ def command(tmp_path, capsys):
 
 
 @pytest.fixture
-def evaluation_steps(monkeypatch):
+def evaluation_steps():
     """Cuts the steps spent on evaluation episodes, for tests that need no narrow interval."""
 
     def limit(steps, episodes=30):
-        monkeypatch.setattr("tabq.evaluation.episodes.STEP_BUDGET", steps)
-        monkeypatch.setattr("tabq.evaluation.episodes.LOPSIDED_BUDGET", steps)
-        monkeypatch.setattr("tabq.evaluation.episodes.FEWEST_EPISODES", episodes)
+        patch.setattr("tabq.evaluation.episodes.STEP_BUDGET", steps)
+        patch.setattr("tabq.evaluation.episodes.LOPSIDED_BUDGET", steps)
+        patch.setattr("tabq.evaluation.episodes.FEWEST_EPISODES", episodes)
+        return patch
 
-    return limit
+    with pytest.MonkeyPatch.context() as patch:
+        yield limit
+
+
+@pytest.fixture
+def brief_evaluation(evaluation_steps):
+    """For tests that are not about an estimate. A full one takes seconds after each live run."""
+    evaluation_steps(300)

@@ -19,7 +19,7 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples_run(page, command, tmp_path, monkeypatch):
+def test_examples_run(page, command, tmp_path, monkeypatch, evaluation_steps):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
@@ -28,9 +28,11 @@ def test_examples_run(page, command, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
+            brief = evaluation_steps(300, episodes=3)  # a command's figures are not checked
             for line in code.replace("\\\n", " ").splitlines():
                 if line.startswith("tabq "):
                     command(*shlex.split(line, comments=True)[1:])
+            brief.undo()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

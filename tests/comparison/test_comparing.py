@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from scipy import stats
@@ -38,8 +39,10 @@ def test_each_run_equals_the_same_train_run(workers):
 
 
 def test_so_does_a_live_one_with_tuples_for_observations():
-    (row,) = tabq.compare("Blackjack-v1", seeds=1, seed=3, steps=300, workers=1).rows()
-    assert row["value"] == tabq.train("Blackjack-v1", seed=3, steps=300).grade.value
+    space = gym.spaces.Tuple([gym.spaces.Discrete(2)] * 2)
+    env = gym.wrappers.TransformObservation(Walkway(), lambda cell: divmod(cell - 10, 2), space)
+    (row,) = tabq.compare(env, seeds=1, seed=3, steps=300, workers=1).rows()
+    assert row["value"] == tabq.train(env, seed=3, steps=300).grade.value
 
 
 def test_a_setting_is_swept_only_where_it_applies():
@@ -115,7 +118,7 @@ def test_rows_are_reused_after_a_comment_and_never_after_a_change(tmp_path):
     path, out = tmp_path / "bet.py", tmp_path / "runs.csv"
     path.write_text(
         "start, actions, exact = 0, [1, 2], False\n"
-        "def step(s, a, rng): return 0, a * rng.normal(), True"
+        "def step(s, a, rng): return s + 1, a * rng.normal(), s == 9"
     )
     settings = {"seeds": 1, "steps": 50, "workers": 1, "out": out}
     tabq.compare(path, **settings)

@@ -133,8 +133,9 @@ def few_episodes(evaluation_steps):
 
 @pytest.mark.parametrize("verb", [by_evaluate, by_grade, as_baseline, by_log])
 @pytest.mark.parametrize("kind", PROBLEMS)
-def test_every_form_has_its_value_in_every_verb(forms, kind, verb, tmp_path):
+def test_every_form_has_its_value_in_every_verb(forms, kind, verb, tmp_path, evaluation_steps):
     for name, (policy, form) in forms.items():
+        evaluation_steps(4000 if policy == "toss" else 100)  # the others' episodes are all alike
         problem, options = PROBLEMS[kind]()
         value = verb(problem, form, options | {"gamma": GAMMA}, tmp_path)
         is_sampled = policy == "toss" and (verb is by_log or kind in ("sampled", "environment"))
@@ -142,9 +143,10 @@ def test_every_form_has_its_value_in_every_verb(forms, kind, verb, tmp_path):
 
 
 @pytest.mark.parametrize("kind", PROBLEMS)
-def test_every_form_is_a_fallback(forms, kind, tmp_path):
+def test_every_form_is_a_fallback(forms, kind, tmp_path, evaluation_steps):
     rest = {"plan": (3, 1), "leap": (3, 3), "toss": (2 + GAMMA * 2 / 2, 2)}  # from rungs 1 and 0
     for name, (policy, form) in forms.items():
+        evaluation_steps(4000 if policy == "toss" else 100)
         problem, options = PROBLEMS[kind]()
         first, value = as_fallback(problem, form, options | {"gamma": GAMMA}, tmp_path)
         is_sampled = policy == "toss" and kind in ("sampled", "environment")

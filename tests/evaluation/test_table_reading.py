@@ -86,6 +86,7 @@ def test_a_table_that_does_not_fit_is_refused(tmp_path, text, message):
         tabq.grade("corridor", tmp_path / "q.csv")
 
 
+@pytest.mark.usefixtures("brief_evaluation")
 def test_a_binned_run_is_graded_under_its_own_bins(tmp_path):
     run = tabq.train("CartPole-v1", bins="1,1,3,3", steps=200, out=tmp_path / "run.npz")
     graded = tabq.grade("CartPole-v1", tmp_path / "run.npz")

@@ -11,6 +11,7 @@ from tabq import TabqError
 from tabq.problems.binning import binned_states
 from tabq.problems.sources import open_problem
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
 PLANE = spaces.Box(np.array([0, -1], "f4"), np.array([10, 1], "f4"))
 
 

@@ -10,6 +10,8 @@ from gymnasium import spaces
 import tabq
 from tabq import TabqError
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
+
 
 class Ring(gym.Env):
     """700 places, in a space that is as large as `size` says."""

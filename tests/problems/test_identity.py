@@ -13,6 +13,7 @@ from tabq import TabqError
 from tabq.problems.identity import is_unchanged
 from tabq.problems.sources import open_problem
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
 SALE = """
 start, actions, gamma, exact = 5, [60, 90, 120], 0.9, False
 def step(seats, price, rng):

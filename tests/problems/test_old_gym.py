@@ -11,6 +11,8 @@ from tabq import TabqError
 from tabq.problems.old_gym import as_gymnasium
 from tabq.problems.sources import open_problem
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
+
 
 class FourValues:
     """Two steps to the right earn 1, so it is worth 0.9 at gamma 0.9."""

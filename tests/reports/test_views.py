@@ -16,6 +16,7 @@ from tabq.reports.figures.plots import log_axis
 from tabq.reports.report import figure, percent
 from tabq.results.result import Result
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
 HOSTILE = "[red]<script>$\\frac$\x1b[2J"
 
 

@@ -13,6 +13,7 @@ from small_problems import Walkway
 import tabq
 from tabq import TabqError
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 

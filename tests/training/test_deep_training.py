@@ -3,6 +3,7 @@
 import json
 import pickle
 import signal
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -174,8 +175,10 @@ def test_an_episode_budget_and_the_curve():
     assert "untrained" in run.warnings[0]
 
 
-def test_pytorch_is_left_as_it_was():
-    threads, state = torch.get_num_threads(), torch.get_rng_state()
+def test_pytorch_is_left_as_it_was(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads := 2)
+    state = torch.get_rng_state()
     with torch.no_grad():
         assert tabq.train("corridor", steps=60, **QUICK).training.updates == 6
     assert torch.get_num_threads() == threads

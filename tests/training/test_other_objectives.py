@@ -92,7 +92,8 @@ def sampled(mdp):
         (lambda: gym.wrappers.TransformReward(OFFERS.to_env(), float), {}),
     ],
 )
-def test_a_live_problem_is_learned_to_a_horizon(make, options, tmp_path):
+def test_a_live_problem_is_learned_to_a_horizon(make, options, tmp_path, evaluation_steps):
+    evaluation_steps(12_000)  # for a standard error under a third of the margin
     files = [tmp_path / "run.npz", tmp_path / "q.csv"]
     run = tabq.train(make(), horizon=4, steps=10_000, out=files, **options)
     assert run.grade.value == pytest.approx(2.96, abs=0.06) and not run.grade.exact
@@ -103,8 +104,8 @@ def test_a_live_problem_is_learned_to_a_horizon(make, options, tmp_path):
     assert graded.value == pytest.approx(2.96, abs=0.06)
 
 
-def test_a_live_problem_is_learned_for_its_average(monkeypatch):
-    monkeypatch.setattr("tabq.evaluation.episodes.LONGEST_EPISODE", 500)
+def test_a_live_problem_is_learned_for_its_average(evaluation_steps):
+    evaluation_steps(5000, episodes=4)
     run = tabq.train(sampled(ROUND_TRIP), average=True, steps=20_000)
     assert run.act(0) == 1 and run.grade.value == pytest.approx(1.2, abs=0.03)
     staying = tabq.grade(sampled(ROUND_TRIP), {0: {0: 1, 1: 0}}, gamma=0.5)

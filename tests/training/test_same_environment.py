@@ -117,6 +117,7 @@ def closings(monkeypatch):
     return counts
 
 
+@pytest.mark.usefixtures("brief_evaluation")
 def test_only_the_environments_that_tabq_made_are_closed(closings, tmp_path):
     run = tabq.train("Closing-v0", steps=10)
     tabq.train("Closing-v0", resume=run, steps=10)

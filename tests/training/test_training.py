@@ -11,6 +11,8 @@ import tabq
 from tabq import TabqError
 from tabq.settings.learning import RULES
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
+
 
 @pytest.mark.parametrize(
     "name",

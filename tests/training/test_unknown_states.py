@@ -6,6 +6,7 @@ import pytest
 import tabq
 from tabq import Simulator, TabqError
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
 RARE = 1e-6
 
 

@@ -6,6 +6,8 @@ import tabq
 from tabq import TabqError
 from tabq.learning.approximate.settings import settle
 
+pytestmark = pytest.mark.usefixtures("brief_evaluation")
+
 
 def test_text_from_the_command_line_is_read():
     settings = settle({"double": "False", "hidden": "64, 32", "buffer_size": "1e4", "seed": None})

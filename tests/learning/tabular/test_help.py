@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from small_problems import mdp_of
 
 import tabq
 from tabq import MDP, Grid, TabqError
@@ -139,12 +140,15 @@ def test_a_resumed_run_keeps_its_help():
 
 
 def test_a_function_is_replayed_as_it_is_written():
-    def table(**settings):
-        return tabq.train("FrozenLake-v1", steps=1e5, **settings).q
+    def worth(values):  # one function for both, since each takes seconds to compile
+        return values.max() if values.max() >= 0 else values.mean()
 
-    assert np.array_equal(table(algorithm=lambda values: values.max()), table())
-    random_play = table(algorithm=lambda values: values.mean())[0].mean()
-    assert random_play == pytest.approx(0.0123561, rel=0.2)
+    own, plain = (tabq.train("FrozenLake-v1", steps=1e5, algorithm=a) for a in (worth, None))
+    assert np.array_equal(own.q, plain.q)
+    # Random play loses 2.5 a step, which comes to 5 at this gamma.
+    bandit = mdp_of([(0, action, 0, 1, -1 - action) for action in range(4)], gamma=0.5)
+    q = tabq.train(bandit, steps=1e5, algorithm=worth).q[0]
+    assert q == pytest.approx([-3.5, -4.5, -5.5, -6.5])
 
 
 @pytest.mark.parametrize(

@@ -184,6 +184,7 @@ def test_the_compiled_loop_and_an_agent_make_the_same_table(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", RULES)
+@pytest.mark.usefixtures("brief_evaluation")
 def test_the_live_loop_makes_the_same_table(algorithm):
     env = gym.make("CliffWalking-v1", max_episode_steps=50)
     live, fast = (
