@@ -1,6 +1,7 @@
 """From whatever the user calls a problem to an MDP, or to an environment to step."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -78,9 +79,12 @@ def open_problem_or_game(source: object, **options: Any) -> Problem:
 def open_model(source: object, **options: Any) -> MDP:
     problem = open_problem(source, **options)
     if not isinstance(problem, MDP):
+        named = (
+            f" {shlex.quote(os.fspath(source))}" if isinstance(source, str | os.PathLike) else ""
+        )
         raise TabqError(
             f"{problem.name} has no model to trust: {problem.reason}. "
-            "`tabq train` can still learn it, and estimates the policy's value."
+            f"`tabq train{named}` can still learn it, and estimates the policy's value."
         )
     return problem
 

@@ -132,7 +132,7 @@ class SimulatorOptions(TypedDict, total=False):
         int,
         _for_simulators(
             "N",
-            f"Simulators: the most calls for a model. Default: its own, or {MAX_BRANCHES:,}.",
+            f"Simulators: the most plain calls for a model. Default: its own, or {MAX_BRANCHES:,}.",
             whole(1),
         ),
     ]

@@ -14,8 +14,10 @@ from scipy import stats
 
 import tabq
 from tabq import Simulator, TabqError
+from tabq.problems.simulators.building import limits
 from tabq.problems.simulators.building.model import exact_model
 from tabq.problems.simulators.reasons import NotExact
+from tabq.progress import watching
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "simulators.py"
 RARE = 1e-7  # no sample of real steps would show it
@@ -207,6 +209,43 @@ def test_too_large_a_model_is_not_built():
         exact_model(ring(max_states=50))
     with pytest.raises(NotExact, match="too many branches"):
         exact_model(ring(max_branches=1000))
+
+
+def test_a_far_limit_is_not_taken_for_endless_growth():
+    def step(queue, action, rng):
+        return min(queue + 1, 2500), 1
+
+    with pytest.raises(NotExact, match="more than 2,000 states"):
+        exact_model(Simulator(0, [0], step, max_states=2000))
+
+
+def test_a_model_that_would_not_fit_is_refused_early(monkeypatch):
+    monkeypatch.setattr(limits, "free_memory", lambda: (30_000_000, "this machine has {} free"))
+    with pytest.raises(TabqError, match=r"would not fit: the \d+,\d+ states.*6 parts.*tabq train"):
+        tabq.solve(EXAMPLES.with_name("operations.py:LostSales"), env_arg={"lead": 6}, average=True)
+
+
+def test_a_long_build_tells_its_progress_and_can_be_stopped():
+    def stop(done, planned, words):
+        if done > 1000:
+            raise KeyboardInterrupt(words)
+
+    with watching(stop), pytest.raises(KeyboardInterrupt, match="states found"):
+        tabq.solve(EXAMPLES.with_name("operations.py:LostSales"), env_arg={"lead": 6}, average=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "value"),
+    [
+        ("CarRental", {}, 574.94832),
+        ("Bookings", {}, 13853.9536),
+        ("Perishable", {"env_arg": {"life": 3}}, -1479.0589),
+        ("LostSales", {"average": True}, -6.83594),
+    ],
+)
+def test_standard_problems_of_real_size(name, settings, value):
+    best = tabq.solve(EXAMPLES.with_name(f"operations.py:{name}"), **settings)
+    assert best.value == pytest.approx(value, rel=1e-6) and len(best.problem.notes) == 1
 
 
 def test_the_clock_has_no_say_in_whether_a_model_is_built(monkeypatch):

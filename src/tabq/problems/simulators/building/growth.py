@@ -8,6 +8,8 @@ import numpy as np
 from tabq.errors import TabqError
 from tabq.problems.parts import parts_of, plain_label
 from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.tracing.shapes import is_record, with_parts
+from tabq.settings.problems import MAX_STATES
 
 PATIENCE = 1000  # steps without a new record, after which a part counts as bounded
 FARTHEST = 200_000  # steps of the walk, unless `max_states` is given
@@ -18,14 +20,17 @@ LONGEST, LARGEST = 2000, 1e30  # beyond these, a part has plainly run away
 def refuse_endless_growth(simulator: Simulator, start: Hashable) -> None:
     names, count = simulator.names_for(start), len(parts_of(start))
     for part in (*range(count), None):
-        if (far := _runaway(simulator, start, part)) is not None:
+        if (far := _runaway(simulator, start, part)) is not None and not _is_capped(
+            simulator, far, part
+        ):
             what = "its length" if part is None else part_name(names, part, count)
             shown = repr(plain_label(far))
             raise TabqError(
                 f"The states of {simulator.name} seem to grow without end: {what} was still "
                 f"growing at {shown if len(shown) < 80 else shown[:76] + '…'}. Cap it with "
                 "min(), end the episode there, or leave it out of the state. If it does have a "
-                "limit, raise --max-states. To sample it as it is, use --exact false."
+                "limit, give a --max-states that allows for it. To sample it as it is, use "
+                "--exact false."
             )
 
 
@@ -55,6 +60,20 @@ def _runaway(simulator: Simulator, start: Hashable, part: int | None) -> Hashabl
         elif done or (size < record and (stalled % DETOUR == 0 or stalled < DETOUR)):
             state = best
     return best
+
+
+def _is_capped(simulator: Simulator, far: Hashable, part: int | None) -> bool:
+    """Whether a limit lies further out than the walk went: a step from beyond it falls back."""
+    parts, beyond = [*parts_of(far)], 4 * (simulator.max_states or MAX_STATES)
+    if part is None or part >= len(parts) or type(parts[part]) is not int:
+        return False
+    parts[part] = beyond if parts[part] > 0 else -beyond
+    state, rng = with_parts(far, parts) if is_record(far) else parts[0], np.random.default_rng(0)
+    try:
+        steps = [simulator.stepper(state, action, rng)() for action in simulator.actions_in(state)]
+    except TabqError:  # no real episode gets there
+        return True
+    return all(done or _size(after, part)[1] < beyond / 2 for after, _, done in steps)
 
 
 def _size(state: Hashable, part: int | None) -> tuple[int, float]:

@@ -86,6 +86,10 @@ class Numbered:
         order = np.lexsort((*table[:0:-1], table[0] != flat[0]))
         return [self.labels[row] for row in order.tolist()], order.argsort().astype(np.int32)
 
+    def clear(self) -> None:
+        """Frees the memory."""
+        vars(self).update(vars(Numbered()))
+
     def _tabulate(self) -> None:
         """Give their columns to the labels that were added one at a time."""
         if (known := self._numbering.count) == len(self.labels):

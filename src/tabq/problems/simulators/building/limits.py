@@ -1,5 +1,7 @@
 """Giving up on a model as soon as it is clear that it is too large, and saying what makes it so."""
 
+import random
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -67,9 +69,13 @@ class Limits:
             self._is_bounded = True
 
     def _most_varied(self) -> str:
-        rows = [parts_of(state) for state in self._states[:: 1 + len(self._states) // 200_000]]
-        counts = [len(set(column)) for column in zip(*rows, strict=False)] or [len(rows)]
-        name = part_name(
-            self._simulator.names_for(self._states[0]), int(np.argmax(counts)), len(counts)
-        )
-        return f"{name} takes at least {max(counts):,} values"
+        some = random.Random(0).sample(range(len(self._states)), min(len(self._states), 200_000))
+        rows = [parts_of(self._states[row]) for row in some]
+        width = Counter(map(len, rows)).most_common(1)[0][0]
+        columns = zip(*(row for row in rows if len(row) == width), strict=True)
+        counts = [len(set(column)) for column in columns] or [len(rows)]
+        names = self._simulator.names_for(self._states[0])
+        name = part_name(names if len(names) == width else (), int(np.argmax(counts)), len(counts))
+        product = " × ".join(f"{count:,}" for count in counts)
+        among = f" (its {width} parts take {product} so far)" if 1 < width <= 20 else ""
+        return f"{name} takes at least {max(counts):,} values{among}"

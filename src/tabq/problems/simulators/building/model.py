@@ -60,6 +60,7 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     met = search.actions.labels
     is_listed = len(simulator.actions_in(search.states.labels[is_acting.argmax()])) == len(met)
     actions, column = in_order(met, () if is_listed else range(len(met)))
+    search.states.clear()
     arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0)
     pieces.clear()
     resting = resting_states(

@@ -79,7 +79,7 @@ def with_leaves(label: Any, new: Iterable[Any]) -> Any:
     new = iter(new)
     if not is_record(label):
         return next(new)
-    return _record(label, [with_leaves(part, new) for part in parts_of(label)])
+    return with_parts(label, [with_leaves(part, new) for part in parts_of(label)])
 
 
 def labels_like(example: Any, columns: Iterable[Floats], count: int) -> list[Any]:
@@ -110,10 +110,10 @@ def _labels(example: Any, columns: Iterator[Floats], count: int) -> Iterable[Any
             else repeat(example, count)
         )
     rows = zip(*[_labels(part, columns, count) for part in parts_of(example)], strict=True)
-    return rows if type(example) is tuple else map(partial(_record, example), rows)
+    return rows if type(example) is tuple else map(partial(with_parts, example), rows)
 
 
-def _record(example: Any, parts: Sequence[Any]) -> Any:
+def with_parts(example: Any, parts: Sequence[Any]) -> Any:
     if isinstance(example, tuple):
         return tuple.__new__(type(example), parts)
     record = copy.copy(example)
