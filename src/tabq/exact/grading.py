@@ -72,6 +72,12 @@ class Grade:
         return best - self.episode_return > 0.01 * size + 1e-9 * abs(best) + 1e-300
 
 
+def gap_of(regret: float, best: Optimum, mdp: MDP) -> float | None:
+    """The optimality gap. None where the optimal value is 0, as far as the solver can tell."""
+    size = abs(best.value)
+    return regret / size if size > best.error_at(mdp.start) else None
+
+
 def grade_of_optimum(mdp: MDP, objective: Objective, best: Optimum, epsilon: float) -> Grade:
     """With an `epsilon`, `best` is the best epsilon-greedy policy."""
     policy = epsilon_greedy(mdp, best.policy, epsilon) if epsilon else best.policy
@@ -79,7 +85,7 @@ def grade_of_optimum(mdp: MDP, objective: Objective, best: Optimum, epsilon: flo
     figures = best_fixed(mdp, objective) | objective.long_run(mdp, policy, best.value)
     figures["random_value"] = random_value(mdp, objective)
     figures["best_episode_return"] = objective.best_episode_return(mdp)
-    gap = 0.0 if abs(best.value) > best.error_at(mdp.start) else None
+    gap = gap_of(0.0, best, mdp)
     return Grade(best.value, True, episode_return, best.value, 0.0, 0.0, gap, **figures)
 
 
@@ -160,9 +166,7 @@ class Grader:
         return 0.0 if shortfall <= rounding and math.isfinite(value) else shortfall
 
     def gap(self, value: float) -> float | None:
-        """The optimality gap. None where the optimal value is 0, as far as the solver can tell."""
-        size = abs(self.best.value)
-        return self.regret(value) / size if size > self.best.error_at(self.mdp.start) else None
+        return gap_of(self.regret(value), self.best, self.mdp)
 
     def relative_regret(self, value: float) -> float:
         """As a share of the yardstick. NaN where the solver's error could hide a shortfall."""

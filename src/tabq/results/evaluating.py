@@ -1,15 +1,13 @@
 """`tabq.evaluate`: the worth of any policy, exactly with a model and estimated without one."""
 
-import os
 import warnings
-from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from tabq.arrays import Floats
 from tabq.evaluation.baselines import Baseline
 from tabq.evaluation.evaluation import evaluation_of
 from tabq.evaluation.forms import policy_of
-from tabq.evaluation.tables.files import table_in
+from tabq.evaluation.tables.files import opened
 from tabq.problems.aims import aim_in
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.sources import open_problem, split_options
@@ -50,11 +48,11 @@ def evaluate(problem: Any, policy: Any, **settings: Unpack[EvaluateSettings]) ->
     options, others = split_options(settings)
     asked = checked(EvaluateSettings, others)
     seed, rival = asked.get("seed", 0), asked.get("baseline")
-    opened = open_problem(problem, **with_seeded_map(problem, options, seed))
+    own = open_problem(problem, **with_seeded_map(problem, options, seed))
     found = evaluation_of(
-        policy_of(opened, policy),
-        opened.discount(asked.get("gamma")),
-        baseline=None if rival is None else policy_of(opened, rival),
+        policy_of(own, policy),
+        own.discount(asked.get("gamma")),
+        baseline=None if rival is None else policy_of(own, rival),
         is_graded=False,
         seed=seed,
     )
@@ -67,9 +65,7 @@ def evaluate(problem: Any, policy: Any, **settings: Unpack[EvaluateSettings]) ->
 
 def with_its_objective(policy: Any, settings: Any) -> tuple[Any, Any]:
     """A result is held to the objective that it was made for, unless another is asked for."""
-    if isinstance(policy, str | os.PathLike) and Path(policy).suffix.lower() == ".npz":
-        policy = table_in(Path(policy).expanduser())
-    is_asked = settings.get("gamma") is not None or aim_in(settings)
+    policy, is_asked = opened(policy), settings.get("gamma") is not None or aim_in(settings)
     if is_asked or not isinstance(policy, PolicyResult):
         return policy, settings
     own = {"horizon": policy.problem.horizon, "average": policy.problem.average}

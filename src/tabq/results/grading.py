@@ -22,7 +22,7 @@ from tabq.problems.sources import open_problem_or_game, split_options
 from tabq.reports.estimates import baseline_section
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
-from tabq.reports.report import Listing, Report, Section, figure
+from tabq.reports.report import Listing, Report, Section, counted, figure
 from tabq.results.evaluating import with_its_objective
 from tabq.results.outputs import Outputs
 from tabq.results.result import Drawing, PolicyResult
@@ -99,10 +99,10 @@ class Graded(PolicyResult):
             return found
         tied = (self.q == self.q.max(axis=1, keepdims=True)) & self.table.entries
         matters = self.grader.mdp.reachable if self.grader else True
-        if undecided := ((tied.sum(axis=1) > 1) & matters).sum():
+        if undecided := int(((tied.sum(axis=1) > 1) & matters).sum()):
             found.append(
-                f"In {undecided:,} states the table ties for the best action. The first is "
-                "graded, as argmax would take it, unless a `best` column names another."
+                f"In {counted(undecided, 'state')} the table ties for the best action. The "
+                "first is graded, as argmax would take it, unless a `best` column names another."
             )
         return found
 
