@@ -248,6 +248,22 @@ def test_an_array_has_one_order_of_actions_with_a_model_and_without(
     assert tabq.evaluate(fares, [[9, 0, 0]] * 2).value == pytest.approx(first)
 
 
+@pytest.mark.parametrize("exact", [True, False])
+def test_an_array_is_refused_where_named_actions_were_never_listed(exact):
+    def moves(place):
+        return ["left", "stay", "right"][place == 0 : 3 - (place == 2)]
+
+    def step(place, move, rng):
+        return place + (move == "right") - (move == "left"), place
+
+    lane = tabq.Simulator(0, moves, step, gamma=0.5, exact=exact)
+    with pytest.raises(TabqError, match="which action"):
+        tabq.evaluate(lane, [2, 2, 1])
+    assert tabq.evaluate(lane, {0: "right", 1: "right", 2: "stay"}).value == pytest.approx(
+        1.5, 1e-3
+    )
+
+
 def test_a_flat_table_for_every_step_is_refused_with_remedies_that_work():
     best, sampled = tabq.solve(SIMULATOR, horizon=2), replace(SIMULATOR, exact=False)
     with pytest.raises(TabqError, match=r"dict\(enumerate\(array\)\).*reshape\(2, 3, 2\)"):

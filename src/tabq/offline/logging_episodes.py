@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
@@ -75,7 +76,12 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
         episodes or FOREVER,
         opened.time_limit or (FOREVER if episodes is None else LONGEST_EPISODE),
     )
-    followed = _policy_for(opened, policy, gamma)
+    policy = _solved_if_asked(opened, policy, gamma)
+    if opened.model and opened.model.noise is not None and "reward_noise" not in options:
+        # The model has only the mean and the variance of some rewards. A simulator has them all.
+        with suppress(TabqError):  # it is none
+            opened = open_problem(problem, **options | {"exact": False})
+    followed = _policy_for(opened, policy)
     with outputs.replacing(out) as scratch:
         if mdp := opened.model:
             chances = _chances(followed, mdp, epsilon)
@@ -83,13 +89,16 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
         return _write(scratch, opened, _live_rows(followed, epsilon, budget, seed))
 
 
-def _policy_for(problem: Problem, given: Any, gamma: Any) -> Policy:
-    keyword = given.lower() if isinstance(given, str) else None
-    if keyword == "optimal":
-        if not problem.model:
-            raise TabqError(f"{problem.name} has no model to solve. Train it, and pass the run.")
-        given = solve(problem, gamma=gamma)
-    if given is None or keyword == "random":
+def _solved_if_asked(problem: Problem, given: Any, gamma: Any) -> Any:
+    if not (isinstance(given, str) and given.lower() == "optimal"):
+        return given
+    if not problem.model:
+        raise TabqError(f"{problem.name} has no model to solve. Train it, and pass the run.")
+    return solve(problem, gamma=gamma)
+
+
+def _policy_for(problem: Problem, given: Any) -> Policy:
+    if given is None or (isinstance(given, str) and given.lower() == "random"):
         silence = np.full(len(problem.states), -1) if problem.model else None
         return Policy(problem, "random", lambda *_: {}, silence)
     return policy_of(problem, given)

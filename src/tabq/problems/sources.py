@@ -77,11 +77,13 @@ def open_problem_or_game(source: object, **options: Any) -> Problem:
 
 @closing_envs()
 def open_model(source: object, **options: Any) -> MDP:
-    problem = open_problem(source, **options)
+    return require_model(open_problem(source, **options), source)
+
+
+def require_model(problem: Problem, source: object) -> MDP:
     if not isinstance(problem, MDP):
-        named = (
-            f" {shlex.quote(os.fspath(source))}" if isinstance(source, str | os.PathLike) else ""
-        )
+        is_named = isinstance(source, str | os.PathLike)
+        named = f" {shlex.quote(str(source))}" if is_named else ""
         raise TabqError(
             f"{problem.name} has no model to trust: {problem.reason}. "
             f"`tabq train{named}` can still learn it, and estimates the policy's value."

@@ -18,7 +18,7 @@ from tabq.exact.solving import optimum, soft_optimum
 from tabq.problems.gym_ids import closing_envs
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
-from tabq.problems.sources import open_model, open_problem_or_game, split_options
+from tabq.problems.sources import open_problem_or_game, require_model, split_options
 from tabq.reports.grades import (
     baseline_facts,
     episode_facts,
@@ -139,7 +139,7 @@ def solve(problem: Any, **settings: Unpack[SolveSettings]) -> Solution:
     if opened.is_game:
         outputs.write(minimax := solve_game(opened, asked | options))
         return cast(Solution, minimax)
-    mdp, began = open_model(opened), work_clock()
+    mdp, began = require_model(opened, problem), work_clock()
     best = soft_optimum(mdp, **asked) if "epsilon" in asked else optimum(mdp, **asked)
     solution = Solution(mdp, best, asked | options, work_clock() - began)
     if best.bound > asked["tolerance"]:

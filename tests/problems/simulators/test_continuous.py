@@ -98,6 +98,14 @@ def test_noise_in_the_reward_counts_by_its_mean_and_is_still_sampled():
     assert np.std(rewards) == pytest.approx(math.sqrt(36 + 9 / 12), rel=0.1)
 
 
+@pytest.mark.parametrize("policy", ["random", "optimal"])
+def test_a_log_has_the_simulators_own_noise(policy, tmp_path):
+    waits = Simulator(0, [1, 2], lambda s, a, rng: (0, a * rng.exponential(), True))
+    tabq.write_log(waits, tmp_path / "log.csv", policy=policy, epsilon=0, steps=500)
+    log = np.genfromtxt(tmp_path / "log.csv", delimiter=",", names=True)
+    assert log["reward"].min() > 0 and (log["action"] == 2).all() == (policy == "optimal")
+
+
 def test_a_rare_loss_beside_noise_is_found():
     def step(state, action, rng):
         sales = rng.normal(100, 5)

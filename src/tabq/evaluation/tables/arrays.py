@@ -24,7 +24,7 @@ _BY_LABEL = "Give a dict, such as dict(zip(states, array)), or the result that t
 
 def read_array(given: Any, problem: Problem) -> Entries:
     """Its `q` has a row for each state or, if the array holds actions, one number for each."""
-    array, n_actions = _numbers(given), len(problem.actions)
+    array, n_actions = _numbers(given, problem), len(problem.actions)
     has_rows = array.ndim > 1 and array.shape[-1] == n_actions
     for spare in (False, True):  # a reading that uses the whole array comes first
         rows = _places(problem, array.shape[:-1], spare) if has_rows else None
@@ -47,7 +47,11 @@ def read_array(given: Any, problem: Problem) -> Entries:
 def read_by_state(given: Any, problem: Problem, examples: Iterator[Any]) -> Entries:
     """For states that are numbered as they are met. The array's indices become those of `problem`,
     which has none yet. `examples` are labels of some, which show how many axes a state takes."""
-    array, steps, states = _numbers(given), problem.horizon, cast(GrowingStates, problem.states)
+    array, steps, states = (
+        _numbers(given, problem),
+        problem.horizon,
+        cast(GrowingStates, problem.states),
+    )
     example = next(examples)
     own = without_steps_left(example) if steps else example
     if not (count := len(numbers_in(own))):
@@ -76,13 +80,20 @@ def read_by_state(given: Any, problem: Problem, examples: Iterator[Any]) -> Entr
     return Entries(array.reshape(len(states), *array.shape[len(shape) :]), notes=(BY_STATE,))
 
 
-def _numbers(given: Any) -> Floats:
+def _numbers(given: Any, problem: Problem) -> Floats:
     try:
-        return np.asarray(given, dtype=float)
+        array = np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError):
         raise TabqError(
             "A policy is an action, a function, a result, or a table: a dict, a file or an array."
         ) from None
+    if isinstance(problem.actions, MetLabels):
+        raise TabqError(
+            f"It is unclear which place in the array is which action of {problem.name}, since its "
+            f"first state does not offer them all: {listed(problem.actions)}. Give a dict with "
+            "each state's action, or its {action: value}, or the result that the array came from."
+        )
+    return array
 
 
 def _require_one_reading(array: Floats, fits_as_actions: bool) -> None:

@@ -15,7 +15,7 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, tell
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
-from tabq.problems.parts import NamedLabels, is_number, numbers_in, parts_of, plain_label
+from tabq.problems.parts import action_labels, is_number, numbers_in, parts_of, plain_label
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.building.growth import refuse_endless_growth
 from tabq.problems.simulators.building.model import exact_model
@@ -54,7 +54,7 @@ class SimulatorEnv(gym.Env[Any, Any]):
 
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
-        self.samples, actions = _survey(simulator, is_markov)
+        self.samples, actions, self._is_listed = _survey(simulator, is_markov)
         self.number(actions)
         self.action_space = spaces.Discrete(len(actions))
         rows = [parts_of(state) for state in self.samples]
@@ -64,7 +64,7 @@ class SimulatorEnv(gym.Env[Any, Any]):
         self.cautions: list[str] = []
 
     def number(self, actions: list[Hashable]) -> None:
-        self.labels = NamedLabels(actions, self.simulator.action_names)
+        self.labels = action_labels(actions, self._is_listed, self.simulator.action_names)
         self._masks: dict[Hashable, Bools] = {}
         self._places = {action: place for place, action in enumerate(actions)}
 
@@ -180,7 +180,7 @@ def _revived(saved: Any, example: Any) -> Any:
     return type(example)(*saved) if is_record and type(saved) is tuple else saved
 
 
-def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list[Hashable]]:
+def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list[Hashable], bool]:
     """Some states, and every action that they offer. The search goes on from new states first."""
     rng = np.random.default_rng(0)
     offers: dict[Hashable, Sequence[Hashable]] = {}
@@ -206,12 +206,14 @@ def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list
         state = plain_label(after)
     if not acting:
         raise TabqError(f"The start {state!r} has no actions, so there is nothing to do.")
-    return acting[:1000], _in_models_order(simulator, list(actions), acting[0])
+    return acting[:1000], *_in_models_order(simulator, list(actions), acting[0])
 
 
-def _in_models_order(simulator: Simulator, met: list[Hashable], start: Hashable) -> list[Hashable]:
+def _in_models_order(
+    simulator: Simulator, met: list[Hashable], start: Hashable
+) -> tuple[list[Hashable], bool]:
     """So that an array means the same with a model and without. If the first state offers every
-    action, that is the user's own order. Otherwise numbers rise."""
+    action, that is the user's own order, and the flag is true. Otherwise numbers rise."""
     if callable(simulator.actions):
         branches = Branches()
         draw = partial(simulator.first_state, stand_in(branches, np.random.PCG64(0)))
@@ -219,5 +221,5 @@ def _in_models_order(simulator: Simulator, met: list[Hashable], start: Hashable)
             firsts = (state for _, state in branches.follow(draw))
             start = next(filter(simulator.actions_in, firsts), start)
     if set(offered := simulator.actions_in(start)) == set(met):
-        return list(offered)
-    return sorted(met, key=numbers_in) if all(map(numbers_in, met)) else met
+        return list(offered), True
+    return sorted(met, key=numbers_in) if all(map(numbers_in, met)) else met, False

@@ -9,7 +9,7 @@ from tabq.errors import TabqError
 from tabq.problems.functions import in_order
 from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import resting_states
-from tabq.problems.parts import MetLabels, NamedLabels
+from tabq.problems.parts import MetLabels, action_labels
 from tabq.problems.probabilities import normalised_start
 from tabq.problems.simulators.building.pieces import Sizes
 from tabq.problems.simulators.building.search import FEW_CALLS, Search
@@ -72,7 +72,7 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     start[row[: len(start_chances)]] = start_chances
     return MDP(
         MetLabels(states, simulator.names_for(first)),
-        NamedLabels(actions, simulator.action_names),
+        action_labels(actions, is_listed, simulator.action_names),
         **arrays,
         start=normalised_start(start),
         name=simulator.name,
