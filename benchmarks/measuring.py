@@ -17,6 +17,7 @@ class Measured(NamedTuple):
     output: str
     wall: float  # seconds for the whole process
     megabytes: float  # its peak resident memory
+    cpu: float  # seconds, on all cores
 
     @property
     def json(self) -> Any:
@@ -33,7 +34,8 @@ def process(*command: object, **variables: str) -> Measured:
     if status:
         sys.exit(f"Failed: {command}")
     per_megabyte = 1e6 if sys.platform == "darwin" else 1e3
-    return Measured(output, time.perf_counter() - began, usage.ru_maxrss / per_megabyte)
+    wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    return Measured(output, wall, usage.ru_maxrss / per_megabyte, cpu)
 
 
 def tabq(*arguments: object, **variables: str) -> Measured:

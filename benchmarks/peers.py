@@ -1,5 +1,10 @@
-"""Runs in the peers' own environment: `peers.py NAME PROBLEM.npz ANSWER.npy`. Prints seconds."""
+"""Runs in the peers' own environment.
 
+`peers.py NAME PROBLEM.npz ANSWER.npy` prints seconds, for mdplib and QuantEcon. For the others,
+`peers.py NAME ARGUMENT ...` prints JSON, with the optimal cost or policy.
+"""
+
+import json
 import sys
 import tempfile
 import time
@@ -43,8 +48,62 @@ def quantecon(problem: dict) -> tuple[float, np.ndarray]:
     return min(seconds), result.v
 
 
+def dynaplex(lead: str) -> dict:
+    """On its own lost-sales model, which has the same states as `LostSales`."""
+    from dynaplex import ExactSolver
+    from dynaplex.models.lost_sales import DiscreteDist, LostSalesMDP
+
+    model = LostSalesMDP(p=9.0, h=1.0, leadtime=int(lead), demand_dist=DiscreteDist.poisson(5.0))
+    return {"cost": ExactSolver(model).solve().cost}
+
+
+def mdpax(life: str) -> dict:
+    """On its own model of De Moor's problem, at its default tolerance. Its values are right only
+    up to a constant, which the change made by one more iteration gives."""
+    import jax
+    from mdpax.problems import DeMoorSingleProductPerishable
+    from mdpax.solvers import ValueIteration
+
+    jax.config.update("jax_enable_x64", True)
+    problem = DeMoorSingleProductPerishable(max_useful_life=int(life), issue_policy="fifo")
+    solver = ValueIteration(problem, gamma=0.99, verbose=0)
+    before = float(solver.solve().values[0])
+    began = time.process_time()
+    after = float(solver.solve(max_iterations=1).values[0])
+    return {"cost": -(before + (after - before) / 0.01), "checking": time.process_time() - began}
+
+
+def mdpsolver(given: str, criterion: str) -> dict:
+    """Only `solve` is timed. It runs on one thread, which takes it the least CPU time."""
+    from mdpsolver import model
+
+    problem = dict(np.load(given))
+    offsets, reward = problem["offsets"], problem["reward"]
+    pairs = np.arange(reward.size).reshape(reward.shape)
+    allowed = [row[offsets[row + 1] > offsets[row]].tolist() for row in pairs]
+
+    def by_pair(column: np.ndarray) -> list:
+        return [[column[offsets[p] : offsets[p + 1]].tolist() for p in row] for row in allowed]
+
+    solver = model()
+    solver.mdp(
+        discount=0.99,
+        rewards=[reward.ravel()[row].tolist() for row in allowed],
+        tranMatProbs=by_pair(problem["probability"]),
+        tranMatColumns=by_pair(problem["next_state"]),
+    )
+    began = time.process_time()
+    solver.solve(tolerance=1e-6, criterion=criterion, parallel=False)
+    seconds = time.process_time() - began
+    return {"cpu": seconds, "policy": solver.getPolicy()}
+
+
 if __name__ == "__main__":
-    name, given, answer = sys.argv[1:]
-    seconds, result = {"mdplib": mdplib, "quantecon": quantecon}[name](dict(np.load(given)))
-    np.save(answer, result)
-    print(seconds)
+    name, *arguments = sys.argv[1:]
+    if peer := {"dynaplex": dynaplex, "mdpax": mdpax, "mdpsolver": mdpsolver}.get(name):
+        print(json.dumps(peer(*arguments)))
+    else:
+        given, answer = arguments
+        seconds, result = {"mdplib": mdplib, "quantecon": quantecon}[name](dict(np.load(given)))
+        np.save(answer, result)
+        print(seconds)

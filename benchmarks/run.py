@@ -12,6 +12,10 @@ PEERS = HERE.parent / ".peers"
 BENCHMARKS = {
     "learning": ["mdplib==1.0.4"],
     "solving": ["quantecon==0.11.4"],
+    "operations": [
+        *["dynaplex==1.14.1", "mdpsolver==0.10.2", "jax==0.10.2", "chex==0.1.92"],
+        *["hydra-core", "jaxtyping", "loguru", "numpyro", "orbax-checkpoint"],  # for mdpax
+    ],
     "scaling": [],
     "defaults": [],
     "objectives": [],
@@ -25,6 +29,8 @@ BENCHMARKS = {
     "ablation": [],
     "games": ["torch==2.13.0", "stable-baselines3==2.9.2", "minatar==1.0.15"],
 }
+# It would bring gigabytes of CUDA, so what it needs on a CPU is listed above.
+INSTALLED_ALONE = {"operations": "mdpax==0.2.2"}
 ARGUMENTS = {"offline": "coverage --first-seed 11 --seeds 4 --without Taxi ICU-Sepsis"}
 
 
@@ -37,7 +43,10 @@ def main(names: list[str]) -> None:
         if peers := BENCHMARKS[name]:
             if not python.exists():
                 venv.create(PEERS, with_pip=True)
-            subprocess.run([python, "-m", "pip", "install", "--quiet", *peers], check=True)
+            install = [python, "-m", "pip", "install", "--quiet"]
+            subprocess.run([*install, *peers], check=True)
+            if name in INSTALLED_ALONE:
+                subprocess.run([*install, "--no-deps", INSTALLED_ALONE[name]], check=True)
             command += ["--peer-python", python]
         print(f"\n## {name}", flush=True)
         subprocess.run(command, check=True)
