@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabq.arrays import Floats
-from tabq.exact.bellman import greedy, largest, model_of, rounding_error
+from tabq.exact.bellman import Model, greedy, largest, model_of, rounding_error
 from tabq.exact.chains import SMALL, chain_of
 from tabq.exact.evaluation import PolicyArray, gains_of, walk
 from tabq.exact.mixing import mixes_well, modified_policy_iteration
@@ -55,16 +55,22 @@ class Average(Objective):
 def _with_one_gain(mdp: MDP) -> Optimum | None:
     """From every state, the best gain and the greedy policy's lie between the least and the most
     that a backup adds (Odoni, 1969). None unless those two meet."""
-    model = model_of(mdp, 1.0)
-    if not (found := modified_policy_iteration(model, ends=False)):
+    if not (found := modified_policy_iteration(model_of(mdp, 1.0), ends=False)):
         return None
-    q, policy, best = greedy(model, values := found[0])
+    values = found[0]
+    if (mean := _long_run_mean(model_of(mdp, 1.0), values)) is None:
+        return None
+    q, policy, best = greedy(model_of(mdp, 1.0), values)
     change = np.where(best > -np.inf, best - values, 0)
     gain, bound = float(change.mean()), float(np.ptp(change)) + 2 * rounding_error(mdp, values)
-    # Biases have a long-run mean of 0. Where that takes a shift for each class, Howard is needed.
-    model.reward.fill(-np.inf)
-    model.reward[np.arange(len(q)), policy] = values
-    if not (means := modified_policy_iteration(model, False, 1e-10 * largest(values))):
-        return None
-    q -= gain + means[1].mean()
+    q -= gain + mean  # biases have a long-run mean of 0
     return Optimum.of(mdp, q, policy, bound)._replace(value=gain, gains=np.full(len(q), gain))
+
+
+def _long_run_mean(model: Model, values: Floats) -> float | None:
+    """Under the greedy policy. None if it depends on the start. It writes over the rewards."""
+    policy = greedy(model, values)[1]
+    model.reward.fill(-np.inf)
+    model.reward[np.arange(len(values)), policy] = values
+    found = modified_policy_iteration(model, False, 1e-10 * largest(values))
+    return float(found[1].mean()) if found else None
