@@ -13,7 +13,7 @@ from tabq.checking.functions import check_object
 from tabq.checking.processes import answers
 from tabq.checking.results import Check, Checks, Grades
 from tabq.errors import TabqError
-from tabq.files import StrPath
+from tabq.files import StrPath, read_bytes
 from tabq.problems.gym_ids import closing_envs
 from tabq.results.outputs import Outputs
 from tabq.settings.commands import CheckSettings, GradesSettings
@@ -107,9 +107,8 @@ def _check_files(
     paths: list[StrPath], algorithm: str, function: str | None, timeout: float, progress: Progress
 ) -> list[Check]:
     names = [os.fspath(path) for path in paths]
-    if len(names) == 1 and not os.path.isfile(file := Path(names[0]).expanduser()):  # noqa: PTH113
-        cause = "it is a folder" if os.path.isdir(file) else "there is no such file"  # noqa: PTH112
-        raise TabqError(f"Cannot read {names[0]}: {cause}.")
+    if len(names) == 1:  # among several, a file that cannot be read costs only its row
+        read_bytes(Path(names[0]).expanduser(), 1)
     jobs = [{"do": "check", "path": n, "algorithm": algorithm, "function": function} for n in names]
     return [
         Check(algorithm, [*map(_checked, answer.get("result", ()))], name, answer.get("error"))

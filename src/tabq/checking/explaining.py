@@ -50,15 +50,12 @@ def simplest(
 
 def examples(attempts: Sequence[Attempt], algorithm: str, slips: Sequence[Slip]) -> list[Finding]:
     """For each slip, an attempt that the others do not account for."""
-    found = []
-    for slip in slips:
-        others = [other for other in slips if other is not slip]
-        for attempt in attempts:
-            probe = attempt.fitting(algorithm, slips)
-            if probe and not attempt.fitting(algorithm) and not attempt.fitting(algorithm, others):
-                found.append(example(slip.name, attempt, probe, algorithm))
-                break
-    return found
+    found = {}
+    for attempt in (each for each in reversed(attempts) if not each.fitting(algorithm)):
+        for slip in slips if (probe := attempt.fitting(algorithm, slips)) else ():
+            if probe and not attempt.fitting(algorithm, [s for s in slips if s is not slip]):
+                found[slip.name] = example(slip.name, attempt, probe, algorithm)
+    return [found[slip.name] for slip in slips if slip.name in found]
 
 
 def example(name: str, attempt: Attempt, probe: Probe, algorithm: str) -> Finding:

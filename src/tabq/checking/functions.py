@@ -1,23 +1,23 @@
 """From a function, a class or an agent to the check of each function in it, by calling it."""
 
+import dis
 import inspect
 import io
 import random
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
-from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from tabq.checking.calling import Subject
 from tabq.checking.choices import check_choice
-from tabq.checking.findings import Checked, Unchecked, error_words
+from tabq.checking.findings import Checked, Unchecked
 from tabq.checking.layouts import SPREAD
 from tabq.checking.roles import likeness, roles_of
-from tabq.checking.stand_ins import MissingBase, arguments_for
+from tabq.checking.stand_ins import Absent, arguments_for
 from tabq.checking.updates import check_update
 from tabq.errors import TabqError
 
@@ -27,7 +27,7 @@ _DOUBTFUL |= {"not-an-action", "uneven-exploration", "never-explores", "wrong-ep
 _TRAIN = "Check a file that trains with it, so that it can be watched."
 
 
-def check_object(given: Any, algorithm: str, table: Any) -> list[Checked]:
+def check_object(given: Any, algorithm: str, table: Any) -> Iterable[Checked]:
     if inspect.isroutine(given) or isinstance(given, partial) or hasattr(given, "py_func"):
         return [check_function(_callable(given), algorithm, {}, table)]
     agent = new_agent(given, {}) if isinstance(given, type) else given
@@ -36,7 +36,7 @@ def check_object(given: Any, algorithm: str, table: Any) -> list[Checked]:
     if not found and "__call__" not in methods:
         cause = f"It found no update in this {type(agent).__name__}."
         raise TabqError(f"check takes a function, an agent or Python files. {cause}")
-    return [check_function(methods[name], algorithm, {}, table) for name in found or ["__call__"]]
+    return (check_function(methods[name], algorithm, {}, table) for name in found or ["__call__"])
 
 
 def check_function(
@@ -74,21 +74,24 @@ def likeliest(functions: Mapping[str, Any], job: str, algorithm: str) -> list[st
 
 
 def new_agent(kind: type, module: Mapping[str, Any]) -> Any:
-    try:
-        with undisturbed():
-            return kind(**arguments_for(kind, module))
-    except Exception as error:
-        raise Unchecked(f"Cannot make a {kind.__name__} to check: {error_words(error)}.") from None
+    """If its constructor fails on stand-ins, it gets only what that would have set."""
+    agent: Any = object.__new__(kind)
+    with undisturbed(), suppress(Exception):
+        agent.__init__(**arguments_for(kind, module))
+        return agent
+    steps = dis.get_instructions(agent.__init__)
+    for name in {step.argval for step in steps if step.opname == "STORE_ATTR"} - {*dir(agent)}:
+        setattr(agent, name, Absent())
+    return agent
 
 
 def _callable(function: Any) -> Any:
     if isinstance(function, partial):  # what it gives by position, a probe must be able to replace
         given = dict(zip(_parameters(function.func), function.args, strict=False))
         return partial(function.func, **given, **function.keywords)
-    if _parameters(function)[:1] != ["self"] or not inspect.isfunction(function):
-        return function
-    kind = function.__globals__.get(function.__qualname__.partition(".")[0])  # as in Agent.update
-    return MethodType(function, new_agent(kind, {}) if isinstance(kind, type) else MissingBase())
+    owner, _, name = getattr(function, "__qualname__", "").partition(".")  # as in Agent.update
+    kind = getattr(function, "__globals__", {}).get(owner) if inspect.isfunction(function) else None
+    return getattr(new_agent(kind, {}), name, function) if isinstance(kind, type) else function
 
 
 def _parameters(function: Any) -> list[str]:

@@ -39,7 +39,7 @@ class Instrumenter(ast.NodeTransformer):
                 if "reward" in names and (end := names.get("terminated") or names.get("done")):
                     seen = (ast.Name(each, ast.Load()) for each in (names["reward"], end))
                     return [node, _line("stepped", node, *seen)]
-            case ast.While() | ast.For(_, ast.Call() | ast.Name()):  # but no list of things to try
+            case ast.While() | ast.For(_, ast.Call() | ast.Name() | ast.Attribute()):  # no [a, b]
                 began = f"{WATCH}{node.lineno}"
                 for part in ast.walk(added := ast.parse(_LEAVING.format(WATCH, began))):
                     ast.copy_location(part, node)

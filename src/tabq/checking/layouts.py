@@ -47,7 +47,7 @@ class Layout(NamedTuple):
 
     def read(self, table: Any) -> Floats:
         if self.kind == PAIRS:
-            return np.array([[table[s, a] for a in self.actions] for s in self.states], float)
+            table = {s: [table[s, a] for a in self.actions] for s in self.states}
         whole = table if "dict" in self.kind else np.asarray(table)
         rows = [whole[s] for s in self.states] if "dict" in self.kind or whole.ndim > 2 else whole
         values = np.array([[*r.values()] if isinstance(r, dict) else r for r in rows], float)

@@ -60,7 +60,7 @@ class Marks:
             parts = key if isinstance(key, tuple) else (key,)
             state = keys[: len(keys) - len(parts) + holder.ndim - 1]
             if len(parts) >= holder.ndim - 1 and ... not in state:
-                self._adopt_row(state, holder[parts[: holder.ndim - 1]])
+                self._adopt_row(state, getattr(holder, "A", holder)[parts[: holder.ndim - 1]])
         elif isinstance(found, dict | list) or getattr(found, "ndim", 0) == 1:
             self._adopt_row(keys, found if ... not in keys else [])
         elif isinstance(holder, dict):

@@ -75,11 +75,12 @@ class Program(Loader):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Runs it. Nothing waits, shows or depends on the clock, and every draw is seeded."""
-        clock, seeded = itertools.count(0, 0.001), np.random.default_rng
+        clock, seeded, sample = itertools.count(0, 0.001), np.random.default_rng, random.sample
         changes: list[tuple[Any, dict[str, Any]]] = [
             (time, {"sleep": Absent(), "time": lambda: next(clock)}),
             (np.random, {"default_rng": lambda seed=None: seeded(0 if seed is None else seed)}),
             (np, _RETIRED),
+            (random, {"sample": lambda items, k: sample(list(items), k)}),  # a set, as it once took
             (gymnasium, {"make": self._make}),
             (Absent, {"world": self.corridor}),
             (sys, {"argv": [self.path.name], "meta_path": [self, *sys.meta_path]}),
@@ -96,8 +97,8 @@ class Program(Loader):
 
     def functions(self) -> dict[str, Any]:
         """Those that the file defines, and the methods of its classes."""
-        own = {name: value for name, value in vars(self.module).items() if callable(value)}
-        own = {name: own[name] for name in own if getattr(own[name], "__module__", 0) == "__main__"}
+        named = vars(self.module).items()
+        own = {name: v for name, v in named if getattr(v, "__module__", None) == "__main__"}
         for name, kind in list(own.items()):
             methods = inspect.getmembers(kind, inspect.isfunction) if inspect.isclass(kind) else []
             own |= {f"{name}.{each}": method for each, method in methods}

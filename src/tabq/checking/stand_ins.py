@@ -29,12 +29,12 @@ def stand_ins(actions: Sequence[Any] = range(N_ACTIONS)) -> dict[str, Any]:
 
 def lent(name: str) -> Any:
     """A likely value for a parameter, or for a part of something that is absent."""
-    if re.search("episodes|steps|iter|epoch|games|^n$", name.lower()):
+    if re.search("episodes|steps|iter|epoch|games|^n$|^[te]_?max", name.lower()):
         return 500
     if (role := role_of(name)) and role not in ("env", "time"):
         values = {"alpha": 0.1, "gamma": 0.9, "epsilon": 0.1, "q": np.zeros((N_STATES, N_ACTIONS))}
         return (stand_ins() | values | {"rng": np.random.default_rng(0)}).get(role, Absent())
-    return 0.5 if re.search("decay|eps|rate|alpha", name.lower()) else Absent()
+    return 0.5 if re.search("decay|eps|rate|alpha|beta", name.lower()) else Absent()
 
 
 class Absent(int):

@@ -14,7 +14,7 @@ from tabq.checking.traces import NO_STEP_SIZE, Judge
 from tabq.checking.watching import Watch, Write
 from tabq.errors import suggestion
 
-_NOT_TRAINING = "test|plot|play|eval|render|show|print|visual|draw|save|load|__"
+_NOT_TRAINING = "test|plot|(?<!re)play|eval|render|show|print|visual|draw|save|load|__"
 _NONE = "Found no update. If there is one, name it with --function."
 
 
@@ -50,10 +50,8 @@ class _Search:
         defined = {n: f for n, f in every.items() if named in (None, n, n.partition(".")[2])}
         for name, function in (defined or every).items():
             has_loop = "is_past" in inspect.unwrap(function).__code__.co_names
-            is_wanted = name == named or not re.search(
-                _NOT_TRAINING, name.rpartition(".")[2].lower()
-            )
-            if has_loop and is_wanted and not watch.is_done:
+            is_idle = re.search(_NOT_TRAINING, name.rpartition(".")[2].lower())
+            if has_loop and (name == named or not is_idle) and not watch.is_done:
                 self.program.attempt(self._drive, name)
         if named and not (defined or self.found or self.doubts):
             raise Unchecked(f"It defines no function called {named}.{suggestion(named, every)}")
@@ -61,6 +59,7 @@ class _Search:
         if watch.cut and not self.found:
             name, value = watch.cut
             self.found = [[Checked(name, "update", "It was watched.", [cut_to_integer(value)], [])]]
+        defined = {n: f for n, f in defined.items() if named or "reset" not in f.__code__.co_names}
         updates = list(defined)[-1:] if named else likeliest(defined, "update", self.algorithm)
         if not self.is_settled and (checks := self._called(updates, self.doubts)):
             choices = [] if named else likeliest(defined, "choice", self.algorithm)[:1]
@@ -114,6 +113,6 @@ class _Search:
                 function, is_whole = self._bound(name), self.program.is_whole
                 checked = check_function(function, self.algorithm, self.names, None, is_whole)
                 return [checked._replace(function=name)]
-            except Unchecked as doubt:
+            except (Unchecked, TypeError) as doubt:  # an abstract class gives no agent
                 doubts.append(str(doubt))
         return []

@@ -30,6 +30,7 @@ class Reading(NamedTuple):
     reward: float
     arrival: Keys
     row: Row
+    key: tuple[Keys, Any, bool]  # the cell, and whether the episode went on
 
 
 class Judge:
@@ -92,18 +93,21 @@ class Judge:
             for gamma in fractions[::-1] + [1.0] * (not gammas or 1 in gammas)
         ]
         may_replace = 1 in alphas or (not alphas and (len(write.read) < 2 or 1 in write.numbers))
+        best, least = None, TOLERANCE / 10  # the closest, since a wrong one may come near by chance
         for gamma, worth, arrival, row in [*futures, (0.0, 0.0, (), {})]:
             for alpha in fractions + [1.0] * (may_replace or not row):
                 reward = (write.value - old) / alpha + old - gamma * worth
                 is_swapped = alpha in gammas - alphas and gamma in alphas
                 for number in () if is_swapped else write.numbers:
-                    if abs(number - reward) * alpha < TOLERANCE / 10 * (1 + abs(number) / 10):
-                        return Reading(write, alpha, gamma, number, arrival, row)
-        return None
+                    if (error := abs(number - reward) * alpha / (1 + abs(number) / 10)) < least:
+                        key, least = (write.state, write.action, bool(row)), error * (error > 1e-12)
+                        best = Reading(write, alpha, gamma, number, arrival, row, key)
+        return best
 
     def _slips(self) -> list[Finding]:
         """Only a slip that accounts for the numbers is proof: the rest may be another method."""
         going = [write for write in self.writes if not (self.moves and write.move.is_last)]
+        going = [write for write in going if any(0 < number < 1 for number in write.numbers)]
         traced = [write for write in going if write.read.keys() - {write.row[write.action]}]
         chosen = traced if (is_traced := len(traced) > len(going) / 3) else going
         wrong = [write for write in chosen if not self._reading(write)]
@@ -152,8 +156,8 @@ class Judge:
             yield from self._ends(right, going)
         # With no step size, only a world where each move has one outcome can be learned.
         whole = [r for r in right if r.alpha == 1 and 1 not in r.write.settings["alpha"]]
-        outcomes = {_cell(r): (r.reward, r.arrival) for r in whole}
-        if reading := next((r for r in whole if outcomes[_cell(r)] != (r.reward, r.arrival)), None):
+        outcomes = {r.key: (r.reward, r.arrival) for r in whole}
+        if reading := next((r for r in whole if outcomes[r.key] != (r.reward, r.arrival)), None):
             yield self._example("missing-alpha", reading, alpha=0.25)
         self.notes += [NO_STEP_SIZE] * (len(whole) == len(right) and not reading)
         # Where values can be negative, some best next value must have been.
@@ -168,16 +172,16 @@ class Judge:
 
     def _ends(self, right: list[Reading], going: list[Reading]) -> Iterator[Finding]:
         ends = [reading for reading in going if self.moves and reading.write.move.terminated]
-        arrivals = defaultdict(list)
-        for reading in going if not self.knows_world and _followed(going) > 0.7 else ():
-            arrivals[reading.arrival].append(reading)
-        for each in arrivals.values():  # a state from which no episode goes on
-            ends += each if len(each) >= FEWEST and _followed(each) < 0.3 else []
+        alike, stops = defaultdict[Any, list[Reading]](list), 1 - _followed(going)
+        for r in going if stops < 0.3 and not self.knows_world else ():
+            alike[r.reward].append(r)
+            alike[r.arrival].append(r)
+        for each in alike.values():  # a reward or a state after which episodes stop, past chance
+            ends += each if stops ** len(each) < 1e-5 and _followed(each) < 0.3 else []
         filled = {state for state, row in self.watch.marks.own.items() if any(row.values())}
-        # If only the ends are filled, their values stand for rewards.
         live = {write.state for write in self.writes}
-        live |= filled if filled & live else set()
-        if wrong := [reading for reading in ends if reading.arrival in live]:
+        live |= filled if filled & live else set()  # if only ends are filled, they hold rewards
+        if len(wrong := [reading for reading in ends if reading.arrival in live]) > 2:
             yield self._example("bootstraps-past-end", wrong[0], terminated=True)
         elif ends:
             self.notes.append("A terminal state's value is added, which is right while it stays 0.")
@@ -207,10 +211,6 @@ def _next(write: Write, row: Row) -> int:
     taken = [write.following.action] * (is_next and not write.move.is_last)
     read = sorted((a for a in row if row[a] in write.read), key=lambda a: a == write.action)
     return next((list(row).index(action) for action in (*taken, *read) if action in row), 0)
-
-
-def _cell(reading: Reading) -> tuple[Keys, Any, bool]:
-    return reading.write.state, reading.write.action, bool(reading.arrival)
 
 
 def _followed(going: list[Reading]) -> float:

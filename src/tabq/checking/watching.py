@@ -14,7 +14,7 @@ from tabq.checking.marks import Keys, Marks, Row
 from tabq.checking.roles import declared
 
 WRITES = 1200  # of one table in a period: enough for two of the longest usual time limits
-ROUNDS = 300_000  # of loops in a period
+ROUNDS = 400_000  # of loops and subscripts in a period
 PERIODS = 6  # that may end for their rounds
 _MOST_SOURCES = 24
 
@@ -81,18 +81,20 @@ class Watch:
         self.period, self.rounds, self.writes, self.moves = self.period + 1, 0, {}, [WorldStep()]
 
     def apply(self, name: str, left: Any, right: Any) -> Any:
-        result = getattr(operator, name)(left, right)
-        if self.is_on and type(result) is not int and (value := as_number(result)) is not None:
-            parts = {part for part in (as_number(left), as_number(right)) if part is not None}
-            parts |= {1 / float(right)} if "div" in name and as_number(right) else set()
-            sources = parts.union(*(self._sources.get(part, ()) for part in parts))
-            if len(sources) > _MOST_SOURCES:
-                sources = parts | (sources & self.marks.row_of.keys())
-            if not value or (value in sources and self._is_plain(value)):
-                sources = set(filter(self._is_plain, sources))  # the table has cancelled out
-            self._sources[value] = sources
-            if name.endswith(("add", "sub")) or (name == "mul" and parts & self._sums):
-                self._sums.add(value)
+        result, is_sum = getattr(operator, name)(left, right), name.endswith(("add", "sub"))
+        if not self.is_on or type(result) is int or (value := as_number(result)) is None:
+            return result
+        parts = {part for part in (as_number(left), as_number(right)) if part is not None}
+        if is_sum and not (parts & self._sources.keys() or parts & self.marks.row_of.keys()):
+            return result  # such as a count
+        parts |= {1 / float(right)} if "div" in name and as_number(right) else set()
+        sources = parts.union(*(self._sources.get(part, ()) for part in parts))
+        if len(sources) > _MOST_SOURCES:
+            sources = parts | (sources & self.marks.row_of.keys())
+        if not value or (value in sources and self._is_plain(value)):
+            sources = set(filter(self._is_plain, sources))  # the table has cancelled out
+        self._sources[value] = sources
+        self._sums |= {value} if is_sum or (name == "mul" and parts & self._sums) else set()
         return result
 
     def rounded(self, value: Any, digits: int | None = None) -> Any:
@@ -101,6 +103,7 @@ class Watch:
         return value if is_update else round(value, digits)
 
     def read(self, holder: Any, key: Any) -> Any:
+        self.rounds += self.is_on
         return self.marks.read(holder, key) if self.is_on else holder[key]
 
     def look_up(self, method: Any, key: Any, *rest: Any) -> Any:

@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ def check(path: str, algorithm: str, function: str | None) -> object:
             elif source == file or (source.is_file() and source.stat().st_size < _MOST_BYTES):
                 shutil.copyfile(source, home / source.relative_to(file.parent))
     os.chdir(home)
-    sys.addaudithook(partial(_guard, home.parent))
+    sys.addaudithook(lambda event, details: _guard(home.parent, event, details))
     return check_file(home / file.name, algorithm, function)
 
 
