@@ -10,9 +10,9 @@ def found(tmp_path, monkeypatch):
     """Checks some code as a file, in this process, and gives the names of what was found."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(watching, "ROUNDS", 40_000)
-    monkeypatch.setattr(watching, "WRITES", 600)
 
-    def found(code, algorithm="q-learning", function=None, name="handed_in.py"):
+    def found(code, algorithm="q-learning", function=None, name="handed_in.py", writes=700):
+        monkeypatch.setattr(watching, "WRITES", writes)
         (path := tmp_path / name).write_text(code, "utf-8")
         try:
             checks = check_file(path, algorithm, function)

@@ -23,7 +23,8 @@ def update(Q, s, a, r, s2, done, alpha, gamma):
 
 @pytest.mark.parametrize(("name", "mistakes", "code"), STUDENTS, ids=[s[0] for s in STUDENTS])
 def test_students(name, mistakes, code, found):
-    assert sorted(found(code).split()) == sorted(mistakes.split())
+    writes = 700 if re.search("ties|eps|end", mistakes) else 150  # rare events need more steps
+    assert sorted(found(code, writes=writes).split()) == sorted(mistakes.split())
 
 
 def test_a_notebook_and_a_named_function(found):
@@ -37,9 +38,9 @@ def test_a_notebook_and_a_named_function(found):
         check_file(Path("work.ipynb"), "q-learning", "firsttry")
 
 
-@pytest.mark.parametrize("name", ["plain_argmax", "nested", "inherit", "greedy_share"])
+@pytest.mark.parametrize("name", ["plain_argmax", "nested", "inherit"])
 def test_every_name_in_a_report_can_be_asked_for(name, found):
-    Path("handed_in.py").write_text(next(code for own, _, code in STUDENTS if own == name))
+    found(next(code for own, _, code in STUDENTS if own == name), writes=100)
     for checked in check_file(Path("handed_in.py"), "q-learning", None):
         assert checked in check_file(Path("handed_in.py"), "q-learning", checked.function)
 

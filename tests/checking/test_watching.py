@@ -1,5 +1,7 @@
 """Whole programs, each with one line changed. No name in the first is one that tabq knows."""
 
+import re
+
 import pytest
 
 CORRIDOR = """
@@ -147,7 +149,8 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
     ids=lambda value: value[:30].strip(),
 )
 def test_a_world_of_gymnasiums(found, code, old, new, verdict):
-    assert found(code.replace(old, new)) == verdict
+    is_rare = re.search("end|epsilon|exploration|min", verdict) or "1000" in old or not old
+    assert found(code.replace(old, new), writes=700 if is_rare else 150) == verdict
 
 
 @pytest.mark.parametrize(
@@ -161,7 +164,7 @@ def test_a_world_of_gymnasiums(found, code, old, new, verdict):
 )
 def test_other_algorithms(found, algorithm, future, verdict):
     code = GYM.replace("Q[s2].max()", future).replace("epsilon", "eps").replace("1.0", "0.3")
-    assert found(code, algorithm) == verdict
+    assert found(code, algorithm, writes=150) == verdict
 
 
 def test_a_file_may_hold_two_algorithms(found):
@@ -170,5 +173,5 @@ def test_a_file_may_hold_two_algorithms(found):
     first = body.replace("Q[s2].max()", "Q[s2, a2]")
     code = f"{head}def one():\n    {first}\ndef two():\n    {body}\n"
     code += "def main():\n    one(); two()\nmain()"
-    assert found(code) == found(code, "sarsa") == ""
-    assert found(code, function="one") == "sarsa-for-q-learning"
+    assert found(code, writes=150) == found(code, "sarsa", writes=150) == ""
+    assert found(code, function="one", writes=150) == "sarsa-for-q-learning"

@@ -37,11 +37,13 @@ class Subject:
         self.declared = declared([getattr(inner, "__globals__", {}), {"self": owner}])
         self._seen = [*(slot[1:] for slot in self.around.slots.values()), *module.items()]
         self.table = self.own("q") if table is None else table
-        # Helpers and data of its own may expect states other than the check's.
+        # Helpers, data and decays of its own may expect other inputs than the check's.
         helpers = {name for _, name, own in self.around.holding(None) if inspect.isroutine(own)}
         self.is_opaque = any(is_table(slot.own) for slot in self.around.holding(None))
         self.is_opaque |= not all(re.search(_READERS, name.lower()) for name in helpers)
-        self.is_opaque |= bool({"env", "state"} & {*map(role_of, self.around.names)})
+        self.is_opaque |= any(
+            re.search("^env$|dec|^(prev|last)", name) for name in self.around.names
+        )
 
     def own(self, role: str) -> Any:
         found = (v for name, v in self._seen if role_of(name) == role and not inspect.isroutine(v))
@@ -57,7 +59,7 @@ class Subject:
 
     def _action_sets(self) -> list[Sequence[Any]]:
         row, named = first_row(self.table), self.own("actions")
-        if isinstance(row, Mapping) or hasattr(row, "columns"):
+        if (isinstance(row, Mapping) and row) or hasattr(row, "columns"):
             return [list(row)]
         if hasattr(named, "__len__") and len(named) > 1:
             return [list(named), range(len(named))]

@@ -78,10 +78,8 @@ def grade_files(
         with suppress(TabqError):  # so that no file's time goes on compiling
             grade(opened, np.zeros((len(opened.states), len(opened.actions))), gamma=gamma)
     jobs = [{"do": "grade", "path": t, "problem": problem, "options": options} for t in tables]
-    files = [
-        {"file": table, "error": answer.get("error")} | answer.get("result", {})
-        for table, answer in zip(tables, answers(jobs, seconds, progress), strict=True)
-    ]
+    each = zip(tables, answers(jobs, seconds, progress), strict=True)
+    files = [{"file": t, "error": got.get("error")} | got.get("result", {}) for t, got in each]
     result = Grades(opened.name, _shared_gamma(files, gamma), files)
     outputs.write(result)
     return result

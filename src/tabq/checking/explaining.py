@@ -13,6 +13,7 @@ from tabq.checking.findings import Finding, error_words, shown, shown_row
 from tabq.checking.slips import ILLEGAL, WORTH, Probe, Slip, explanations, outcome
 
 TOLERANCE = 1e-4  # allows single precision, and rounding to four places
+Slips = tuple[Slip, ...]
 
 
 @dataclass
@@ -37,9 +38,7 @@ class Attempt:
         return None
 
 
-def simplest(
-    attempts: Sequence[Attempt], algorithm: str, count: int, misses: int = 0
-) -> tuple[Slip, ...] | None:
+def simplest(attempts: list[Attempt], algorithm: str, count: int, misses: int = 0) -> Slips | None:
     """The first set of `count` slips that accounts for all but `misses` of the attempts."""
     for slips in explanations(algorithm, count):
         missed = (attempt for attempt in attempts if not attempt.fitting(algorithm, slips))

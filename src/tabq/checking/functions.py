@@ -29,7 +29,7 @@ _TRAIN = "Check a file that trains with it, so that it can be watched."
 
 def check_object(given: Any, algorithm: str, table: Any) -> Iterable[Checked]:
     if inspect.isroutine(given) or isinstance(given, partial) or hasattr(given, "py_func"):
-        return [check_function(_callable(given), algorithm, {}, table)]
+        return [check_function(_by_name(given), algorithm, {}, table)]
     agent = new_agent(given, {}) if isinstance(given, type) else given
     methods = dict(inspect.getmembers(agent, inspect.ismethod))
     found = [n for job in ("update", "choice") for n in likeliest(methods, job, algorithm)[:1]]
@@ -85,13 +85,12 @@ def new_agent(kind: type, module: Mapping[str, Any]) -> Any:
     return agent
 
 
-def _callable(function: Any) -> Any:
-    if isinstance(function, partial):  # what it gives by position, a probe must be able to replace
-        given = dict(zip(_parameters(function.func), function.args, strict=False))
-        return partial(function.func, **given, **function.keywords)
-    owner, _, name = getattr(function, "__qualname__", "").partition(".")  # as in Agent.update
-    kind = getattr(function, "__globals__", {}).get(owner) if inspect.isfunction(function) else None
-    return getattr(new_agent(kind, {}), name, function) if isinstance(kind, type) else function
+def _by_name(function: Any) -> Any:
+    """What a partial gives by position becomes defaults, so that a probe can replace it."""
+    if not isinstance(function, partial):
+        return function
+    given = dict(zip(_parameters(function.func), function.args, strict=False))
+    return partial(function.func, **given, **function.keywords)
 
 
 def _parameters(function: Any) -> list[str]:

@@ -31,6 +31,8 @@ class Instrumenter(ast.NodeTransformer):
                 return _call("read", node, holder, key)
             case ast.Call(ast.Attribute(_, "get" | "setdefault") as method, [_, *_] as given, []):
                 return _call("look_up", node, method, *given)
+            case ast.Call(ast.Name("int" | "float" | "round") as function, [_, *_] as given, []):
+                return _call("converted", node, function, *given)
             case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
                 node.left, node.comparators = _compared(left), [_compared(right)]
             case ast.Assign([ast.Tuple(parts)], ast.Call()):

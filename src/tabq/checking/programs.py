@@ -7,6 +7,7 @@ import builtins
 import inspect
 import itertools
 import json
+import os
 import random
 import re
 import sys
@@ -80,6 +81,7 @@ class Program(Loader):
             (time, {"sleep": Absent(), "time": lambda: next(clock)}),
             (np.random, {"default_rng": lambda seed=None: seeded(0 if seed is None else seed)}),
             (np, _RETIRED),
+            (os, {"system": Absent()}),  # as to clear the screen
             (random, {"sample": lambda items, k: sample(list(items), k)}),  # a set, as it once took
             (gymnasium, {"make": self._make}),
             (Absent, {"world": self.corridor}),
@@ -127,8 +129,8 @@ class Program(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         path, watch = Path(str(module.__file__)), self.watch
-        lent = {WATCH: watch, "__import__": self._import, "round": watch.rounded}
-        module.__builtins__ = vars(builtins) | lent | {"input": lambda *_: "5", "display": Absent()}  # type: ignore[attr-defined]
+        lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: "5"}
+        module.__builtins__ = vars(builtins) | lent | {"display": Absent()}  # type: ignore[attr-defined]
         lines, is_main = parse(path, []).body, module is self.module
         while lines and (line := lines.pop(0)):
             if is_main and isinstance(line, ast.If) and "__name__" in ast.unparse(line.test):

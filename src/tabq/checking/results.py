@@ -188,11 +188,8 @@ class Grades(_Rows):
             "optimal actions": ("optimal_share", percent),
             "Q error": ("q_error", lambda value: figure(value, 3)),
         }
-        columns = {
-            title: column
-            for title, column in columns.items()
-            if title == noun or any(file.get(column[0]) is not None for file in files)
-        }
+        known = {key for file in files for key in file if file[key] is not None} | {noun}
+        columns = {title: column for title, column in columns.items() if column[0] in known}
 
         def cell(file: dict[str, Any], key: str, shown: Callable[[float], str]) -> str:
             if file.get(key) is not None:
@@ -204,17 +201,13 @@ class Grades(_Rows):
 
         rows = [(file["file"], *(cell(file, *c) for c in columns.values())) for file in files]
         page.tables.append(Listing("Files", ("file", *columns), rows))
-        page.warnings += [
-            file["error"] if file["file"] in file["error"] else f"{file['file']}: {file['error']}"
-            for file in failed
-        ]
+        for name, error in ((file["file"], file["error"]) for file in failed):
+            page.warnings.append(error if name in error else f"{name}: {error}")
         if warned := sum(bool(file.get("warnings")) for file in files):
-            page.notes.append(
-                f"{counted(warned, 'table')} drew a warning, which --out and --json give in full."
-            )
-        return Report(
-            f"{counted(len(files), 'table')} on {self.problem}", f"gamma {self.gamma:g}", [page]
-        )
+            tables = counted(warned, "table")
+            page.notes.append(f"{tables} drew a warning, which --out and --json give in full.")
+        title = f"{counted(len(files), 'table')} on {self.problem}"
+        return Report(title, f"gamma {self.gamma:g}", [page])
 
 
 def _value(file: dict[str, Any]) -> Any:

@@ -53,10 +53,8 @@ _SHORT = {"nA": "nactions", "nS": "nstates", "A": "action", "n": "nactions"}
 
 STEP = ("state", "action", "reward", "next_state")
 # The order in which parameters with unknown names are taken to come.
-_USUAL = {
-    "update": ("q", *STEP, "done", "alpha", "gamma", "next_action", "transition"),
-    "choice": ("q", "state", "epsilon", "n_actions"),
-}
+_USUAL = {"update": ["q", *STEP, "done", "alpha", "gamma", "next_action", "transition"]}
+_USUAL["choice"] = ["q", "state", "epsilon", "n_actions"]
 # What else a name may mean: `next_q` may be a row or its best value, and `actions` their number.
 _OR = {"action_space": ["actions", "n_actions"], "actions": ["n_actions"], "time": ["transition"]}
 _OR |= {"next_row": ["next_value"], "value": ["row"], "row": ["value"]}

@@ -39,7 +39,6 @@ WORTH: dict[str, Callable[[Probe, Any], Any]] = {
 }
 _RIGHT: Parts = {
     "cell": lambda p: (p.state, p.action),
-    "old": None,  # where the old value is read, if not from the cell
     "row": lambda p: p.q[p.next_state],
     "keep": lambda p: 1,
     "sign": 1,
@@ -64,7 +63,7 @@ def outcome(probe: Probe, algorithm: str, slips: Iterable[Slip] = ()) -> tuple[A
         parts |= slip.parts
     p, cell = probe, parts["cell"](probe)
     old = p.q[cell]
-    taken = p.q[parts["old"](p)] if parts["old"] else old
+    taken = p.q[parts["old"](p)] if "old" in parts else old  # read from another cell
     future = 0 if parts["ends"](p) else parts["worth"](p, parts["row"](p))
     target = parts["reward"](p) * p.reward + parts["discount"](p) * future
     step = parts["sign"] * parts["rate"](p) * (target - parts["minus"](p) * taken)
@@ -79,11 +78,8 @@ def explanations(algorithm: str, count: int) -> list[tuple[Slip, ...]]:
     names |= {used: "wrong-algorithm" for used in names if "expected" in names[used]}
     others = [_slip(name, worth=WORTH[used]) for used, name in names.items()]
     every = combinations(sorted(others + _SLIPS, key=lambda s: s.name.startswith("sarsa")), count)
-    return [slips for slips in every if all(map(_are_apart, combinations(slips, 2)))]
-
-
-def _are_apart(pair: tuple[Slip, Slip]) -> bool:
-    return pair[0].name != pair[1].name and pair[0].parts.keys().isdisjoint(pair[1].parts)
+    keyed = ((slips, [key for name, parts in slips for key in (name, *parts)]) for slips in every)
+    return [slips for slips, keys in keyed if len(keys) == len(set(keys))]
 
 
 def _slip(name: str, **parts: Any) -> Slip:

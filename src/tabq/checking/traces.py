@@ -156,8 +156,9 @@ class Judge:
             yield from self._ends(right, going)
         # With no step size, only a world where each move has one outcome can be learned.
         whole = [r for r in right if r.alpha == 1 and 1 not in r.write.settings["alpha"]]
-        outcomes = {r.key: (r.reward, r.arrival) for r in whole}
-        if reading := next((r for r in whole if outcomes[r.key] != (r.reward, r.arrival)), None):
+        real = [reading for reading in whole if reading.write.move.is_real]
+        outcomes = {reading.key: (reading.reward, reading.arrival) for reading in real}
+        if reading := next((r for r in real if outcomes[r.key] != (r.reward, r.arrival)), None):
             yield self._example("missing-alpha", reading, alpha=0.25)
         self.notes += [NO_STEP_SIZE] * (len(whole) == len(right) and not reading)
         # Where values can be negative, some best next value must have been.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from tabq.checking.slips import INVERTED_END, LIMIT_AS_END, NO_UPDATE, PAST_END,
 
 ENDS = ("terminated", "done", "going")
 _RETURNS = "It leaves the table as it was, so its caller must store what it returns."
-_NO_FLAG = "It is not told of an end, which is right only if a terminal state's values stay 0."
+_NO_FLAG = "It takes no notice of an end, which is right only if a terminal state's values stay 0."
 _ONE_FLAG = "Pass it `terminated`, not `terminated or truncated`: a time limit is not an end."
 
 Run = tuple[Call, list[Attempt]]
@@ -27,13 +27,17 @@ def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
     if slips is None:
         findings.append(_unexplained(call, attempts))
     else:
-        findings += _with_ends(call, attempts, slips)
+        # A table of its own that starts at 0 may stay so at the ends.
+        is_zero = any(np.ndim(q) and not np.any(q) for *_, q in subject.around.holding("q"))
+        found = _with_ends(call, attempts, slips)
+        findings += (kept := [f for f in found if not (is_zero and f.name == PAST_END.name)])
         used, given = attempts[0].fitting(algorithm, slips), attempts[0].probes[-1]
         own = {n: v for n in ("alpha", "gamma") if (v := getattr(used, n)) != getattr(given, n)}
         if own.keys() & call.roles.values() and not call.takes("time", "visits"):
             findings.append(example("ignored-setting", attempts[0], given, algorithm))
         notes = [f"It was held to its own {name}, {value:g}." for name, value in own.items()]
-        notes += [_RETURNS] * (call.returned is not None) + [_NO_FLAG] * (not call.takes(*ENDS))
+        notes += [_RETURNS] * (call.returned is not None)
+        notes += [_NO_FLAG] * (kept != found or not call.takes(*ENDS))
         notes += [_ONE_FLAG] * (call.takes(*ENDS) and not call.takes("truncated", "terminated"))
     distinct = {finding.name: finding for finding in findings}
     return call, Checked(subject.name, "update", call.words(), [*distinct.values()], notes)
@@ -68,8 +72,8 @@ def _tried(call: Call, probe: Probe) -> Attempt:
             table = layout.read(part)
     if call.returned is not None and (value := as_number(parts[call.returned])) is not None:
         table[probe.state, probe.action] = value
-    if probe.terminated and not table[probe.next_state].any():
-        table[probe.next_state] = probe.q[probe.next_state]  # one way to end is to zero it
+    if probe.terminated:  # one way to end is to zero the next state's values
+        np.copyto(row := table[probe.next_state], probe.q[probe.next_state], where=row == 0)
     return Attempt([probe], table, layout.states, layout.actions)
 
 
@@ -77,7 +81,8 @@ def _runs(subject: Subject, algorithm: str) -> list[Run]:
     """What each way of calling gave, if it got through a first step and differs from the rest."""
     runs: dict[bytes, Run] = {}
     failed: list[Run] = []
-    for call in (call._replace(algorithm=algorithm) for call in subject.ways("update")):
+    for way in islice(subject.ways("update"), 2000):
+        call = way._replace(algorithm=algorithm)
         if (first := _tried(call, next(_probes(call)))).error:
             failed.insert(0 if isinstance(first.error, NameError) else len(failed), (call, [first]))
         elif not (runs and "tensor" in call.layout.kind):  # whose entries are views, hiding slips

@@ -29,6 +29,7 @@ class WorldStep:
     terminated: bool = False
     truncated: bool = False
     is_last: bool = False  # of its episode, for whatever reason
+    is_real: bool = True  # or the watch moved the world
     writes: int = 0
 
 
@@ -97,10 +98,11 @@ class Watch:
         self._sums |= {value} if is_sum or (name == "mul" and parts & self._sums) else set()
         return result
 
-    def rounded(self, value: Any, digits: int | None = None) -> Any:
-        """Rounding for looks would lose the thread."""
-        is_update = (digits or 0) > 1 and as_number(value) in self._sums
-        return value if is_update else round(value, digits)
+    def converted(self, function: Any, value: Any, *digits: int) -> Any:
+        """`int` and `float` once took an array of one number. `round` would lose the thread."""
+        if function is round and any(digits) and as_number(value) in self._sums:
+            return value
+        return function(value.item() if getattr(value, "size", 0) == 1 else value, *digits)
 
     def read(self, holder: Any, key: Any) -> Any:
         self.rounds += self.is_on

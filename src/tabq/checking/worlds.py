@@ -1,8 +1,10 @@
 """The environment that a watched program steps, which soon shows it both kinds of end."""
 
 import ast
+import copy
 import random
 import re
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -13,8 +15,8 @@ from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.roles import role_of
 from tabq.checking.watching import Watch, WorldStep
 
-SHORT = 20  # steps, to a time limit that has been brought forward
-_SEARCH = 10_000  # steps, of looking for an end
+SHORT, _LONG = 20, 500  # time limits: one brought forward, and the longest that is waited for
+_FEW, _SEARCH = 4, 10_000  # with fewer ends, it jumps to the brink of one, sought for these steps
 _RETURNED = {2: [], 3: ["done"], 4: ["done", "info"], 5: ["terminated", "truncated", "info"]}
 
 
@@ -44,7 +46,6 @@ class Observed(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = inner.observation_space, inner.action_space
         self.spec, self.env, self.seen, self.reward = inner.spec, self, inner.reset(seed=0)[0], 0.0
         self.steps = self.resets = self.episodes = self.ends = 0
-        self.brink: tuple[dict[str, Any], Any] | None = None
         self.render = self.seed = lambda *_, **__: ""  # type: ignore[method-assign]
         self.action_space.seed(0)
 
@@ -54,40 +55,40 @@ class Observed(gymnasium.Env[Any, Any]):
 
     def reset(self, *_: Any, **__: Any) -> Any:
         self.episodes += bool(self.steps and self.watch.writes)  # of learning
-        self.brink = self._brink() if self.episodes == 4 and not self.ends else self.brink
         self.resets, self.steps, (self.seen, info) = self.resets + 1, 0, self.inner.reset()
         self.watch.moves[-1].is_last = True
-        if self.brink and self.episodes % 2:
-            vars(self.inner).update(self.brink[0])
-            self.seen = self.brink[1]
         return (self.seen, info) if "pair" in self.order else self.seen
 
     def step(self, action: Any) -> Any:
         before, watch, self.steps = dict(vars(self.inner)), self.watch, self.steps + 1
-        seen, reward, terminated, _, info = self.inner.step(action)
+        (seen, reward, terminated, _, info), jump = self.inner.step(action), None
         # The first episode is kept going, to find whether the program ever meets the time limit.
-        if self.limit and watch.writes and not self.episodes and self.steps <= self.limit:
-            if terminated:
-                vars(self.inner).update(before)
-                seen, reward, terminated = self.seen, self.reward, False
-            self.limit = min(self.limit, SHORT) if self.steps == self.limit else self.limit
+        if watch.writes and not self.episodes and self.steps <= (self.limit or 0) <= _LONG:
+            jump, reward = ((before, self.seen), self.reward) if terminated else (None, reward)
+            self.limit = SHORT if self.steps == self.limit and self.steps > SHORT else self.limit
+        elif watch.writes and (self.episodes > 3 or len(watch.moves) > _LONG) and self.ends < _FEW:
+            jump = self.brink if (self.steps + SHORT * self.episodes) % (2 * SHORT) == 10 else None
+        if jump:
+            vars(self.inner).update(jump[0])
+            seen, terminated = jump[1], False
         truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
         self.seen, self.reward, self.ends = seen, reward, self.ends + terminated
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
-        watch.moves.append(
-            WorldStep(reward, terminated, truncated and "truncated" in self.order, done)
-        )
+        is_told = truncated and "truncated" in self.order
+        watch.moves.append(WorldStep(reward, terminated, is_told, done, is_real=not jump))
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
         return tuple(parts[role] for role in self.order if role in parts)
 
-    def _brink(self) -> tuple[dict[str, Any], Any] | None:
+    @cached_property
+    def brink(self) -> tuple[dict[str, Any], Any] | None:
         """A state one step from an end, found by holding random actions for random times."""
-        rng, seen, action = random.Random(0), self.inner.reset()[0], self.action_space.sample()
+        rng, world, action = random.Random(0), copy.copy(self.inner), self.action_space.sample()
+        seen = world.reset()[0]
         for _ in range(_SEARCH):
-            brink, is_held = (dict(vars(self.inner)), seen), rng.random() < 0.96
+            brink, is_held = (dict(vars(world)), seen), rng.random() < 0.96
             action = action if is_held and hasattr(seen, "__len__") else self.action_space.sample()
-            seen, _, terminated, *_ = self.inner.step(action)
+            seen, _, terminated, *_ = world.step(action)
             if terminated:
                 return brink
         return None
