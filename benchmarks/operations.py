@@ -84,11 +84,11 @@ def values(_: str) -> None:
         row(name, shown(ours), "the reference", PROBLEMS[name][1], "", "it matches")
 
 
-def race(name: str, peer: str, size: int, target: float, python: str) -> None:
+def race(name: str, peer: str, given: str, target: float, python: str) -> None:
     def theirs() -> Measured:
-        run = measuring.process(python, HERE / "peers.py", peer.lower(), size, JAX_PLATFORMS="cpu")
+        run = measuring.process(python, HERE / "peers.py", *given.split(), JAX_PLATFORMS="cpu")
         answer = run.json
-        slack = 1e-3 * (peer == "mdpax")  # its own tolerance
+        slack = 1e-3 * peer.startswith("mdpax")  # its own tolerance
         require_value(peer, answer["cost"], PROBLEMS[name][1], slack)
         return run._replace(cpu=run.cpu - answer.get("checking", 0))
 
@@ -147,9 +147,10 @@ def shop(python: str) -> None:
 
 ROWS = {
     "values": values,
-    "dynaplex5": partial(race, "LostSales(5)", "DynaPlex", 5, 4),
-    "dynaplex6": partial(race, "LostSales(6)", "DynaPlex", 6, 4),
-    "mdpax": partial(race, "Perishable(4)", "mdpax", 4, 20),
+    "dynaplex5": partial(race, "LostSales(5)", "DynaPlex", "dynaplex 5", 4),
+    "dynaplex6": partial(race, "LostSales(6)", "DynaPlex", "dynaplex 6", 4),
+    "mdpax": partial(race, "Perishable(4)", "mdpax, to the values", "mdpax 4 max_diff", 20),
+    "mdpax-span": partial(race, "Perishable(4)", "mdpax, to the policy", "mdpax 4 span", 20),
     "shop": shop,
     "mdpsolver": model_alone,  # last, since a child's peak memory is at least its parent's
 }

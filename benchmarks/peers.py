@@ -57,16 +57,17 @@ def dynaplex(lead: str) -> dict:
     return {"cost": ExactSolver(model).solve().cost}
 
 
-def mdpax(life: str) -> dict:
-    """On its own model of De Moor's problem, at its default tolerance. Its values are right only
-    up to a constant, which the change made by one more iteration gives."""
+def mdpax(life: str, test: str) -> dict:
+    """On its own model of De Moor's problem, at its default tolerance. Its default `test`, "span",
+    leaves the values right only up to a constant, which one more iteration gives. With "max_diff"
+    it goes on until the values themselves are right."""
     import jax
     from mdpax.problems import DeMoorSingleProductPerishable
     from mdpax.solvers import ValueIteration
 
     jax.config.update("jax_enable_x64", True)
     problem = DeMoorSingleProductPerishable(max_useful_life=int(life), issue_policy="fifo")
-    solver = ValueIteration(problem, gamma=0.99, verbose=0)
+    solver = ValueIteration(problem, gamma=0.99, convergence_test=test, verbose=0)
     before = float(solver.solve().values[0])
     began = time.process_time()
     after = float(solver.solve(max_iterations=1).values[0])
