@@ -1,10 +1,15 @@
 """Models built many states at a time, against the same ones built a plain call at a time."""
 
 import builtins
+import enum
 import functools
 import math
 import operator
 import random
+from collections import Counter, namedtuple
+from dataclasses import dataclass
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,13 +20,15 @@ from step_functions import COSTS, MEANS, PRICES, STYLES, rounds
 import tabq
 from tabq import Simulator, TabqError
 from tabq.problems.identity import is_same_model
-from tabq.problems.simulators.building import pieces
+from tabq.problems.simulators.building import model, pieces
 from tabq.problems.simulators.building.model import exact_model
 
 
 def both_ways(simulator):
-    """Whether it went many at a time. Either way, the model must be that of plain calls."""
-    many, plain = exact_model(simulator, few_calls=0), exact_model(simulator, few_calls=math.inf)
+    """Whether it went many at a time. Either way, the model must be that of plain calls, with no
+    help from the last check, which rests on samples."""
+    with mock.patch.object(model, "verify"):
+        many, plain = (exact_model(simulator, few_calls) for few_calls in (0, math.inf))
     assert sorted(map(repr, many.states)) == sorted(map(repr, plain.states))
     assert is_same_model(plain, many)
     return len(many.notes) == 1
@@ -90,6 +97,146 @@ def test_pythons_meaning_holds(step):
     both_ways(Simulator(0, [0], step))
 
 
+def counting(reward, by=1):
+    """It starts at the int 0, whatever it counts by."""
+    return Simulator(0, [0], lambda s, a, rng: ((s + by) % 7, reward(s)))
+
+
+def changed(change):
+    def reward(s):
+        change(array := np.array([s, 3]), s)
+        return array.sum()
+
+    return reward
+
+
+THREE, STACK, SCRATCH = 3, [1, 2, 3], 0
+NARROW, TEXTS = np.arange(7, dtype=np.uint8) % 2, dict(enumerate(".#..#.."))
+
+
+def puts_a_list_back(s):
+    STACK.insert(0, 1)
+    found = STACK[s % 3]
+    STACK.pop(0)
+    return found
+
+
+def scratch():
+    return SCRATCH
+
+
+def puts_a_global_back(s):
+    global SCRATCH
+    SCRATCH = s
+    found, SCRATCH = scratch(), 0
+    return found
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        lambda s: np.array([s, 1]).sum(),
+        lambda s: np.maximum(s, 0).item(),
+        lambda s: np.array([min(int(s), 2.5), 2 ** (3 - int(s))]).sum(),
+        lambda s: isinstance(min(int(s), 2.5), int) + (type(max(int(s), 2.5)) is float),
+    ],
+)
+def test_an_int_in_one_state_may_be_a_float_in_another(reward):
+    assert both_ways(counting(reward, by=0.5))
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        changed(lambda array, s: operator.setitem(array, slice(None), array / 2)),
+        changed(lambda array, s: operator.setitem(array, array > 4, 0)),
+        changed(lambda array, s: operator.setitem(np.asarray(array), 1, s)),
+        changed(lambda array, s: array.fill(s / 2)),
+        lambda s: np.sum(np.array([s, 3]), where=[False, True]) + np.array([s / 2]).sum(dtype=int),
+        lambda s: np.full_like(np.array([s]), s / 2)[0] + np.roll(np.append([s, 1], s), 1)[0],
+        lambda s: np.array([s / 2]).astype(np.array([s]).dtype)[0],
+        lambda s: np.where(s > 2, True, False) + np.where(s > 4, True, False),
+        lambda s: np.sum(np.array([s] * 10) * 0.1) >= s,
+        lambda s: np.array([s + 1, s + 2, 3, 7]) @ np.array([0.1, 0.7, 0.3, 1.1]),
+        lambda s: np.mean(np.array([s, 2], np.int32) * 3),
+        lambda s: NARROW[s] + (TEXTS[s] == "#"),
+        puts_a_list_back,
+        puts_a_global_back,
+    ],
+)
+def test_arrays_and_tables_keep_their_meaning(reward):
+    assert both_ways(counting(reward))
+
+
+@dataclass(frozen=True)
+class Level:
+    n: int
+
+    def is_high(self):
+        return (self.n > 3) is True
+
+
+@pytest.mark.parametrize(
+    "simulator",
+    [
+        counting(lambda s: s is THREE),
+        counting(lambda s: True is (s > 2)),
+        Simulator(Level(0), [0], lambda s, a, rng: (Level((s.n + 1) % 7), s.is_high())),
+        counting(lambda s: min(5, math.inf * (s - 6)) > 1),
+        counting(lambda s: (np.array([s], np.int32) * np.int32(2**29))[0]),
+    ],
+)
+def test_what_columns_cannot_do_is_left_to_plain_calls(simulator):
+    with np.errstate(over="ignore"):
+        both_ways(simulator)
+
+
+def test_a_row_may_be_drawn_from_an_array():
+    places = np.array([[0, 1], [2, 0], [1, 1]])
+    assert both_ways(Simulator((0, 0), [0], lambda s, a, rng: (tuple(rng.choice(places)), s[0])))
+
+
+def test_equal_states_are_one_state_and_classes_are_told_apart():
+    idle, busy = namedtuple("Idle", "n"), namedtuple("Busy", "n")
+    weather = enum.IntEnum("Weather", "WET FINE")
+
+    def works(state, action, rng):
+        return (busy(5), 1) if isinstance(state, idle) else (idle(0), 7)
+
+    def changes(state, action, rng):
+        return ((state[0] + 1) % 3, weather(rng.integers(1, 3))), sum(state)
+
+    assert both_ways(Simulator(idle(0), [0], works))
+    assert both_ways(Simulator((0, 1), [0], changes))
+
+
+def test_a_trace_that_fails_the_last_check_is_not_blamed_on_the_user():
+    def swallows(s):
+        try:
+            return np.add.at(array := np.array([s]), 0, s) or array[0]
+        except TypeError:  # which only a traced array raises
+            return 0
+
+    mdp = exact_model(counting(swallows), few_calls=0)
+    assert mdp.reward.tolist() == [0, 2, 4, 6, 8, 10, 12] and "traced" in mdp.notes[1]
+
+
+def test_a_dealer_who_draws_until_17_is_exact():
+    cards = [*range(1, 11), 10, 10, 10]
+
+    def step(first, action, rng):
+        hand = [first]
+        while sum(hand) < 17:
+            hand.append(int(rng.choice(cards)))
+        return first, sum(hand) > 21, True
+
+    @functools.cache
+    def busts(total):
+        return total > 21 if total >= 17 else sum(busts(total + card) for card in cards) / 13
+
+    assert tabq.solve(Simulator(0, [0], step), gamma=1).value == pytest.approx(busts(0), 1e-12)
+
+
 def test_a_state_may_hold_objects_of_the_users_own():
     def step(state, action, rng):
         return (Wrapped((state[0].n + state[1]) % 4), int(rng.integers(3))), state[1]
@@ -111,19 +258,26 @@ def test_the_report_names_the_line_that_slowed_it():
         bonus = len(str(s))
         return (s + a) % 4000, bonus
 
-    model = exact_model(Simulator(0, [3**k for k in range(8)], step))
-    assert model.n_states == 4000 and "`bonus = len(str(s))`" in model.notes[1]
+    mdp = exact_model(Simulator(0, [3**k for k in range(8)], step))
+    assert mdp.n_states == 4000 and "`bonus = len(str(s))`" in mdp.notes[1]
 
 
 def test_a_traced_number_is_never_left_in_the_users_things():
-    seen, worth = [], functools.cache(lambda n: 2 * n)
+    class Shop:
+        same = functools.cache(lambda self, n: n)
+
+    seen, worth, shop = [], functools.cache(lambda n: 2 * n), Shop()
+    visits, kept = Counter(), SimpleNamespace(log=[])
 
     def step(s, a, rng):
         seen.append(s)
-        return (s + 1) % 9, worth(s)
+        kept.log.append(s)
+        visits[s] += 1
+        return shop.same((s + 1) % 9), worth(s)
 
     assert both_ways(Simulator(0, [0], step))
-    assert {*map(type, seen), *(type(worth(n)) for n in range(9))} == {int}
+    cached = [*map(worth, range(9)), *map(shop.same, range(9))]
+    assert {*map(type, [*seen, *visits, *kept.log, *cached])} == {int}
 
 
 @pytest.mark.parametrize(
@@ -182,6 +336,8 @@ def generated(seed):
             "({} + {})|({} - {})|({} * {})|min({}, {})|max([{}, {}])|abs({} - {})|({} % 3 + {})"
             "|({} < {})|int({} / 2 + {})|round({} * 0.5 + {})|(TABLE[{} % 4] + {})|({} or {})"
             "|({0} // {1} if {1} else 5)|math.floor({} / 3 - {})|int(np.clip({}, -1, 2) + {})"
+            "|int(2 * np.array([min({}, 1.5), {}]).sum())|int(np.where({0} > 0, {0}, {1} / 2) * 2)"
+            "|sum(sorted([{}, {}, 1])[1:])|({} in [{}, 2])|int(np.mean([{}, {}]).item() * 2)"
         )
         return dice.choice(forms.split("|")).format(one, two)
 

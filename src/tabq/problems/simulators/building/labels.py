@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 from itertools import count
+from numbers import Number
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +12,32 @@ from tabq.problems.functions import in_order
 from tabq.problems.parts import numbers_in
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.tracing.following import Reached
-from tabq.problems.simulators.tracing.numbering import Numbering, keys_of
-from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, Shapes, labels_like, numbers_of
+from tabq.problems.simulators.tracing.numbering import Numbering, groups, keys_of
+from tabq.problems.simulators.tracing.shapes import (
+    LARGEST_WHOLE,
+    Shapes,
+    is_exact_number,
+    labels_like,
+    leaves,
+    numbers_of,
+    with_leaves,
+)
 
-_SHAPE = -1  # the place in a key
+_FAMILY = -1  # the place in a key
+
+
+class _Layout(NamedTuple):
+    """How labels of one shape make their keys. Equal labels must have equal keys whatever their
+    shapes: a named tuple equals a plain one, and a member of an IntEnum equals its number."""
+
+    family: int  # the same for all shapes whose labels may be equal
+    places: list[int]  # of each column, among a label's leaves
+    constants: list[tuple[int, float]]  # the other leaves that equal a number, with their places
+
+    def entries(self, columns: dict[int, Any], is_whole: bool = True) -> list[tuple[int, Any]]:
+        """For `keys_of`. A key that is the sum of two has its constants in only one."""
+        own = [(self.places[number], column) for number, column in columns.items()]
+        return [(_FAMILY, self.family), *self.constants, *own] if is_whole else own
 
 
 class Numbered:
@@ -24,6 +48,8 @@ class Numbered:
         self._rows: dict[Hashable, int] = {}
         self._n_rows = 0
         self._shapes = Shapes()
+        self._layouts: list[_Layout] = []  # for each shape
+        self._families: dict[Hashable, int] = {}
         self._numbering = Numbering()
         self._table = np.zeros((1, 0))  # each label's shape, and below that its numbers
 
@@ -50,13 +76,14 @@ class Numbered:
     def add_many(self, example: Hashable, reached: Reached) -> Ints:
         """The row of each next state of each pair. They all have the example's shape."""
         self._tabulate()
-        shape, counts = self._shapes.number(example), reached.rows.counts()
+        shape, counts = self._shape(example), reached.rows.counts()
         parts = reached.parts_by_pair | reached.parts_by_row
         if not all(np.abs(part).max() < LARGEST_WHOLE for part in parts.values()):
             raise OneAtATime("a number in its state is huge, or is no number")
         offsets, known = np.r_[0, counts.cumsum()], len(self.labels)
-        bases = keys_of([(_SHAPE, shape), *reached.parts_by_pair.items()], len(reached.pairs))
-        keys = keys_of(reached.parts_by_row.items(), offsets[-1])
+        layout = self._layouts[shape]
+        bases = keys_of(layout.entries(reached.parts_by_pair), len(reached.pairs))
+        keys = keys_of(layout.entries(reached.parts_by_row, is_whole=False), offsets[-1])
         found, firsts = self._numbering.add_sums(bases, reached.kinds, offsets, keys)
         if len(firsts):
             ends = counts[reached.kinds].cumsum()
@@ -77,13 +104,16 @@ class Numbered:
 
     def in_order(self, used: Ints) -> tuple[list[Hashable], Ints]:
         """As `functions.in_order`, but on the columns where there are many."""
-        flat = [shape for shape, example in enumerate(self._shapes.examples) if numbers_in(example)]
-        if len(flat) != 1 or self._numbering.count < len(self.labels) // 2:
+        if self._numbering.count < len(self.labels) // 2:
             return in_order(self.labels, used.tolist())
-        if (self.shapes(used) != flat[0]).any() or len(self._shapes.examples) > 2:
-            return in_order(self.labels, used.tolist())
+        self._tabulate()
         table = self._table[:, : len(self.labels)]
-        order = np.lexsort((*table[:0:-1], table[0] != flat[0]))
+        shapes = zip(self._shapes.examples, self._layouts, strict=True)
+        is_flat = np.array([bool(numbers_in(each)) and not own.constants for each, own in shapes])
+        is_other = ~is_flat[table[0].astype(np.intp)]  # such as None, for the end
+        if len(self._families) > 1 + is_other.any() or is_other[used].any():
+            return in_order(self.labels, used.tolist())
+        order = np.lexsort((*table[:0:-1], is_other))
         return [self.labels[row] for row in order.tolist()], order.argsort().astype(np.int32)
 
     def clear(self) -> None:
@@ -94,14 +124,26 @@ class Numbered:
         """Give their columns to the labels that were added one at a time."""
         if (known := self._numbering.count) == len(self.labels):
             return
-        rows = [[self._shapes.number(label), *numbers_of(label)] for label in self.labels[known:]]
-        widths = np.array([*map(len, rows)])
-        table, keys = self._room(widths.max() - 1), np.empty((len(rows), 2), np.uint64)
-        for width in np.unique(widths).tolist():
-            own = np.flatnonzero(widths == width)
-            table[:width, known + own] = block = np.array([rows[row] for row in own], float).T
-            keys[own] = keys_of(enumerate(block, _SHAPE), len(own))
+        new = self.labels[known:]
+        shapes = np.array([*map(self._shape, new)])
+        table, keys = self._room(max(self._shapes.widths)), np.empty((len(new), 2), np.uint64)
+        for own in groups(shapes):
+            shape = shapes[own[0]]
+            columns = np.array([numbers_of(new[row]) for row in own], float).T
+            table[0, known + own], table[1 : 1 + len(columns), known + own] = shape, columns
+            keys[own] = keys_of(self._layouts[shape].entries(dict(enumerate(columns))), len(own))
         self._numbering.add(keys)
+
+    def _shape(self, label: Hashable) -> int:
+        if (shape := self._shapes.number(label)) == len(self._layouts):
+            own = leaves(label)
+            blank = with_leaves(label, [0 if _equals_a_float(leaf) else leaf for leaf in own])
+            numbers = [(at, leaf) for at, leaf in enumerate(own) if _equals_a_float(leaf)]
+            places = [at for at, leaf in numbers if is_exact_number(leaf)]
+            constants = [(at, float(leaf)) for at, leaf in numbers if at not in places]
+            family = self._families.setdefault(blank, len(self._families))
+            self._layouts.append(_Layout(family, places, constants))
+        return shape
 
     def _room(self, width: int) -> Floats:
         height, length = self._table.shape
@@ -110,3 +152,9 @@ class Numbered:
             grown[:height, :length] = self._table
             self._table = grown
         return self._table
+
+
+def _equals_a_float(leaf: Any) -> bool:
+    if isinstance(leaf, Number) and not isinstance(leaf, complex):
+        return bool(abs(leaf) < LARGEST_WHOLE and float(leaf) == leaf)  # type: ignore[arg-type]
+    return is_exact_number(leaf)

@@ -39,9 +39,8 @@ class Limits:
             )
         # The states that are waiting are taken to have half as many outcomes as the others.
         growth = 1 + n_waiting / max(2 * n_expanded, 1)
-        size = int(growth * outcomes.n_bytes) + found * (
-            BYTES_PER_STATE + n_actions * BYTES_PER_PAIR
-        )
+        per_state = BYTES_PER_STATE + n_actions * BYTES_PER_PAIR
+        size = int(growth * outcomes.n_bytes) + found * per_state
         if size > self._free:
             raise NotExact(
                 f"its model would not fit: the {found:,} states found so far, with about "

@@ -16,7 +16,7 @@ from tabq.problems.simulators.source import place_of
 from tabq.problems.simulators.tracing.following import Following, Fork, Reached
 from tabq.problems.simulators.tracing.joint import MOST_ROWS, Crowded
 from tabq.problems.simulators.tracing.numbering import groups
-from tabq.problems.simulators.tracing.paths import Path, step_paths
+from tabq.problems.simulators.tracing.paths import Path, effort_of, step_paths
 from tabq.problems.simulators.tracing.plan import PathPlan
 from tabq.problems.simulators.tracing.traced import Role
 
@@ -33,10 +33,8 @@ class ManyAtOnce:
     def follow(self, state: Ints, action: Ints, budget: float) -> Iterator[tuple[Piece, Ints]]:
         """Each piece, and its next states. Raises OneAtATime once `budget` is spent."""
         self.effort, self._budget = 0, budget + self.paths.effort
-        shapes = self._states.shapes(state) * len(self._actions.labels) + self._actions.shapes(
-            action
-        )
-        for own in groups(shapes):
+        of_states, of_actions = self._states.shapes(state), self._actions.shapes(action)
+        for own in groups(of_states * len(self._actions.labels) + of_actions):
             self._state, self._action = state[own], action[own]
             for path, reached in self._reached():
                 yield self._piece(reached), self._states.add_many(path.result[0], reached)
@@ -50,7 +48,7 @@ class ManyAtOnce:
             if len(pairs) > (most := self._most_pairs.get(path, len(pairs))):
                 waiting += [(path, pairs[most:]), (path, pairs[:most])]
                 continue
-            self._spend(50 + 2 * len(path.operations))
+            self._spend(effort_of(path.operations))
             following = Following(self._plan(path), path.since, self._tails)
             try:
                 reached = following.run(inputs, pairs, self._found.room)

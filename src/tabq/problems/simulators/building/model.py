@@ -1,6 +1,7 @@
 """A simulator's exact model, or the reason why it has none."""
 
 import contextlib
+import math
 import sys
 
 import numpy as np
@@ -26,6 +27,22 @@ def exact_model(
     """Raises NotExact, with the reason, unless the model is true. Arrays take over from plain
     calls after `few_calls`."""
     search = Search(simulator, few_calls, sizes or Sizes())
+    try:
+        try:
+            return _verified_model(search)
+        except Mismatch:
+            if not search.has_used_arrays:
+                raise
+        # The fault may lie in a trace, and not in the user's code.
+        search = Search(simulator, math.inf, sizes or Sizes())
+        search.slowed = "it gives other results when it is traced"
+        return _verified_model(search)
+    except Mismatch as mismatch:
+        cause = f"{mismatch}, so it has hidden state or randomness of its own"
+        raise HiddenState(cause, ALL_IN_THE_STATE, place_of(simulator.step)) from None
+
+
+def _verified_model(search: Search) -> MDP:
     with contextlib.redirect_stdout(sys.stderr):  # standard output may be JSON
         try:
             with search.one.surroundings.listening():
@@ -35,13 +52,10 @@ def exact_model(
                 raise NotExact(
                     "its rewards grow so fast in the tail of a draw that no part can be left out",
                     "Capping the draw or the reward would make it exact",
-                    place_of(simulator.step),
+                    place_of(search.simulator.step),
                 )
             mdp = _assembled(search, list(starts.values()))
-            verify(simulator, mdp)
-        except Mismatch as mismatch:
-            cause = f"{mismatch}, so it has hidden state or randomness of its own"
-            raise HiddenState(cause, ALL_IN_THE_STATE, place_of(simulator.step)) from None
+            verify(search.simulator, mdp)
         finally:
             if not isinstance(sys.exception(), KeyboardInterrupt):
                 search.one.check_surroundings()  # which may know a cause by name
@@ -84,11 +98,12 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
 
 def _notes(search: Search) -> tuple[str, ...]:
     exact = "The model is exact: it follows every way that the simulator's draws can fall."
-    tails = (
-        f" Tails with a chance under {TAIL:g} were cut. That moves a value by less than "
-        "rounding does, which the stated error allows for."
-    )
-    slowed = (
+    if search.tails.is_cut:
+        exact += (
+            f" Tails with a chance under {TAIL:g} were cut. That moves a value by less than "
+            "rounding does, which the stated error allows for."
+        )
+    slow = (
         f"The simulator was called for one state at a time, which is slow, because {search.slowed}."
     )
-    return exact + tails * search.tails.is_cut, *[slowed] * bool(search.slowed)
+    return (exact, slow) if search.slowed else (exact,)

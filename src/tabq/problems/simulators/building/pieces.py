@@ -156,9 +156,8 @@ class Pieces:
             total[pair] = so_far = total[pair] + mass
             share, apart = mass / so_far, own_mean - mean[pair]
             mean[pair] = _sum(mean[pair], share * apart)
-            variance[pair] = (1 - share) * (
-                variance[pair] + share * apart**2
-            ) + share * own_variance
+            earlier = variance[pair] + share * apart**2
+            variance[pair] = (1 - share) * earlier + share * own_variance
         return mean.reshape(shape), variance.reshape(shape)
 
 

@@ -50,8 +50,18 @@ class Search:
             self._scout()
             self.one.check_surroundings()
             self._check_limits()
-        self._keep(self.one.piece())
-        self.slowed *= self._n_single > self._n_batched
+        self._keep_single_outcomes()
+        if self._n_batched >= self._n_single:
+            self.slowed = ""
+
+    @property
+    def has_used_arrays(self) -> bool:
+        return self._n_batched > 0
+
+    @property
+    def _has_given_up(self) -> bool:
+        """On arrays: no batch could save as much as one would have to."""
+        return self._worth > MOST_EFFORT or self._few_calls == np.inf
 
     def _calls_for(self, n_states: int) -> float:
         """An estimate, from the states so far."""
@@ -63,10 +73,10 @@ class Search:
 
     def _expand_one_by_one(self) -> None:
         until = self.one.calls + CHECKED_EVERY
-        may_batch = self._worth <= MOST_EFFORT and self._few_calls < np.inf
+        most_branches = np.inf if self._has_given_up else HEAVY
         while self._waiting and self.one.calls < until:
             try:
-                self._queue(self.one.expand(self._waiting[0], HEAVY if may_batch else np.inf))
+                self._queue(self.one.expand(self._waiting[0], most_branches))
             except Heavy:
                 self._is_heavy = True
                 return
@@ -77,14 +87,16 @@ class Search:
 
     def _expand_many(self) -> bool:
         """False if that cannot be done, or turns out to be slower."""
-        self._keep(self.one.piece())
+        self._keep_single_outcomes()
         n_expanded, kept = self._n_single + self._n_batched, len(self.found.pieces)
         size = OUTCOMES_A_BATCH * n_expanded // (self.found.n_outcomes + 1)
         rows = [self._waiting.popleft() for _ in range(min(len(self._waiting), size + 1))]
         budget = min(self._calls_for(len(rows)), MOST_EFFORT)
         try:
             # Paths are traced once, and may pay for themselves in later batches.
-            self._keep(self._many.follow(*self._pairs(rows), budget + FEW_CALLS), is_queued=False)
+            for piece, after in self._many.follow(*self._pairs(rows), budget + FEW_CALLS):
+                self.found.add(piece, after)
+                self._queue_onward(piece, after)
         except OneAtATime as why:
             self.found.undo(kept)
             self._waiting.extendleft(reversed(rows))
@@ -99,12 +111,13 @@ class Search:
     def _scout(self) -> None:
         """For a share of the work so far, and less often while it finds little."""
         spent = self.one.calls + self._spent
-        if spent < self._scout_at or not self._waiting or self._few_calls == np.inf:
+        if spent < self._scout_at or not self._waiting or self._has_given_up:
             return
         steps, known = spent // 4, len(self.states.labels)
-        if len(self._waiting) < steps and self._worth <= MOST_EFFORT:
+        if len(self._waiting) < steps:
             self._queue(scout(self.simulator, self.states, self._waiting, steps))
-        self._scout_at = spent * (3 if len(self.states.labels) - known > steps // 10 else 8) // 2
+        is_fruitful = len(self.states.labels) - known > steps // 10
+        self._scout_at = spent * 3 // 2 if is_fruitful else spent * 4
 
     def _check_limits(self) -> None:
         n_expanded, n_waiting = self._n_single + self._n_batched, len(self._waiting)
@@ -113,6 +126,7 @@ class Search:
         self._limits.check_calls(self.one.calls + self._many.paths.effort, to_come, self.slowed)
 
     def _pairs(self, rows: list[int]) -> tuple[Ints, Ints]:
+        """The state and the action of each pair. Most states share their offer of actions."""
         offers: dict[Sequence[Hashable], int] = {}
         labels, actions_in = self.states.labels, self.simulator.actions_in
         which = np.array([offers.setdefault(actions_in(labels[row]), len(offers)) for row in rows])
@@ -124,14 +138,15 @@ class Search:
         chosen = runs((sizes.cumsum() - sizes)[which], sizes[which])
         return np.array(rows, np.int32).repeat(sizes[which]), np.array(columns, np.int32)[chosen]
 
-    def _keep(self, pieces: Iterable[tuple[Piece, Ints]], is_queued: bool = True) -> None:
-        for piece, after in pieces:
+    def _keep_single_outcomes(self) -> None:
+        for piece, after in self.one.piece():
             self.found.add(piece, after)
-            if not is_queued:
-                self._make_room()
-                onward = after[~piece.by_outcome(piece.done)] if piece.done.any() else after
-                is_new = ~np.frombuffer(self._is_queued, bool)[onward]
-                self._queue(np.unique(onward[is_new]).tolist())
+
+    def _queue_onward(self, piece: Piece, after: Ints) -> None:
+        self._make_room()
+        onward = after[~piece.by_outcome(piece.done)] if piece.done.any() else after
+        is_new = ~np.frombuffer(self._is_queued, bool)[onward]
+        self._queue(np.unique(onward[is_new]).tolist())
 
     def _queue(self, rows: Iterable[int]) -> None:
         rows, is_queued = list(rows), self._is_queued

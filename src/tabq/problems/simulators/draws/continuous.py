@@ -15,7 +15,8 @@ import numpy as np
 from tabq.problems.simulators.draws.families import moment
 from tabq.problems.simulators.draws.laws import Draws
 from tabq.problems.simulators.reasons import NotExact
-from tabq.problems.simulators.tracing.traced import Traced, apply, as_python, choose, each_entry
+from tabq.problems.simulators.tracing.arrays import each_entry
+from tabq.problems.simulators.tracing.traced import Traced, apply, as_python, choose
 
 _NUMBERS = (float, int, np.bool_, Real)
 _REMEDY = (

@@ -11,15 +11,8 @@ from tabq.problems.simulators.draws.continuous import Continuous, Variable, whol
 from tabq.problems.simulators.draws.families import FAMILIES
 from tabq.problems.simulators.draws.laws import Draws
 from tabq.problems.simulators.reasons import NotExact
-from tabq.problems.simulators.tracing.traced import (
-    Traced,
-    apply,
-    as_array,
-    each_entry,
-    fixed,
-    looked_up,
-    value_of,
-)
+from tabq.problems.simulators.tracing.arrays import as_array, each_entry, of_one_kind
+from tabq.problems.simulators.tracing.traced import Traced, apply, fixed, looked_up, value_of
 
 _SCALARS = (int, float, np.integer, np.floating)
 
@@ -65,14 +58,14 @@ class _Methods:
             getattr(self._real, family)(*given, **named)
         return _each(one, [*arguments.values()], size, np.float64)
 
-    def standard_normal(self, size: Any = None) -> Any:
-        return self.continuous("normal", size=size)
+    def standard_normal(self, size: Any = None, *options: Any, **named: Any) -> Any:
+        return self._with_options(options, named, "normal", size=size)
 
-    def standard_exponential(self, size: Any = None) -> Any:
-        return self.continuous("exponential", size=size)
+    def standard_exponential(self, size: Any = None, *options: Any, **named: Any) -> Any:
+        return self._with_options(options, named, "exponential", size=size)
 
-    def standard_gamma(self, shape: Any, size: Any = None) -> Any:
-        return self.continuous("gamma", shape, size=size)
+    def standard_gamma(self, shape: Any, size: Any = None, *options: Any, **named: Any) -> Any:
+        return self._with_options(options, named, "gamma", shape, size=size)
 
     def integers(
         self,
@@ -100,8 +93,7 @@ class _Methods:
     ) -> Any:
         items = np.asarray(a)
         if items.dtype == object and Traced in map(type, items.flat):
-            kind = np.array([*map(value_of, items.flat)]).dtype.type
-            items = np.asarray(each_entry(partial(apply, kind), items))
+            items = np.asarray(of_one_kind(items))
         count = items.shape[axis] if items.ndim else operator.index(a)
         weights = None if p is None else [apply(float, weight) for weight in p]
         if size is not None or count < 1 or (weights is not None and len(weights) != count):
@@ -116,13 +108,13 @@ class _Methods:
             picks = np.reshape(self._distinct(weights or [1.0] * count, np.prod(size)), size)
         if items.ndim == 0:
             return picks
+        if items.ndim == 2 and items.dtype.kind in "if" and size is None and axis == 0:
+            entry_at = partial(looked_up, items.copy().item, picks)  # such as a place on a map
+            return each_entry(entry_at, range(items.shape[1])).astype(items.dtype)
         if items.ndim > 1 or items.dtype == object:
             return items.take(np.asarray(each_entry(fixed, picks)), axis)
-        return (
-            looked_up(items.__getitem__, picks)
-            if size is None
-            else each_entry(partial(looked_up, items.__getitem__), picks)
-        )
+        item_at = partial(looked_up, items.copy().__getitem__)  # it is looked up again later
+        return item_at(picks) if size is None else each_entry(item_at, picks)
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         items = np.arange(x) if isinstance(x, int | np.integer) else np.asarray(x)
@@ -193,6 +185,11 @@ class _Methods:
 
     def _counts(self, name: str, size: Any, *parameters: Any) -> Any:
         return _each(partial(self._draws.draw, name), parameters, size)
+
+    def _with_options(self, options: Any, named: Any, family: str, *given: Any, size: Any) -> Any:
+        if options or named:
+            self._refuse(f"standard_{family}, with a dtype, method or out,")
+        return self.continuous(family, *given, size=size)
 
     def _standard(self, family: str, *shapes: Any) -> Any:
         if self._draws.is_sampling:

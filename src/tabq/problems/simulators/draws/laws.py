@@ -89,9 +89,8 @@ def _weighted(*weights: float) -> Law:
 
 def _choice(*chances: float) -> Law:
     if not (min(chances) >= 0 and abs(sum(chances) - 1) < 1e-8):
-        _NUMPY.choice(
-            len(chances), p=np.array(chances, np.float32)
-        )  # the type that it is laxest with
+        as_float32 = np.array(chances, np.float32)  # the type that NumPy is laxest with
+        _NUMPY.choice(len(chances), p=as_float32)
     return _weighted(*chances)
 
 

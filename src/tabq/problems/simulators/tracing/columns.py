@@ -16,14 +16,14 @@ from tabq.arrays import Floats, Ints
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.tracing.numbering import distinct
 from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, NUMBERS, all_typed, fits_a_column
-from tabq.problems.simulators.tracing.traced import Operation, either, round_whole
+from tabq.problems.simulators.tracing.traced import Operation, either, round_whole, widened
 
 
 def _on_whole_numbers(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda *columns: ufunc(*(np.asarray(column).astype(np.int64) for column in columns))
 
 
-def _same(column: Floats) -> Floats:
+def _same(column: Floats, kind: type = float) -> Floats:
     return column
 
 
@@ -51,30 +51,22 @@ _EXACT: dict[Any, tuple[Any, ...]] = {
     np.maximum: (max,),
     np.floor: (math.floor,),
     np.ceil: (math.ceil,),
-    np.trunc: (math.trunc, int, np.int64),
+    np.trunc: (math.trunc, int, np.int32, np.int64),
     np.rint: (round, round_whole),
     np.where: (either,),
     np.sign: (),
     np.logical_and: (),
     np.logical_or: (),
     np.logical_not: (),
-    _same: (float, np.float64, operator.pos),
+    _same: (float, np.float64, operator.pos, widened),
     _is_true: (bool, np.bool_),
     _on_whole_numbers(np.bitwise_and): (operator.and_, np.bitwise_and),
     _on_whole_numbers(np.bitwise_or): (operator.or_, np.bitwise_or),
     _on_whole_numbers(np.bitwise_xor): (operator.xor, np.bitwise_xor),
 }
 ON_COLUMNS = {each: ufunc for ufunc, others in _EXACT.items() for each in (ufunc, *others)}
-_MAY_GROW = (
-    np.add,
-    np.subtract,
-    np.multiply,
-    np.floor_divide,
-    np.floor,
-    np.ceil,
-    np.trunc,
-    np.rint,
-)
+_MAY_GROW = {np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide}
+_MAY_GROW |= {np.floor, np.ceil, np.trunc, np.rint}
 # These may differ from Python's in the last bit, which matters to a model and not to a sample.
 _NEARLY = {operator.pow: np.power, math.pow: np.power, math.atan2: np.arctan2} | {
     getattr(math, name): getattr(np, name)
@@ -91,12 +83,8 @@ def computed(
     with np.errstate(all="ignore"):
         if (quick := ON_COLUMNS.get(function)) is not None:
             column: Floats = np.asarray(quick(*arguments), float)
-            if (
-                is_whole
-                and quick in _MAY_GROW
-                and not max(column.max(), -column.min()) < LARGEST_WHOLE
-            ):
-                raise OneAtATime(f"its whole numbers go beyond {LARGEST_WHOLE:.0e}")
+            if quick in _MAY_GROW and (is_whole or not nearly):
+                _check_size(column, operation.value)
             return column
         ufunc = function if isinstance(function, np.ufunc) else _NEARLY.get(function)
         if nearly and ufunc and ufunc.nin == len(arguments) and not is_whole:
@@ -109,6 +97,14 @@ def computed(
         if NUMBERS.issuperset(map(type, values)) and np.abs(column).max() < LARGEST_WHOLE:
             return column[which]
     return np.array([_number_from(function, row) for row in rows], float)[which]
+
+
+def _check_size(column: Floats, example: Any) -> None:
+    if np.isnan(highest := column.max()):  # as from inf * 0; NumPy's min and max then differ
+        raise OneAtATime("it works out something that is not a number")
+    largest = 2**31 if type(example) is np.int32 else LARGEST_WHOLE
+    if not isinstance(example, float) and max(highest, -column.min()) >= largest:
+        raise OneAtATime(f"its whole numbers go beyond {largest:.0e}")
 
 
 def distinct_rows(
@@ -126,7 +122,10 @@ def distinct_rows(
 
 def _like(column: Floats, example: Any) -> list[Any]:
     numbers = all_typed(column, example)
-    return [np.array(each)[()] for each in numbers] if isinstance(example, np.generic) else numbers
+    if not isinstance(example, np.generic):
+        return numbers
+    whole = np.int32 if type(example) is np.int32 else np.int64
+    return [whole(each) if type(each) is int else np.array(each)[()] for each in numbers]
 
 
 def _number_from(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

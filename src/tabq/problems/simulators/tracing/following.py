@@ -46,6 +46,9 @@ class Reached(NamedTuple):
 
 
 class Following:
+    """One run along a path. A column is held for each pair, for each kind, or, if it is random, in
+    one of the tables. Guards up to `since` belong to the path that this one was found from."""
+
     def __init__(self, plan: PathPlan, since: int, tails: Tails) -> None:
         self.plan, self.since, self.tails = plan, since, tails
         self.forks: list[Fork] = []
@@ -92,10 +95,11 @@ class Following:
         if operation.role is not Role.GUARD:
             (table.columns if is_random else self.by_kind)[at] = column
         if (leaving := self._leaving(at, column)) is not None:
-            if at > self.since:  # earlier guards belong to the path that this one was found from
+            if at > self.since:
                 self._fork(table, at, column, leaving)
             table = table.take(~leaving)
-        self.tables += [table] * is_random
+        if is_random:
+            self.tables.append(table)
         if leaving is not None:
             self._keep_kinds(np.bincount(table.kind, minlength=self.n_kinds) > 0)
         return self.n_kinds > 0
@@ -126,6 +130,7 @@ class Following:
         return [self.plan.operations[each].value for each in self.plan.operations[at].arguments]
 
     def _leaving(self, at: int, column: Floats) -> Bools | None:
+        """The rows that break a guard, or for which the operation failed, if there are any."""
         role, function, _, value = self.plan.operations[at]
         if function in ON_COLUMNS:
             return None
@@ -133,6 +138,7 @@ class Following:
         return leaving if leaving.any() else None
 
     def _drawn(self, table: Joint, at: int, parameters: list[Any]) -> tuple[Joint, Floats]:
+        """The table with a row for each value of the draw, and those values."""
         which, given = np.zeros(len(table.kind), np.intp), [tuple(parameters)]
         if np.ndarray in map(type, parameters):
             which, given = distinct_rows(parameters, self._examples(at))  # type: ignore[assignment]
@@ -144,12 +150,13 @@ class Following:
         table.chance *= np.concatenate([law.chances for law in laws])[places]
         values = np.concatenate([law.values for law in laws], dtype=float)[places]
         # Far below what a walk of the branches drops, since those would add up here.
-        if not (counts := table.chance > NEGLIGIBLE**2).all():
-            return table.take(counts), values[counts]
+        if not (is_kept := table.chance > NEGLIGIBLE**2).all():
+            return table.take(is_kept), values[is_kept]
         return table, values
 
     def _fork(self, table: Joint, at: int, column: Floats, leaving: Bools) -> None:
-        others = np.ones(self.n_kinds)
+        """For each other value, note the pairs that may have it, and its likeliest draws."""
+        others = np.ones(self.n_kinds)  # the chance that the other tables have kept to the path
         for other in self.tables:
             others *= np.bincount(other.kind, other.chance)
         chances, order = table.chance * others[table.kind], self.kinds.argsort(kind="stable")

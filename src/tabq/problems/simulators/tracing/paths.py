@@ -16,9 +16,11 @@ from tabq.problems.simulators.draws.families import FAMILIES
 from tabq.problems.simulators.draws.generator import stand_in
 from tabq.problems.simulators.draws.laws import NEVER_IN_PRACTICE, Draws, Law, law_of
 from tabq.problems.simulators.draws.sampling import Luck
+from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import NotExact, OneAtATime
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import failing_place, place_of
+from tabq.problems.simulators.tracing.identity import refuse_identity_tests
 from tabq.problems.simulators.tracing.shapes import (
     NUMBERS,
     is_exact_number,
@@ -28,7 +30,7 @@ from tabq.problems.simulators.tracing.shapes import (
     shape_of,
     with_leaves,
 )
-from tabq.problems.simulators.tracing.traced import Operation, Role, Trace, is_free, value_of
+from tabq.problems.simulators.tracing.traced import Codes, Operation, Role, Trace, is_free, value_of
 from tabq.problems.simulators.tracing.twins import Twins
 
 AT_THE_START = -1
@@ -60,11 +62,14 @@ class Paths:
         self.effort = 0  # so far, as a number of plain calls that would take as long
         self.lines = Counter[str]()  # how many paths part at each
         self._twins, self._roots = Twins(function), dict[Hashable, Path]()
-        self._draws = _Replay(is_sampling)
+        self._draws, self._codes = _Replay(is_sampling), Codes()
         self._rng = stand_in(self._draws, np.random.PCG64(0))
 
     def first(self, arguments: Any) -> Path:
         """The path from which all others are found, for arguments of this shape."""
+        if not self._roots:  # the methods of a state have no twins, and are looked at here
+            for function in Reachable(self.function, *map(type, arguments)).functions:
+                refuse_identity_tests(function)
         if (shape := shape_of(arguments)) not in self._roots:
             self._roots[shape] = self._trace(arguments, (), AT_THE_START)
         return self._roots[shape]
@@ -105,38 +110,47 @@ class Paths:
         return OneAtATime("it goes too many different ways", line)
 
     def _trace(self, arguments: Any, picks: Sequence[Any], since: int) -> Path:
-        trace, draws = Trace(since), self._draws
-        inputs = [
-            trace.record(Role.INPUT, None, (), leaf)
-            if is_exact_number(leaf)
-            else self._twins.of(leaf)
-            for leaf in leaves(arguments)
-        ]
-        call, result = self._traced(self._twins.of(self.function)), None
-        failure: BaseException | None = None
-        draws.begin(picks, trace)
+        trace, draws = Trace(since, self._codes), self._draws
         try:
-            try:
-                result = call(with_leaves(arguments, inputs), self._rng, draws)
-            except (Exception, NotExact) as error:
-                failure = error
-            failure, made = failure or draws.stopped, draws.made
-            expected = self._call_plainly(arguments)
+            result, failure = self._call_traced(arguments, picks, trace)
+            drawn = draws.made
+            expected = self._call_plainly(arguments)  # if this fails too, the error is the user's
             if failure:
-                raise OneAtATime(
-                    "it does something that needs a plain number", failing_place(failure)
-                )
+                cause = "it does something that needs a plain number"
+                raise OneAtATime(cause, failing_place(failure))
             try:
-                outputs = [trace.place_of(number) for number in _matched(expected, result)]
+                outputs = [trace.place_of(number) for number in self._match(expected, result)]
             except (TypeError, ValueError):
                 raise self._unfaithful() from None
         finally:
             trace.is_open = False
-            self.effort += 50 + 2 * len(trace.operations)
-        if made != draws.made:
+            self.effort += effort_of(trace.operations)
+        if drawn != draws.made:
             raise self._unfaithful()
         self.lines[trace.line] += since != AT_THE_START
         return Path(trace.operations, expected, outputs, since)
+
+    def _call_traced(
+        self, arguments: Any, picks: Sequence[Any], trace: Trace
+    ) -> tuple[Any, BaseException | None]:
+        """The result, or what stopped it."""
+        draws = self._draws
+        draws.begin(picks, trace)
+
+        def as_input(leaf: Any) -> Any:
+            if is_exact_number(leaf):
+                return trace.record(Role.INPUT, None, (), leaf)
+            return self._twins.of(leaf)
+
+        try:
+            inputs = with_leaves(arguments, map(as_input, leaves(arguments)))
+            call = self._traced(self._twins.of(self.function))
+            return call(inputs, self._rng, draws), draws.stopped
+        except (Exception, NotExact) as error:
+            return None, error
+
+    def _match(self, expected: Any, result: Any) -> Iterator[Any]:
+        return _matched(expected, result)
 
     def _call_plainly(self, arguments: Any) -> Any:
         """On the same draws. An error here is the user's, unless the draws were unheard of."""
@@ -160,6 +174,20 @@ class Paths:
         return OneAtATime("it gives other results when it is traced", place_of(self.function))
 
 
+class _StepPaths(Paths):
+    def _match(self, expected: Any, result: Any) -> Iterator[Any]:
+        """`sum` and `@` may round a reward otherwise than adding its terms in turn does."""
+        after, reward, *rest = expected
+        if is_free(result[1]) and math.isclose(value_of(result[1]), reward, rel_tol=1e-12):
+            reward = value_of(result[1])
+        return _matched((after, reward, *rest), result)
+
+
+def effort_of(operations: Sequence[Operation]) -> int:
+    """To trace them, or to do them on columns, as a number of plain calls."""
+    return 50 + 2 * len(operations)
+
+
 def step_paths(simulator: Simulator, is_sampling: bool) -> Paths:
     """From (state, action) to (next state, reward, the variance of its noise, done)."""
 
@@ -177,7 +205,7 @@ def step_paths(simulator: Simulator, is_sampling: bool) -> Paths:
             raise OneAtATime("a reward is huge", place_of(simulator.step))
         return after, reward, draws.variance, done
 
-    return Paths(simulator.step, traced, plain, is_sampling)
+    return _StepPaths(simulator.step, traced, plain, is_sampling)
 
 
 class _Replay(Draws):

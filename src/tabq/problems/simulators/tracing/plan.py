@@ -12,7 +12,7 @@ import numpy as np
 
 from tabq.problems.simulators.tracing.columns import ON_COLUMNS
 from tabq.problems.simulators.tracing.paths import Path
-from tabq.problems.simulators.tracing.traced import Role
+from tabq.problems.simulators.tracing.traced import Role, widened
 
 
 class PathPlan:
@@ -27,7 +27,10 @@ class PathPlan:
                 each.role is Role.DRAW or any(self.is_random[at] for at in each.arguments)
             )
         self.terms = self._terms(reward)
-        outputs = [*self.parts, *self.terms]
+        self._schedule()
+
+    def _schedule(self) -> None:
+        operations, outputs = self.operations, [*self.parts, *self.terms]
         # What can fail is done even if nothing uses it, since Python would have raised its error.
         checks = [
             at
@@ -43,13 +46,12 @@ class PathPlan:
         kept = [self.variance, self.done, *(at for at in outputs if self.is_random[at])]
         by_kind = self._needed_for([*kept, *checks])
         by_pair = self._needed_for(at for at in outputs if not self.is_random[at])
-        # Done for each pair; then for each kind; then for each pair that may take this path.
-        self.early = sorted(filter(is_early, by_kind | by_pair))
-        self.by_kind = sorted(at for at in by_kind if not is_early(at))
-        self.late = sorted(at for at in by_pair if not is_early(at))
+        self.early = sorted(filter(is_early, by_kind | by_pair))  # done for each pair
+        self.by_kind = sorted(at for at in by_kind if not is_early(at))  # then for each kind
+        self.late = sorted(at for at in by_pair if not is_early(at))  # for the pairs that are left
         self.last_use = {used: at for at in self.by_kind for used in operations[at].arguments}
         self.last_use |= dict.fromkeys(kept, len(operations))
-        self.kind_by = [at for at in self.early if at in self.last_use]
+        self.kind_by = [at for at in self.early if at in self.last_use]  # what makes a kind
 
     def _needed_for(self, places: Iterable[int]) -> set[int]:
         needed = set(places)
@@ -70,17 +72,18 @@ class PathPlan:
         return terms
 
     def _linear(self, at: int) -> list[tuple[int, float]] | None:
+        """An operation as its arguments' places and their factors, if it is such a sum."""
         role, function, arguments, _ = self.operations[at]
         if role is not Role.COMPUTE or not self.is_random[at]:
             return None
         ufunc, first, last = ON_COLUMNS.get(function), arguments[0], arguments[-1]
         if ufunc in (np.add, np.subtract):
             return [(first, 1), (last, 1 if ufunc is np.add else -1)]
-        if function in (float, np.float64, operator.neg):
+        if function in (float, np.float64, widened, operator.neg):
             return [(first, -1 if function is operator.neg else 1)]
-        for number, factor in ((first, self.operations[last]), (last, self.operations[first])):
-            if factor.role is Role.CONSTANT and ufunc is np.multiply:
-                return [(number, factor.value)]
-            if factor.role is Role.CONSTANT and ufunc is np.true_divide and number == first:
-                return [(number, 1 / factor.value)]
+        left, right = self.operations[first], self.operations[last]
+        if ufunc is np.multiply and left.role is Role.CONSTANT:
+            return [(last, left.value)]
+        if ufunc in (np.multiply, np.true_divide) and right.role is Role.CONSTANT:
+            return [(first, right.value if ufunc is np.multiply else 1 / right.value)]
         return None

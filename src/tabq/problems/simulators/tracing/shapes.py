@@ -15,7 +15,7 @@ import numpy as np
 from tabq.arrays import Floats
 from tabq.problems.parts import own_names, parts_of
 
-NUMBERS = frozenset({int, float, bool, np.int64, np.float64, np.bool_})
+NUMBERS = frozenset({int, float, bool, np.int32, np.int64, np.float64, np.bool_})
 LARGEST_WHOLE = 2**53  # beyond this, a float does not hold every whole number
 _NUMBER = object()
 
@@ -53,9 +53,7 @@ def numbers_of(label: Any) -> list[Any]:
 def shape_of(label: Any) -> Hashable:
     if not is_record(label):
         return _NUMBER if is_exact_number(label) else (None, label)
-    # A named tuple equals a plain one.
-    kind: Any = tuple if isinstance(label, tuple) else type(label)
-    return kind, *map(shape_of, parts_of(label))
+    return type(label), *map(shape_of, parts_of(label))
 
 
 class Shapes:
@@ -67,9 +65,8 @@ class Shapes:
         self._numbers: dict[Hashable, int] = {}
 
     def number(self, label: Hashable) -> int:
-        if (number := self._numbers.setdefault(shape_of(label), len(self.examples))) == len(
-            self.examples
-        ):
+        number = self._numbers.setdefault(shape_of(label), len(self.examples))
+        if number == len(self.examples):
             self.examples.append(label)
             self.widths.append(len(numbers_of(label)))
         return number
@@ -97,7 +94,10 @@ def typed(number: float, example: Any) -> Any:
 
 
 def all_typed(column: Floats, example: Any) -> list[Any]:
-    if type(example) in (int, np.int64) and ((whole := column.astype(np.int64)) == column).all():
+    if (
+        type(example) in (int, np.int32, np.int64)
+        and ((whole := column.astype(np.int64)) == column).all()
+    ):
         return list(whole.tolist())
     return [typed(number, example) for number in column.tolist()]
 

@@ -7,14 +7,13 @@ what follows holds only for states and draws that give the same value there.
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
 from functools import partial, reduce
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.source import current_place
@@ -41,20 +40,41 @@ class Operation(NamedTuple):
     value: Any  # in the traced call
 
 
+class Codes(dict[tuple[type, Any], int]):
+    """A number for each result that a column cannot hold, which is the same in every trace."""
+
+    def of_result(self, function: Callable[..., Any], *arguments: Any) -> int:
+        value = function(*arguments)
+        return self.setdefault((type(value), value), len(self))
+
+
 class Trace:
-    def __init__(self, watched: int) -> None:
+    """The operations of one call, in order."""
+
+    def __init__(self, watched: int, codes: Codes) -> None:
         self.operations: list[Operation] = []
-        self.is_open = True
+        self.codes, self.is_open = codes, True
+        self._known: dict[Hashable, Traced] = {}
         self.watched, self.line = watched, ""  # a guard's place, and the line that made it
 
     def record(self, role: Role, function: Any, arguments: Iterable[Any], value: Any) -> "Traced":
+        """What is worked out twice is kept once. So `sum(hand)`, after each new card, adds to the
+        last sum, and the earlier cards need not be told apart."""
         places = tuple(map(self.place_of, arguments))
+        key: Hashable = None
+        if role is Role.COMPUTE:
+            key = function, places
+        elif role is Role.CONSTANT and type(value) in NUMBERS:
+            key = type(value), value
+        if key in self._known:
+            return self._known[key]
         if role is Role.GUARD and len(self.operations) == self.watched:
             self.line = current_place()
         if len(self.operations) > MOST_OPERATIONS:
             raise OneAtATime(f"one call makes over {MOST_OPERATIONS:,} operations", current_place())
         self.operations.append(Operation(role, function, places, value))
-        return Traced(self, len(self.operations) - 1, value)
+        number = Traced(self, len(self.operations) - 1, value)
+        return number if key is None else self._known.setdefault(key, number)
 
     def place_of(self, number: Any) -> int:
         if not is_free(number):
@@ -63,6 +83,8 @@ class Trace:
 
 
 class Traced:
+    """`arrays.py` gives it its `__array_ufunc__`."""
+
     __slots__ = ("_is_fixed", "_place", "_trace", "_value")
 
     def __init__(self, trace: Trace, place: int, value: Any) -> None:
@@ -92,17 +114,13 @@ class Traced:
 
     __deepcopy__ = __copy__
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return by_ufunc(ufunc, method, *inputs, **options)
-
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or not hasattr(self._value, name):
             raise AttributeError(f"{type(self._value).__name__} has no attribute {name!r}")
         return getattr(fixed(self), name)
 
     def item(self) -> Any:
-        kind = bool if isinstance(self, bool | np.bool_) else int
-        return apply(float if isinstance(self, float) else kind, self)
+        return apply(widened, self, type(np.array(self._value).item()))
 
     def astype(self, kind: Any) -> Any:
         return apply(np.dtype(kind).type, self)
@@ -136,23 +154,32 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a pure function, and record the call if any argument is traced."""
     if Traced not in map(type, arguments):
         return function(*arguments)
+    values = [*map(value_of, arguments)]
     if not any(map(is_free, arguments)):
-        return function(*map(value_of, arguments))
+        return function(*values)
     if function in _DIVISIONS and arguments[1] == 0:  # a guard, so that arrays never divide by 0
         return function(*map(fixed, arguments))
-    values = [*map(value_of, arguments)]
     try:
         value = function(*values)
     except Exception:  # users' code may catch it, and other values may not raise it
-        value = None
-    # What is no number at all, such as a law's name, is passed along as it is.
-    numbers = [each for each in values if isinstance(each, Number)]
-    # NumPy's truths add up in one way inside an array, and in another outside it.
-    is_unsure = np.ndarray in map(type, values) or (function in _SUMS and type(value) is np.bool_)
-    if is_unsure or not all(map(fits_a_column, [value, *numbers])):
         return function(*map(fixed, arguments))
     trace: Trace = next(filter(is_free, arguments))._trace
-    return trace.record(Role.COMPUTE, function, arguments, value)
+    # NumPy's truths add up in one way inside an array, and in another outside it.
+    is_sum_of_truths = function in _SUMS and type(value) is np.bool_
+    if all(map(_may_be_an_argument, values)) and not is_sum_of_truths:
+        if fits_a_column(value):
+            return trace.record(Role.COMPUTE, function, arguments, value)
+        if isinstance(value, str | Enum | np.generic) and value == value:
+            # As in a map of "#" and ".": a path for each answer, and not for each place.
+            code = partial(trace.codes.of_result, function)
+            fixed(trace.record(Role.COMPUTE, code, arguments, code(*values)))
+            return value
+    return function(*map(fixed, arguments))
+
+
+def _may_be_an_argument(value: Any) -> bool:
+    """What is no number at all, such as a law's name, is passed along as it is."""
+    return fits_a_column(value) if isinstance(value, Number) else not isinstance(value, np.ndarray)
 
 
 def looked_up(function: Callable[..., Any], *keys: Any) -> Any:
@@ -180,94 +207,19 @@ def round_whole(number: Any) -> Any:
     return np.round(number)
 
 
-class TracedArray(np.ndarray[Any, Any]):
-    """An array whose entries may be traced, or which is looked up by traced numbers."""
-
-    __array_ufunc__, clip = Traced.__array_ufunc__, Traced.clip  # type: ignore[assignment]
-
-    def __getitem__(self, key: Any) -> Any:
-        if self.dtype == object or not any(map(is_free, leaves(key))):
-            return super().__getitem__(with_leaves(key, map(fixed, leaves(key))))
-        table = np.array(self, copy=self.flags.writeable)  # the look-up is done again later
-        return looked_up(table.__getitem__, key)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if self.dtype == object and isinstance(old := self[key], np.generic):
-            value = apply(old.__class__, value)  # an array of whole numbers keeps only those
-        super().__setitem__(key, value)
-
-    def astype(self, kind: Any) -> Any:  # type: ignore[override]
-        return self._each("astype", kind)
-
-    def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
-        return self._each("round", decimals)
-
-    def tolist(self) -> Any:
-        entries = np.asarray(self)
-        plain = np.frompyfunc(as_python, 1, 1)(entries) if self.dtype == object else entries
-        return np.asarray(plain).tolist()
-
-    def _each(self, method: str, argument: Any) -> Any:
-        def one(entry: Any) -> Any:
-            return getattr(np.array(entry)[()] if type(entry) in NUMBERS else entry, method)(
-                argument
-            )
-
-        return (
-            each_entry(one, self)
-            if self.dtype == object
-            else getattr(np.asarray(self), method)(argument)
-        )
+def widened(number: Any, kind: type) -> Any:
+    """In another type, with the same value. So on a column it does nothing, whatever `kind` is."""
+    return kind(number)
 
 
 def as_python(number: Any) -> Any:
     return number.item() if type(number) is Traced or isinstance(number, np.generic) else number
 
 
-def as_array(entries: NDArray[np.object_]) -> Any:
-    """An ordinary array, if its entries are all ordinary numbers."""
-    if all(issubclass(type(entry), Number | np.generic) for entry in entries.flat):
-        return np.array(entries.tolist()).reshape(entries.shape)
-    return entries.view(TracedArray)
-
-
-def each_entry(function: Callable[..., Any], *inputs: Any) -> Any:
-    """A function of numbers, broadcast over any arrays among its inputs."""
-    arrays = np.broadcast_arrays(*(np.asarray(each, dtype=object) for each in inputs))
-    results = np.empty(arrays[0].shape, object)
-    for index in np.ndindex(results.shape):
-        results[index] = function(*(array[index] for array in arrays))
-    return as_array(results) if results.ndim else results[()]
-
-
-def by_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (), **options: Any) -> Any:
-    def one(*numbers: Any) -> Any:
-        for other in numbers:  # a continuous draw knows what to do with a traced number
-            if not isinstance(other, Number | np.bool_):
-                return other.__array_ufunc__(ufunc, "__call__", *numbers)
-        return apply(ufunc, *numbers)
-
-    arrays = [np.asarray(each) for each in inputs]
-    if all(array.dtype != object for array in arrays):
-        plain = (np.asarray(each) if type(each) is TracedArray else each for each in inputs)
-        result = getattr(ufunc, method)(*plain, **options)
-    elif ufunc is np.matmul:
-        result = each_entry(lambda entry: entry, np.matmul(*arrays))
-    elif method == "__call__" and not options:
-        result = each_entry(one, *inputs)
-    elif method == "reduce" and not (options.get("keepdims") or "initial" in options):
-        entries, axis = arrays[0], options.get("axis", 0)
-        rows = entries.flat if axis is None else np.moveaxis(entries, axis, 0)
-        first = [] if ufunc.identity is None else [np.int64(ufunc.identity)]  # truths are counted
-        result = reduce(partial(each_entry, one), [*first, *rows])
-    elif method == "accumulate" and arrays[0].ndim == 1:
-        totals = [by_ufunc(ufunc, "reduce", arrays[0][: end + 1]) for end in range(len(arrays[0]))]
-        result = as_array(np.array(totals, dtype=object))
-    else:
-        raise TypeError(f"{ufunc.__name__} cannot be traced")
-    for target in out:
-        np.asarray(target)[...] = result
-    return out[0] if out else result
+def guard_wholeness(numbers: Iterable[Any]) -> None:
+    """For code that depends on their type: an int in the traced call may be 2.5 in another."""
+    wholes = [apply(np.floor, number) == number for number in numbers if is_free(number)]
+    fixed(reduce(operator.and_, wholes, True))
 
 
 def _binary(function: Callable[[Any, Any], Any], is_reversed: bool) -> Callable[[Any, Any], Any]:
@@ -286,20 +238,8 @@ def _unary(function: Callable[..., Any], keeps_trace: bool) -> Callable[..., Any
     return lambda self, *others: function(fixed(self), *others)
 
 
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "lshift",
-    "rshift",
-    "and",
-    "or",
-    "xor",
-):
+_ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
+for _name in _ARITHMETIC.split():
     setattr(Traced, f"__{_name}__", _binary(getattr(operator, f"__{_name}__"), False))
     setattr(Traced, f"__r{_name}__", _binary(getattr(operator, f"__{_name}__"), True))
 for _name in ("lt", "le", "gt", "ge", "eq", "ne"):

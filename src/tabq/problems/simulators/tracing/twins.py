@@ -5,56 +5,70 @@ builtins stay as they are: a twin reads through to them, and keeps what it write
 """
 
 import builtins
-import dis
 import functools
 import math
-from collections import defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from copy import copy
 from enum import Enum
 from functools import partial, reduce
-from itertools import pairwise
 from numbers import Number
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from tabq.problems.simulators.draws.continuous import Continuous, whole_part
-from tabq.problems.simulators.reasons import OneAtATime
-from tabq.problems.simulators.source import codes_in, is_users, place
+from tabq.problems.simulators.source import is_users
+from tabq.problems.simulators.tracing.arrays import TracedArray, each_entry, of_one_kind
+from tabq.problems.simulators.tracing.identity import refuse_identity_tests
+from tabq.problems.simulators.tracing.shapes import leaves
 from tabq.problems.simulators.tracing.traced import (
     Traced,
-    TracedArray,
     apply,
     choose,
-    each_entry,
+    fixed,
+    guard_wholeness,
     is_free,
     looked_up,
-    value_of,
 )
 
 _CACHED, _NUMPY_FUNCTION = type(functools.cache(len)), type(np.sum)
 # With any other special method, an object does things that its twin would not pass on.
 _PLAIN_METHODS = {"__init__", "__post_init__", "__repr__", "__eq__", "__replace__", "__call__"}
+_PLAIN_METHODS |= {
+    "__str__",
+    "__enter__",
+    "__exit__",
+    "__getstate__",
+    "__setstate__",
+}
 
 
 class Twins:
     def __init__(self, root: object) -> None:
         self._root = root
         self._made: dict[int, tuple[Any, Any]] = {}  # by id, with the original to keep that valid
+        self._globals: dict[int, _Globals] = {}  # shared by the functions of a module
         self._swaps: dict[Any, Any] = {
             min: partial(_extreme, min),
             max: partial(_extreme, max),
-            type: _TypeTwin(type, lambda thing: self.of(thing.__class__)),
+            type: _TypeTwin(type, self._type_of),
             int: _TypeTwin(int, whole_part),
-            float: _TypeTwin(float, lambda x: x if type(x) is Continuous else apply(float, x)),
+            float: _TypeTwin(float, lambda x: apply(float, x)),
             np.float64: _TypeTwin(np.float64, lambda number: number.astype(float)),
             bool: _TypeTwin(bool, partial(apply, bool)),
             np.int64: _TypeTwin(np.int64, lambda number: apply(np.int64, whole_part(number))),
             np.array: partial(_array, np.array),
             np.asarray: partial(_array, np.asarray),
-            np.where: lambda *given: each_entry(choose, *given) if given[1:] else np.where(*given),
+            np.where: _where,
         }
 
     def of(self, thing: Any) -> Any:
@@ -66,6 +80,10 @@ class Twins:
             self._made[id(thing)] = self._made[id(twin)] = thing, twin
         return self._made[id(thing)][1]
 
+    def _type_of(self, thing: Any) -> Any:
+        guard_wholeness([thing])
+        return self.of(thing.__class__)
+
     def _twin(self, thing: Any) -> Any:
         kind = type(thing)
         if isinstance(thing, type | BuiltinFunctionType) or kind is _NUMPY_FUNCTION:
@@ -76,6 +94,10 @@ class Twins:
             return self._function(thing) if is_users(thing, self._root) else thing
         if kind is MethodType and is_users(thing.__func__, self._root):
             return MethodType(self.of(thing.__func__), self._owner(thing.__self__))
+        if kind is MethodType and type(thing.__func__) is _CACHED:
+            return partial(self.of(thing.__func__), thing.__self__)
+        if kind is CellType:
+            return self._cell(thing)
         if kind is partial:
             keywords = {name: self.of(value) for name, value in thing.keywords.items()}
             return partial(self.of(thing.func), *map(self.of, thing.args), **keywords)
@@ -86,25 +108,34 @@ class Twins:
             )
         if kind is np.ufunc:
             return _OfArrays(thing)
-        if kind is np.ndarray and thing.dtype.kind in "biuf":
-            return np.broadcast_to(thing.view(TracedArray), thing.shape, subok=True)  # read-only
+        if kind is np.ndarray and thing.dtype.kind in "biufU":
+            return np.broadcast_to(thing, thing.shape).view(TracedArray)  # read-only
         if kind in _TABLES:
             return self._table(thing)
-        if kind in (defaultdict, deque):
+        if kind in (defaultdict, deque, Counter, OrderedDict):
             return copy(thing)
-        return _Lens(thing, self) if kind is ModuleType or self._is_plain_object(thing) else thing
+        is_namespace = kind in (ModuleType, SimpleNamespace) or self._is_plain_object(thing)
+        return _Lens(thing, self) if is_namespace else thing
 
     def _function(self, function: FunctionType) -> FunctionType:
-        _refuse_identity_tests(function)
-        cells = tuple(CellType() for _ in function.__closure__ or ())
-        twin = FunctionType(function.__code__, _Globals(function.__globals__, self), closure=cells)
-        self._made[id(function)] = function, twin
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            if original != CellType():  # it is not empty
-                cell.cell_contents = self.of(original.cell_contents)
+        refuse_identity_tests(function)
+        names = self._globals.setdefault(
+            id(function.__globals__), _Globals(function.__globals__, self)
+        )
+        cells = tuple(map(self.of, function.__closure__ or ()))
+        twin = FunctionType(function.__code__, names, closure=cells)
+        self._made[id(function)] = function, twin  # its defaults may lead back to it
         twin.__defaults__ = tuple(map(self.of, function.__defaults__ or ()))
         twin.__kwdefaults__ = function.__kwdefaults__
         twin.__dict__.update(function.__dict__)
+        return twin
+
+    def _cell(self, cell: CellType) -> CellType:
+        """A variable that closures share. It may hold the very function that it belongs to."""
+        twin = CellType()
+        self._made[id(cell)] = cell, twin
+        if cell != CellType():  # it is not empty
+            twin.cell_contents = self.of(cell.cell_contents)
         return twin
 
     def _table(self, table: Any) -> Any:
@@ -126,6 +157,8 @@ class Twins:
 
 
 class _Globals(dict[str, Any]):
+    """A module's variables, and the builtins, each as its twin."""
+
     def __init__(self, real: dict[str, Any], twins: Twins) -> None:
         super().__init__(__builtins__=builtins, __name__=real.get("__name__"))
         self._real, self._twins = real, twins
@@ -160,6 +193,12 @@ class _Lens:
     def __hash__(self) -> int:
         return hash(self.__real)
 
+    def __repr__(self) -> str:
+        return repr(self.__real)
+
+    def __str__(self) -> str:
+        return str(self.__real)
+
 
 class _TypeTwin:
     """Stands for a type such as `int`: to convert, to test, and as a dtype."""
@@ -172,6 +211,7 @@ class _TypeTwin:
         return self._convert(*given) if is_own else self._real(*given, **named)
 
     def __instancecheck__(self, thing: object) -> bool:
+        guard_wholeness([thing])
         return isinstance(thing, self._real)
 
     def __or__(self, other: Any) -> Any:
@@ -203,16 +243,27 @@ class _OfArrays:
 
 
 class _Table:
+    """A list, tuple, set or dict, in which a traced key is looked up for a whole column."""
+
+    _contents: Any = None
+
     def __getitem__(self, key: Any) -> Any:
-        return looked_up(super().__getitem__, key)  # type: ignore[misc]
+        return self._look_up("__getitem__", key)
 
     def __contains__(self, key: Any) -> Any:
-        return looked_up(super().__contains__, key)  # type: ignore[misc]
+        return self._look_up("__contains__", key)
+
+    def _look_up(self, method: str, *keys: Any) -> Any:
+        if not any(map(is_free, leaves(keys))):
+            return getattr(super(), method)(*keys)
+        if self._contents != self:  # the look-up is done again later, when it may have changed
+            self._contents = type(self).__bases__[1](self)
+        return looked_up(getattr(self._contents, method), *keys)
 
 
 class _Dict(_Table, dict[Any, Any]):
     def get(self, key: Any, default: Any = None) -> Any:
-        return looked_up(super().get, key, default)
+        return self._look_up("get", key, default)
 
 
 _TABLES: dict[type, type] = {dict: _Dict} | {
@@ -234,23 +285,22 @@ def _of_numbers(function: Callable[..., Any], *given: Any, **named: Any) -> Any:
     return apply(function, *given) if is_plain else function(*given, **named)
 
 
+def _where(*given: Any) -> Any:
+    def one(condition: Any, *choices: Any) -> Any:
+        are_numbers = all(isinstance(each, Number | np.bool_) for each in choices)
+        return choose(condition, *(_array(np.array, choices) if are_numbers else choices))
+
+    return each_entry(one, *given) if given[1:] else np.where(*given)
+
+
 def _array(make: Callable[..., Any], given: Any, dtype: Any = None, **named: Any) -> Any:
+    if make is np.asarray and type(given) is TracedArray and dtype is None:
+        return given  # the same array, and not a copy
     entries = np.array(given, dtype=object)
-    if not any(map(is_free, entries.flat)) or dtype is object:
-        return make(
-            each_entry(value_of, entries) if Traced in map(type, entries.flat) else given,
-            dtype,
-            **named,
-        )
-    kind = np.array([*map(value_of, entries.flat)], dtype).dtype.type
-    return each_entry(partial(apply, kind), entries)
-
-
-def _refuse_identity_tests(function: FunctionType) -> None:
-    """A traced truth is never `True` itself, and nothing would tell of that."""
-    for code in codes_in(function.__code__):
-        for before, each in pairwise(dis.get_instructions(code)):
-            if each.opname == "IS_OP" and isinstance(before.argval, Number):
-                line = each.positions and each.positions.lineno
-                where = place(code.co_filename, line or code.co_firstlineno)
-                raise OneAtATime(f"it tests a value with `is {before.argval}`", where)
+    if Traced not in map(type, entries.flat):
+        return make(given, dtype, **named)
+    if named or dtype is object or not any(map(is_free, entries.flat)):
+        return make(each_entry(fixed, entries), dtype, **named)
+    if dtype is None:
+        return of_one_kind(entries)
+    return each_entry(partial(apply, np.dtype(dtype).type), entries)

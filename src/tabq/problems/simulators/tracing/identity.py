@@ -1,0 +1,50 @@
+"""Finding tests with `is` that may be about a number. A traced number is never the number itself,
+and nothing tells it that it was asked, so such code cannot be traced."""
+
+import builtins
+import dis
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.source import codes_in, place
+from tabq.problems.simulators.tracing.shapes import numbers_of
+
+
+def refuse_identity_tests(function: FunctionType) -> None:
+    for code in codes_in(function.__code__):
+        steps = list(dis.get_instructions(code))
+        for at, each in enumerate(steps):
+            if each.opname == "IS_OP" and _may_hold_numbers(steps[:at], _variables(function)):
+                line = each.positions and each.positions.lineno
+                where = place(code.co_filename, line or code.co_firstlineno)
+                raise OneAtATime("it tests with `is` what may be a number", where)
+
+
+def _may_hold_numbers(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> bool:
+    """What these instructions load last. `None`, `int` and `Season.HIGH` plainly do not."""
+    try:
+        return bool(numbers_of(_loaded(steps, variables)))
+    except (KeyError, AttributeError):
+        return True
+
+
+def _loaded(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> Any:
+    *before, last = steps
+    if last.opname == "LOAD_ATTR":
+        return getattr(_loaded(before, variables), last.argval)
+    if last.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+        return variables[last.argval]
+    if last.opname == "LOAD_CONST":
+        return last.argval
+    raise KeyError(last.opname)
+
+
+def _variables(function: FunctionType) -> dict[str, Any]:
+    variables = vars(builtins) | function.__globals__
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is empty
+            variables[name] = cell.cell_contents
+    return variables
