@@ -1,8 +1,8 @@
 """States or actions, numbered as they are met: singly as labels, or many at once as columns."""
 
 from collections.abc import Hashable
+from fractions import Fraction
 from itertools import count
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,6 +155,7 @@ class Numbered:
 
 
 def _equals_a_float(leaf: Any) -> bool:
-    if isinstance(leaf, Number) and not isinstance(leaf, complex):
-        return bool(abs(leaf) < LARGEST_WHOLE and float(leaf) == leaf)  # type: ignore[arg-type]
-    return is_exact_number(leaf)
+    if is_exact_number(leaf):
+        return True
+    is_small = isinstance(leaf, int | Fraction) and -LARGEST_WHOLE < leaf < LARGEST_WHOLE
+    return is_small and float(leaf) == leaf

@@ -28,6 +28,9 @@ _ON_OBJECTS |= {np.concatenate, np.append, np.stack, np.hstack, np.delete, np.ro
 _ON_OBJECTS |= {np.copy, np.reshape, np.ravel, np.take, np.shape, np.size, np.ndim}
 _ON_OBJECTS |= {np.count_nonzero, np.array_equal}
 _ON_OBJECTS |= {np.empty_like, np.atleast_1d}  # `roll` and `hstack` call these
+# What a reduction starts from, so that truths are counted in a sum, and `any` gives a truth.
+_FIRST: dict[np.ufunc, Any] = {np.add: np.int64(0), np.multiply: np.int64(1)}
+_FIRST |= {np.logical_or: np.False_, np.logical_and: np.True_}
 _IN_ORDER = 7  # NumPy adds up more floats than this in another order, which rounds differently
 
 
@@ -65,7 +68,7 @@ class TracedArray(np.ndarray[Any, Any]):
     __array_ufunc__, clip = by_ufunc, Traced.clip  # type: ignore[assignment]
 
     @property
-    def dtype(self) -> Any:  # type: ignore[override]
+    def dtype(self) -> Any:
         """What it would be in a plain call."""
         if not (_holds_objects(self) and self.size):
             return super().dtype
@@ -192,6 +195,5 @@ def _reduced(ufunc: np.ufunc, entries: NDArray[np.object_], axis: int | None) ->
 
 
 def _in_turn(ufunc: np.ufunc, rows: NDArray[np.object_]) -> Any:
-    first = [np.int64(ufunc.identity)] if ufunc in (np.add, np.multiply) else []  # truths count
-    first = [np.bool_(ufunc.identity)] if ufunc in (np.logical_and, np.logical_or) else first
+    first = [_FIRST[ufunc]] if ufunc in _FIRST else []
     return reduce(partial(each_entry, partial(_on_entries, ufunc)), [*first, *rows])

@@ -65,7 +65,7 @@ _EXACT: dict[Any, tuple[Any, ...]] = {
     _on_whole_numbers(np.bitwise_xor): (operator.xor, np.bitwise_xor),
 }
 ON_COLUMNS = {each: ufunc for ufunc, others in _EXACT.items() for each in (ufunc, *others)}
-_MAY_GROW = {np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide}
+_MAY_GROW: set[Any] = {np.add, np.subtract, np.multiply, np.true_divide, np.floor_divide}
 _MAY_GROW |= {np.floor, np.ceil, np.trunc, np.rint}
 # These may differ from Python's in the last bit, which matters to a model and not to a sample.
 _NEARLY = {operator.pow: np.power, math.pow: np.power, math.atan2: np.arctan2} | {

@@ -61,7 +61,7 @@ class Trace:
         """What is worked out twice is kept once. So `sum(hand)`, after each new card, adds to the
         last sum, and the earlier cards need not be told apart."""
         places = tuple(map(self.place_of, arguments))
-        key: Hashable = None
+        key: Any = None
         if role is Role.COMPUTE:
             key = function, places
         elif role is Role.CONSTANT and type(value) in NUMBERS:
