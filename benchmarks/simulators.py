@@ -9,6 +9,10 @@ import opaque_problems as opaque
 from measuring import HERE, header, row, verdict
 
 import tabq
+from tabq.evaluation.crowd import Crowd
+from tabq.evaluation.episodes import Rollouts, play
+from tabq.evaluation.forms import policy_of
+from tabq.evaluation.policy import Follower
 from tabq.exact.grading import Grader
 
 EXAMPLES = HERE.parent / "examples"
@@ -115,6 +119,55 @@ def overhead() -> None:
         row(name, *cells, f"{whole / own - 1:.0%}", verdict("50%", whole <= 1.5 * own))
 
 
+def sampling() -> None:
+    """Millions of steps a processor second, on simulators with no model."""
+    made = runpy.run_path(str(EXAMPLES / "operations.py"))
+    cases = (
+        (
+            made["LostSales"](8, 4, capped=False),
+            lambda state: made["capped_base_stock"](state, 43, 5),
+            {"average": True, "bins": 2},
+        ),
+        (
+            made["Put"](),
+            lambda state: "exercise" if state[1] < 33.5 else "hold",
+            {"bins": [51, 60], "ranges": "-0.5:50.5,20:50"},
+        ),
+        (
+            made["Engine"](),
+            lambda miles: "replace" if miles > 202 else "keep",
+            {"bins": 40, "ranges": "0:400"},
+        ),
+    )
+    header("problem", "work", "one at a time", "many at a time", "ratio", "target")
+    for problem, rule, settings in cases:
+        run = tabq.train(problem, exact=False, steps=70_000, **settings)  # compiles
+        for work, measure in (("evaluation", _evaluating), ("learning", _learning)):
+            alone, many = (measure(problem, run, rule, is_many) / 1e6 for is_many in (False, True))
+            cells = (f"{alone:.3f}", f"{many:.1f}", f"{many / alone:.0f}")
+            row(run.problem.name, work, *cells, verdict("10", many >= 10))
+
+
+def _evaluating(problem, run, rule, is_many: bool) -> float:
+    """A full wave of episodes, or ten thousand steps of single ones."""
+    policy, copies = policy_of(run.live, rule), run.live.copies() if is_many else None
+    follower = Crowd(policy, 0, copies) if is_many else Follower(policy, 0)
+    own = Rollouts(run.live, follower, run.settings["gamma"], 0, copies=copies)
+    play([own], cap=20)
+    before, began = sum(follower.steps), time.process_time()
+    while sum(follower.steps) - before < (10**7 if is_many else 10**4):
+        play([own], goal=10**9, cap=1000)
+    return (sum(follower.steps) - before) / (time.process_time() - began)
+
+
+def _learning(problem, run, rule, is_many: bool) -> float:
+    """With the most copies, or before there are any. Replay is included."""
+    first, last = (2**24, 2**25) if is_many else (2**10, 2**16)
+    training = tabq.train(problem, **run.settings | {"steps": 1}).training
+    training.advance(first)
+    return (last - training.steps) / _seconds(training.advance, last)
+
+
 def _seconds(function, *arguments) -> float:
     began = time.process_time()
     function(*arguments)
@@ -132,7 +185,7 @@ def _bound(run) -> float:
     return np.inf if run.grade.regret_high is None else run.grade.regret_high
 
 
-PARTS = {part.__name__: part for part in (models, minigrid, learning, bound, overhead)}
+PARTS = {part.__name__: part for part in (models, minigrid, learning, bound, overhead, sampling)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

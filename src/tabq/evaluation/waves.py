@@ -88,9 +88,7 @@ def wave(
     lanes = np.tile(np.arange(first, first + count), len(actors))
     going, sums = np.arange(len(lanes)), np.zeros((2 + weights.shape[1], len(lanes)))
     sums[0], bounds = len(weights), count * np.arange(len(actors) + 1)
-    states = copies.starts(seed, lanes)
-    if not (allowed := copies.allowed(states)).any(axis=1).all():
-        raise OneAtATime("some of its starts have no actions")
+    states, allowed = copies.starts_with_actions(seed, lanes)
     for age, shares in enumerate(weights):
         seen = states.after(live.horizon - age) if live.horizon else states
         luck = partial(Luck(seed + age + 1, first + count).draw, -1, "random", ())

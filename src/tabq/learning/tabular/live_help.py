@@ -6,25 +6,30 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.learning.tabular.learner import NONE, Learner
 from tabq.learning.tabular.optimism import plan
 from tabq.learning.tabular.replay import replay
-from tabq.learning.tabular.rounds import Round
+from tabq.learning.tabular.rounds import REPLAYS_PER_STEP, Round
 from tabq.learning.task import USUAL_HORIZON
 
 # Of an outcome, for each step taken. Even a light environment's step costs far more.
 LIVE_REPLAYS_PER_STEP = 100
+# Steps that go many at a time are cheap, so beyond this much they get only what a model's would.
+MOST_AMONG_MANY = 4_000_000
 FINAL_REPLAYS = 20_000_000  # at least, so that a small table settles
 RESTARTS_SHARE = 8  # one step in this many: the value is from the start, so most go to episodes
 
 
-def after_round(learner: Learner, finished: Round, is_optimistic: bool, cost: int) -> None:
+def after_round(
+    learner: Learner, finished: Round, is_optimistic: bool, cost: int, is_many: bool
+) -> None:
     """`cost` is that of an update, which is more than 1 for a rule that runs in Python."""
     work = LIVE_REPLAYS_PER_STEP * (finished.end - finished.start) // cost
+    work = min(work, max(MOST_AMONG_MANY, finished.replay_work)) if is_many else work
     if is_optimistic:
         plan(learner, 2 * work)
         _assume_the_worst(learner)  # the explorer has its own table to be hopeful in
     replay(learner, work)
 
 
-def settled(learner: Learner, steps: int, cost: int) -> Floats:
+def settled(learner: Learner, steps: int, cost: int, is_many: bool) -> Floats:
     """The table that all the counts so far give. The learner's own stays as it is, so that asking
     changes nothing that comes after."""
     gain = None if learner.gain is None else learner.gain.copy()
@@ -32,7 +37,10 @@ def settled(learner: Learner, steps: int, cost: int) -> Floats:
     if not (tried := learner.visits > 0).any():
         return learner.q
     _assume_the_worst(learner)
-    replay(learner, max(FINAL_REPLAYS, LIVE_REPLAYS_PER_STEP * steps) // cost)
+    # Many at a time, steps are too cheap for each to earn so much.
+    work = LIVE_REPLAYS_PER_STEP * steps
+    work = min(work, max(5 * FINAL_REPLAYS, REPLAYS_PER_STEP * steps)) if is_many else work
+    replay(learner, max(FINAL_REPLAYS, work) // cost)
     return np.where(tried, learner.q, learner.q[tried].min())
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError
@@ -14,17 +15,30 @@ from tabq.learning.tabular.experience import with_room
 from tabq.learning.tabular.learner import NONE
 from tabq.learning.tabular.live_calls import LiveCalls, live_calls
 from tabq.learning.tabular.live_help import after_round, least_tried, settled
+from tabq.learning.tabular.live_swarm import (
+    COPY,
+    FEWEST_COPIES,
+    MOST_COPIES,
+    STEPS_FOR_EACH,
+    Samples,
+    Swarm,
+    choose_for,
+    count,
+)
 from tabq.learning.tabular.loop import FOREVER, Training, new_learner
 from tabq.learning.tabular.optimism import Optimism
 from tabq.learning.tabular.replay import replay
 from tabq.learning.tabular.rounds import round_after
 from tabq.learning.task import Task
 from tabq.problems.live import LiveEnv
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.randomness import derived_seed
 
 # An environment cannot be saved, but it can be seeded again and its actions replayed. Seeding
 # afresh at the first reset after this many steps keeps that replay short.
 RESEED_STEPS = 1000
+BY_COUNTS = ("q-learning", "optimism", "linear:1")  # the default algorithm, exploration and alpha
 
 
 class LiveTraining(Training):
@@ -44,6 +58,11 @@ class LiveTraining(Training):
         self._settled: Floats | None = None
         self._seeded_at = 0
         self._in_step = False  # whether the environment is where the history says
+        # Many at a time: the episodes as a file keeps them, and how many of the samples in hand
+        # have been counted. That is NONE once the simulator has turned out not to allow it.
+        self._saved_swarm, self._place = (np.zeros(0, COPY), np.zeros(0)), 0
+        self._samples: Samples | None = None
+        self.slowed = ""  # why it did not
 
     @property
     def allowed(self) -> Bools:
@@ -53,7 +72,8 @@ class LiveTraining(Training):
     @property
     def q(self) -> Floats:
         if self._settled is None and self.settings.replay_counts:
-            self._settled = settled(self.learner, self.steps, self.step_cost)
+            is_many = len(self._episodes_now()[0]) > 0
+            self._settled = settled(self.learner, self.steps, self.step_cost, is_many)
         q = self.learner.q if self._settled is None else self._settled
         return np.where(self.allowed, q[: len(self.states)], -np.inf)
 
@@ -71,18 +91,32 @@ class LiveTraining(Training):
             self._replay(live)
         self._in_step, self._settled = False, None
         while self.steps < step_limit and self.episodes < episode_limit:
-            current = round_after(self.steps)
+            current = round_after(self.steps - max(self._place, 0))
             steps = min(step_limit, current.end) - self.steps
-            if self._action == NONE and self._to_retry:
+            if is_many := self.may_go_many and self.steps >= FEWEST_COPIES * STEPS_FOR_EACH:
+                try:
+                    self._count_many(step_limit, episode_limit)
+                except OneAtATime as why:
+                    self.slowed, self._place = str(why), NONE
+            elif self._action == NONE and self._to_retry:
                 self._retry(live, steps)
             else:
                 self._play(live, steps, episode_limit)
-            if self.steps == current.end and self.settings.replay_counts:
+            is_due = self.steps >= current.end and self._place <= 0
+            if is_due and self.settings.replay_counts:
                 is_optimistic = isinstance(self.settings.explorer, Optimism)
-                after_round(self.learner, current, is_optimistic, self.step_cost)
-            if self.steps == current.end and self.settings.restarts:
+                after_round(self.learner, current, is_optimistic, self.step_cost, is_many)
+            if is_due and self.settings.restarts:
                 self._to_retry = least_tried(self.learner, current).tolist()
         self._in_step = True
+
+    @property
+    def may_go_many(self) -> bool:
+        """Only by default, when the values come from the counts and not from each step's update."""
+        settings = self.settings
+        is_default = (settings.algorithm, settings.exploration, settings.alpha) == BY_COUNTS
+        is_able = isinstance(self.live, SampledSimulator) and self.live.can_learn_many
+        return is_default and bool(settings.replay_counts) and is_able and self._place != NONE
 
     def compile(self) -> None:
         _ = self._calls
@@ -96,9 +130,17 @@ class LiveTraining(Training):
             "starts": self.starts,
             "to_retry": np.array(self._to_retry, np.int64),
         }
+        now, numbers = self._episodes_now()
+        if len(now) or self._place:
+            own |= {"copies": now, "numbers": numbers, "counted": np.array(self._place)}
         return super().arrays() | {f"world.{name}": array for name, array in own.items()}
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
+        vars(self).pop("_swarm", None)
+        if "world.copies" in arrays:
+            now = arrays["world.copies"].astype(COPY, casting="no")
+            self._saved_swarm = now, arrays["world.numbers"].astype(float)
+            self._place = int(arrays["world.counted"])
         super().restore(arrays)
         self._action, self._seeded_at, *self._history = map(int, arrays["world.position"])
         self._settled = None
@@ -109,14 +151,69 @@ class LiveTraining(Training):
         actions_exist &= all(0 <= pair < n_states * n_actions for pair in self._to_retry)
         actions_exist &= NONE <= self._action < n_actions
         in_episode = self.record.current["state"] != NONE
-        if not (actions_exist and self.allowed.any(axis=1).all()) or in_episode != (
-            self._action >= 0
-        ):
+        if not (
+            actions_exist and self._copies_fit() and self.allowed.any(axis=1).all()
+        ) or in_episode != (self._action >= 0):
             raise TabqError("the episode under way is in an impossible state")
 
     @cached_property
     def _calls(self) -> LiveCalls:
         return live_calls(self.learner, self.record)
+
+    @cached_property
+    def _swarm(self) -> Swarm:
+        assert isinstance(self.live, SampledSimulator)
+        return Swarm(self.live, *self._saved_swarm)
+
+    def _episodes_now(self) -> tuple[NDArray[np.void], Floats]:
+        if "_swarm" not in vars(self):
+            return self._saved_swarm
+        swarm = self._swarm
+        return swarm.now, swarm.states.numbers.ravel() if self.states.intervals else np.zeros(0)
+
+    def _copies_fit(self) -> bool:
+        now, numbers = self._saved_swarm
+        limits = {"state": len(self.states), "age": self.record.cap}
+        return self._place == NONE or (
+            0 <= self._place <= len(now) <= min(self.steps // STEPS_FOR_EACH, MOST_COPIES)
+            and numbers.size == len(now) * len(self.states.intervals)
+            and all(((now[name] >= 0) & (now[name] < end)).all() for name, end in limits.items())
+        )
+
+    def _count_many(self, step_limit: int, episode_limit: int) -> None:
+        """Go on with one call's samples. They follow from what is saved, so it may stop early."""
+        swarm, began = self._swarm, self.steps - self._place
+        if not len(swarm.now):
+            self._move_on(None)
+            self._abandon()
+        pairs = self._to_retry[-len(swarm.now) :]
+        if not (samples := self._samples):
+            seed = derived_seed(self.settings.seed, f"copies {began}", 8)
+            samples = self._samples = swarm.sample(pairs, seed, self.record.cap)
+            self._make_room(int(samples.arrival.max()))
+            if callable(swarm.copies.simulator.actions):
+                np.asarray(self.learner.allowed)[samples.arrival[~samples.ended]] = swarm.allowed
+        self._make_room(0)
+        span = (self._place, min(len(samples.state), step_limit - began))
+        self._place = count(self.learner, self.record, samples, span, episode_limit, not pairs)
+        if pairs:
+            self.learner.restarts.tour["steps"] += self._place - span[0]
+        if self._place >= len(samples.state):
+            self._samples, self._place = None, 0
+            if pairs:
+                del self._to_retry[-len(pairs) :]
+            else:
+                self._move_on(samples)
+
+    def _move_on(self, samples: Samples | None) -> None:
+        swarm, width = self._swarm, min(self.steps // STEPS_FOR_EACH, MOST_COPIES)
+        seed = derived_seed(self.settings.seed, f"starts {self.steps}", 8)
+        starts = swarm.move_on(samples, width, seed)
+        self._make_room(int(starts.max(initial=0)))
+        np.add.at(self.starts, starts, 1)
+        choose_for(
+            self.learner, swarm.now, np.array(swarm.allowed, order="C"), np.empty_like(self.starts)
+        )
 
     def _play(self, live: LiveEnv, steps: int, episode_limit: int) -> None:
         """Go on with the episodes, until one ends where something else is due."""
@@ -216,6 +313,9 @@ class LiveTraining(Training):
                 observation, _, terminated, truncated, mask = live.step(action)
                 is_over = terminated or truncated
         self.replay_failed = True
+        self._abandon()
+
+    def _abandon(self) -> None:
         self._history.clear()
         self._action = NONE
         self.record.abandon()

@@ -16,7 +16,8 @@ def live_task(live: Any, rewards: RewardRange | None) -> Task:
     allowed = np.ones(shape, dtype=bool)
     task = Task(*shape, allowed, rewards, time_limit=live.time_limit, gamma=live.default_discount)
     helps = ("restarts",) * live.can_restart + ("replay_counts",)
-    task = task._replace(helps=helps, is_live=True, is_counted=not live.states.intervals)
+    is_counted = not live.states.intervals or getattr(live, "can_learn_many", False)
+    task = task._replace(helps=helps, is_live=True, is_counted=is_counted)
     return task._replace(horizon=live.horizon, average=live.average)
 
 

@@ -35,6 +35,7 @@ class Copies:
     def __init__(self, simulator: Simulator, actions: Sequence[Hashable]) -> None:
         self.simulator, self.shapes = simulator, Shapes()
         self.effort = 0  # what its calls cost apart from their size, as a number of plain calls
+        self.n_paths = 0  # that the copies took in their last step
         self._spent = Counter[Batched]()
         self._actions = Batch.of(actions, Shapes())
         self._places = {action: place for place, action in enumerate(actions)}
@@ -52,10 +53,15 @@ class Copies:
     def starts(self, seed: int, lanes: Ints) -> Batch:
         return self._gathered(self._call(self._start, [], seed, lanes), len(lanes))
 
+    def starts_with_actions(self, seed: int, lanes: Ints) -> tuple[Batch, Bools]:
+        if not (allowed := self.allowed(states := self.starts(seed, lanes))).any(axis=1).all():
+            raise OneAtATime("some of its starts have no actions")
+        return states, allowed
+
     def step(self, states: Batch, actions: Ints, seed: int, lanes: Ints | None = None) -> Stepped:
         lanes = np.arange(states.size) if lanes is None else lanes
         endings = self._call(self._step, [states, self._actions.take(actions)], seed, lanes)
-        reward, done = np.empty((2, states.size))
+        (reward, done), self.n_paths = np.empty((2, states.size)), len(endings)
         for rows, _, outputs in endings:
             reward[rows], done[rows] = outputs[-3], outputs[-1]
         if not _largest(reward) <= LARGEST_REWARD or np.count_nonzero(done != (done == 1)):

@@ -132,13 +132,25 @@ class SampledSimulator(LiveEnv):
         """Only where a row of the table is the whole of the simulator's state."""
         return self._env.is_markov and self.bins is None and self.state_function is None
 
-    def restart(self, row: int, seed: int | None = None) -> tuple[Any, Bools | None] | None:
+    @property
+    def can_learn_many(self) -> bool:
+        """Whether its copies have no hidden state, and could be resumed from a file."""
+        return (
+            self._env.is_markov
+            if self.bins is not None
+            else self.can_restart and self._survives_saving
+        )
+
+    def state_at(self, row: int) -> Any:
+        """The table's label, or the simulator's own state if that is what a file kept of one."""
         state: Any = self.states[row]
-        if self._survives_saving:
-            example = self._env.samples[0]
-            state = _revived(state, (1, example) if self.horizon else example)
-        elif saved_form(state) == state:  # it may be only what a file kept of a state
-            return None
+        example = self._env.samples[0]
+        return (state[0], _revived(state[1], example)) if self.horizon else _revived(state, example)
+
+    def restart(self, row: int, seed: int | None = None) -> tuple[Any, Bools | None] | None:
+        state = self.state_at(row) if self._survives_saving else self.states[row]
+        if not self._survives_saving and saved_form(state) == state:
+            return None  # it may be only what a file kept of a state
         observation, info = self.env.reset(seed=seed, options={"state": state})
         return observation, info["action_mask"]
 

@@ -30,10 +30,12 @@ class Luck:
     def __init__(self, seed: int, n_lanes: int) -> None:
         self._seed, self._n_lanes = seed, n_lanes
         self._made: dict[tuple[Any, ...], NDArray[Any]] = {}
-        self._n_unshared = 0
 
-    def draw(self, turn: int, name: str, parameters: Sequence[Any], lanes: Ints) -> NDArray[Any]:
-        """A parameter is one number, or a column of floats with one for each lane given."""
+    def draw(
+        self, turn: int, name: str, parameters: Sequence[Any], lanes: Ints, first: int = 0
+    ) -> NDArray[Any]:
+        """A parameter is one number, or a column of floats with one for each lane given. `first`
+        is the place of the first of these copies, which tells them from the others."""
         columns = [each for each in parameters if type(each) is np.ndarray]
         if name in ("weighted", "choice"):
             return _by_weight(self._shared(turn, "random")[lanes], name, parameters)
@@ -46,9 +48,8 @@ class Luck:
                     return picks
         elif not columns:
             return self._shared(turn, name, *parameters)[lanes]
-        self._n_unshared += 1
         whole = [np.asarray(each).astype(np.int64) for each in parameters[: _WHOLE.get(name, 0)]]
-        method = getattr(self._generator(self._n_unshared), name)
+        method = getattr(self._generator((turn, first)), name)
         return np.asarray(method(*whole, *parameters[len(whole) :], size=len(lanes)))
 
     def _by_tables(

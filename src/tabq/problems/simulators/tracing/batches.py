@@ -65,9 +65,9 @@ class Batch(NamedTuple):
         numbers = self.numbers[:, rows] if isinstance(rows, slice) else self.numbers.take(rows, 1)
         return Batch(self.known, self.shapes[rows], numbers)
 
-    def after(self, number: int) -> "Batch":
-        """Each label as the pair (number, label)."""
-        numbers = np.concatenate([np.full((1, self.size), float(number)), self.numbers])
+    def after(self, number: int | Ints) -> "Batch":
+        """Each label as the pair (its number, label)."""
+        numbers = np.concatenate([np.full((1, self.size), number, float), self.numbers])
         return Batch(_paired(self.known, len(self.known.examples)), self.shapes, numbers)
 
     def label(self, row: int) -> Any:
@@ -135,6 +135,7 @@ class _Columns(dict[int, Any]):
         self, rows: Rows, whole: "_Columns | None" = None, part: Ints | None = None
     ) -> None:
         self.rows, self._whole, self._part = rows, whole, part
+        self.first = 0 if isinstance(rows, slice) else int(rows[0])
 
     def __missing__(self, at: int) -> Any:
         column = self._whole[at]  # type: ignore[index]
@@ -215,7 +216,9 @@ class Batched:
         turn = [each.role for each in path.operations[:at]].count(Role.DRAW)
         name, lanes = path.operations[at].function, self._lanes[columns.rows]
         try:
-            return self._luck.draw(turn, name, parameters, lanes).astype(float, copy=False)
+            return self._luck.draw(turn, name, parameters, lanes, columns.first).astype(
+                float, copy=False
+            )
         except ValueError:  # plain calls will show the error, with its line
             raise OneAtATime(f"rng.{name} fails", place_of(self.paths.function)) from None
 
@@ -231,8 +234,7 @@ class Batched:
 
     def _arguments(self, columns: _Columns) -> tuple[Any, ...]:
         """Of the first of these copies."""
-        row = 0 if isinstance(columns.rows, slice) else columns.rows[0]
-        return tuple(batch.label(row) for batch in self._batches)
+        return tuple(batch.label(columns.first) for batch in self._batches)
 
     def _spend(self, effort: int) -> None:
         self.effort += effort
