@@ -22,6 +22,7 @@ from tabq.problems.parts import names_of
 from tabq.problems.problem import Problem
 
 FOLLOWED_STEPS, FOLLOWED_OUTCOMES = 500, 20_000_000  # the most, in finding where a policy goes
+FEWEST_STEPS = 40  # any fewer would show only the way from the start
 
 
 class Advice(NamedTuple):
@@ -113,12 +114,14 @@ class QTable:
 
 
 def _occupancy(mdp: MDP, policy: Ints) -> Floats:
-    """Where an episode spends its first steps."""
+    """Where an episode spends its first steps; under the average, the later half of those."""
     states, chain, now = walk(mdp, policy)
     widths, total = np.diff(chain.offsets), np.zeros(mdp.n_states)
-    affordable = 1 + FOLLOWED_OUTCOMES // (len(chain.target) + len(states))
-    for _ in range(min(mdp.time_limit or FOLLOWED_STEPS, affordable, FOLLOWED_STEPS)):
-        total[states] += now
+    affordable = max(FOLLOWED_OUTCOMES // (len(chain.target) + len(states)), FEWEST_STEPS)
+    steps = min(mdp.time_limit or FOLLOWED_STEPS, affordable, FOLLOWED_STEPS)
+    for step in range(steps):
+        if step >= mdp.average * steps // 2:
+            total[states] += now
         flow = now.repeat(widths) * chain.probability
         now = np.bincount(chain.target, flow, len(states)).astype(float)
     return np.asarray(total / total.sum())
