@@ -22,6 +22,7 @@ from tabq import Simulator, TabqError
 from tabq.problems.identity import is_same_model
 from tabq.problems.simulators.building import model, pieces
 from tabq.problems.simulators.building.model import exact_model
+from tabq.problems.simulators.reasons import NotExact
 
 
 def both_ways(simulator):
@@ -235,6 +236,11 @@ def test_a_dealer_who_draws_until_17_is_exact():
         return total > 21 if total >= 17 else sum(busts(total + card) for card in cards) / 13
 
     assert tabq.solve(Simulator(0, [0], step), gamma=1).value == pytest.approx(busts(0), 1e-12)
+
+
+def test_an_option_that_cannot_be_followed_is_not_the_users_error():
+    with pytest.raises(NotExact, match="standard_normal, with a dtype"):
+        exact_model(Simulator(0, [0], lambda s, a, rng: (0, rng.standard_normal(dtype="f"))))
 
 
 def test_a_state_may_hold_objects_of_the_users_own():

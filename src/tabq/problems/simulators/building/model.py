@@ -26,20 +26,18 @@ def exact_model(
 ) -> MDP:
     """Raises NotExact, with the reason, unless the model is true. Arrays take over from plain
     calls after `few_calls`."""
-    search = Search(simulator, few_calls, sizes or Sizes())
+    sizes = sizes or Sizes()
+    search = Search(simulator, few_calls, sizes)
     try:
-        try:
-            return _verified_model(search)
-        except Mismatch:
-            if not search.has_used_arrays:
-                raise
-        # The fault may lie in a trace, and not in the user's code.
-        search = Search(simulator, math.inf, sizes or Sizes())
-        search.slowed = "it gives other results when it is traced"
         return _verified_model(search)
     except Mismatch as mismatch:
         cause = f"{mismatch}, so it has hidden state or randomness of its own"
-        raise HiddenState(cause, ALL_IN_THE_STATE, place_of(simulator.step)) from None
+    if search.has_used_arrays:  # the fault may lie in a trace, and not in the user's code
+        search = Search(simulator, math.inf, sizes)
+        search.slowed = "it gives other results when it is traced"
+        with contextlib.suppress(Mismatch, NotExact):
+            return _verified_model(search)
+    raise HiddenState(cause, ALL_IN_THE_STATE, place_of(simulator.step))
 
 
 def _verified_model(search: Search) -> MDP:

@@ -122,7 +122,7 @@ class Search:
     def _check_limits(self) -> None:
         n_expanded, n_waiting = self._n_single + self._n_batched, len(self._waiting)
         self._limits.check(n_expanded, n_waiting, self.found, len(self.actions.labels))
-        to_come = self._calls_for(n_waiting) if self._worth > MOST_EFFORT else 0
+        to_come = self._calls_for(n_waiting) if self._has_given_up else 0
         self._limits.check_calls(self.one.calls + self._many.paths.effort, to_come, self.slowed)
 
     def _pairs(self, rows: list[int]) -> tuple[Ints, Ints]:

@@ -7,6 +7,7 @@ reward it stands for its mean. Any number here may be a traced one.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -28,6 +29,8 @@ _REMEDY = (
 class Variable:
     """A draw from a law with a `loc` of 0 and a `scale` of 1, and where it is known to lie."""
 
+    __slots__ = ("_ends", "law", "shown")
+
     def __init__(self, family: str, *shapes: Any) -> None:
         self.law = (family, *shapes)
         self._ends: tuple[Any, Any] = (0.0, 1.0) if family == "random" else (-math.inf, math.inf)
@@ -43,6 +46,8 @@ class Variable:
 
 class Continuous:
     """`shift` plus a multiple of each of some variables."""
+
+    __slots__ = ("_draws", "_is_numpy", "_scales", "_shift")
 
     def __init__(
         self, draws: Draws, scales: dict[Variable, Any], shift: Any = 0.0, is_numpy: bool = False
@@ -175,28 +180,28 @@ class Continuous:
         return self._with(scales, function(self._shift, number), other)
 
     def _compare(self, test: Callable[[Any, Any], Any], other: Any) -> Any:
-        if isinstance(other, np.ndarray):
-            return each_entry(lambda own, each: apply(np.bool_, test(own, each)), self, other)
-        if type(other) is Continuous:
-            return (self - other)._compare(test, 0)
-        (variable, scale), room = self._only_term(), self._number(other) - self._shift
+        is_numpy = self._is_numpy
+        if type(other) is not float:  # as it is in `rng.random() < p`, which must be quick
+            if isinstance(other, np.ndarray):
+                return each_entry(lambda own, each: apply(np.bool_, test(own, each)), self, other)
+            if type(other) is Continuous:
+                return (self - other)._compare(test, 0)
+            other, is_numpy = self._number(other), is_numpy or isinstance(other, np.generic)
+        variable, scale = self._only_term()
         if scale == 0:
-            answer = test(0, room)
+            answer = test(self._shift, other)
         else:  # a tie has no chance
-            cut = room / scale
+            cut = (other - self._shift) / scale
             is_below = self._draws.draw("below", cut, *variable.ends(), *variable.law)
-            variable.shown = lambda: (
-                choose(is_below, -math.inf, cut),
-                choose(is_below, cut, math.inf),
-            )
+            variable.shown = partial(_side_of, cut, is_below)
             answer = is_below == test(0, scale)
-        is_numpy = self._is_numpy or isinstance(other, np.generic)
         return apply(np.bool_, answer) if is_numpy else answer
 
     def _only_term(self) -> tuple[Variable, Any]:
         if len(self._scales) > 1:
             self._refuse_because("is compared with another, or rounded together with another")
-        return next(iter(self._scales.items()))
+        (term,) = self._scales.items()
+        return term
 
     def _with(self, scales: dict[Variable, Any], shift: Any, other: Any) -> "Continuous":
         is_numpy = other._is_numpy if type(other) is Continuous else isinstance(other, np.generic)
@@ -216,6 +221,10 @@ class Continuous:
         family = next(iter(self._scales)).law[0]
         name = "a uniform draw" if family == "random" else f"a continuous draw, from rng.{family},"
         self._draws.stop(NotExact(f"{name} {use}", _REMEDY))
+
+
+def _side_of(cut: Any, is_below: Any) -> tuple[Any, Any]:
+    return choose(is_below, -math.inf, cut), choose(is_below, cut, math.inf)
 
 
 def is_misused(error: BaseException | None) -> bool:

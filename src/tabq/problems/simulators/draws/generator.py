@@ -95,7 +95,7 @@ class _Methods:
         if items.dtype == object and Traced in map(type, items.flat):
             items = np.asarray(of_one_kind(items))
         count = items.shape[axis] if items.ndim else operator.index(a)
-        weights = None if p is None else [apply(float, weight) for weight in p]
+        weights = None if p is None else _as_floats(p)
         if size is not None or count < 1 or (weights is not None and len(weights) != count):
             chances = None if weights is None else np.array([*map(value_of, weights)], np.float32)
             self._real.choice(count, size, replace, chances)
@@ -233,6 +233,12 @@ def stand_in(draws: Draws, bits: np.random.BitGenerator) -> np.random.Generator:
             other = methods.continuous if name in FAMILIES else methods._refuse
             setattr(generator, name, getattr(methods, name, partial(other, name)))
     return cast(np.random.Generator, generator)
+
+
+def _as_floats(numbers: Any) -> list[Any]:
+    if (array := np.asarray(numbers)).dtype == object or array.ndim != 1:
+        return [apply(float, number) for number in numbers]
+    return list(array.astype(float).tolist())  # the same, but much quicker
 
 
 def _each(one: Callable[..., Any], parameters: Any, size: Any, kind: Any = np.int64) -> Any:

@@ -43,13 +43,7 @@ from tabq.problems.simulators.tracing.traced import (
 _CACHED, _NUMPY_FUNCTION = type(functools.cache(len)), type(np.sum)
 # With any other special method, an object does things that its twin would not pass on.
 _PLAIN_METHODS = {"__init__", "__post_init__", "__repr__", "__eq__", "__replace__", "__call__"}
-_PLAIN_METHODS |= {
-    "__str__",
-    "__enter__",
-    "__exit__",
-    "__getstate__",
-    "__setstate__",
-}
+_PLAIN_METHODS |= {"__str__", "__enter__", "__exit__", "__getstate__", "__setstate__"}
 
 
 class Twins:
@@ -290,7 +284,8 @@ def _where(*given: Any) -> Any:
         are_numbers = all(isinstance(each, Number | np.bool_) for each in choices)
         return choose(condition, *(_array(np.array, choices) if are_numbers else choices))
 
-    return each_entry(one, *given) if given[1:] else np.where(*given)
+    is_traced = given[1:] and any(np.asarray(each).dtype == object for each in given)
+    return each_entry(one, *given) if is_traced else np.where(*given)
 
 
 def _array(make: Callable[..., Any], given: Any, dtype: Any = None, **named: Any) -> Any:
