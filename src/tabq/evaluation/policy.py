@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Choices, Floats
 from tabq.errors import TabqError
@@ -17,7 +18,7 @@ from tabq.randomness import derived_seed
 
 Chances = Mapping[int, float]  # by the action's index
 # From a row of numbers for each state, a row that ranks its actions. None if those do not fit.
-Scores = Callable[[Floats], Floats | None]
+Scores = Callable[[Floats], NDArray[Any] | None]
 ASKED_AGAIN = 1000  # times, to see that a rule draws no lots
 FOLLOWED, SILENT, OVERRULED = range(3)  # how a step of a policy can go
 
@@ -161,8 +162,7 @@ class Acting:
         """As `Policy.ask`, on its own problem."""
         raise NotImplementedError
 
-    @property
-    def scores(self) -> Scores | None:
+    def scores(self, states: Floats) -> NDArray[Any] | None:
         """As `Policy.scores`."""
         return None
 
