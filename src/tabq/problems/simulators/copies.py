@@ -83,7 +83,7 @@ class Copies:
         going = np.flatnonzero(~done)
         states = states if len(going) == len(done) else states.take(going)
         allowed = self.allowed(states) if len(going) else np.zeros((0, len(self._places)), bool)
-        if not callable(self.simulator.actions) or (acts := allowed.any(axis=1)).all():
+        if not callable(self.simulator.actions) or (acts := _has_any(allowed)).all():
             return done, states, allowed
         done = done.copy()
         done[going[~acts]] = True
@@ -172,6 +172,12 @@ def watching(surroundings: Reachable) -> Iterator[None]:
             yield
     except NotExact as why:
         raise OneAtATime(why.cause, why.place) from None
+
+
+def _has_any(allowed: Bools) -> Bools:
+    """Along short rows, `any` takes three times as long."""
+    firsts: Ints = np.arange(0, allowed.size, allowed.shape[1]) + allowed.argmax(axis=1)
+    return allowed.take(firsts)
 
 
 def _largest(numbers: Floats | Ints) -> float:
