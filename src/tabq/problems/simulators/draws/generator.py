@@ -79,8 +79,11 @@ class _Methods:
             low, high = whole_part(low), whole_part(high)
             return apply(kind, low + self._draws.draw("even", high + endpoint - low))
 
+        low, high = (0, low) if high is None else (low, high)
+        if type(low) is type(high) is int and size is None and dtype is np.int64:  # quicker
+            return apply(np.int64, low + self._draws.draw("even", high + endpoint - low))
         kind = dtype if dtype in (int, bool) else np.dtype(dtype).type
-        return _each(one, (0, low) if high is None else (low, high), size, np.dtype(dtype).type)
+        return _each(one, (low, high), size, np.dtype(dtype).type)
 
     def choice(
         self,
