@@ -181,3 +181,42 @@ def test_the_checks_own_failure_to_call_is_no_mistake():
     check = tabq.check(defined(code))
     assert (check.verdict, check.passed, check.mistakes) == ("could not be checked", False, [])
     assert "AttributeError" in check.error and str(check).count("Could not be checked") == 1
+
+
+def test_parameters_may_be_positional_only():
+    code = HEAD.replace("done,", "done, /,") + FUTURE + STEP
+    assert tabq.check(defined(code)).passed
+    assert tabq.check(defined(code.replace("gamma * ", ""))).mistakes == ["missing-gamma"]
+
+
+@pytest.mark.parametrize(("best", "mistakes"), [("max", []), ("argmax", ["argmax-for-max"])])
+@pytest.mark.parametrize(
+    ("parameters", "cell", "row"),
+    [
+        ("row, col, a, r, next_row, next_col", "Q[row, col, a]", "Q[next_row, next_col]"),
+        ("s, a, r, s2, n_actions", "Q[s * n_actions + a]", "Q[s2 * n_actions :][:n_actions]"),
+        ("s, a, r, s2", "Q[a, s]", "Q[:, s2]"),
+        ("s, a, r, s2", "Q[s[0] * 9 + s[1], a]", "Q[s2[0] * 9 + s2[1]]"),
+        ("s, a, r, s2", "Q[states.index(s), a]", "Q[states.index(s2)]"),
+        ("s, a, r, s2", "Q[s.lower(), a]", "[Q[s2.lower(), b] for b in range(4)]"),
+        ("a, r, s", "Q[last_state, a]", "Q[s]"),
+    ],
+)
+def test_other_ways_to_find_a_cell(parameters, cell, row, best, mistakes):
+    code = f"states, last_state = list('abcdefg'), None\ndef update(Q, {parameters}, lr, gamma):\n"
+    code += f"    {cell} += lr * (r + gamma * np.{best}({row}) - {cell})"
+    check = tabq.check(defined(code))
+    assert (check.mistakes, check.passed) == (mistakes, not mistakes)
+
+
+def test_a_method_may_be_taken_from_its_class():
+    code = """
+        class Agent:
+            def __init__(self, n_states, n_actions):
+                self.Q, self.lr, self.gamma = np.zeros((n_states, n_actions)), 0.1, 0.9
+            def update(self, s, a, r, s2):
+                self.Q[s, a] += self.lr * (r + self.gamma * self.Q[s2].max() - self.Q[s, a])
+        """
+    assert tabq.check(defined(code, "Agent").update).passed
+    wrong = defined(code.replace("self.gamma * ", ""), "Agent")
+    assert tabq.check(wrong.update).mistakes == ["missing-gamma"]

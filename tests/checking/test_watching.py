@@ -72,6 +72,11 @@ def test_a_world_of_the_students_own(found, old, new, verdict):
     assert found(corridor(old, new)) == verdict
 
 
+def test_an_end_that_was_never_met_is_no_proof_of_a_right_one(found):
+    code = corridor("la == 5", "la == 5 and random.random() < 1e-9", table="np.ones((6, 3))")
+    assert found(code) == "UNCHECKED"
+
+
 def test_a_gamma_that_is_set_must_be_used(found):
     assert found(corridor("oubli * ", "", gamma="GAMMA")) == "missing-gamma"
 
@@ -87,6 +92,64 @@ def test_only_a_world_without_chance_needs_no_step_size(found, move, verdict):
 def test_moves_may_depend_on_the_state(found):
     code = corridor("max(cases[la])", "max(cases[la][b] for b in range(la % 2, 3))")
     assert found(code.replace("random.randrange(3)", "random.randrange(ici % 2, 3)")) == ""
+
+
+def test_the_best_of_the_moves_on_offer_is_not_sarsa(found):
+    """Which moves are on offer depends on something that the state leaves out."""
+    best = "max(cases[la][b] for b in random.sample(range(3), 2))"
+    assert found(corridor("max(cases[la])", best)) == "UNCHECKED"
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"),
+    [
+        ("+= pas * (gain - cases[ici][choix])", ""),
+        ("+= pas * (gain + cases[ici][choix])", "wrong-sign"),
+        ("+= pas * gain", "missing-minus-q"),
+        ("= pas * (gain - cases[ici][choix])", "overwrites-q"),
+        ("-= pas * (gain + cases[ici][choix])", "UNCHECKED"),  # right, if the end has a cost
+    ],
+)
+def test_the_last_step_may_have_a_line_of_its_own(found, last, verdict):
+    update = f"if la == 5: cases[ici][choix] {last}\n        else: {RIGHT}"
+    assert found(corridor(update=update)) == verdict
+
+
+NIM = """
+import random
+q, alpha = {{}}, 0.5
+def moves(heaps): return [(i, n) for i, size in enumerate(heaps) for n in range(1, size + 1)]
+def learn(old, move, new, reward):
+    was = q.get((old, move), 0)
+    values = [q[new, m] if (new, m) in q else 0 for m in moves(new)]
+    q[old, move] = was + alpha * (reward + ({best} if values else 0) - was)
+for _ in range(1000):
+    heaps, last = (2, 3, 4), None
+    while any(heaps):
+        i, taken = move = random.choice(moves(heaps))
+        after = (*heaps[:i], heaps[i] - taken, *heaps[i + 1:])
+        if not any(after): learn(heaps, move, after, -1)
+        if last: learn(*last, after, int(not any(after)))
+        heaps, last = after, (heaps, move)
+"""
+
+
+@pytest.mark.parametrize(
+    ("best", "verdict"),
+    [
+        ("max(values)", ""),
+        ("max(0, *values)", "max-from-zero"),
+        ("q.get((new, random.choice(moves(new))), 0)", "sarsa-for-q-learning"),
+    ],
+)
+def test_two_players_may_share_a_table(found, best, verdict):
+    assert found(NIM.format(best=best)) == verdict
+
+
+def test_a_picture_is_no_table_of_integers(found):
+    code = "import numpy as np\nsky = np.zeros((2, 2), int)\nsky[0, 1] = 0.3 * 255 + 10\n"
+    code += "def update(Q, s, a, r, s2):\n    Q[s, a] += 0.1 * (r + 0.9 * max(Q[s2]) - Q[s, a])"
+    assert found(code) == ""
 
 
 def test_an_episode_may_be_learned_from_backwards(found):
@@ -116,6 +179,16 @@ for episode in range(10**6):
         if terminated or truncated: break
 """
 AS_END = GYM.replace("(not terminated)", "(not (terminated or truncated))")
+REPLAY = "import random\nseen = []" + re.sub(
+    r"Q\[s, a\] \+=.*",
+    "seen.append((s, a, r, s2)); i, j, pay, k = random.choice(seen); "
+    "Q[i, j] += alpha * (pay + gamma * Q[k].max() - Q[i, j])",
+    GYM,
+)
+TOTAL = GYM.replace("a = pick(s)", "a = pick(s); total = 0").replace("FrozenLake", "CliffWalking")
+TOTAL = TOTAL.replace("a2 = pick(s2)", "a2 = pick(s2); total += r")
+COLUMNS = re.sub(r"Q\[(s2?)\]", r"Q[:, \1]", GYM.replace("Q[s, a]", "Q[a, s]"))
+COLUMNS = COLUMNS.replace("env.observation_space.n, env.action_space.n", "4, 16")
 UNTOLD = GYM.replace(" * (not terminated)", "")
 
 
@@ -130,6 +203,20 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
         (GYM, " + gamma * Q[s2].max() * (not terminated)", "", "missing-future"),
         (GYM, "Q[s2].max()", "Q[s2, a2]", "sarsa-for-q-learning"),
         (GYM, "Q[s2].max()", "np.log(np.exp(Q[s2]).sum())", "UNCHECKED"),  # another method
+        (GYM, "gamma * Q", "gamma**t * Q", "UNCHECKED"),
+        (GYM, "gamma * Q", "gamma * gamma * Q", "misplaced-gamma"),
+        (
+            GYM.replace(" - Q[s, a]", ""),
+            "+= alpha",
+            "= alpha * Q[s, a] + (1 - alpha)",
+            "misplaced-alpha",
+        ),
+        (GYM, "(not terminated)", "terminated", "inverted-end"),
+        (GYM, "Q[s, a]", "Q[s, a2]", "UNCHECKED"),
+        (TOTAL, "(r + gamma", "(total + gamma", "UNCHECKED"),
+        (COLUMNS, "", "", "UNCHECKED"),
+        (GYM.replace("(r + ", "(-r + "), ".max()", ".min()", "UNCHECKED"),  # costs
+        (REPLAY, "", "", "UNCHECKED"),  # its writes cannot be matched with the world's steps
         (GYM, "s, a = s2, a2", "a = a2", "wrong-cell"),
         (GYM, "a2 = pick(s2)", "a2 = pick(s2)\n        if terminated: break", "no-update-at-end"),
         (GYM, "randint(4)", "randint(3)", "uneven-exploration"),
@@ -149,7 +236,12 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
     ids=lambda value: value[:30].strip(),
 )
 def test_a_world_of_gymnasiums(found, code, old, new, verdict):
-    is_rare = re.search("end|epsilon|exploration|min", verdict) or "1000" in old or not old
+    is_rare = (
+        re.search("end|epsilon|exploration|min", verdict)
+        or "1000" in old
+        or old == ".max()"
+        or not old
+    )
     assert found(code.replace(old, new), writes=700 if is_rare else 150) == verdict
 
 

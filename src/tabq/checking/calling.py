@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import EnumType
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.checking.layouts import N_ACTIONS, Layout, first_row, is_table, layouts
-from tabq.checking.roles import STEP, declared, readings, role_of
+from tabq.checking.roles import STEP, declared, readings, role_of, roles_of
 from tabq.checking.slips import WORTH, Probe
 from tabq.checking.stand_ins import Absent, stand_ins
 from tabq.checking.surroundings import Surroundings
@@ -20,6 +21,7 @@ from tabq.checking.surroundings import Surroundings
 _GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random)
 _ORDERS = (STEP, ("state", "action", "next_state", "reward"), (*STEP, "next_action"))
 _PACKINGS = [(*s, *ends) for s in _ORDERS for ends in (["done"], [], ["terminated", "truncated"])]
+_KEPT = ("n_actions", "actions", "rng")  # as the student set them
 _READERS = "q|value|max|best|future|target|update"  # helpers that only use the table
 
 
@@ -33,28 +35,49 @@ class Subject:
         every = inspect.signature(function).parameters.values()
         self.parameters = {p.name: p for p in every if "VAR" not in p.kind.name}
         self.required = [name for name, p in self.parameters.items() if p.default is p.empty]
+        self.by_place = [name for name, p in self.parameters.items() if p.kind is p.POSITIONAL_ONLY]
         self.around = Surroundings(inner, owner := getattr(inner, "__self__", None))
         self.declared = declared([getattr(inner, "__globals__", {}), {"self": owner}])
-        self._seen = [*(slot[1:] for slot in self.around.slots.values()), *module.items()]
-        self.table = self.own("q") if table is None else table
+        self._seen = [*((s.name, s.own) for s in self.around.slots.values()), *module.items()]
         # Helpers, data and decays of its own may expect other inputs than the check's.
-        helpers = {name for _, name, own in self.around.holding(None) if inspect.isroutine(own)}
+        helpers = {s.name for s in self.around.holding(None) if inspect.isroutine(s.own)}
         self.is_opaque = any(is_table(slot.own) for slot in self.around.holding(None))
         self.is_opaque |= not all(re.search(_READERS, name.lower()) for name in helpers)
-        self.is_opaque |= any(
-            re.search("^env$|dec|^(prev|last)", name) for name in self.around.names
-        )
+        self.is_opaque |= any(re.search("^env$|dec|^prev|^last", n) for n in self.around.names)
+        self.remembered: list[str] = []
+        self._find_what_is_not_passed()
+        held = (slot.own for slot in self.around.holding("q") if slot.taken_for)
+        self.table = next(held, self.own("q")) if table is None else table
+
+    def _find_what_is_not_passed(self) -> None:
+        """A table under a name of its own, and the step before, which an agent may remember."""
+        roles, around = roles_of(list(self.parameters)), self.around
+        passed, slots = {*roles.values()}, around.holding(None)
+        tables = [slot for slot in slots if is_table(slot.own)]
+        has_table = passed & {"q", "row", "value", "settings"} or around.holding("q")
+        if tables and not has_table and roles.keys() >= {*self.required}:
+            # Rewards and moves are filled in, where a new table is not.
+            around.take(min(tables, key=lambda slot: _is_filled(slot.own)), "q")
+        if "reward" in passed and len(passed & {"state", "next_state"}) == 1:
+            for role in ("state", "action"):
+                kept = [s for s in slots if role_of(s.name) == role and not callable(s.own)]
+                if len(kept) == 1 and (role == "state" or self.remembered):
+                    around.take(kept[0], role)
+                    self.remembered.append(role)
 
     def own(self, role: str) -> Any:
         found = (v for name, v in self._seen if role_of(name) == role and not inspect.isroutine(v))
         return next((value for value in found if not isinstance(value, Absent | None)), None)
 
     def ways(self, job: str) -> Iterator["Call"]:
-        for roles in readings(job, list(self.parameters), self.required):
+        for roles in readings(job, list(self.parameters), self.required, self.remembered):
             generators = _GENERATORS[: 3 if "rng" in roles.values() else 1]
             packings = _PACKINGS if "transition" in roles.values() else [()]
             for actions in self._action_sets():
-                for rest in product(layouts(self.table, actions), generators, packings):
+                fitting = layouts(self.table, actions, self.own("states"))
+                if "state_row" in roles.values():
+                    fitting = (each for each in fitting if isinstance(each.states[0], tuple))
+                for rest in product(fitting, generators, packings):
                     yield Call(self, roles, *rest)
 
     def _action_sets(self) -> list[Sequence[Any]]:
@@ -63,13 +86,21 @@ class Subject:
             return [list(row)]
         if hasattr(named, "__len__") and len(named) > 1:
             return [list(named), range(len(named))]
+        enums = [slot.own for slot in self.around.holding(None) if isinstance(slot.own, EnumType)]
+        listed = [each for each in self.around.literals if type(each) is tuple and len(each) > 1]
         space = self.own("action_space") or getattr(self.own("env"), "action_space", None)
         told = self.own("n_actions") or getattr(space, "n", 0)
-        count = np.shape(row)[-1] if np.ndim(row) else told
-        # The code may spell them out, as in range(3).
+        is_flat = getattr(self.table, "ndim", 0) == 1
+        count = np.shape(row)[-1] if np.ndim(row) and not is_flat else told
+        # The code may spell them out, as in range(3) or ("left", "right").
         spelled = (n + more for n in self.around.literals if type(n) is int for more in (0, 1))
         counts = [count] if count > 1 else [N_ACTIONS, *sorted({2, *spelled} & {*range(2, 10)})]
-        return [range(count) for count in counts]
+        return [*map(range, counts), *map(list, enums), *map(list, sorted(listed, key=str))]
+
+
+def _is_filled(table: Any) -> bool:
+    row = first_row(table)
+    return bool(np.any([*row.values()] if isinstance(row, Mapping) else row))
 
 
 class Call(NamedTuple):
@@ -95,10 +126,11 @@ class Call(NamedTuple):
         def call(probe: Probe) -> tuple[Any, Any]:
             values = self._values(probe, lent)
             for slot, role in slots:
-                if ("action" not in role and role != "rng") or isinstance(slot.own, Absent | None):
+                if role not in _KEPT or isinstance(slot.own, Absent | None):
                     slot.set(values[role])
             given = {name: values[role] for name, role in self.roles.items()}
-            return subject.function(**given), values["q"]
+            by_place = [given.pop(name) for name in subject.by_place if name in given]
+            return subject.function(*by_place, **given), values["q"]
 
         with subject.around.restored():
             for slot in subject.around.holding("rng"):
@@ -120,6 +152,8 @@ class Call(NamedTuple):
         values = lent | probe._asdict() | {"q": (table := layout.make(q))}
         for step, at in (("", probe.state), ("next_", probe.next_state)):
             values[f"{step}state"] = state = layout.states[at]
+            if isinstance(state, tuple):
+                values[f"{step}state_row"], values[f"{step}state_column"] = state[:2]
             values[f"{step}action"] = layout.actions[values[f"{step}action"]]
             values[f"{step}row"] = table[state] if "dict of" in layout.kind else q[at].copy()
         # Alone or beside `truncated`, done means terminated; beside `terminated`, it means either.

@@ -64,8 +64,9 @@ def example(name: str, attempt: Attempt, probe: Probe, algorithm: str) -> Findin
         return f"Q[{attempt.states[state]!r}, {attempt.actions[action]!r}]"
 
     given = [f"{cell(*here)} = {shown(probe.q[here])}", f"reward {shown(probe.reward)}"]
-    values = shown_row(row[row > ILLEGAL])
-    given.append(f"next state {attempt.states[probe.next_state]!r} with values {values}")
+    if len(values := row[row > ILLEGAL]):
+        arrival = attempt.states[probe.next_state]
+        given.append(f"next state {arrival!r} with values {shown_row(values)}")
     if name == "this-state-for-next":
         given.append(f"this state's values {shown_row(probe.q[probe.state])}")
     if "sarsa" in name or algorithm == "sarsa":

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,13 @@ from tabq.errors import TabqError
 # Right code gives these too, if it is called with states or a table that it could never meet.
 _DOUBTFUL = {"unknown", "no-change", "wrong-cell", "missing-future", "wrong-max", "missing-alpha"}
 _DOUBTFUL |= {"not-an-action", "uneven-exploration", "never-explores", "wrong-epsilon"}
+_DOUBTFUL |= {"this-state-for-next"}
 _TRAIN = "Check a file that trains with it, so that it can be watched."
 
 
 def check_object(given: Any, algorithm: str, table: Any) -> Iterable[Checked]:
     if inspect.isroutine(given) or isinstance(given, partial) or hasattr(given, "py_func"):
-        return [check_function(_by_name(given), algorithm, {}, table)]
+        return [check_function(_by_name(_bound(given)), algorithm, {}, table)]
     agent = new_agent(given, {}) if isinstance(given, type) else given
     methods = dict(inspect.getmembers(agent, inspect.ismethod))
     found = [n for job in ("update", "choice") for n in likeliest(methods, job, algorithm)[:1]]
@@ -83,6 +85,15 @@ def new_agent(kind: type, module: Mapping[str, Any]) -> Any:
     for name in {step.argval for step in steps if step.opname == "STORE_ATTR"} - {*dir(agent)}:
         setattr(agent, name, Absent())
     return agent
+
+
+def _bound(function: Any) -> Any:
+    """A method that was taken from its class, as in `Agent.update`, gets an agent."""
+    if not inspect.isfunction(function) or _parameters(function)[:1] != ["self"]:
+        return function
+    kind = function.__globals__.get(function.__qualname__.partition(".")[0])
+    agent = new_agent(kind, {}) if isinstance(kind, type) else SimpleNamespace()
+    return MethodType(function, agent)
 
 
 def _by_name(function: Any) -> Any:

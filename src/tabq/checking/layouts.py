@@ -11,6 +11,7 @@ from tabq.arrays import Floats
 
 N_STATES, N_ACTIONS = 6, 4
 SPREAD = "an array with an axis for each part of the state"
+COLUMNS = "an array with a column for each state"
 PAIRS = "a dict keyed by (state, action)"
 
 
@@ -32,6 +33,8 @@ _KINDS: dict[str, Callable[[Floats, Any, Any], Any]] = {
     "a dict of arrays": _rows(lambda row, _: row.copy()),
     "a dict of lists": _rows(lambda row, _: row.tolist()),
     SPREAD: _spread,
+    COLUMNS: lambda q, *_: q.T.copy(),
+    "a flat array": lambda q, *_: q.flatten(),
     "a pandas frame": lambda q, s, a: sys.modules["pandas"].DataFrame(q.copy(), list(s), list(a)),
     "a torch tensor": lambda q, *_: sys.modules["torch"].tensor(q),
 }
@@ -48,18 +51,29 @@ class Layout(NamedTuple):
     def read(self, table: Any) -> Floats:
         if self.kind == PAIRS:
             table = {s: [table[s, a] for a in self.actions] for s in self.states}
+        elif self.kind == COLUMNS:
+            table = table.T
         whole = table if "dict" in self.kind else np.asarray(table)
         rows = [whole[s] for s in self.states] if "dict" in self.kind or whole.ndim > 2 else whole
         values = np.array([[*r.values()] if isinstance(r, dict) else r for r in rows], float)
         return values.reshape(N_STATES, len(self.actions))
 
 
-def layouts(own: Any, actions: Sequence[Any]) -> Iterator[Layout]:
-    """Those that are like `own`, the student's table, as far as that is known."""
-    pairs = [(i, i, *[0] * (getattr(own, "ndim", 0) - 3)) for i in range(N_STATES)]
+def layouts(own: Any, actions: Sequence[Any], named: Any) -> Iterator[Layout]:
+    """Those that are like `own`, the student's table, as far as that is known.
+
+    `named` is their list of states, for a function that looks up a state's place in it.
+    """
+    numbers = range(N_STATES)
+    in_order: list[Sequence[Any]] = [numbers, range(1, N_STATES + 1)]
+    in_order += [[(0, i) for i in numbers], [(i, 0) for i in numbers]]  # along a grid's edge
+    if isinstance(named, list | tuple) and len(named) >= N_STATES:
+        in_order.append(named[:N_STATES])
+    pairs = [(i, i, *[0] * (getattr(own, "ndim", 0) - 3)) for i in numbers]
     for kind in _KINDS:
-        other = pairs if "dict" in kind else range(1, N_STATES + 1)
-        for states in [pairs] if kind == SPREAD else [range(N_STATES), other]:
+        is_keyed = "dict" in kind or "frame" in kind
+        labels = [numbers, pairs, [*map(str, numbers)]] if is_keyed else in_order
+        for states in [pairs] if kind == SPREAD else labels:
             if {"pandas", "torch"}.intersection(kind.split()) <= sys.modules.keys():
                 table = _KINDS[kind](np.ones((N_STATES, len(actions))), states, actions)
                 if _form(table).startswith(_form(own)):

@@ -26,6 +26,7 @@ class Marks:
         self.rows: dict[Keys, Row] = defaultdict(dict)
         self.own: dict[Keys, Row] = defaultdict(dict)  # what the program had put in each cell
         self.row_of: dict[float, Keys] = {}
+        self.lately_read: list[Keys] = []  # the last two rows
         self.may_be_negative = False  # only if the program's own values could be
         self._cells: dict[Keys, dict[Any, tuple[Any, Any]]] = defaultdict(dict)
         self._inside: dict[int, tuple[Any, Keys]] = {}  # the parts of tables that were read lately
@@ -77,6 +78,8 @@ class Marks:
     def _adopt(self, state: Keys, cells: dict[Any, tuple[Any, Any]]) -> None:
         """Mark the cells that are new, or that the program has set to something of its own."""
         fresh = []
+        if cells and self.lately_read[-1:] != [state]:
+            self.lately_read = [*self.lately_read[-1:], state]
         for action, (holder, key) in cells.items():
             if (value := as_number(holder[key])) not in (None, self.rows[state].get(action)):
                 self._cells[state][action], self.own[state][action] = (holder, key), value or 0

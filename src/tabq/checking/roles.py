@@ -24,6 +24,9 @@ _ROLES = {
     "next_action": f"({_NEXT}|n)({_ACTION})|({_ACTION})({_LATER}|1)",
     "legal": f"(get|list)({_KINDS})?(actions|moves)|actionfn",
     "actions": f"({_KINDS})?({_NEXT})?(actions|moves)|action(list|set|names)",
+    "states": "(all)?states|state(list|names)",
+    "binning": "(get|to)?(discreti[sz]e|digiti[sz]e|bucketi[sz]e|encode)(state|obs.*)?|binstate"
+    "|(state|obs|pos)(to|2)(state|bucket|bins?)?|getstate",
     "action_space": "actionspace",
     "observation_space": "observationspace",
     "q": "(my|the)?(q(table|tab|tbl|matrix|mat|dict|array|function|func|map|s)?|table"
@@ -49,6 +52,7 @@ _ROLES = {
     "settings": "(hyper)?param(eter)?s|config|cfg|conf|hp|settings|options|agent|learner",
     "exploring": "(is)?(training|train|exploring)",
 }
+_COORDINATE = re.compile(f"({_NEXT}|n)?_?(row|col|column|x|y)_?({_NEXT}|2)?1?")
 _SHORT = {"nA": "nactions", "nS": "nstates", "A": "action", "n": "nactions"}
 
 STEP = ("state", "action", "reward", "next_state")
@@ -76,6 +80,10 @@ def roles_of(names: Sequence[str]) -> dict[str, str]:
             if len(alike) == 2:
                 first, second = sorted(alike, key=lambda name: not re.search(_OLD, name))
                 roles |= {first: noun, second: f"next_{noun}"}
+    places = {name: found for name in names if (found := _COORDINATE.fullmatch(name.lower()))}
+    for name, place in places.items() if len(places) in (2, 4) else ():
+        state = "next_state" if place[1] or place[3] else "state"
+        roles[name] = f"{state}_{'row' if place[2] in ('row', 'x') else 'column'}"
     return roles
 
 
@@ -92,15 +100,21 @@ def declared(namespaces: Iterable[Mapping[str, Any]]) -> dict[str, set[float]]:
     return found
 
 
-def readings(job: str, names: Sequence[str], required: Collection[str]) -> Iterator[dict[str, str]]:
-    """Each way to give the parameters their roles, the likeliest first."""
-    known = roles_of(names)
+def readings(
+    job: str, names: Sequence[str], required: Collection[str], remembered: Collection[str]
+) -> Iterator[dict[str, str]]:
+    """Each way to give the parameters their roles, the likeliest first.
+
+    A function that has `remembered` the last state, or action, is handed the next one.
+    """
+    known = {n: f"next_{r}" if r in remembered else r for n, r in roles_of(names).items()}
     unknown = [name for name in required if name not in known]
-    free = [role for role in _USUAL[job] if role not in known.values()]
+    taken = {*remembered, *(role.replace("state_row", "state") for role in known.values())}
+    free = [role for role in _USUAL[job] if role not in taken]
     others = _OR | ({"action": ["actions"]} if job == "choice" else {})
     for guess in islice(permutations(free, len(unknown)), _MOST_GUESSES):
         roles = known | dict(zip(unknown, guess, strict=True))
-        if not {"state", "transition", "time"} & {*roles.values()}:
+        if not {"state", "transition", "time"} & {*roles.values(), *taken}:
             roles = {name: "row" if role == "q" else role for name, role in roles.items()}
         for each in product(*([role, *others.get(role, ())] for role in roles.values())):
             yield dict(zip(roles, each, strict=True))
@@ -112,7 +126,7 @@ def likeness(job: str, title: str, parameters: Sequence[str], algorithm: str) ->
     if re.search("^__|test|error|target|delta|store|remember|push|append|record|print|log", name):
         return 0
     if job == "choice":
-        sees = roles & {"state", "q", "row"} and not roles & {"reward", "next_state"}
+        sees = roles & {"state", "state_row", "q", "row"} and not roles & {"reward", "next_state"}
         is_named = re.search("cho[oi]|select|pick|eps|policy|^(get_?)?act(ion)?$", name)
         return 1 + ("eps" in name or "epsilon" in roles) if sees and is_named else 0
     is_named = re.search("upd|learn|backup|bellman|td|sarsa|^q_?step", name)

@@ -22,6 +22,8 @@ def stand_ins(actions: Sequence[Any] = range(N_ACTIONS)) -> dict[str, Any]:
         "actions": list(actions),
         "action_space": Discrete(len(actions), seed=0),
         "observation_space": Discrete(N_STATES),
+        "states": list(range(N_STATES)),
+        "binning": lambda state, *_, **__: state,  # the check's states are the table's already
         "legal": lambda *_, **__: list(actions),
     }
     return sizes | {"env": Absent(**sizes), "time": 100, "exploring": True}

@@ -56,11 +56,13 @@ class _Search:
         if named and not (defined or self.found or self.doubts):
             raise Unchecked(f"It defines no function called {named}.{suggestion(named, every)}")
         watch.is_on = False
-        if watch.cut and not self.found:
-            name, value = watch.cut
-            self.found = [[Checked(name, "update", "It was watched.", [cut_to_integer(value)], [])]]
         defined = {n: f for n, f in defined.items() if named or "reset" not in f.__code__.co_names}
         updates = list(defined)[-1:] if named else likeliest(defined, "update", self.algorithm)
+        if watch.cut and not self.found:
+            callers, value = watch.cut
+            if not updates or {*updates} & {*callers}:  # or else the array may be a picture
+                cut = Checked(callers[0], "update", "It was watched.", [cut_to_integer(value)], [])
+                self.found.append([cut])
         if not self.is_settled and (checks := self._called(updates, self.doubts)):
             choices = [] if named else likeliest(defined, "choice", self.algorithm)[:1]
             self.found.append(checks + self._called(choices, checks[0].notes))

@@ -26,6 +26,7 @@ class Slot(NamedTuple):
     holder: Any  # a dict, a closure's cell, or an object
     name: str
     own: Any
+    taken_for: str | None = None  # a role that its name alone does not give it
 
     def set(self, value: Any) -> None:
         holder, name = self.holder, "cell_contents" if type(self.holder) is CellType else self.name
@@ -38,13 +39,16 @@ class Slot(NamedTuple):
     def role(self) -> str | None:
         """What the name stands for, if what it holds agrees."""
         role, own = role_of(self.name), self.own
+        if self.taken_for or (role == "binning" and inspect.isroutine(own)):
+            return self.taken_for or role
         if role in ("actions", "legal") and (inspect.isroutine(own) or role == "legal"):
             return "legal"
         is_open = own is None or isinstance(own, Absent)
         if role in ("alpha", "gamma", "epsilon", "n_actions"):
             return role if is_open or (isinstance(own, Real) and self.name != "e") else None
         if role in ("q", "actions", "visits"):
-            return role if is_open or is_table(own) or isinstance(own, str | tuple) else None
+            is_listing = is_table(own) or isinstance(own, str | tuple | np.ndarray)
+            return role if is_open or is_listing else None
         return role if role == "rng" and hasattr(type(own), "choice") else None
 
 
@@ -60,6 +64,9 @@ class Surroundings:
 
     def holding(self, role: str | None) -> list[Slot]:
         return [slot for slot in self.slots.values() if slot.role == role]
+
+    def take(self, slot: Slot, role: str) -> None:
+        self.slots[id(slot.holder), slot.name] = slot._replace(taken_for=role)
 
     @contextmanager
     def restored(self) -> Iterator[None]:

@@ -1,219 +1,258 @@
-"""Judging the writes of a watched program, each against the update that was meant."""
+"""Judging a watched program: by its writes one at a time, and then by what they show together."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise, product
-from typing import Any, NamedTuple
-
-import numpy as np
+from itertools import pairwise
+from typing import Any
 
 from tabq.checking.choices import judged
-from tabq.checking.explaining import TOLERANCE, Attempt, example, examples, simplest
+from tabq.checking.explaining import examples, simplest
 from tabq.checking.findings import STYLE, Checked, Finding, Unchecked, shown
-from tabq.checking.marks import Keys, Row
-from tabq.checking.slips import ILLEGAL, WORTH, Probe
+from tabq.checking.readings import Reading, WatchedSteps, arrivals, followed, share
 from tabq.checking.watching import Watch, Write
 
 FEWEST = 8  # writes that show something, for it to count
+FEWEST_ENDS = 3  # ends are rarer
 SAMPLE = 24  # writes that a slip must account for
+STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
 NO_STEP_SIZE = "It has no step size, which suits only a world with no chance in it."
 # Costs and two-player games make these right, and a reward may hide a sum.
 _NEEDS_WORLD = {"min-for-max", "wrong-sign", "missing-future"}
-
-
-class Reading(NamedTuple):
-    """The numbers that make a write right. With no `arrival`, it took no future value."""
-
-    write: Write
-    alpha: float
-    gamma: float
-    reward: float
-    arrival: Keys
-    row: Row
-    key: tuple[Keys, Any, bool]  # the cell, and whether the episode went on
+# A table with a column for each state makes these right.
+_NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
 
 
 class Judge:
     def __init__(self, writes: list[Write], watch: Watch, algorithm: str) -> None:
-        self.watch, self.algorithm, self.name = watch, algorithm, writes[0].callers[0]
-        self.tried: dict[Keys, set[Any]] = defaultdict(set)
-        self.writes: list[Write] = []
-        for write, following in pairwise(writes):
-            # A new cell may have been made, and marked, after its own row was searched.
-            is_loop = len(write.read) > 1 and dict(write.read.values()).keys() == {write.state}
-            is_new = is_loop and write.action not in self.tried[write.state]
-            self.writes += [write] * (write.is_sum and write.action in write.row and not is_new)
-            self.tried[write.state].add(write.action)
-            write.following = following
-        # The world's steps say something of the writes only if they come one for one.
-        self.moves = watch.moves if all(move.writes < 2 for move in watch.moves) else []
-        self.knows_world, self.notes = bool(self.moves) and watch.has_world, list[str]()
+        self.watch, self.name, self.notes = watch, writes[0].callers[0], list[str]()
+        self.trace = trace = WatchedSteps(writes, watch, algorithm)
+        readings = [(write, trace.reading(write)) for write in trace.writes]
+        self.wrong = [write for write, reading in readings if not reading]
+        self.right = [reading for _, reading in readings if reading]
+        self.going = [reading for reading in self.right if reading.arrival]  # they took a future
 
     def checks(self, is_guessed: bool) -> list[Checked]:
         """`is_guessed` says that the number of actions was a stand-in's."""
-        if any(state[0] != w.state[0] for w in self.writes for state, _ in w.read.values()):
+        writes = self.trace.writes
+        if any(state[0] != write.state[0] for write in writes for state, _ in write.other_rows):
             raise Unchecked(f"{self.name} learns from a second table, which tabq does not check.")
-        right = [reading for write in self.writes if (reading := self._reading(write))]
-        going = [reading for reading in right if reading.arrival]
-        contested = sum(len({*reading.row.values()}) > 1 for reading in going)
-        is_right = len(right) == len(self.writes) and contested >= FEWEST
-        findings = [*self._in_context(right, going)] if is_right else self._slips()
-        if self.watch.error and not findings:
-            raise Unchecked(f"Its training stopped with {self.watch.error}.")
-        if not (is_right or findings):
-            raise Unchecked(f"The writes of {self.name} show no one-step update that tabq knows.")
-        watched = f"{self.name} was watched for {len(self.writes):,} updates."
+        contested = [reading for reading in self.going if len({*reading.row.values()}) > 1]
+        is_right = not self.wrong and len(contested) >= FEWEST
+        if is_right:
+            findings = [*self._states(), *self._step_size(), *self._negative_values()]
+        else:
+            findings = self._slips() or self._slips_at_ends()
+        choices = self._choices(is_guessed)
+        if all("min-for-max" in [f.name for f in each] for each in (findings, choices or [])):
+            raise Unchecked(f"{self.name} always takes the least value, which is right for costs.")
+        if not findings:
+            if self.watch.error:
+                raise Unchecked(f"Its training stopped with {self.watch.error}.")
+            if not is_right:
+                raise Unchecked(f"The writes of {self.name} fit no update that tabq knows.")
+            if doubt := next(self._doubts(), None):
+                raise Unchecked(f"{self.name} {doubt}.")
+        watched = f"{self.name} was watched for {len(writes):,} updates."
         update = Checked(self.name, "update", watched, findings, self.notes)
+        if choices is None:
+            self.notes.append("How it chooses its actions was not checked.")
+            return [update]
+        return [update, Checked(self.name, "choice", "It was watched too.", choices, [])]
+
+    def _choices(self, is_guessed: bool) -> list[Finding] | None:
         # An action may be chosen before the last write, which renews the marks of its own row.
-        moved = [w.following for w in self.writes if w.following.state != w.state]
-        picks = [(self._legal(write.state, write.row), write.action) for write in moved]
+        moved = [w.following for w in self.trace.writes if w.following.state != w.state]
+        picks = [(self.trace.legal(write.state, write.row), write.action) for write in moved]
         picks = [(row, action) for row, action in picks if len(row) > 1 and action in row]
-        if self.watch.sets_epsilon and len(picks) > 200 and _followed(going) > 0.5:
-            # Other findings may come of rules for exploring that the watch does not see.
-            sure = {*STYLE, "min-for-max", *["uneven-exploration"] * (not is_guessed)}
-            found = list(judged(picks, True))
-            if {finding.name for finding in found} <= sure:
-                return [update, Checked(self.name, "choice", "It was watched too.", found, [])]
-        self.notes.append("How it chooses its actions was not checked.")
-        return [update]
+        if not self.watch.sets_epsilon or len(picks) <= 200 or followed(self.going) <= 0.5:
+            return None
+        # Other findings may come of rules for exploring that the watch does not see.
+        sure = {*STYLE, "min-for-max"} | (set() if is_guessed else {"uneven-exploration"})
+        found = list(judged(picks, True))
+        return found if all(finding.name in sure for finding in found) else None
 
-    def _legal(self, state: Keys, row: Row, *used: float) -> Row:
-        """A move may be forbidden in a state, unless the program makes it or reads its value."""
-        return {a: value for a, value in row.items() if a in self.tried[state] or value in used}
-
-    def _reading(self, write: Write) -> Reading | None:
-        old, (alphas, gammas, epsilons) = write.row[write.action], write.settings.values()
-        fractions = sorted(number for number in write.numbers if 0 < number < 1)
-        futures = [
-            (gamma, WORTH[self.algorithm](probe, [*row.values()]), arrival, row)
-            for arrival, whole in _arrivals(write)
-            for row in filter(None, (whole, self._legal(arrival, whole, *write.read)))
-            for epsilon in epsilons or [0]
-            for probe in [Probe(np.empty(0), 0, next_action=_next(write, row), epsilon=epsilon)]
-            for gamma in fractions[::-1] + [1.0] * (not gammas or 1 in gammas)
-        ]
-        may_replace = 1 in alphas or (not alphas and (len(write.read) < 2 or 1 in write.numbers))
-        best, least = None, TOLERANCE / 10  # the closest, since a wrong one may come near by chance
-        for gamma, worth, arrival, row in [*futures, (0.0, 0.0, (), {})]:
-            for alpha in fractions + [1.0] * (may_replace or not row):
-                reward = (write.value - old) / alpha + old - gamma * worth
-                is_swapped = alpha in gammas - alphas and gamma in alphas
-                for number in () if is_swapped else write.numbers:
-                    if (error := abs(number - reward) * alpha / (1 + abs(number) / 10)) < least:
-                        key, least = (write.state, write.action, bool(row)), error * (error > 1e-12)
-                        best = Reading(write, alpha, gamma, number, arrival, row, key)
-        return best
+    # Some write is no right sum. Only a slip that accounts for its numbers is proof of a mistake,
+    # since the rest may be another method.
 
     def _slips(self) -> list[Finding]:
-        """Only a slip that accounts for the numbers is proof: the rest may be another method."""
-        going = [write for write in self.writes if not (self.moves and write.move.is_last)]
-        going = [write for write in going if any(0 < number < 1 for number in write.numbers)]
-        traced = [write for write in going if write.read.keys() - {write.row[write.action]}]
-        chosen = traced if (is_traced := len(traced) > len(going) / 3) else going
-        wrong = [write for write in chosen if not self._reading(write)]
-        chosen = wrong[:SAMPLE] + chosen[:: len(chosen) // SAMPLE + 1]
-        attempts = [self._attempt(write) for write in chosen]
-        misses = 0 if is_traced else len(chosen) // 4  # the state after an episode's last is unseen
-        for count in (1, 2) if len(attempts) >= FEWEST else ():
-            if slips := simplest(attempts, self.algorithm, count, misses):
-                is_sure = self.knows_world or _NEEDS_WORLD.isdisjoint(dict(slips))
-                is_sure &= not is_traced or len(wrong) > len(traced) / 50  # no stray few
-                return examples(attempts, self.algorithm, slips) if is_sure else []
+        trace = self.trace
+        steps = [write for write in trace.writes if not (trace.moves and write.move.is_last)]
+        steps = [write for write in steps if any(0 < number < 1 for number in write.numbers)]
+        traced = [write for write in steps if _takes_another_cell(write)]
+        # An argmax leaves no mark to trace, nor does a cell that is not there yet.
+        is_traced = len(traced) > min(len(steps) / 3, 2 * SAMPLE)
+        steps = traced if is_traced else steps
+        wrong = [write for write in steps if not trace.reading(write)]
+        if is_traced and len(wrong) <= STRAY * len(steps):
+            return []
+        attempts = [*map(trace.attempt, wrong[:SAMPLE] + steps[:: len(steps) // SAMPLE + 1])]
+        if len(attempts) < FEWEST:
+            return []
+        misses = 0 if is_traced else len(attempts) // 4  # the next state is then a guess
+        for count in (1, 2):
+            if slips := simplest(attempts, trace.algorithm, count, misses):
+                is_sure = not self._may_be_right({slip.name for slip in slips}, wrong)
+                return examples(attempts, trace.algorithm, slips) if is_sure else []
         return []
 
-    def _attempt(self, write: Write, is_loop: bool = False) -> Attempt:
-        arrival, row = _arrivals(write)[-(is_loop or len(write.read) > 1)]
-        actions = list({**row, **write.row})
-        q = np.array([[each.get(a, ILLEGAL) for a in actions] for each in (write.row, row)])
-        table, action, named = q.copy(), actions.index(write.action), write.settings
-        table[0, action] = write.value
-        fractions = sorted(number for number in write.numbers - write.worked if 0 < number < 1)
-        alphas = sorted(named["alpha"] & write.numbers or named["alpha"]) or [*fractions, 0.25]
-        gammas = sorted(named["gamma"] & write.numbers or named["gamma"]) or [*fractions[::-1], 1]
-        rewards = [write.move.reward] * bool(self.moves)
-        rewards += sorted(write.numbers - write.worked - named["alpha"] - named["gamma"]) or [0.0]
-        each = product(rewards, [int(arrival != write.state)], [_next(write, row)], alphas, gammas)
-        states = [state[1] if len(state) == 2 else state[1:] for state in (write.state, arrival)]
-        return Attempt([Probe(q, 0, action, *rest) for rest in each], table, states, actions)
+    def _may_be_right(self, slips: set[str], wrong: list[Write]) -> bool:
+        tried = self.trace.tried
+        has_more_actions_than_states = len(set().union(*tried.values())) > len(tried)
+        return bool(
+            (slips & _NEEDS_WORLD and not self.trace.knows_world)
+            or (slips & _NEEDS_ROWS and has_more_actions_than_states)
+            or ("sarsa-for-q-learning" in slips and not _follows_one_action(wrong))
+        )
 
-    def _example(self, name: str, right: Reading, **changes: Any) -> Finding:
-        attempt = self._attempt(right.write, right.arrival == right.write.state)
-        probe = attempt.probes[0]._replace(reward=right.reward, alpha=right.alpha)
-        probe = probe._replace(gamma=right.gamma or probe.gamma, **changes)
-        return example(name, attempt, probe, self.algorithm)
+    def _slips_at_ends(self) -> list[Finding]:
+        """The steps that go on are right, and a line of its own for the last step is not."""
+        trace = self.trace
+        if len(self.going) < max(FEWEST, len(self.wrong)) or len(self.wrong) < FEWEST_ENDS:
+            return []
+        if any(_takes_another_cell(w) or (trace.moves and not w.move.is_last) for w in self.wrong):
+            return []
+        attempts = [trace.attempt(write, is_end=True) for write in self.wrong[:SAMPLE]]
+        slips = simplest(attempts, trace.algorithm, 1) or ()
+        if any("reward" in slip.parts for slip in slips):  # an end may pay a cost, or a bonus
+            return []
+        return examples(attempts, trace.algorithm, slips)
 
-    def _in_context(self, right: list[Reading], going: list[Reading]) -> Iterator[Finding]:
-        """Each write is a right sum. These are the mistakes that only several together show."""
-        moved = [reading for reading in going if reading.arrival != reading.write.state]
-        given, inner = f"{len(going):,} steps", [r for r in moved if not r.write.move.is_last]
-        if len(moved) < len(going) / 50 and len(self.tried) > 1:
+    # Each write is a right sum. These are the mistakes that only several together show.
+
+    def _states(self) -> Iterator[Finding]:
+        trace, given = self.trace, f"{len(self.going):,} steps"
+        moved = [reading for reading in self.going if reading.arrival != reading.write.state]
+        inner = [reading for reading in moved if not reading.write.move.is_last]
+        if trace.knows_world and self._is_end_inverted():
+            given, expected = "a step that goes on", "a target with the next state's value"
+            yield Finding("inverted-end", given, expected, "the reward alone, unless it terminated")
+        elif len(moved) < STRAY * len(self.going) and len(trace.tried) > 1:
             yield Finding("this-state-for-next", given, "the next state's row", "the row written")
-        elif self.knows_world and len(inner) > FEWEST and _followed(inner) < 0.3:
+        elif trace.knows_world and len(inner) > FEWEST and followed(inner) < SELDOM:
+            # The state is never moved on, or has changed places with the next. Or it is a replay.
+            pairs = [(reading.write.state, reading.write.following) for reading in inner]
+            if share([s == then.state or s in dict(then.other_rows) for s, then in pairs]) < MOSTLY:
+                raise Unchecked(f"{self.name} does not learn from the step that was just taken.")
             yield Finding("wrong-cell", given, "a write to the state reached before", "another's")
-        elif len(self.tried) < 2 or not any(self.tried.get(reading.arrival) for reading in moved):
+        elif len(trace.tried) < 2 or not any(trace.tried.get(each.arrival) for each in moved):
             raise Unchecked(f"{self.name} never learns about the states that it reads.")
         else:
-            yield from self._ends(right, going)
-        # With no step size, only a world where each move has one outcome can be learned.
-        whole = [r for r in right if r.alpha == 1 and 1 not in r.write.settings["alpha"]]
-        real = [reading for reading in whole if reading.write.move.is_real]
-        outcomes = {reading.key: (reading.reward, reading.arrival) for reading in real}
-        if reading := next((r for r in real if outcomes[r.key] != (r.reward, r.arrival)), None):
-            yield self._example("missing-alpha", reading, alpha=0.25)
-        self.notes += [NO_STEP_SIZE] * (len(whole) == len(right) and not reading)
-        # Where values can be negative, some best next value must have been.
-        if self.watch.marks.may_be_negative and all(max(r.row.values()) > 0 for r in going):
-            width = max(len(write.row) for write in self.writes)
-            rows = [(r, _arrivals(r.write)[0][1].values()) for r in right if not r.arrival]
-            lost = [reading for reading, row in rows if len(row) == width and max(row) < 0]
-            if len(lost) >= FEWEST and _followed(going) > 0.7:
-                yield self._example("max-from-zero", lost[len(lost) // 2])
-            elif len(going) < 0.9 * len(right):
-                raise Unchecked(f"{self.name} never took a negative value for the best one.")
+            yield from (*self._past_ends(), *self._skipped_ends(), *self._time_limits())
 
-    def _ends(self, right: list[Reading], going: list[Reading]) -> Iterator[Finding]:
-        ends = [reading for reading in going if self.moves and reading.write.move.terminated]
-        alike, stops = defaultdict[Any, list[Reading]](list), 1 - _followed(going)
-        for r in going if stops < 0.3 and not self.knows_world else ():
-            alike[r.reward].append(r)
-            alike[r.arrival].append(r)
-        for each in alike.values():  # a reward or a state after which episodes stop, past chance
-            ends += each if stops ** len(each) < 1e-5 and _followed(each) < 0.3 else []
+    def _is_end_inverted(self) -> bool:
+        ends_have_futures = all(reading.write.move.is_last for reading in self.going)
+        return ends_have_futures and len(self.right) > 2 * len(self.going)
+
+    def _past_ends(self) -> Iterator[Finding]:
+        trace, ends = self.trace, self._ends_with_a_future()
+        learned = {write.state for write in trace.writes}
         filled = {state for state, row in self.watch.marks.own.items() if any(row.values())}
-        live = {write.state for write in self.writes}
-        live |= filled if filled & live else set()  # if only ends are filled, they hold rewards
-        if len(wrong := [reading for reading in ends if reading.arrival in live]) > 2:
-            yield self._example("bootstraps-past-end", wrong[0], terminated=True)
+        # If only the ends were filled by the program, they hold its rewards.
+        not_zero = learned | filled if filled & learned else learned
+        wrong = [reading for reading in ends if reading.arrival in not_zero]
+        if len(wrong) >= FEWEST_ENDS:
+            yield trace.example("bootstraps-past-end", wrong[0], terminated=True)
         elif ends:
             self.notes.append("A terminal state's value is added, which is right while it stays 0.")
-        learned = {move.reward for move in self.moves if move.writes}
-        last = [move for before, move in pairwise(self.moves) if before.writes and move.is_last]
-        lost = [move for move in last if move.terminated or move.reward not in learned]
-        if len(lost) > 1 and not any(move.writes for move in lost):
-            given = f"a step that ends an episode, with reward {shown(lost[0].reward)}"
+        elif len(filled & learned) > len(learned) / 2 and self._has_met_no_end():
+            raise Unchecked(f"{self.name} met no end, and its table does not start at 0.")
+
+    def _has_met_no_end(self) -> bool:
+        """In a world of its own, where every write took a future."""
+        is_stored = any(not write.following.is_sum for write in self.trace.writes)
+        return len(self.going) == len(self.right) and not (is_stored or self.trace.knows_world)
+
+    def _ends_with_a_future(self) -> list[Reading]:
+        """In a world of its own, an end is a state or a reward after which episodes stop."""
+        trace, stops = self.trace, 1 - followed(self.going)
+        ends = [reading for reading in self.going if trace.moves and reading.write.move.terminated]
+        if trace.knows_world or stops >= SELDOM:
+            return ends
+        groups: dict[Any, list[Reading]] = defaultdict(list)
+        for reading in self.going:
+            groups[reading.reward].append(reading)
+            groups[reading.arrival].append(reading)
+        for group in groups.values():
+            if followed(group) < SELDOM and stops ** len(group) < 1e-5:  # so not by chance
+                ends += group
+        return ends
+
+    def _skipped_ends(self) -> Iterator[Finding]:
+        moves = self.trace.moves
+        learned = {move.reward for move in moves if move.writes}
+        last = [move for before, move in pairwise(moves) if before.writes and move.is_last]
+        # A last step that was only cut short, and paid nothing new, may be skipped.
+        ends = [move for move in last if move.terminated or move.reward not in learned]
+        if len(ends) > 1 and not any(move.writes for move in ends):
+            given = f"a step that ends an episode, with reward {shown(ends[0].reward)}"
             yield Finding("no-update-at-end", given, "a move toward that reward", "no write")
-        cut = [reading for reading in right if self.moves and reading.write.move.truncated]
-        is_dense = all(reading.arrival or reading.write.move.is_last for reading in right[100:])
+
+    def _time_limits(self) -> Iterator[Finding]:
+        cut = [each for each in self.right if self.trace.moves and each.write.move.truncated]
+        # Where new states keep coming, a write may take no future because there is none yet.
+        is_dense = all(each.arrival or each.write.move.is_last for each in self.right[100:])
         if cut and is_dense and not any(reading.arrival for reading in cut):
             given, target = "a step that is truncated", f"a target of {shown(cut[0].reward)}"
             yield Finding("time-limit-as-end", given, f"{target} + gamma × the next value", target)
 
+    def _step_size(self) -> Iterator[Finding]:
+        """With none, only a world where each move has one outcome can be learned."""
+        whole = [r for r in self.right if r.alpha == 1 and 1 not in r.write.named["alpha"]]
+        outcomes: dict[Any, Any] = {}
+        for reading in (each for each in whole if each.write.move.is_real):
+            move = reading.write.state, reading.write.action, bool(reading.arrival)
+            outcome = reading.reward, reading.arrival
+            if outcomes.setdefault(move, outcome) != outcome:
+                yield self.trace.example("missing-alpha", reading, alpha=0.25)
+                return
+        if len(whole) == len(self.right):
+            self.notes.append(NO_STEP_SIZE)
 
-def _arrivals(write: Write) -> list[tuple[Keys, Row]]:
-    """The row that it read; or else the one that the program acts from next, or its own."""
-    others = [found for found in write.read.values() if found[0] != write.state]
-    following, own = (write.following.state, write.following.row), (write.state, write.row)
-    return others[:1] or ([following, own] if following[0] != own[0] and following[1] else [own])
+    def _negative_values(self) -> Iterator[Finding]:
+        """Where values can be negative, some best next value must have been."""
+        if not self.watch.marks.may_be_negative or any(max(r.row.values()) < 0 for r in self.going):
+            return
+        writes, is_in_order = self.trace.writes, followed(self.going) > MOSTLY
+        width, visits = max(len(w.row) for w in writes), Counter(w.state for w in writes)
+        steps = {(each.write.state, each.write.action, each.arrival) for each in self.going}
+        lost = []
+        for reading in (each for each in self.right if not each.arrival):
+            arrival, row = arrivals(write := reading.write)[0]
+            is_next = is_in_order or (write.state, write.action, arrival) in steps
+            # A move that has no cell yet is rightly worth 0.
+            is_whole = len(row) == width or visits[arrival] >= FEWEST * len(row)
+            if is_next and is_whole and max(row.values()) < 0:
+                lost.append(reading)
+        if len(lost) >= FEWEST:
+            yield self.trace.example("max-from-zero", lost[-1], gamma=self.going[0].gamma)
+        elif len(self.going) < 0.9 * len(self.right):
+            raise Unchecked(f"{self.name} never took a negative value for the best one.")
+
+    def _doubts(self) -> Iterator[str]:
+        """Each is more often a mistake than not, but may be meant."""
+        if len({r.gamma for r in self.going if r.gamma not in r.write.named["gamma"]}) >= FEWEST:
+            yield "changes its discount from step to step"
+        steps = [(each, each.write.move) for each in self.going if self.trace.knows_world]
+        if share([each.reward == move.total != move.reward for each, move in steps]) > SELDOM:
+            yield "learns from the episode's total, and not from the step's reward"
+        # Its actions may have names of its own, but each should stand for one of the world's.
+        pairs = Counter((each.write.action, move.action) for each, move in steps)
+        usual = {action: count for (action, _), count in reversed(pairs.most_common())}
+        if sum(usual.values()) < MOSTLY * len(steps):
+            yield "writes to other actions than those that it took"
 
 
-def _next(write: Write, row: Row) -> int:
-    """The place in the row of the action that was taken next, or else of one that was read."""
-    is_next = write.following.state in (write.state, *dict(write.read.values()))
-    taken = [write.following.action] * (is_next and not write.move.is_last)
-    read = sorted((a for a in row if row[a] in write.read), key=lambda a: a == write.action)
-    return next((list(row).index(action) for action in (*taken, *read) if action in row), 0)
+def _takes_another_cell(write: Write) -> bool:
+    return bool(write.read.keys() - {write.row[write.action]})
 
 
-def _followed(going: list[Reading]) -> float:
-    """How often the next write is to the state that this one led to."""
-    return sum(r.write.following.state == r.arrival for r in going) / max(len(going), 1)
+def _follows_one_action(wrong: list[Write]) -> bool:
+    """It takes the next action's value, or often the worst. The best of some moves is neither."""
+    steps = [(write, *write.other_rows[0]) for write in wrong if write.other_rows]
+    nexts = [
+        w.following.state == at and row.get(w.following.action) in w.read for w, at, row in steps
+    ]
+    wide = [(write, row) for write, _, row in steps if len(row) > 2]
+    worsts = sum(min(row.values()) in write.read for write, row in wide)
+    by_chance = sum(1 / (len(row) - 1) for _, row in wide)
+    return share(nexts) > MOSTLY or worsts > by_chance / 2

@@ -28,7 +28,7 @@ def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
         findings.append(_unexplained(call, attempts))
     else:
         # A table of its own that starts at 0 may stay so at the ends.
-        is_zero = any(np.ndim(q) and not np.any(q) for *_, q in subject.around.holding("q"))
+        is_zero = any(np.ndim(s.own) and not np.any(s.own) for s in subject.around.holding("q"))
         found = _with_ends(call, attempts, slips)
         findings += (kept := [f for f in found if not (is_zero and f.name == PAST_END.name)])
         used, given = attempts[0].fitting(algorithm, slips), attempts[0].probes[-1]

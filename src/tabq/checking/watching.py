@@ -31,6 +31,8 @@ class WorldStep:
     is_last: bool = False  # of its episode, for whatever reason
     is_real: bool = True  # or the watch moved the world
     writes: int = 0
+    action: str = ""
+    total: float = 0.0  # of the episode's rewards so far
 
 
 @dataclass
@@ -41,12 +43,17 @@ class Write:
     value: float
     is_sum: bool
     read: dict[float, tuple[Keys, Row]]  # the marks that went into it, and the row of each
-    numbers: set[float]  # the other numbers that did
+    looked_at: tuple[Keys, Row] | None  # the last other row that was read, to whatever effect
+    numbers: set[float]  # the other numbers that went into it
     worked: set[float]  # those of them that the program had worked out
-    settings: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
+    named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
     move: WorldStep
     callers: list[str]  # from the function that wrote it outwards
     following: "Write" = field(init=False, repr=False)
+
+    @property
+    def other_rows(self) -> list[tuple[Keys, Row]]:
+        return [found for found in self.read.values() if found[0] != self.state]
 
 
 class Watch:
@@ -59,7 +66,7 @@ class Watch:
         self.writes: dict[int, list[Write]] = {}
         self.moves = [WorldStep()]
         self.error = ""  # what ended the period
-        self.cut: tuple[str, float] | None = None  # where an integer table cut a value
+        self.cut: tuple[list[str], float] | None = None  # where an integer table cut a value
         self._sources: dict[float, set[float]] = {}
         self._sums: set[float] = set()
 
@@ -131,7 +138,7 @@ class Watch:
             if not holds_integers(holder):
                 marks.tables[keys[0]] = holder
             elif value % 1:
-                self.cut = self.cut or (_callers()[0][0], value)
+                self.cut = self.cut or (_callers()[0], value)
         holder[key] = given
         if keys[0] in marks.tables:
             state, action, writes = keys[:-1], keys[-1], self.writes.setdefault(keys[0], [])
@@ -142,6 +149,7 @@ class Watch:
                 writes.append(self._record(state, action, value))
                 holder[key] = 0.0
                 marks.renew(state) if is_known else self.read(holder, key)
+                marks.lately_read.clear()
             self._sources, self._sums = {}, set()
             if len(writes) >= WRITES:
                 self.close()
@@ -168,8 +176,10 @@ class Watch:
         read = {m: (at, dict(marks.rows[at])) for m in sources if (at := marks.row_of.get(m))}
         move.writes += 1
         callers, namespaces = _callers()
-        facts = value in self._sums, read, numbers, worked, declared(namespaces), move, callers
-        return Write(state, action, dict(marks.rows[state]), value, *facts)
+        other = next((at for at in reversed(marks.lately_read) if at != state), None)
+        looked_at = (other, dict(marks.rows[other])) if other and other[0] == state[0] else None
+        facts = value in self._sums, read, looked_at, numbers, worked, declared(namespaces)
+        return Write(state, action, dict(marks.rows[state]), value, *facts, move, callers)
 
 
 def _callers() -> tuple[list[str], list[dict[str, Any]]]:

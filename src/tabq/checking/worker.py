@@ -15,7 +15,9 @@ from tabq.checking.student_files import check_file
 
 _MOST_FILES, _MOST_BYTES = 1000, 5_000_000  # to copy, and in each
 _CHANGES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"}
-_REFUSED = {"os.system", "os.exec", "os.posix_spawn", "subprocess.Popen", "socket.connect"}
+_CHANGES |= {"os.chmod", "os.link", "os.symlink", "sqlite3.connect"}
+_REFUSED = {"os.system", "os.exec", "os.fork", "os.kill", "os.posix_spawn", "subprocess.Popen"}
+_REFUSED |= {"socket.connect", "socket.bind", "socket.sendto"}
 
 
 def check(path: str, algorithm: str, function: str | None) -> object:
@@ -39,7 +41,8 @@ def check(path: str, algorithm: str, function: str | None) -> object:
 def _guard(home: Path, event: str, details: tuple[Any, ...]) -> None:
     """Against accidents only: it is no sandbox."""
     is_change = event in _CHANGES or (event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR))
-    named = details[: 1 + (event == "os.rename")] if is_change else ()
+    has_two_paths = event in ("os.rename", "os.link", "os.symlink")
+    named = details[: 2 if has_two_paths else 1] if is_change else ()
     places = [Path(os.fsdecode(p)).resolve() for p in named if not isinstance(p, int)]
     if event in _REFUSED or not all(home in p.parents or str(p) == os.devnull for p in places):
         raise PermissionError("a program that is being checked must stay in its own folder")

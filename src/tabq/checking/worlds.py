@@ -75,7 +75,9 @@ class Observed(gymnasium.Env[Any, Any]):
         self.seen, self.reward, self.ends = seen, reward, self.ends + terminated
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
         is_told = truncated and "truncated" in self.order
-        watch.moves.append(WorldStep(reward, terminated, is_told, done, is_real=not jump))
+        total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
+        move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
+        watch.moves.append(move)
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
         return tuple(parts[role] for role in self.order if role in parts)
