@@ -77,6 +77,19 @@ def test_an_end_that_was_never_met_is_no_proof_of_a_right_one(found):
     assert found(code) == "UNCHECKED"
 
 
+def test_a_state_with_no_way_out_rightly_reads_its_own_row(found):
+    code = corridor("la = min(", "la = 2 if ici == 2 else min(", move="choix % 2")
+    assert found(code) == ""
+
+
+def test_a_bin_may_hold_both_an_end_and_states_that_go_on(found):
+    code = UNTOLD.replace("FrozenLake-v1", "CartPole-v1").replace("randint(4)", "randint(2)")
+    code = code.replace("env.observation_space.n", "20").replace("Q[s", "Q[slot(s")
+    code = re.sub(r"(slot\(s2?)", r"\1)", code)
+    head = "def slot(s): return int(s[2] / 0.20943 // 0.5) + 10\n"  # the end is at 0.20944
+    assert found(head + code) == "UNCHECKED"
+
+
 def test_a_gamma_that_is_set_must_be_used(found):
     assert found(corridor("oubli * ", "", gamma="GAMMA")) == "missing-gamma"
 

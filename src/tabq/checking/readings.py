@@ -97,7 +97,8 @@ class WatchedSteps:
         given, named = write.numbers - write.worked, write.named
         fractions = _fractions(given)
         alphas = sorted(named["alpha"] & write.numbers or named["alpha"]) or [*fractions, 0.25]
-        gammas = sorted(named["gamma"] & write.numbers or named["gamma"]) or [*fractions[::-1], 1]
+        gammas = sorted(named["gamma"] & write.numbers or named["gamma"])
+        gammas = gammas or [*_fractions(given - named["alpha"])[::-1], 1]
         rewards = [write.move.reward] if self.moves else []
         rewards += sorted(given - named["alpha"] - named["gamma"]) or [0.0]
         nexts = _nexts(write, row)[: 1 if self.algorithm == "sarsa" else None]

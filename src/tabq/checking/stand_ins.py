@@ -94,7 +94,9 @@ def arguments_for(function: Callable[..., Any], own: Mapping[str, Any]) -> dict[
     """For each parameter with no default, the program's global of that name, or a stand-in."""
     every = inspect.signature(function).parameters.values()
     names = [p.name for p in every if p.default is p.empty and "VAR" not in p.kind.name]
-    return {n: own[n] if n in own and not callable(own[n]) else lent(n) for n in names}
+    # As a number, a stand-in would open whichever file of this process has that descriptor.
+    given = {name: "" if re.search("file|path", name.lower()) else lent(name) for name in names}
+    return given | {name: own[name] for name in names if name in own and not callable(own[name])}
 
 
 class StoredStep(dict[Any, int]):

@@ -16,6 +16,7 @@ FEWEST_ENDS = 3  # ends are rarer
 SAMPLE = 24  # writes that a slip must account for
 STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
 NO_STEP_SIZE = "It has no step size, which suits only a world with no chance in it."
+_SHARED_BIN = "That is wrong if its bin also holds states that go on, which was not seen."
 # Costs and two-player games make these right, and a reward may hide a sum.
 _NEEDS_WORLD = {"min-for-max", "wrong-sign", "missing-future"}
 # A table with a column for each state makes these right.
@@ -123,10 +124,12 @@ class Judge:
         trace, given = self.trace, f"{len(self.going):,} steps"
         moved = [reading for reading in self.going if reading.arrival != reading.write.state]
         inner = [reading for reading in moved if not reading.write.move.is_last]
+        # A state with no way out rightly reads its own row, so count only those that were left.
+        left = [r for r in self.going if r.arrival == r.write.state != r.write.following.state]
         if trace.knows_world and self._is_end_inverted():
             given, expected = "a step that goes on", "a target with the next state's value"
             yield Finding("inverted-end", given, expected, "the reward alone, unless it terminated")
-        elif len(moved) < STRAY * len(self.going) and len(trace.tried) > 1:
+        elif len(moved) < min(STRAY * len(self.going), len(left) / FEWEST):
             yield Finding("this-state-for-next", given, "the next state's row", "the row written")
         elif trace.knows_world and len(inner) > FEWEST and followed(inner) < SELDOM:
             # The state is never moved on, or has changed places with the next. Or it is a replay.
@@ -152,6 +155,8 @@ class Judge:
         wrong = [reading for reading in ends if reading.arrival in not_zero]
         if len(wrong) >= FEWEST_ENDS:
             yield trace.example("bootstraps-past-end", wrong[0], terminated=True)
+        elif ends and self.watch.is_continuous:
+            raise Unchecked(f"{self.name} adds a terminal state's value. {_SHARED_BIN}")
         elif ends:
             self.notes.append("A terminal state's value is added, which is right while it stays 0.")
         elif len(filled & learned) > len(learned) / 2 and self._has_met_no_end():

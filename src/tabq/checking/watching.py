@@ -63,6 +63,7 @@ class Watch:
         self.is_enough, self.marks = is_enough, Marks()
         self.period = self.rounds = self.idle_periods = 0
         self.is_on, self.is_done, self.has_world, self.sets_epsilon = True, False, False, False
+        self.is_continuous = False  # the world's observations, so the program bins them
         self.writes: dict[int, list[Write]] = {}
         self.moves = [WorldStep()]
         self.error = ""  # what ended the period

@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, make, parse_env_id
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.roles import role_of
@@ -74,6 +74,7 @@ class Observed(gymnasium.Env[Any, Any]):
         truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
         self.seen, self.reward, self.ends = seen, reward, self.ends + terminated
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
+        watch.is_continuous = isinstance(self.observation_space, Box)
         is_told = truncated and "truncated" in self.order
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
