@@ -86,3 +86,9 @@ def test_the_rules_are_written_as_a_page_in_which_labels_stay_text(tmp_path):
     page.write_text("# My own notes")
     with pytest.raises(tabq.TabqError, match="something other than a policy's rules"):
         best.save(page)
+
+
+def test_under_the_average_the_way_from_the_start_is_not_among_the_visited_states():
+    ramp = tabq.Simulator(0, [0], lambda s, a, rng: (s + 1 if s < 11 else 10, 1))
+    shares, _ = tabq.solve(ramp, average=True).q_table.step_shares()
+    assert shares.tolist() == pytest.approx([0] * 10 + [0.5, 0.5])
