@@ -97,6 +97,17 @@ def test_a_table_over_real_numbers_is_asked_once_for_each_row(grouping, monkeypa
     assert abs(run.grade.value - alone.value) < alone.high - alone.low
 
 
+@pytest.mark.parametrize("aim", [{}, {"horizon": 3}])
+def test_a_network_is_run_on_all_the_copies_at_once(aim):
+    run = tabq.train(ENGINE, algorithm="dqn", steps=20, **aim)
+    assert run.evaluation.episodes >= 1024 and not run.evaluation.slowed
+    rows = np.array([[1, 0.2], [3, 2.5], [2, 6.0]])[:, 0 if aim else 1 :]
+    alone = [run.q_values((int(row[0]), row[1]) if aim else row[0]) for row in rows]
+    assert np.diff(run.scores(rows)) / np.diff(alone) == pytest.approx(
+        1 / run.training.reward_unit, rel=1e-3
+    )
+
+
 def test_a_trail_holds_whole_episodes_in_order():
     def count(number, _, rng):
         return number + 1, number, rng.random() < 0.3
@@ -123,6 +134,7 @@ def test_a_rule_with_luck_or_a_memory_of_its_own_is_not_frozen_and_its_line_is_n
         graded = tabq.grade(flat, rule, horizon=10)
         assert graded.grade.value == pytest.approx(5, abs=0.4)
         assert "test_waves.py, line" in graded.evaluation.slowed
+        assert ("played one step at a time" in str(graded)) == (rule is not alternate)  # no noise
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,11 @@ def _notes(evaluation: Evaluation) -> list[str]:
             f"{evaluation.cut_short:,} of them were cut short, so the value leaves out what they "
             "would have gone on to earn."
         )
+    if evaluation.slowed and evaluation.grade.low != evaluation.grade.high:
+        notes.append(
+            "They were played one step at a time, which leaves a wider interval, because "
+            f"{evaluation.slowed}."
+        )
     notes += evaluation.reasons
     if evaluation.grade.regret_high is not None:
         notes.append(

@@ -13,7 +13,7 @@ from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
 from tabq.learning.approximate import checkpoint
 from tabq.learning.approximate.defaults import settings_for
-from tabq.learning.approximate.encoders import Encoder, model_encoder, saved_encoder
+from tabq.learning.approximate.encoders import Encoder, Vectors, model_encoder, saved_encoder
 from tabq.learning.approximate.inference import QFunction
 from tabq.learning.approximate.settings import DeepSettings, settle
 from tabq.learning.approximate.training import DeepTraining, Trial
@@ -82,6 +82,11 @@ class DeepRun(PolicyRun):
         return surely(
             self.training.greedy(self._network, encoded, allowed) if allowed.any() else None
         )
+
+    def scores(self, states: Floats) -> NDArray[Any] | None:
+        encoder = self.training.encoder
+        encoded = encoder.encode_rows(states) if isinstance(encoder, Vectors) else None
+        return None if encoded is None else self._network(encoder.inputs(encoded))
 
     @cached_property
     def _network(self) -> QFunction:

@@ -91,6 +91,17 @@ class Vectors(Encoder):
             return np.asarray(np.arcsinh(scaled), np.float32)[np.newaxis]
         return np.concatenate([np.arcsinh(scaled), places], dtype=np.float32)[np.newaxis]
 
+    def encode_rows(self, rows: NDArray[Any]) -> Singles | None:
+        """Observations as rows: any categories, and then one Box. None if they are not that."""
+        n, kinds = len(self._categories), self._categories
+        if rows.shape[1] != self.frame_shape[0] or self._is_real[n:] != [True]:
+            return None
+        places = rows[:, :n] - [kind.start for kind in kinds]
+        if ((places < 0) | (places >= [*map(len, kinds)])).any():
+            return None
+        scaled = np.arcsinh((rows[:, n:] - self._centre) * self._gain)
+        return np.concatenate([scaled, places], axis=1, dtype=np.float32)[:, np.newaxis]
+
     def inputs(self, encoded: NDArray[Any]) -> Singles:
         frames, n_reals = encoded[:, 0], len(self._gain)
         if not self._categories:

@@ -100,10 +100,11 @@ def computed(
 
 
 def _check_size(column: Floats, example: Any) -> None:
-    if np.isnan(highest := column.max()):  # as from inf * 0; NumPy's min and max then differ
+    highest, lowest = column.item(column.argmax()), column.item(column.argmin())  # `max` is slower
+    if math.isnan(highest):  # as from inf * 0; NumPy's min and max then differ
         raise OneAtATime("it works out something that is not a number")
     largest = 2**31 if type(example) is np.int32 else LARGEST_WHOLE
-    if not isinstance(example, float) and max(highest, -column.min()) >= largest:
+    if not isinstance(example, float) and max(highest, -lowest) >= largest:
         raise OneAtATime(f"its whole numbers go beyond {largest:.0e}")
 
 
