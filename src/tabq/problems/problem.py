@@ -39,6 +39,7 @@ class Problem:
     grid: Any = None  # a Grid to draw it on
     reason: str = ""  # why it has no model to trust
     handling: str = "The environment was stepped live"  # for that reason
+    no_table: str = ""  # why no table or model could hold its states
     horizon: int | None = None  # the aim is the total over so many steps, which states count down
     average: bool = False  # the aim is the long-run reward a step
     is_game: bool = False  # it has several players; see games/

@@ -81,6 +81,8 @@ def open_model(source: object, **options: Any) -> MDP:
 
 
 def require_model(problem: Problem, source: object) -> MDP:
+    if problem.no_table:
+        raise TabqError(problem.no_table)
     if not isinstance(problem, MDP):
         is_named = isinstance(source, str | os.PathLike)
         named = f" {shlex.quote(str(source))}" if is_named else ""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tabq.errors import TabqError
 from tabq.learning.approximate.settings import is_dqn
 from tabq.problems.problem import Problem
 from tabq.training.driver import Job
@@ -23,6 +24,8 @@ def new_run(
         return kind(training=kind.training_type(problem, given), options=options)
     if is_dqn(given.get("algorithm")):
         return DeepRun.new(problem, options, given)
+    if problem.no_table:
+        raise TabqError(problem.no_table)
     return Run.new(problem, options, given, by_episodes)
 
 

@@ -138,3 +138,17 @@ def test_endless_growth_is_refused_here_too():
     grows = Simulator((0, 0), [0], lambda s, a, rng: ((0, s[1] + 1), rng.normal()), max_states=3000)
     with pytest.raises(TabqError, match=r"without end: state\[1\]"):
         tabq.train(grows)
+
+
+def test_endless_growth_stops_a_table_but_not_the_playing_of_a_rule():
+    def step(miles, action, rng):
+        return (0, 3) if action == "replace" else (miles + 1, miles)
+
+    engine = Simulator(0, ["keep", "replace"], step, gamma=0.5, max_states=2000)
+    # From 0 miles it earns 0 and then 3, again and again.
+    assert tabq.evaluate(engine, lambda miles: ["keep", "replace"][miles]).value == pytest.approx(
+        2, 1e-4
+    )
+    for verb in (tabq.solve, tabq.train):
+        with pytest.raises(TabqError, match="grow without end"):
+            verb(engine)

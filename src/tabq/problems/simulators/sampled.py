@@ -17,7 +17,7 @@ from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
 from tabq.problems.parts import action_labels, is_number, numbers_in, parts_of, plain_label
 from tabq.problems.problem import Problem
-from tabq.problems.simulators.building.growth import refuse_endless_growth
+from tabq.problems.simulators.building.growth import EndlessGrowth, refuse_endless_growth
 from tabq.problems.simulators.building.model import exact_model
 from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.draws.branches import Branches
@@ -32,21 +32,30 @@ REMEMBERED_MASKS = 100_000
 
 def open_simulator(simulator: Simulator, reason: str = "") -> Problem:
     """Its exact model, or else the simulator itself with the `reason` to sample it."""
-    is_markov, is_regrouped = True, bool(reason)
+    is_markov, no_table = True, ""
     if not simulator.exact:
         reason = "it was given exact=False"
-    elif not is_regrouped:
+    elif not reason:
         try:
             return exact_model(simulator)
+        except EndlessGrowth as error:
+            reason, no_table = "its states seem to grow without end", str(error)
         except NotExact as why:
             reason, is_markov = str(why), not isinstance(why, HiddenState)
+            no_table = _endless_growth(simulator) if is_markov else ""
     env: Any = SimulatorEnv(simulator, is_markov)
     names = simulator.names_for(env.samples[0])
-    if is_markov and simulator.exact and not is_regrouped:
-        refuse_endless_growth(simulator, env.samples[0])
     if simulator.time_limit:
         env = gym.wrappers.TimeLimit(env, simulator.time_limit)
-    return SampledSimulator(env, reason, state_names=names, **simulator.goal)
+    return SampledSimulator(env, reason, state_names=names, no_table=no_table, **simulator.goal)
+
+
+def _endless_growth(simulator: Simulator) -> str:
+    try:
+        refuse_endless_growth(simulator, simulator.first_state(np.random.default_rng(0)))
+    except EndlessGrowth as error:
+        return str(error)
+    return ""
 
 
 class SimulatorEnv(gym.Env[Any, Any]):
@@ -113,6 +122,7 @@ class SampledSimulator(LiveEnv):
     gamma: float | None = None
     gamma_question: str = ""
     costs: bool = False
+    no_table: str = ""
     handling = "The simulator was sampled"
 
     @cached_property

@@ -17,6 +17,10 @@ DETOUR = 50  # steps that the walk may spend below the record, when staying at i
 LONGEST, LARGEST = 2000, 1e30  # beyond these, a part has plainly run away
 
 
+class EndlessGrowth(TabqError):
+    """No model or table can hold the states, though a policy can still be played."""
+
+
 def refuse_endless_growth(simulator: Simulator, start: Hashable) -> None:
     names, count = simulator.names_for(start), len(parts_of(start))
     for part in (*range(count), None):
@@ -25,7 +29,7 @@ def refuse_endless_growth(simulator: Simulator, start: Hashable) -> None:
         ):
             what = "its length" if part is None else part_name(names, part, count)
             shown = repr(plain_label(far))
-            raise TabqError(
+            raise EndlessGrowth(
                 f"The states of {simulator.name} seem to grow without end: {what} was still "
                 f"growing at {shown if len(shown) < 80 else shown[:76] + '…'}. Cap it with "
                 "min(), end the episode there, or leave it out of the state. If it does have a "
