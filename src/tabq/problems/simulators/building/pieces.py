@@ -1,6 +1,6 @@
 """A model's outcomes as they are found, and their assembly into the arrays of an MDP."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -103,19 +103,20 @@ class Pieces:
 
     def assembled(self, row: Ints, column: Ints, sign: float) -> dict[str, Any]:
         """The outcomes' fields of an MDP, given each state's row and each action's column."""
-        pairs = [
-            row[each.state].astype(np.int64) * len(column) + column[each.action]
-            for each in self.pieces
-        ]
+
+        def pairs() -> Iterator[Ints]:  # quick to work out again, and large to keep
+            for each in self.pieces:
+                yield row[each.state].astype(np.int64) * len(column) + column[each.action]
+
         offsets = np.zeros(len(row) * len(column) + 1, np.int64)
-        for piece, pair in zip(self.pieces, pairs, strict=True):
+        for piece, pair in zip(self.pieces, pairs(), strict=True):
             offsets[pair + 1] += piece.sizes
         np.cumsum(offsets, out=offsets)
 
         def laid_out(values: Iterator[NDArray[Any]], dtype: type) -> NDArray[Any]:
             array: NDArray[Any] = np.zeros(self.n_outcomes, dtype)
             filled = offsets[:-1].copy()
-            for piece, pair, own in zip(self.pieces, pairs, values, strict=True):
+            for piece, pair, own in zip(self.pieces, pairs(), values, strict=True):
                 if own.any():  # memory that is never written takes no room
                     array[runs(filled[pair], piece.sizes)] = own
                 filled[pair] += piece.sizes
@@ -136,7 +137,7 @@ class Pieces:
             reward = laid_out(map(Piece.rewards, self.pieces), float)
             variance = spread(lambda piece: piece.variance, float)
         else:
-            reward, variance = self._by_pair(pairs, (len(row), len(column)))
+            reward, variance = self._by_pair(pairs(), (len(row), len(column)))
         return {
             "offsets": offsets,
             "next_state": next_state,
@@ -146,7 +147,7 @@ class Pieces:
             "terminated": spread(lambda piece: piece.done, np.bool_),
         }
 
-    def _by_pair(self, pairs: Sequence[Ints], shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    def _by_pair(self, pairs: Iterator[Ints], shape: tuple[int, int]) -> tuple[Floats, Floats]:
         """The mean and the variance of each pair's reward, over the pieces that it is in."""
         total, mean, variance = (np.zeros(shape[0] * shape[1]) for _ in range(3))
         for piece, pair in zip(map(Piece.brief, self.pieces), pairs, strict=True):
