@@ -128,3 +128,9 @@ def test_a_loaded_pytorch_hides_no_mistake_and_its_tables_still_pass():
         Q[s, a] += alpha * (r + gamma * torch.max(Q[s2]) * (1 - done) - Q[s, a])
 
     assert tabq.check(local_copy).mistakes == ["no-change"] and tabq.check(on_tensors).passed
+
+
+def test_no_write_is_missed_in_a_long_watch(found):
+    """One that was would look like a value that the program had put in its table of zeros."""
+    code = next(code for name, _, code in STUDENTS if name == "replay_after_episode")
+    assert found(code, writes=1200) == ""

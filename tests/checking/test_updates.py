@@ -220,3 +220,14 @@ def test_a_method_may_be_taken_from_its_class():
     assert tabq.check(defined(code, "Agent").update).passed
     wrong = defined(code.replace("self.gamma * ", ""), "Agent")
     assert tabq.check(wrong.update).mistakes == ["missing-gamma"]
+
+
+def test_a_state_that_is_kept_may_be_the_newer_one():
+    code = "state = 0\ndef update(Q, s, a, r, lr, gamma):\n"
+    code += "    Q[s, a] += lr * (r + gamma * Q[state].max() - Q[s, a])"
+    assert tabq.check(defined(code)).mistakes == []
+
+
+def test_x_and_y_are_no_place_beside_a_state():
+    code = "def update(Q, s, a, r, s2, x, y): Q[s, a] += x * (r + y * Q[s2].max() - Q[s, a])"
+    assert tabq.check(defined(code)).passed

@@ -64,6 +64,7 @@ class Subject:
                 if len(kept) == 1 and (role == "state" or self.remembered):
                     around.take(kept[0], role)
                     self.remembered.append(role)
+                    self.is_opaque = True  # what it keeps may be the newer state
 
     def own(self, role: str) -> Any:
         found = (v for name, v in self._seen if role_of(name) == role and not inspect.isroutine(v))

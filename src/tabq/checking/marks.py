@@ -17,6 +17,7 @@ Keys = tuple[Any, ...]  # the table's identity, then the keys that lead into it
 Row = dict[Any, float]
 
 _LARGEST = 1e4  # a larger number stands for a forbidden move, and could not carry a mark
+_MOST_PARTS = 1000  # of tables, to remember
 _TIED, _NEGATIVE = 0.1, 0.4  # shares of the rows
 
 
@@ -50,7 +51,9 @@ class Marks:
             self._find_row(holder, key, found, keys)
             found = holder[key]
         if isinstance(found, dict | list) or getattr(found, "ndim", 0) > 0:
-            self._inside = self._inside if len(self._inside) < 1000 else {}
+            self._inside.pop(id(found), None)  # so that it becomes the newest
+            if len(self._inside) >= _MOST_PARTS:
+                del self._inside[next(iter(self._inside))]
             self._inside[id(found)] = found, keys[: (*keys, ...).index(...)]
         return found
 

@@ -81,7 +81,8 @@ def roles_of(names: Sequence[str]) -> dict[str, str]:
                 first, second = sorted(alike, key=lambda name: not re.search(_OLD, name))
                 roles |= {first: noun, second: f"next_{noun}"}
     places = {name: found for name in names if (found := _COORDINATE.fullmatch(name.lower()))}
-    for name, place in places.items() if len(places) in (2, 4) else ():
+    is_in_parts = len(places) in (2, 4) and "state" not in roles.values()
+    for name, place in places.items() if is_in_parts else ():
         state = "next_state" if place[1] or place[3] else "state"
         roles[name] = f"{state}_{'row' if place[2] in ('row', 'x') else 'column'}"
     return roles
