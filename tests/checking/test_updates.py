@@ -231,3 +231,10 @@ def test_a_state_that_is_kept_may_be_the_newer_one():
 def test_x_and_y_are_no_place_beside_a_state():
     code = "def update(Q, s, a, r, s2, x, y): Q[s, a] += x * (r + y * Q[s2].max() - Q[s, a])"
     assert tabq.check(defined(code)).passed
+
+
+def test_a_grid_may_be_kept_either_way_round_but_not_both():
+    code = "def update(Q, x, y, a, r, nx, ny, lr, gamma):\n"
+    code += "    Q[y, x, a] += lr * (r + gamma * Q[ny, nx].max() - Q[y, x, a])"
+    assert tabq.check(defined(code)).passed
+    assert tabq.check(defined(code.replace("Q[ny, nx]", "Q[nx, ny]"))).verdict == "wrong"

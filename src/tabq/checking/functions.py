@@ -54,7 +54,7 @@ def check_function(
         if not any(subject.ways("update" if is_update else "choice")):
             raise Unchecked(f"Cannot tell what to pass to {name} for {unknown or 'Q'}. {_TRAIN}")
         call, checked = check_update(subject, algorithm) if is_update else check_choice(subject)
-    is_plain = call.layout.kind == SPREAD or call.layout.states[0] == 0
+    is_plain = SPREAD in call.layout.kind or call.layout.states[0] == 0
     is_understood = is_plain and not (unknown or subject.is_opaque)
     for mistake, _, _, got in checked.findings:
         if mistake == "crashes":

@@ -11,6 +11,7 @@ from tabq.arrays import Floats
 
 N_STATES, N_ACTIONS = 6, 4
 SPREAD = "an array with an axis for each part of the state"
+SWAPPED = f"{SPREAD}, the second first"
 COLUMNS = "an array with a column for each state"
 PAIRS = "a dict keyed by (state, action)"
 
@@ -33,6 +34,7 @@ _KINDS: dict[str, Callable[[Floats, Any, Any], Any]] = {
     "a dict of arrays": _rows(lambda row, _: row.copy()),
     "a dict of lists": _rows(lambda row, _: row.tolist()),
     SPREAD: _spread,
+    SWAPPED: lambda *parts: _spread(*parts).swapaxes(0, 1),
     COLUMNS: lambda q, *_: q.T.copy(),
     "a flat array": lambda q, *_: q.flatten(),
     "a pandas frame": lambda q, s, a: sys.modules["pandas"].DataFrame(q.copy(), list(s), list(a)),
@@ -51,8 +53,8 @@ class Layout(NamedTuple):
     def read(self, table: Any) -> Floats:
         if self.kind == PAIRS:
             table = {s: [table[s, a] for a in self.actions] for s in self.states}
-        elif self.kind == COLUMNS:
-            table = table.T
+        elif self.kind in (COLUMNS, SWAPPED):
+            table = np.swapaxes(table, 0, 1)
         whole = table if "dict" in self.kind else np.asarray(table)
         rows = [whole[s] for s in self.states] if "dict" in self.kind or whole.ndim > 2 else whole
         values = np.array([[*r.values()] if isinstance(r, dict) else r for r in rows], float)
@@ -69,11 +71,11 @@ def layouts(own: Any, actions: Sequence[Any], named: Any) -> Iterator[Layout]:
     in_order += [[(0, i) for i in numbers], [(i, 0) for i in numbers]]  # along a grid's edge
     if isinstance(named, list | tuple) and len(named) >= N_STATES:
         in_order.append(named[:N_STATES])
-    pairs = [(i, i, *[0] * (getattr(own, "ndim", 0) - 3)) for i in numbers]
+    pairs = [(i, (i + 1) % N_STATES, *[0] * (getattr(own, "ndim", 0) - 3)) for i in numbers]
     for kind in _KINDS:
         is_keyed = "dict" in kind or "frame" in kind
         labels = [numbers, pairs, [*map(str, numbers)]] if is_keyed else in_order
-        for states in [pairs] if kind == SPREAD else labels:
+        for states in [pairs] if SPREAD in kind else labels:
             if {"pandas", "torch"}.intersection(kind.split()) <= sys.modules.keys():
                 table = _KINDS[kind](np.ones((N_STATES, len(actions))), states, actions)
                 if _form(table).startswith(_form(own)):
