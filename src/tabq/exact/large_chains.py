@@ -100,7 +100,9 @@ def solve_linear(moves: Matrix, reward: Floats, tolerance: float = 0.0) -> Float
             return np.asarray(np.linalg.solve(np.eye(n) - moves.toarray(), reward), dtype=float)
         if not (tolerance or is_well_mixed(moves.indptr, moves.indices)):
             return np.asarray(_factors(moves).solve(reward))
-        n_classes, place = connected_components(moves, connection="strong")
+        graph = moves.copy()
+        graph.sum_duplicates()  # SciPy's search never ends if an entry is repeated
+        n_classes, place = connected_components(graph, connection="strong")
         if n_classes == n:  # no way back, as where states count the days: this order is triangular
             order = np.argsort(place)
             factors = _factors(moves[order][:, order], "NATURAL", 0)
