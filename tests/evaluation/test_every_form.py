@@ -257,8 +257,9 @@ def test_an_array_is_refused_where_named_actions_were_never_listed(exact):
         return place + (move == "right") - (move == "left"), place
 
     lane = tabq.Simulator(0, moves, step, gamma=0.5, exact=exact)
-    with pytest.raises(TabqError, match="which action"):
-        tabq.evaluate(lane, [2, 2, 1])
+    for table in ([2, 2, 1], {0: [0, 0, 9], 1: [0, 0, 9], 2: [0, 9, 0]}):
+        with pytest.raises(TabqError, match="which action"):
+            tabq.evaluate(lane, table)
     assert tabq.evaluate(lane, {0: "right", 1: "right", 2: "stay"}).value == pytest.approx(
         1.5, 1e-3
     )

@@ -77,9 +77,10 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
         opened.time_limit or (FOREVER if episodes is None else LONGEST_EPISODE),
     )
     policy = _solved_if_asked(opened, policy, gamma)
-    if opened.model and opened.model.noise is not None and "reward_noise" not in options:
+    if opened.model and opened.model.noise is not None and not options.get("reward_noise"):
         # The model has only the mean and the variance of some rewards. A simulator has them all.
-        with suppress(TabqError):  # it is none
+        options.pop("reward_noise", None)
+        with suppress(TabqError):  # it is none, or an option such as `start` needs its model
             opened = open_problem(problem, **options | {"exact": False})
     followed = _policy_for(opened, policy)
     with outputs.replacing(out) as scratch:

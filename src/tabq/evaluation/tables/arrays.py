@@ -87,13 +87,18 @@ def _numbers(given: Any, problem: Problem) -> Floats:
         raise TabqError(
             "A policy is an action, a function, a result, or a table: a dict, a file or an array."
         ) from None
+    require_known_order(problem)
+    return array
+
+
+def require_known_order(problem: Problem) -> None:
+    """Of the actions, for anything that gives them by their places."""
     if isinstance(problem.actions, MetLabels):
         raise TabqError(
-            f"It is unclear which place in the array is which action of {problem.name}, since its "
+            f"It is unclear which place in a row is which action of {problem.name}, since its "
             f"first state does not offer them all: {listed(problem.actions)}. Give a dict with "
-            "each state's action, or its {action: value}, or the result that the array came from."
+            "each state's action, or its {action: value}, or the result that the table came from."
         )
-    return array
 
 
 def _require_one_reading(array: Floats, fits_as_actions: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabq.errors import TabqError
+from tabq.evaluation.tables.arrays import require_known_order
 from tabq.evaluation.tables.lookup import TRANSPOSED, Entries, Lookup
 from tabq.problems.formats.keys import label_of
 from tabq.problems.labels import LabelIndex, listed
@@ -89,7 +90,7 @@ def _default(table: Mapping[Any, Any]) -> float:
 
 
 def _row(key: Any, row: Any, lookup: Lookup) -> Iterator[tuple[int, Any]]:
-    problem = lookup.problem
+    require_known_order(problem := lookup.problem)
     if not isinstance(problem.actions, range):
         lookup.note(f"Each row was read in the order {listed(problem.actions)}.")
     if len(row) != len(problem.actions):
