@@ -32,6 +32,18 @@ class OutputOptions(TypedDict, total=False):
     ]
 
 
+class LimitOptions(TypedDict, total=False):
+    subject_to: Annotated[
+        str | Iterable[str] | None,
+        Setting(
+            "LIMIT",
+            "Keep a measure within a limit, as in 'lost<=0.25' or 'served>=4'.",
+            repeatable=True,
+            sweepable=False,
+        ),
+    ]
+
+
 class ExperimentSettings(TabularSettings, ProblemOptions, total=False):
     pass
 
@@ -40,7 +52,7 @@ class RunSettings(TabularSettings, Budgeted, ProblemOptions, NetworkSettings, to
     """All that makes one run, and so all that `compare` can sweep."""
 
 
-class TrainSettings(RunSettings, OutputOptions, total=False):
+class TrainSettings(RunSettings, LimitOptions, OutputOptions, total=False):
     fallback: Annotated[
         Any,
         Setting(
@@ -71,7 +83,7 @@ class CompareSettings(RunSettings, SweepOptions, total=False):
     pass
 
 
-class SolveSettings(Goal, ProblemOptions, OutputOptions, total=False):
+class SolveSettings(Goal, LimitOptions, ProblemOptions, OutputOptions, total=False):
     tolerance: Annotated[float, Setting("ERROR", "The error bound to prove.", real(1e-300), 1e-6)]
     epsilon: Annotated[
         float, Setting("0..1", "Find the best epsilon-greedy policy instead.", real(0, 1))
@@ -85,7 +97,7 @@ class EvaluateSettings(Goal, Seeded, ProblemOptions, total=False):
     ]
 
 
-class GradeSettings(EvaluateSettings, OutputOptions, total=False):
+class GradeSettings(EvaluateSettings, LimitOptions, OutputOptions, total=False):
     pass
 
 
