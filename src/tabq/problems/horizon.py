@@ -1,6 +1,6 @@
 """A problem with a deadline, as one whose state includes the steps left."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from tabq.arrays import Bools, Floats, Ints, require_memory, require_table
 from tabq.errors import TabqError, whole_number
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.parts import NamedLabels, names_of
+from tabq.problems.problem import horizon_with_durations
 
 BYTES_PER_OUTCOME = 64  # in the model, the simulator and their working copies
 
@@ -83,6 +84,8 @@ class Unrolled(MDP):
     horizon: int
 
     def __init__(self, base: MDP, horizon: int) -> None:
+        if base.duration is not None:
+            raise horizon_with_durations(base.name)
         require_table(horizon * base.n_states, base.n_actions, "Use a shorter horizon.")
         own = {"states": TimedStates(base.states, horizon), "_base": base, "horizon": horizon}
         own |= {"time_limit": horizon, "grid": None, "average": False}
@@ -171,6 +174,10 @@ class Unrolled(MDP):
     @cached_property
     def noise(self) -> Floats | None:
         return None if self.base.noise is None else self._copies(self.base.noise)
+
+    @cached_property
+    def measures(self) -> Mapping[str, Floats]:
+        return {name: self._copies(means) for name, means in self.base.measures.items()}
 
     def _copies(self, column: Any) -> np.ndarray[Any, Any]:
         if column.ndim == 2:

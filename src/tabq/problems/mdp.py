@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -47,7 +47,8 @@ class MDP(Problem):
 
     Pair `state * n_actions + action` owns outcomes `offsets[pair]` up to `offsets[pair + 1]`.
     A pair with no outcomes is not allowed. Build one with a `from_...` method.
-    `reward` and `noise` each hold a number for every outcome, or else have shape (states, actions).
+    `reward`, `noise` and `duration` each hold a number for every outcome, or else have shape
+    (states, actions).
     """
 
     states: Sequence[Hashable]  # the user's labels
@@ -67,6 +68,9 @@ class MDP(Problem):
     grid: Any = None  # a Grid to draw it on
     average: bool = False
     gamma_question: str = ""
+    duration: Floats | None = None  # the mean time that a step takes, if steps differ in it
+    # Each measure's mean for a step, in the user's own sign, in shape (states, actions).
+    measures: Mapping[str, Floats] = field(default_factory=dict)
     # The number of states and the arrays that were found sound, so that `replace` need not look.
     checked: tuple[int, tuple[object, ...]] = field(default=(0, ()), kw_only=True)
 
@@ -76,7 +80,7 @@ class MDP(Problem):
         if self.time_limit is not None:
             object.__setattr__(self, "time_limit", whole_number("time_limit", self.time_limit, 1))
         check_shapes(self)
-        arrays = (self.offsets, *self._columns)
+        arrays = (self.offsets, *self._columns, self.measures)
         if self.checked[0] != self.n_states or any(map(operator.is_not, arrays, self.checked[1])):
             check_outcomes(self, LARGEST_REWARD)
             object.__setattr__(self, "checked", (self.n_states, arrays))
@@ -96,20 +100,24 @@ class MDP(Problem):
         terminated: ArrayLike = False,
         noise: ArrayLike | None = None,
         start: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+        measures: Mapping[str, ArrayLike] | None = None,
         **details: Any,
     ) -> MDP:
         """Build from parallel columns with one entry per outcome, in any order.
 
         `states` and `actions` are counts or labels; the columns hold their indices. `start` is a
         state's index or a distribution; by default it is uniform over the states where something
-        can still happen. `details` are the remaining fields, such as `name` and `gamma`.
+        can still happen. `measures` holds a column for each name. `details` are the remaining
+        fields, such as `name` and `gamma`.
         """
 
         states = range(states) if isinstance(states, int | np.integer) else states
         actions = range(actions) if isinstance(actions, int | np.integer) else actions
         require_table(len(states), len(actions))
-        columns = (state, action, next_state, probability, reward, terminated, noise)
-        return cls(states, actions, **assemble(states, actions, *columns, start), **details)
+        columns = (state, action, next_state, probability, reward, terminated, noise, duration)
+        arrays = assemble(states, actions, *columns, measures or {}, start)
+        return cls(states, actions, **arrays, **details)
 
     @staticmethod
     def from_arrays(
@@ -190,11 +198,12 @@ class MDP(Problem):
     @cached_property
     def expected_reward(self) -> Floats:
         """Shape (states, actions); zero where an action is not allowed."""
-        if self.reward.ndim == 2:
-            return self.reward * self.allowed if self.reward[~self.allowed].any() else self.reward
-        means = np.empty(self.allowed.shape)
-        mean_by_pair(self.offsets, self.probability, self.reward, means.ravel())
-        return means
+        return self._means(self.reward)
+
+    @cached_property
+    def expected_duration(self) -> Floats:
+        """Likewise. A step takes one unit of time, unless it has a `duration`."""
+        return self.allowed.astype(float) if self.duration is None else self._means(self.duration)
 
     @property
     def outcome_rewards(self) -> OutcomeRewards:
@@ -226,8 +235,9 @@ class MDP(Problem):
 
     @cached_property
     def resting(self) -> Bools:
-        """The states in which no action pays anything or leads anywhere else."""
-        return resting_states(self.offsets, self.next_state, self.reward, self.n_actions)
+        """The states in which no action pays anything, adds to a measure or leads elsewhere."""
+        counted = (self.reward, *self.measures.values())
+        return resting_states(self.offsets, self.next_state, counted, self.n_actions)
 
     @cached_property
     def has_endings(self) -> bool:
@@ -291,7 +301,15 @@ class MDP(Problem):
 
     @property
     def _columns(self) -> tuple[np.ndarray[Any, Any] | None, ...]:
-        return self.probability, self.next_state, self.reward, self.terminated, self.noise
+        optional = self.noise, self.duration
+        return self.probability, self.next_state, self.reward, self.terminated, *optional
+
+    def _means(self, column: Floats) -> Floats:
+        if column.ndim == 2:
+            return column * self.allowed if column[~self.allowed].any() else column
+        means = np.empty(self.allowed.shape)
+        mean_by_pair(self.offsets, self.probability, column, means.ravel())
+        return means
 
     def _by_pair(self, how: np.ufunc, per_outcome: ArrayLike, dtype: type) -> np.ndarray[Any, Any]:
         results: np.ndarray[Any, Any] = np.zeros(self.allowed.shape, dtype)

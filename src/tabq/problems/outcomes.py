@@ -1,6 +1,6 @@
 """From loose columns of outcomes to the sorted arrays that an MDP holds."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ def assemble(
     reward: ArrayLike,
     terminated: ArrayLike,
     noise: ArrayLike | None,
+    duration: ArrayLike | None,
+    measures: Mapping[str, ArrayLike],
     start: ArrayLike | None,
 ) -> dict[str, Any]:
     """The array fields of an MDP, which checks their values."""
@@ -49,7 +51,13 @@ def assemble(
     offsets = np.zeros(n_states * n_actions + 1, dtype=np.int64)
     np.cumsum(np.bincount(pair, minlength=n_states * n_actions), out=offsets[1:])
 
-    resting = resting_states(offsets, target, rewards, n_actions)  # an episode is over there
+    means = {name: np.empty((n_states, n_actions)) for name in measures}
+    for name, column in measures.items():
+        amounts = sorted_column(name, column, np.float64)
+        mean_by_pair(offsets, chance[keep], amounts, means[name].ravel())
+
+    # An episode is over in these.
+    resting = resting_states(offsets, target, (rewards, *means.values()), n_actions)
     starts = np.diff(offsets[::n_actions]) > 0 if resting.all() else ~resting
     return {
         "offsets": offsets,
@@ -58,19 +66,25 @@ def assemble(
         "reward": rewards,
         "terminated": ends | resting[target],
         "noise": None if noise is None else sorted_column("noise", noise, np.float64),
+        "duration": None if duration is None else sorted_column("duration", duration, np.float64),
+        "measures": means,
         "start": _start(start, starts),
     }
 
 
-def resting_states(offsets: Ints, next_state: Ints, reward: Floats, n_actions: int) -> Bools:
-    """Those in which no action pays anything or leads anywhere else."""
+def resting_states(
+    offsets: Ints, next_state: Ints, counted: Sequence[Floats], n_actions: int
+) -> Bools:
+    """Those in which no action adds to anything that is `counted`, or leads anywhere else."""
     by_state = offsets[::n_actions]
     resting: Bools = np.diff(by_state) == 0
     acting = np.flatnonzero(~resting)
-    if reward.ndim == 2:
-        pays = ((reward != 0) & (np.diff(offsets) > 0).reshape(reward.shape)).any(axis=1)[acting]
-    else:
-        pays = np.logical_or.reduceat(reward != 0, by_state[acting])
+    pays = np.zeros(len(acting), bool)
+    for paid in counted:
+        if paid.ndim == 2:
+            pays |= ((paid != 0) & (np.diff(offsets) > 0).reshape(paid.shape)).any(axis=1)[acting]
+        else:
+            pays |= np.logical_or.reduceat(paid != 0, by_state[acting])
     resting[acting] = ~pays
     for extreme in () if pays.all() else (np.minimum, np.maximum):
         resting[acting] &= extreme.reduceat(next_state, by_state[acting]) == acting
@@ -109,7 +123,7 @@ def mean_by_pair(offsets: Ints, probability: Floats, reward: Floats, means: Floa
             total += probability[outcome] * reward[outcome]
             turnover += probability[outcome] * abs(reward[outcome])
         # A fair bet must come to exactly nothing: at gamma 1, rounding would add up for ever.
-        means[pair] = total if abs(total) >= 1e-14 * turnover else 0.0
+        means[pair] = 0.0 if abs(total) < 1e-14 * turnover else total
 
 
 def _column(name: str, values: ArrayLike, dtype: type, length: int) -> Any:

@@ -15,7 +15,8 @@ from tabq.problems.parts import NamedLabels, names_of
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States
 
-_ARRAYS = ("offsets", "probability", "next_state", "reward", "terminated", "start", "noise")
+_COLUMNS = ("probability", "next_state", "reward", "terminated", "noise", "duration")
+_ARRAYS = ("offsets", "start", *_COLUMNS)
 _DETAILS = ("name", "gamma", "time_limit", "costs")
 
 
@@ -52,13 +53,17 @@ def pack_mdp(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
         "actions": pack_labels(mdp.actions),
         "notes": mdp.notes,
         "map": mdp.grid and mdp.grid.to_text(),
+        "measures": list(mdp.measures),
     }
     present = (name for name in _ARRAYS if getattr(mdp, name) is not None)
-    return header, {f"mdp.{name}": getattr(mdp, name) for name in present}
+    measures = {f"mdp.measure{place}": it for place, it in enumerate(mdp.measures.values())}
+    return header, {f"mdp.{name}": getattr(mdp, name) for name in present} | measures
 
 
 def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
+    measures = enumerate(header.get("measures", ()))
     mdp = MDP(
+        measures={str(name): arrays[f"mdp.measure{place}"] for place, name in measures},
         average=bool(header["average"]),
         states=unpack_labels(header["states"]),
         actions=unpack_labels(header["actions"]),

@@ -179,6 +179,13 @@ def episodes_end(name: str) -> TabqError:
     )
 
 
+def horizon_with_durations(name: str) -> TabqError:
+    return TabqError(
+        f"The steps of {name} have durations, and a horizon counts steps, not time. Use --gamma or "
+        "--average; or put the time that is left in the state, and end the episode when it is up."
+    )
+
+
 class Played(NamedTuple):
     observation: Any
     action: int

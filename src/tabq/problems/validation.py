@@ -20,9 +20,14 @@ def check_shapes(mdp: Any) -> None:
         "reward": (np.float64, [outcomes, pairs]),
         "terminated": (np.bool_, [outcomes]),
         "start": (np.float64, [(mdp.n_states,)]),
-    } | ({} if mdp.noise is None else {"noise": (np.float64, [outcomes, pairs])})
-    for name, (dtype, shapes) in layout.items():
-        array = getattr(mdp, name)
+        "noise": (np.float64, [outcomes, pairs]),
+        "duration": (np.float64, [outcomes, pairs]),
+    }
+    given = [(name, getattr(mdp, name), *form) for name, form in layout.items()]
+    given += [(f"The measure {name}", it, np.float64, [pairs]) for name, it in mdp.measures.items()]
+    for name, array, dtype, shapes in given:
+        if array is None and name in ("noise", "duration"):
+            continue
         if array.dtype != dtype or array.shape not in shapes or not array.flags.c_contiguous:
             sizes = " or ".join(" by ".join(f"{n:,}" for n in shape) for shape in shapes)
             raise TabqError(f"{name} must be {sizes} contiguous {dtype.__name__} values.")
@@ -49,6 +54,10 @@ def check_outcomes(mdp: Any, largest_reward: float) -> None:
         refuse(goes_on, mdp.next_state, "next state {} has no actions, yet the episode goes on")
     if mdp.noise is not None:
         require(mdp.noise, 0, largest_reward, "{} is not a standard deviation")
+    if mdp.duration is not None:
+        require(mdp.duration, 0, largest_reward, "the duration {} is not a length of time")
+    for measure in mdp.measures.values():
+        require(measure, -largest_reward, largest_reward, "a measure of {} is not usable")
     sums = mdp.sum_by_pair(mdp.probability)
     sums[~mdp.allowed] = 1
     require(sums, 1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, "the probabilities add up to {:.9g}, not 1")

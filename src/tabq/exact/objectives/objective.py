@@ -41,6 +41,10 @@ class Objective:
         route = walk(mdp, policy, reward)
         return route.value_if_cheap(self.gamma) if if_cheap else route.value(self.gamma)
 
+    def measures(self, mdp: MDP, policy: PolicyArray) -> dict[str, float]:
+        """Each of the model's measures, added up as the reward is."""
+        return {name: self.value(mdp, policy, means) for name, means in mdp.measures.items()}
+
     def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
         """From every state. See `chain_values` for the values that are not finite."""
         chain = chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward)

@@ -76,7 +76,7 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0)
     pieces.clear()
     resting = resting_states(
-        arrays["offsets"], arrays["next_state"], arrays["reward"], len(actions)
+        arrays["offsets"], arrays["next_state"], [arrays["reward"]], len(actions)
     )
     if resting.any():  # an episode is as good as over there
         arrays["terminated"] |= resting[arrays["next_state"]]
