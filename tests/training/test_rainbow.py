@@ -110,7 +110,7 @@ def test_a_screen_is_standardised_so_that_a_faint_dot_is_soon_seen(tmp_path):
     tabq.train(Screen(), steps=500, out=tmp_path / "run.npz", **settings)
     run, places = tabq.load(tmp_path / "run.npz"), list(np.ndindex(6, 8))
     assert [run.act(Screen().picture(*place)) for place in places] == [c // 4 for _, c in places]
-    mean = np.moveaxis(255 * run.training.recommended["0.mean"], 0, -1)
+    mean = np.moveaxis(255 * run.q_function.weights["0.mean"], 0, -1)
     assert mean - Screen.backdrop == pytest.approx(0, abs=5)
     assert (mean - Screen.backdrop).sum() == pytest.approx(4 * 3 * 50, rel=0.01)  # one dot in all
 

@@ -65,7 +65,7 @@ class NetworkSettings(LearningSettings, total=False):
         str,
         Setting(
             "NAME",
-            "cpu, gpu, or auto for a GPU if there is one.",
+            "cpu, gpu, or auto for a GPU if the network is large.",
             choice(["auto", "cpu", "gpu"]),
             "auto",
         ),

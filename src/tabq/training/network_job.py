@@ -8,7 +8,6 @@ import numpy as np
 
 from tabq.compiling import work_clock
 from tabq.exact.grading import NEAR_OPTIMAL
-from tabq.learning.approximate.inference import ranking
 from tabq.learning.approximate.training import DeepTraining, Diverged, Trial
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.problem import rollout
@@ -112,10 +111,10 @@ def try_policy(training: DeepTraining, say: Callable[[str], None]) -> Trial:
 def _play(training: DeepTraining, index: int) -> tuple[float, int]:
     world, settings = training.world, training.settings
     assert world is not None
-    network = ranking(training.architecture, training.weights["average"])
+    network = training.latest()
 
     def choose(observation: Any, mask: Any) -> int:
-        return training.greedy(network, training.encoded(observation), mask)
+        return network.greedy(training.encoded(observation), mask)
 
     seed = derived_seed(settings.seed, f"trial {training.steps} {index}")
     rewards = [step.reward for step in rollout(world, choose, seed, settings.episode_cap)]

@@ -3,15 +3,15 @@ from functools import partialmethod
 import numpy as np
 import pytest
 
-from tabq.learning.approximate.architecture import Architecture, support
+from tabq.learning.approximate.architecture import support
 from tabq.learning.approximate.encoders import Images, Vectors
-from tabq.learning.approximate.inference import dueling, q_function, ranking
+from tabq.learning.approximate.inference import dueling, forward, ranking
 from tabq.learning.approximate.settings import settle
-from tabq.learning.approximate.training import DeepTraining
+from tabq.learning.approximate.training import DeepTraining, architecture_for
 from tabq.learning.transition import Transition
 
 torch = pytest.importorskip("torch")
-from tabq.learning.approximate.losses import project  # noqa: E402
+from tabq.learning.approximate.losses import dqn_losses, project  # noqa: E402
 from tabq.learning.approximate.torch_layers import torch_layers  # noqa: E402
 
 ONLINE = [[1.0, 9.0, 2.0]]
@@ -26,6 +26,10 @@ def constant_networks(online=ONLINE, target=TARGET, **given):
         training.weights[part]["2.weight"][:] = 0
         training.weights[part]["2.bias"][:] = np.ravel(outputs)
     return training
+
+
+def losses_of(training, step, huber_delta=1):
+    return dqn_losses(training.optimiser, training.settings, step, huber_delta)
 
 
 def one_step(reward, discount, allowed=(1, 1, 1), ends=False):
@@ -46,12 +50,12 @@ def one_step(reward, discount, allowed=(1, 1, 1), ends=False):
     ],
 )
 def test_targets_by_hand(double, allowed, discount, expected):
-    found = constant_networks(double=double).optimiser.losses(one_step(10, discount, allowed), 1)
+    found = losses_of(constant_networks(double=double), one_step(10, discount, allowed))
     assert (found.q.item(), found.errors.item()) == (2, expected - 2)
 
 
 def test_nothing_follows_an_ending():
-    found = constant_networks().optimiser.losses(one_step(10, 0.5, ends=True), 1)
+    found = losses_of(constant_networks(), one_step(10, 0.5, ends=True))
     assert found.errors.item() == 10 - 2
 
 
@@ -81,7 +85,7 @@ def test_the_distributional_loss_by_hand(double, allowed, atom):
     online[1, 50], online[2] = 99, -np.arange(51) / 10
     target[[0, 1, 2], [35, 30, 40]] = 99
     training = constant_networks(online, target, distributional=True, double=double)
-    loss = training.optimiser.losses(one_step(0, 1, allowed), 1).losses.item()
+    loss = losses_of(training, one_step(0, 1, allowed)).losses.item()
     assert loss == pytest.approx(atom / 10 + np.log(np.exp(online[2]).sum()), rel=1e-5)
 
 
@@ -113,7 +117,7 @@ def test_numpy_and_pytorch_compute_the_same_network(encoder, rainbow):
     parts = dict.fromkeys(
         ("dueling", "distributional", "noisy", "layer_norm", "standardise"), rainbow
     )
-    rng, layers = np.random.default_rng(0), Architecture(encoder, 4, settle(parts))
+    rng, layers = np.random.default_rng(0), architecture_for(encoder, 4, settle(parts))
     weights = {k: w * (0 if "sigma" in k else 3) for k, w in layers.initial_weights(rng).items()}
     if rainbow:
         weights["0.mean"], weights["0.gain"] = (
@@ -122,14 +126,17 @@ def test_numpy_and_pytorch_compute_the_same_network(encoder, rainbow):
         )
     x = rng.normal(size=(2, *encoder.input_shape)).astype("f4")
     tensors = {name: torch.from_numpy(w) for name, w in weights.items()}
-    expected = q_function(layers, tensors, kinds=torch_layers(rng))(torch.from_numpy(x)).numpy()
-    assert q_function(layers, weights)(x) == pytest.approx(expected, abs=1e-4)
+    expected = forward(layers, tensors, kinds=torch_layers(rng))(torch.from_numpy(x)).numpy()
+    assert forward(layers, weights)(x) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_dueling_head_ranks_the_actions_by_their_advantages():
-    rng, layers = np.random.default_rng(0), Architecture(Vectors({"range": [0, 5]}), 4, settle({}))
+    rng, layers = (
+        np.random.default_rng(0),
+        architecture_for(Vectors({"range": [0, 5]}), 4, settle({})),
+    )
     weights, x = layers.initial_weights(rng), rng.normal(size=(9, 5)).astype("f4")
-    q, scores = (function(layers, weights)(x) for function in (q_function, ranking))
+    q, scores = (function(layers, weights)(x) for function in (forward, ranking))
     assert np.diff(scores) == pytest.approx(np.diff(q), abs=1e-6)
 
 
@@ -142,9 +149,9 @@ def test_a_dueling_head_ranks_the_actions_by_their_advantages():
     ],
 )
 def test_the_gradient_and_the_first_step_by_hand(given, slope):
-    training = constant_networks(learning_rate=0.25, **given)
-    losses = training.optimiser.losses(one_step(10, 0.5), huber_delta=4).losses
-    training.optimiser.step(losses, importance=np.array([0.5], "f4"))
+    training = constant_networks(**given)
+    losses = losses_of(training, one_step(10, 0.5), huber_delta=4).losses
+    training.optimiser.step(losses.sum() / 2, rate=0.25)
     # Adam's first mean is a tenth of the gradient, and its first step is the learning rate.
     assert 10 * training.weights["exp_avg"]["2.bias"] == pytest.approx([0, 0, slope / 2])
     assert training.weights["online"]["2.bias"] == pytest.approx([1, 9, 2.25])

@@ -1,14 +1,14 @@
 """The network as a list of layers, which `inference.py` runs in NumPy or in PyTorch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from tabq.arrays import require_memory
-from tabq.learning.approximate.encoders import Encoder, Singles
-from tabq.learning.approximate.settings import DeepSettings
+from tabq.learning.approximate.encoders import Singles
 
 Weights = dict[str, Singles]  # named by the layer's index and their role, as in "2.bias"
 Shapes = dict[str, tuple[int, ...]]
@@ -21,6 +21,8 @@ CONVOLUTIONS = {
 }
 ATOMS = 51  # Bellemare et al. (2017)
 FIRST_NOISE = 0.5  # sigma_0 of Fortunato et al. (2018)
+MOMENTS = ("exp_avg", "exp_avg_sq")  # Adam's running means of the gradient, and of its square
+COPIES = ("online", "target", "average")
 NORM_EPSILON = 1e-5  # PyTorch's own
 STANDARDISING_STEPS = 256  # of the warm-up, to measure the usual observation by
 # The weights that training sets from what it has seen, and how each starts.
@@ -32,15 +34,31 @@ NOT_LEARNED: dict[str, Callable[[tuple[int, ...]], Any]] = {
 
 
 class Architecture:
-    def __init__(self, encoder: Encoder, n_actions: int, settings: DeepSettings) -> None:
-        shape, self._settings = encoder.input_shape, settings
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        n_actions: int,
+        widths: Sequence[int],
+        batch_size: int,
+        *,
+        kind: str = "numbers",
+        layer_norm: bool = False,
+        dueling: bool = False,
+        distributional: bool = False,
+        noisy: bool = False,
+        standardise: bool = False,
+    ) -> None:
+        """`shape` and `kind` are an encoder's, and `batch_size` counts the inputs of an update."""
+        self._layer_norm, self._noisy, self.is_distributional = layer_norm, noisy, distributional
+        self.multiplications = 0  # to pass a batch forward
+        self._batch_size = batch_size
         self.layers: list[tuple[str, dict[str, Any]]] = []  # each one's kind and options
         self.shapes: Shapes = {}  # of the weights
         self.numbers_per_input = math.prod(shape)  # held for each observation in a forward pass
-        if settings.standardise:
+        if standardise:
             # It takes away what never changes, such as a game's backdrop, and magnifies the rest.
             self._add("standardise", {"mean": shape, "gain": (1,)})
-        convolutions = CONVOLUTIONS.get(encoder.kind, ())
+        convolutions = CONVOLUTIONS.get(kind, ())
         for index, (filters, kernel, stride, pad) in enumerate(convolutions):
             if index:
                 self._add("relu")
@@ -48,34 +66,41 @@ class Architecture:
             self._add("convolution", weights, stride=stride, padding=pad)
             shape = (filters, *((n + 2 * pad - kernel) // stride + 1 for n in shape[1:]))
             self.numbers_per_input += math.prod(shape)
+            self.multiplications += batch_size * math.prod(shape[1:] + weights["weight"])
         inputs = math.prod(shape)
         if convolutions:
             self._add("reshape", to=(inputs,))
             self._activate()
-        for width in settings.widths:
+        for width in widths:
             self._dense(inputs, width)
             self._activate()
             inputs = width
 
-        outputs, atoms = n_actions + settings.dueling, ATOMS if settings.distributional else 1
+        outputs, atoms = n_actions + dueling, ATOMS if distributional else 1
         self._head = len(self.layers)
         self._dense(inputs, outputs * atoms)
-        if settings.distributional:
+        if distributional:
             self._add("reshape", to=(outputs, atoms))
-        if settings.dueling:
+        if dueling:
             self._add("dueling")
-        if settings.distributional:
+        if distributional:
             self._add("expectation", {"atoms": (atoms,)})
 
         self.learned = [name for name in self.shapes if name.split(".")[1] not in NOT_LEARNED]
         self.size = sum(math.prod(self.shapes[name]) for name in self.learned)
-        self.numbers_per_input += sum(settings.widths) + outputs * atoms
-        inputs_held = max(6 * settings.batch_size, 3 * STANDARDISING_STEPS * settings.standardise)
+        self.numbers_per_input += sum(widths) + outputs * atoms
+        inputs_held = max(6 * batch_size, 3 * STANDARDISING_STEPS * standardise)
         require_memory(
             4 * (10 * self.size + inputs_held * self.numbers_per_input),
-            f"A network of {self.size:,} weights, with batches of {settings.batch_size:,},",
+            f"A network of {self.size:,} weights, with batches of {batch_size:,},",
             "Use a smaller --hidden or --batch-size.",
         )
+
+    def initial_state(self, rng: np.random.Generator) -> dict[str, Weights]:
+        """What an `Optimiser` works on: the network's copies, and Adam's moments."""
+        first = self.initial_weights(rng)
+        zeros = {name: np.zeros_like(w) for name, w in first.items()}
+        return {part: deepcopy(first if part in COPIES else zeros) for part in COPIES + MOMENTS}
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         """As PyTorch starts its own layers, but from the run's seed."""
@@ -90,7 +115,7 @@ class Architecture:
                 weights[name] = np.full(shape, FIRST_NOISE * bound)
             else:
                 weights[name] = rng.uniform(-bound, bound, shape)
-        if self._settings.distributional:
+        if self.is_distributional:
             # The outer atoms are far out, so they start with almost no chance.
             weights[f"{self._head}.bias"].reshape(-1, ATOMS)[:] -= abs(np.linspace(-10, 10, ATOMS))
         return {name: w.astype(np.float32) for name, w in weights.items()}
@@ -102,12 +127,13 @@ class Architecture:
 
     def _dense(self, inputs: int, outputs: int) -> None:
         shapes = {"weight": (outputs, inputs), "bias": (outputs,)}
-        if self._settings.noisy:
+        self.multiplications += self._batch_size * inputs * outputs
+        if self._noisy:
             shapes |= {f"{role}_sigma": shape for role, shape in shapes.items()}
-        self._add("noisy linear" if self._settings.noisy else "linear", shapes)
+        self._add("noisy linear" if self._noisy else "linear", shapes)
 
     def _activate(self) -> None:
-        if self._settings.layer_norm:
+        if self._layer_norm:
             self._add("layer norm", epsilon=NORM_EPSILON)
         self._add("relu")
 

@@ -1,16 +1,21 @@
 """Running a network. In NumPy it needs no PyTorch, and is quicker on one small observation."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
+from tabq.arrays import Floats
+from tabq.errors import TabqError
 from tabq.learning.approximate.architecture import Architecture, Weights
-from tabq.learning.approximate.encoders import Singles
+from tabq.learning.approximate.encoders import Encoder, Singles
+from tabq.learning.approximate.q_function import QFunction
 
-QFunction = Callable[[Singles], Singles]  # from (batch, *input_shape) to (batch, actions)
+Forward = Callable[[Singles], Singles]  # from (batch, *input_shape) to (batch, actions)
 Layers = dict[str, Callable[..., Any]]  # each takes the input, and its weights and options by name
 
 
@@ -54,7 +59,7 @@ LAYERS: Layers = {
 }
 
 
-def q_function(
+def forward(
     architecture: Architecture,
     weights: Mapping[str, Any],
     stop: int | None = None,
@@ -74,9 +79,50 @@ def q_function(
     return q_values
 
 
-def ranking(architecture: Architecture, weights: Weights) -> QFunction:
+def ranking(architecture: Architecture, weights: Weights) -> Forward:
     """Scores that order the actions as Q does. A dueling head's advantages are enough."""
     if architecture.layers[-1][0] != "dueling":
-        return q_function(architecture, weights)
-    outputs = q_function(architecture, weights, -1)
+        return forward(architecture, weights)
+    outputs = forward(architecture, weights, -1)
     return lambda x: outputs(x)[:, 1:]
+
+
+class Network(QFunction):
+    """Its outputs are multiples of `unit`, counted from `origin`."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        architecture: Architecture,
+        weights: Weights,
+        unit: float = 1.0,
+        origin: float = 0.0,
+    ) -> None:
+        self.encoder, self.architecture, self.weights = encoder, architecture, weights
+        self.unit, self.origin = unit, origin
+        self.size, self.numbers_per_input = architecture.size, architecture.numbers_per_input
+
+    def values(self, encoded: NDArray[Any]) -> Floats:
+        outputs = forward(self.architecture, self.weights)(self.encoder.inputs(encoded))
+        return np.asarray(outputs.astype(float) * self.unit + self.origin)
+
+    def scores(self, encoded: NDArray[Any]) -> Singles:
+        return self._ranking(self.encoder.inputs(encoded))
+
+    def distribution(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The atoms, and their chances for each (observation, action)."""
+        if not self.architecture.is_distributional:
+            raise TabqError("This network learned no distribution: that needs `distributional`.")
+        logits = forward(self.architecture, self.weights, -1)(self.encoder.inputs(encoded))
+        atoms = self.weights[f"{len(self.architecture.layers) - 1}.atoms"]
+        return atoms.astype(float) * self.unit + self.origin, softmax(logits).astype(float)
+
+    @cached_property
+    def _ranking(self) -> Forward:
+        return ranking(self.architecture, self.weights)
+
+
+def require_torch(who: str) -> None:
+    """Call it before importing anything that trains a network."""
+    if not find_spec("torch"):
+        raise TabqError(f"{who} needs PyTorch. Get it with: pip install 'tabq[deep]'")

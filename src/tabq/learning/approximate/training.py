@@ -3,19 +3,18 @@
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tabq.arrays import Bools, Floats
+from tabq.arrays import Bools
 from tabq.errors import TabqError
-from tabq.learning.approximate.architecture import STANDARDISING_STEPS, Architecture, Weights
+from tabq.learning.approximate.architecture import STANDARDISING_STEPS, Architecture
 from tabq.learning.approximate.buffer import PrioritisedBuffer, ReplayBuffer
 from tabq.learning.approximate.defaults import RECIPES
 from tabq.learning.approximate.encoders import Encoder
-from tabq.learning.approximate.inference import QFunction, q_function, ranking, softmax
+from tabq.learning.approximate.inference import Network, require_torch
 from tabq.learning.approximate.settings import DeepSettings
 from tabq.learning.episodes import Curve, no_episodes
 from tabq.learning.tabular.loop import FOREVER
@@ -61,6 +60,13 @@ class Episode:
     total: float = 0.0
 
 
+def architecture_for(encoder: Encoder, n_actions: int, settings: DeepSettings) -> Architecture:
+    parts = ("layer_norm", "dueling", "distributional", "noisy", "standardise")
+    chosen: dict[str, bool] = {part: getattr(settings, part) for part in parts}
+    shape, widths = encoder.input_shape, settings.widths
+    return Architecture(shape, n_actions, widths, settings.batch_size, kind=encoder.kind, **chosen)
+
+
 class DeepTraining:
     """A network's `Trainer`. `world` is None in a run that was only loaded."""
 
@@ -71,13 +77,10 @@ class DeepTraining:
         self.world: World | None = None
         self.rng = np.random.default_rng(settings.seed)
         self.recipe = RECIPES[encoder.kind]
-        self.architecture = Architecture(encoder, n_actions, settings)
+        self.architecture = architecture_for(encoder, n_actions, settings)
         buffer = PrioritisedBuffer if settings.prioritised else ReplayBuffer
         self.buffer = buffer(settings.buffer_size, encoder, n_actions, settings.envs)
-        first = self.architecture.initial_weights(self.rng)
-        self.weights = {part: deepcopy(first) for part in ("online", "target", "average")}
-        for moment in ("exp_avg", "exp_avg_sq"):  # Adam's
-            self.weights[moment] = {name: np.zeros_like(w) for name, w in first.items()}
+        self.weights = self.architecture.initial_state(self.rng)
         self.trials: list[Trial] = []
 
         self.steps = self.episodes = self.updates = 0
@@ -152,6 +155,8 @@ class DeepTraining:
         return int(choices[self.rng.integers(len(choices))])
 
     def _update(self) -> None:
+        from tabq.learning.approximate.losses import dqn_losses
+
         settings, buffer, optimiser = self.settings, self.buffer, self.optimiser
         if self.updates == 0:
             self.reward_unit = self._typical_value()
@@ -172,7 +177,7 @@ class DeepTraining:
         )
         # The Huber loss discounts errors beyond its delta. Below the largest reward, that would
         # make a rare prize look smaller than it is.
-        losses, errors, q = optimiser.losses(batch, huber_delta=max(largest, 1))
+        losses, errors, q = dqn_losses(optimiser, settings, batch, huber_delta=max(largest, 1))
 
         possible = max(largest, 1) * max(min(settings.lookahead, self.steps), 10)
         # A distribution's mean cannot leave its atoms, so there it is the loss that blows up.
@@ -191,7 +196,7 @@ class DeepTraining:
         if isinstance(buffer, PrioritisedBuffer):
             importance = buffer.importance(slots, self.steps)
             buffer.reprioritise(slots, errors)
-        optimiser.step(losses, importance)
+        optimiser.step(losses @ optimiser.tensor(importance / len(slots)), settings.learning_rate)
         self.updates += 1
         if self.updates % settings.target_every == 0:
             optimiser.follow("target")
@@ -211,34 +216,18 @@ class DeepTraining:
     def keep_as_best(self) -> None:
         self.weights["best"] = deepcopy(self.weights["average"])
 
+    def latest(self) -> Network:
+        return Network(self.encoder, self.architecture, self.weights["average"], self.reward_unit)
+
+    def q_function(self) -> Network:
+        """That of the best trial, or else the latest."""
+        weights = self.weights.get("best", self.weights["average"])
+        return Network(self.encoder, self.architecture, weights, self.reward_unit)
+
     @property
-    def recommended(self) -> Weights:
-        """The weights of the best trial, or else the latest average."""
-        return self.weights.get("best", self.weights["average"])
-
-    def network(self) -> QFunction:
-        """For `greedy`."""
-        return ranking(self.architecture, self.recommended)
-
-    def greedy(self, network: QFunction, encoded: NDArray[Any], mask: Bools | None) -> int:
-        q = network(self.encoder.inputs(encoded[np.newaxis]))[0]
-        if mask is None:
-            return int(q.argmax())
-        choices = mask.nonzero()[0]
-        return int(choices[q[choices].argmax()])
-
-    def q_values(self, encoded: NDArray[Any]) -> Floats:
-        """The recommended network's, of shape (batch, actions), in the problem's own units."""
-        q = q_function(self.architecture, self.recommended)(self.encoder.inputs(encoded))
-        return np.asarray(q.astype(float) * self.reward_unit)
-
-    def distribution(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
-        """The recommended network's atoms, and their chances for each (observation, action)."""
-        if not self.settings.distributional:
-            raise TabqError("This network learned no distribution: that needs `distributional`.")
-        logits = q_function(self.architecture, self.recommended, -1)(self.encoder.inputs(encoded))
-        atoms = self.recommended[f"{len(self.architecture.layers) - 1}.atoms"]
-        return atoms.astype(float) * self.reward_unit, softmax(logits).astype(float)
+    def has_met_a_mask(self) -> bool:
+        buffer = self.buffer
+        return not buffer.allowed[: buffer.used][buffer.has_step[: buffer.used]].all()
 
     def encoded(self, observation: Any) -> NDArray[Any]:
         try:
@@ -251,11 +240,11 @@ class DeepTraining:
 
     @cached_property
     def optimiser(self) -> "Optimiser":
-        if not find_spec("torch"):
-            raise TabqError("The DQN needs PyTorch. Get it with: pip install 'tabq[deep]'")
+        require_torch("The DQN")
         from tabq.learning.approximate.optimiser import Optimiser
 
-        return Optimiser(self.architecture, self.settings, self.weights, self.updates, self.rng)
+        device = self.settings.device
+        return Optimiser(self.architecture, self.weights, self.updates, self.rng, device)
 
     @cached_property
     def worlds(self) -> list[World]:

@@ -1,0 +1,132 @@
+"""A run that learned a `QFunction`: its policy, its grade and, with a model, its table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.errors import TabqError
+from tabq.evaluation.policy import Chances, surely
+from tabq.evaluation.q_table import QTable
+from tabq.learning.approximate.encoders import Vectors
+from tabq.learning.approximate.q_function import Approximator, QFunction
+from tabq.learning.tabular.policy import greedy_policy
+from tabq.problems.spaces import MISFIT
+from tabq.reports.grades import grade_section, size_of
+from tabq.reports.policy_tables import policy_section
+from tabq.reports.report import Fact, Report, Section, counted, figure
+from tabq.training.policy_run import PolicyRun
+
+READ_OUT_NUMBERS = 4_000_000  # held at once while the Q-function is read out as a table
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ApproximateRun(PolicyRun):
+    """Only with a model is there a `q`."""
+
+    training: Approximator
+
+    @cached_property
+    def q_function(self) -> QFunction:
+        """For a run that has stopped learning."""
+        return self.training.q_function()
+
+    def q_values(self, observation: Any) -> Floats:
+        """Each action's value, for a raw observation or a state's label."""
+        if self.problem.model:
+            return np.array(self.q[self.state_index(observation)])
+        return np.asarray(self.q_function.values(self.encoded(observation)[np.newaxis])[0])
+
+    def encoded(self, observation: Any) -> NDArray[Any]:
+        if self.problem.model:
+            observation = self.state_index(observation)
+        try:
+            return self.q_function.encoder.encode(observation)
+        except MISFIT:
+            name = self.problem.name
+            raise TabqError(f"{observation!r} is not an observation of {name}.") from None
+
+    def chances(self, state: Any, allowed: Bools | None) -> Chances:
+        if self.q_table:
+            return super().chances(state, allowed)
+        encoded = self.encoded(state)
+        if allowed is None:
+            allowed = self.allowed_in(state, self._has_met_a_mask)
+        return surely(self.q_function.greedy(encoded, allowed) if allowed.any() else None)
+
+    def scores(self, states: Floats) -> NDArray[Any] | None:
+        encoder = self.q_function.encoder
+        encoded = encoder.encode_rows(states) if isinstance(encoder, Vectors) else None
+        return None if encoded is None else self.q_function.scores(encoded)
+
+    @cached_property
+    def _has_met_a_mask(self) -> bool:
+        return self.training.has_met_a_mask
+
+    @cached_property
+    def q_table(self) -> QTable | None:
+        """It has a value for every state, visited or not."""
+        if not self.problem.model:
+            return None
+        q = self.read_out()
+        return QTable(self.problem, q, greedy_policy(q), self.problem.allowed, self.training.visits)
+
+    @property
+    def table(self) -> QTable:
+        if self.q_table is None:
+            raise TabqError(
+                f"{self.problem.name} has no model, so what was learned cannot be read out as a "
+                "table. Save the run as .npz, and ask it with run.q_values(observation)."
+            )
+        return self.q_table
+
+    @property
+    def visits(self) -> Ints | None:
+        return self.training.visits
+
+    def read_out(self) -> Floats:
+        """The value, so far, of every state and action; -inf where one is not allowed."""
+        function, states = self.training.q_function(), range(len(self.problem.states))
+        count = max(1, READ_OUT_NUMBERS // function.numbers_per_input)
+        chunks = (states[first : first + count] for first in states[::count])
+        encoded = (np.stack([*map(function.encoder.encode, chunk)]) for chunk in chunks)
+        q = np.concatenate([function.values(chunk) for chunk in encoded])
+        return np.where(self.problem.allowed, q, -np.inf)
+
+    @property
+    def overestimation(self) -> float | None:
+        """The mean of max Q - V* over reachable states: above 0, it promises too much."""
+        if self.grader is None:
+            return None
+        values = self.grader.best.values
+        compared = self.grader.mdp.reachable & np.isfinite(values)
+        excess = self.q[compared].max(axis=1) - values[compared]
+        return float(excess.mean()) if len(excess) else np.nan
+
+    def own_facts(self) -> dict[str, Any]:
+        """What its kind of learner adds to the summary."""
+        return {}
+
+    def add_to_report(self, graded: Section, learned: Section) -> None:
+        """What its kind of learner adds to the grade, and to the section after that."""
+
+    def summary(self) -> dict[str, Any]:
+        facts = self.history() | {"overestimation": self.overestimation} | self.own_facts()
+        return self.summarised(self.evaluation, *self.notes, **facts)
+
+    def report(self) -> Report:
+        function, table = self.q_function, self.q_table
+        inputs = "×".join(map(str, function.encoder.input_shape))
+        size = f"{inputs} inputs, {counted(len(self.actions), 'action')}, {self.objective.title}"
+        size = size_of(table, self.objective) if table else size
+        learned, graded = Section(), grade_section(self.problem, self.objective, self.evaluation)
+        if table:
+            remark = "max Q less V*, averaged over reachable states"
+            learned.facts.append(Fact("Overestimation", figure(self.overestimation, 3), remark))
+        self.add_to_report(graded, learned)
+        subtitle = f"{size}, {counted(function.size, 'weight')}, seed {self.training.settings.seed}"
+        policy = policy_section(table) if table else Section()
+        return Report(self.title, subtitle, [graded, learned, policy, self.history_section()])
