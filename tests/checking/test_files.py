@@ -49,7 +49,8 @@ def test_a_project_is_imported_from_its_root_and_left_as_it_was(tmp_path, monkey
     litter = "import os\nos.mkdir('runs'); open('runs/log', 'w'); os.remove('rates.txt')\n"
     litter += f"open({str(tmp_path / 'litter')!r}, 'w')\nopen(__file__, 'w')\n"
     files = {
-        "pkg/base.py": "import not_installed\nclass Base: gamma = float(open('rates.txt').read())",
+        "pkg/base.py": "import not_installed\nopen('data/out/log', 'w')\n"
+        "class Base: gamma = float(open('rates.txt').read())",
         "pkg/agents/rates.txt": "0.9",
         # Another file's training, which runs as it is imported, is not this one's.
         "pkg/agents/demo.py": next(code for name, _, code in STUDENTS if name == "own_world_loop"),
@@ -60,7 +61,7 @@ def test_a_project_is_imported_from_its_root_and_left_as_it_was(tmp_path, monkey
         "    def update(self, s, a, r, s2):\n"
         f"        self.Q[s, a] += 0.3 * (r + self.gamma * self.Q[s2, a] - self.Q[s, a])\n{litter}",
     }
-    (tmp_path / "pkg/agents").mkdir(parents=True)
+    (tmp_path / "pkg/agents/data/out").mkdir(parents=True)
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)

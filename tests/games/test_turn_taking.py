@@ -199,6 +199,21 @@ def counting(outcome, moves=lambda n: [1, 2], **more):
     return lambda: Game.from_functions(0, lambda n: n % 2, moves, outcome, **more)
 
 
+def test_a_game_longer_than_its_survey_is_solved(monkeypatch):
+    """Whoever must take 1 to 3 counters from a multiple of 4 loses."""
+    monkeypatch.setattr(positions, "SURVEY_AFTER", 500)
+    monkeypatch.setattr(positions, "SURVEY_MOVES", 1000)
+    game = Game.from_functions(
+        (4001, 0),
+        lambda at: at[1],
+        lambda at: range(1, min(3, at[0]) + 1),
+        lambda at, take: ((at[0] - take, 1 - at[1]), int(take == at[0]), take == at[0]),
+    )
+    solved = tabq.solve(game)
+    for (left, _), value in zip(solved.states, solved.values, strict=True):
+        assert value == (1 if left % 4 else -1) * (left > 0)
+
+
 def placing():
     """Two fill 40 cells in turn."""
     return Game.from_functions(
@@ -214,7 +229,7 @@ def placing():
     ("call", "message"),
     [
         (counting(lambda n, move: ((n + move) % 6, 1, n == 4 and move == 1)), "may never end"),
-        (counting(lambda n, move: (n + move, 0, False)), "never seems to end"),
+        (counting(lambda n, move: (n + move, 0, False), max_states=2000), "Bound what grows"),
         (placing, r"too large for a table: .* over [\d,]+ positions"),
         (lambda: tabq.train("nim", heaps="99,99,99,99"), "200,000,000 positions"),
         (counting(lambda n, move: n + move), r"outcome\(0, 1\)"),

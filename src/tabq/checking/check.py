@@ -1,7 +1,7 @@
 """`tabq.check`, and grading the tables of a whole class."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,17 +15,16 @@ from tabq.checking.results import Check, Checks, Grades
 from tabq.errors import TabqError
 from tabq.files import StrPath, read_bytes
 from tabq.problems.gym_ids import closing_envs
+from tabq.progress import Progress
 from tabq.results.outputs import Outputs
 from tabq.settings.commands import CheckSettings, GradesSettings
 from tabq.settings.declaration import checked, defaults, documented, split
 from tabq.settings.problems import ProblemOptions
 
-Progress = Callable[[int, int, str], None] | None
-
 
 @documented(CheckSettings)
 def check(
-    *given: Any, progress: Progress = None, **settings: Unpack[CheckSettings]
+    *given: Any, progress: Progress | None = None, **settings: Unpack[CheckSettings]
 ) -> Check | Checks:
     """Test a hand-written update or epsilon-greedy choice, and name its mistakes.
 
@@ -60,7 +59,7 @@ def check(
 
 @closing_envs()
 def grade_files(
-    problem: str, tables: Sequence[str], *, progress: Progress = None, **options: Any
+    problem: str, tables: Sequence[str], *, progress: Progress | None = None, **options: Any
 ) -> Grades:
     """`tabq.grade` on each file, in a process of its own. `options` are the command's, as text."""
     from tabq.problems.sources import open_problem_or_game
@@ -102,7 +101,11 @@ def _shared_gamma(files: list[dict[str, Any]], asked: float) -> float:
 
 
 def _check_files(
-    paths: list[StrPath], algorithm: str, function: str | None, timeout: float, progress: Progress
+    paths: list[StrPath],
+    algorithm: str,
+    function: str | None,
+    timeout: float,
+    progress: Progress | None,
 ) -> list[Check]:
     names = [os.fspath(path) for path in paths]
     if len(names) == 1:  # among several, a file that cannot be read costs only its row

@@ -58,7 +58,7 @@ ADVICE = {
     "Choose at random among the best.",
     "uneven-ties": "Tied actions are not equally likely. Choose at random among the best.",
     "never-explores": "The greedy action is taken whatever epsilon is.",
-    "always-explores": "The action is random even when epsilon is 0.",
+    "always-explores": "Every action is random, so the best is taken no more often than another.",
     "uneven-exploration": "Exploring does not give every action the same chance. Check the "
     "bounds: NumPy's randint leaves out its upper bound, and Python's includes it.",
     "wrong-epsilon": "The chance of exploring is not epsilon.",

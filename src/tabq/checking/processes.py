@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 from tabq.files import read_text
+from tabq.progress import Progress
 
 GRACE = 5  # seconds, for a worker to start and to stop itself
 # -P, or a student's random.py would stand in for Python's; -B, to leave nothing beside it.
@@ -25,9 +26,7 @@ _QUIET = {"MPLBACKEND": "Agg", "SDL_VIDEODRIVER": "dummy", "OMP_NUM_THREADS": "1
 Json = dict[str, Any]
 
 
-def answers(
-    jobs: Sequence[Json], timeout: float, progress: Callable[[int, int, str], None] | None = None
-) -> list[Json]:
+def answers(jobs: Sequence[Json], timeout: float, progress: Progress | None = None) -> list[Json]:
     """A `result` or an `error` for each job: the arguments of the `worker` function in its `do`."""
     from loky import cpu_count
 

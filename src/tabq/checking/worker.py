@@ -29,10 +29,11 @@ def check(path: str, algorithm: str, function: str | None) -> object:
     home.mkdir()
     for source in [file, *beside[:_MOST_FILES]]:
         with suppress(OSError):
+            copy = home / source.relative_to(file.parent)
             if source.is_dir():
-                (home / source.name).mkdir()
+                copy.mkdir()
             elif source == file or (source.is_file() and source.stat().st_size < _MOST_BYTES):
-                shutil.copyfile(source, home / source.relative_to(file.parent))
+                shutil.copyfile(source, copy)
     os.chdir(home)
     sys.addaudithook(lambda event, details: _guard(home.parent, event, details))
     return check_file(home / file.name, algorithm, function)

@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Bools, Choices, Floats, Ints
+from tabq.compiling import compiled_later
 from tabq.errors import TabqError
 from tabq.evaluation.policy import as_chances
 from tabq.exact.solving import optimum
+from tabq.games.tree import GameTree
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.mdp import MDP
 
 ROUNDING = 1e-9  # as a share of the stake
+SETTLED = 1e-15  # as a share of the stake, or of a larger value
 MOST_SWEEPS = 100_000
 LONGEST_LINE = 60
 
@@ -52,23 +55,66 @@ class Side(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def minimax(game: Any, gamma: float) -> Minimax:
-    """Value iteration, where the other side's gain is a loss. It is exact after as many sweeps as
-    the longest game has moves, and where chance can repeat a position it converges."""
+def minimax(game: GameTree, gamma: float) -> Minimax:
+    """Value iteration, where the other side's gain is a loss. It works back from the end, through
+    each group of positions that chance can repeat. In most games each position is such a group."""
     rules, (position, _) = game.rules, game.pairs
     sign = np.where(game.mover[rules.next_state] == game.mover[position], 1, -1)
     weight, values = gamma * sign * rules.probability * ~rules.terminated, np.zeros(rules.n_states)
     immediate = np.where(rules.allowed, rules.expected_reward, -np.inf)
-    for _ in range(MOST_SWEEPS):
-        q = immediate + rules.sum_by_pair(weight * values[rules.next_state])
-        before, values = values, np.where(rules.reachable, q.max(axis=1), 0)
-        if np.abs(values - before).max() <= 1e-15 * max(game.stake, np.abs(values).max()):
-            best_moves = q >= values[:, np.newaxis] - ROUNDING * game.stake
-            return Minimax(q, values, greedy_policy(q), best_moves)
-    raise TabqError(f"{game.name} goes on too long to solve. Limit its moves, or lower gamma.")
+    moves = (immediate, rules.offsets, rules.next_state, weight)
+    if not _settle(*moves, values, *_from_the_end(game), game.stake):
+        raise TabqError(f"{game.name} goes on too long to solve. Limit its moves, or lower gamma.")
+    q = immediate + rules.sum_by_pair(weight * values[rules.next_state])
+    values = np.where(rules.reachable, q.max(axis=1), 0)
+    return Minimax(q, values, greedy_policy(q), q >= values[:, np.newaxis] - ROUNDING * game.stake)
 
 
-def assess(game: Any, gamma: float, policy: Choices, side: int) -> Side:
+def _from_the_end(game: GameTree) -> tuple[Ints, Ints]:
+    """The positions, each after those that it leads to for good, and where each group begins."""
+    from scipy.sparse import csgraph, csr_array  # SciPy is slow to import
+
+    rules = game.rules
+    source, target = game.pairs[0][~rules.terminated], rules.next_state[~rules.terminated]
+    graph = csr_array((np.ones(len(source)), (source, target)), shape=(rules.n_states,) * 2)
+    _, group = csgraph.connected_components(graph, connection="strong")
+    assert (group[source] >= group[target]).all()  # Pearce's algorithm numbers them so
+    order = np.flatnonzero(rules.reachable)[group[rules.reachable].argsort(kind="stable")]
+    return order, np.r_[0, np.bincount(group[order]).cumsum()]
+
+
+@compiled_later
+def _settle(
+    immediate: Floats,
+    offsets: Ints,
+    next_state: Ints,
+    weight: Floats,
+    values: Floats,
+    order: Ints,
+    bounds: Ints,
+    stake: float,
+) -> bool:
+    """Sweep each group until its values stand still. False if they will not."""
+    n_moves = immediate.shape[1]
+    for group in range(len(bounds) - 1):
+        sweeps, change, size = 0, np.inf, stake
+        while change > SETTLED * size:
+            sweeps, change = sweeps + 1, 0.0
+            if sweeps == MOST_SWEEPS:
+                return False
+            for position in order[bounds[group] : bounds[group + 1]]:
+                best = -np.inf
+                for move in range(n_moves):
+                    pair, q = position * n_moves + move, immediate[position, move]
+                    for outcome in range(offsets[pair], offsets[pair + 1]):
+                        q += weight[outcome] * values[next_state[outcome]]
+                    best = max(best, q)
+                change, size = max(change, abs(best - values[position])), max(size, abs(best))
+                values[position] = best
+    return True
+
+
+def assess(game: GameTree, gamma: float, policy: Choices, side: int) -> Side:
     """With its own moves fixed, the game is an MDP for the opponent, which the solver solves."""
     rules, (position, move), perfect = game.rules, game.pairs, minimax(game, gamma)
     sign, chances = np.where(game.mover == side, 1, -1), as_chances(policy, rules.n_actions)
@@ -101,7 +147,9 @@ def assess(game: Any, gamma: float, policy: Choices, side: int) -> Side:
     return Side(game.sides[side], optimal_value + 0, optimal_value - gap, gap, *counts, line)
 
 
-def _line(game: Any, side: int, moves: Ints, shortfall: Floats, perfect: Minimax) -> list[Move]:
+def _line(
+    game: GameTree, side: int, moves: Ints, shortfall: Floats, perfect: Minimax
+) -> list[Move]:
     """Chance goes the way that holds most of the shortfall, and after that the likeliest way."""
     rules, line = game.rules, list[Move]()
     position = int((rules.start * shortfall).argmax())
@@ -120,21 +168,3 @@ def _line(game: Any, side: int, moves: Ints, shortfall: Floats, perfect: Minimax
         if rules.terminated[outcome] or is_repeat:
             break
     return line
-
-
-def require_ending(game: Any) -> None:
-    """Refuse a game that the players could keep going for ever, whatever chance does."""
-    rules = game.rules
-    endless = rules.reachable
-    while endless.any():
-        leaves = rules.sum_by_pair(rules.terminated | ~endless[rules.next_state]) > 0
-        stays = rules.allowed & ~leaves
-        if (stays.any(axis=1) == endless).all():
-            position = int(np.flatnonzero(endless)[-1])
-            raise TabqError(
-                f"{game.name} may never end: from {game.states[position]!r}, the move "
-                f"{game.actions[int(stays[position].argmax())]!r} leads to positions that the "
-                "players can repeat for ever. Count the moves in the position, and call it a draw "
-                "after so many."
-            )
-        endless = stays.any(axis=1)

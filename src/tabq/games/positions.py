@@ -9,7 +9,6 @@ import numpy as np
 
 from tabq.arrays import big_number
 from tabq.errors import TabqError, whole_number
-from tabq.games.minimax import require_ending
 from tabq.games.notation import Notation
 from tabq.games.turns import TurnGame
 from tabq.problems.labels import listed
@@ -91,7 +90,7 @@ def from_functions(
         raise TabqError(f"turn must name two players in {name}, but it names {listed(sides)}.")
     mover = np.array([names.get(position) == sides[1] for position in tree.states], np.int8)
     game = TurnGame(tree, mover, (sides[0], sides[1]), Notation())
-    require_ending(game)
+    game.require_ending()
     return game
 
 
@@ -99,18 +98,12 @@ def _survey(rules: _Rules, start: Any, name: str, limit: int) -> None:
     """Play at random, and judge the game's size by how seldom two games meet (Chao, 1984)."""
     rng, starts = random.Random(0), list(start) if isinstance(start, Mapping) else [start]
     met: dict[int, Counter[Hashable]] = defaultdict(Counter)  # after each number of moves
-    position, depth, finished = starts[0], 0, 0
+    position, depth = starts[0], 0
     for _ in range(SURVEY_MOVES):
         outcomes = rules.outcomes(position, rng.choice(rules.moves(position)))
         _, position, _, done = rng.choices(outcomes, [outcome[0] for outcome in outcomes])[0]
         met[depth][position] += 1
         position, depth = (rng.choice(starts), 0) if done else (position, depth + 1)
-        finished += done
-    if not finished and len({here for counts in met.values() for here in counts}) > SURVEY_AFTER:
-        raise TabqError(
-            f"{name} never seems to end: a game of {SURVEY_MOVES:,} random moves was still going "
-            f"on, at {position!r:.200}. Say when it is done, or limit its moves."
-        )
     size = 0
     for counts in met.values():
         times = Counter(counts.values())

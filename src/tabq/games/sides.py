@@ -15,6 +15,7 @@ from tabq.evaluation.q_table import QTable
 from tabq.evaluation.tables.dicts import unwrapped
 from tabq.evaluation.tables.files import opened
 from tabq.evaluation.tables.lookup import Lookup
+from tabq.games.tree import GameTree
 
 AFTERSTATES = "The table has one number for each position, so a move is worth the one it leads to."
 
@@ -57,7 +58,7 @@ def sides_policy(game: Any, given: Any) -> SidesPolicy:
     return SidesPolicy(QTable(game, q, moves, q > -np.inf), chances, tuple(covers), tuple(notes))
 
 
-def _afterstates(game: Any, table: Any) -> Floats | None:
+def _afterstates(game: GameTree, table: object) -> Floats | None:
     """If `table` has a number for each position, each move's. A position that it lacks counts 0."""
     if not (isinstance(table, Mapping) and all(isinstance(v, Real) for v in table.values())):
         return None

@@ -1,19 +1,19 @@
-"""A zero-sum game for two who take turns."""
+"""A turn-taking game as a problem: how it is saved, and what it is against a fixed opponent."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats, Ints
+from tabq.arrays import Bools, Floats
 from tabq.errors import TabqError, one_of, whole_number
-from tabq.games.minimax import minimax, require_ending
-from tabq.games.notation import NOTATIONS, Notation
+from tabq.games.minimax import minimax
+from tabq.games.notation import NOTATIONS
 from tabq.games.sides import sides_policy
-from tabq.problems.labels import LabelIndex, Respelled
+from tabq.games.tree import GameTree
+from tabq.problems.labels import LabelIndex
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
 from tabq.problems.problem import Problem
@@ -22,56 +22,7 @@ WAIT = "wait"  # the one action at the start, if something may be won before the
 NEGLIGIBLE = 1e-15  # a chance that the opponent's turn is still going on
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class TurnGame(Problem):
-    """Its states are positions, and its actions moves. Every reward and value is the mover's."""
-
-    rules: MDP  # as if one player made all the moves
-    mover: Ints  # for each position, 0 or 1
-    sides: tuple[str, str]  # what the two are called
-    notation: Notation
-    reading_for: int = 0  # the side whose position is meant, where a label does not say
-    notes: tuple[str, ...] = ()
-
-    gamma, is_game, time_limit = 1.0, True, None
-
-    def __repr__(self) -> str:
-        return f"<Game {self.name}>"
-
-    @property
-    def name(self) -> str:
-        return self.rules.name
-
-    @cached_property
-    def states(self) -> Sequence[Hashable]:
-        return Respelled(self.rules.states, partial(self.notation.positions, side=self.reading_for))
-
-    @cached_property
-    def actions(self) -> Sequence[Hashable]:
-        return Respelled(self.rules.actions, self.notation.moves)
-
-    @property
-    def allowed(self) -> Bools:
-        return self.rules.allowed
-
-    @cached_property
-    def fingerprint(self) -> Any:
-        return self.rules.fingerprint, np.packbits(self.mover).tobytes().hex()
-
-    @cached_property
-    def stake(self) -> float:
-        """The size of the largest reward."""
-        return float(np.abs(self.rules.reward).max()) or 1.0
-
-    @cached_property
-    def pairs(self) -> tuple[Ints, Ints]:
-        """The position and the move of each outcome."""
-        pair = np.repeat(np.arange(self.allowed.size), np.diff(self.rules.offsets))
-        return np.divmod(pair, self.rules.n_actions)
-
-    def turns_of(self, side: int) -> Bools:
-        return np.asarray(self.rules.reachable & (self.mover == side))
-
+class TurnGame(GameTree):
     def shaped(self, options: dict[str, Any]) -> Problem:
         if "opponent" not in options:
             return self
@@ -148,5 +99,5 @@ class TurnGame(Problem):
         rules, (first, second) = unpack_mdp(header["rules"], arrays), map(str, header["sides"])
         mover = (arrays["game.mover"].reshape(rules.n_states) != 0).astype(np.int8)
         game = cls(rules, mover, (first, second), NOTATIONS[header["notation"]])
-        require_ending(game)
+        game.require_ending()
         return game
