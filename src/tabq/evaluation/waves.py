@@ -100,7 +100,7 @@ def wave(
                     seen.take(rows), allowed[rows], partial(luck, lanes[rows])
                 )
         try:
-            after, reward, ended = copies.step(states, actions, seed + age + 1, lanes)
+            after, reward, ended, *_ = copies.step(states, actions, seed + age + 1, lanes)
             ended, onward, allowed = copies.going_on(after, ended | (age + 1 == live.horizon))
         except TabqError:
             if age < (live.time_limit or len(weights)):

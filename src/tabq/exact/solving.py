@@ -1,12 +1,12 @@
 """Q*, V* and an optimal policy, with a proven bound on their error."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
 from tabq.arrays import Floats, require_memory
 from tabq.exact.bellman import action_values, model_of
+from tabq.exact.durations import discounted_by_steps, paying
 from tabq.exact.objectives import objective_of
 from tabq.exact.optimum import Optimum
 from tabq.problems.horizon import Unrolled
@@ -20,10 +20,7 @@ def optimum(
 ) -> Optimum:
     """Solve to `tolerance`, perhaps with another `reward` for each pair. Where floating point
     cannot prove that much, `bound` is larger."""
-    if reward is not None:
-        mdp = copy(mdp)
-        vars(mdp)["expected_reward"] = reward  # the solvers read no other
-    return objective_of(mdp, gamma).solve(mdp, tolerance)
+    return objective_of(mdp, gamma).solve(mdp if reward is None else paying(mdp, reward), tolerance)
 
 
 def soft_optimum(
@@ -34,12 +31,15 @@ def soft_optimum(
     `values` allow for the random actions; `q` takes its first action as told; `policy` is the
     action meant.
     """
+    mdp, gamma = discounted_by_steps(mdp, gamma)
     trembling = _trembling(mdp.base, epsilon)
     best = optimum(Unrolled(trembling, mdp.horizon) if mdp.horizon else trembling, gamma, tolerance)
     doomed = np.isinf(best.values)
     q = action_values(model_of(mdp, gamma), np.where(doomed, 0, best.values))
     q[mdp.sum_by_pair(doomed[mdp.next_state] & ~mdp.terminated) > 0] = -np.inf
-    return best._replace(q=q if best.gains is None else q - best.gains[:, None])
+    if best.gains is not None:
+        q -= best.gains[:, None] * mdp.expected_duration
+    return best._replace(q=q)
 
 
 def _trembling(mdp: MDP, epsilon: float) -> MDP:
@@ -57,7 +57,8 @@ def _trembling(mdp: MDP, epsilon: float) -> MDP:
         action=meant,
         next_state=mdp.next_state[outcome],
         probability=chance * mdp.probability[outcome],
-        reward=mdp.outcome_rewards.mean[outcome],
+        reward=(mdp.expected_reward.ravel()[pair] if mdp.reward.ndim == 2 else mdp.reward)[outcome],
+        duration=None if mdp.duration is None else mdp.duration[outcome],
         terminated=mdp.terminated[outcome],
         start=mdp.start,
     )

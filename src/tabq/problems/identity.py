@@ -84,6 +84,7 @@ def is_same_model(saved: MDP, now: MDP) -> bool:
         abs(was - chances).max() <= ROUNDING
         and np.abs(saved.start - now.start[rows]).max() <= ROUNDING
         and (np.abs(mean - now.expected_reward[same]) <= 100 * ROUNDING * size).all()
+        and np.allclose(saved.expected_duration, now.expected_duration[same], 100 * ROUNDING, 0)
         and (np.abs(variance - _variance(now)[same]) <= 100 * ROUNDING * size**2).all()
     )
 
@@ -133,7 +134,8 @@ def walk(
         observation, reward, terminated, truncated, mask = world.step(action)
         after = arrive(observation)
         own[action] = 1 + max(own[action], distances[after].min()) + terminated * age
-        yield (state, action, after, terminated, truncated), reward
+        time = () if world.last_duration == 1 else (_text(world.last_duration),)
+        yield (state, action, after, terminated, truncated, *time), reward
         state, age = after, 0 if terminated or truncated else (age + 1) % LONGEST
         if numbers > NUMBERS:
             return

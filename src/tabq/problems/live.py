@@ -1,6 +1,6 @@
 """A Gymnasium environment with no model to trust, which has to be stepped."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,9 +25,10 @@ from tabq.problems.gym_model import (
 )
 from tabq.problems.identity import record_of, walk
 from tabq.problems.mdp import LARGEST_REWARD
+from tabq.problems.model_env import ModelEnv
 from tabq.problems.old_gym import five_values, with_info
 from tabq.problems.parts import given_names
-from tabq.problems.problem import Outcome, Problem, episodes_end
+from tabq.problems.problem import Outcome, Problem, episodes_end, horizon_with_durations
 from tabq.problems.spaces import MISFIT, States, misfit, states_of
 from tabq.problems.steps_left import StepsLeft, keeping_steps_left
 
@@ -49,6 +50,7 @@ class SavedEnv(Problem):
     horizon: int | None = None
     average: bool = False
     behaviour: str = ""  # see identity.py
+    typical_duration: float | None = None
     can_restart = False
 
     @property
@@ -90,7 +92,24 @@ class LiveEnv(Problem):
     horizon: int | None = None  # see `aimed`
     average: bool = False
 
+    def __post_init__(self) -> None:
+        if isinstance(inner := self.env.unwrapped, ModelEnv) and inner.mdp.has_durations:
+            raise TabqError(
+                f"The steps of {inner.mdp.name} have durations, which an environment that is "
+                "stepped live would lose. Pass the model itself."
+            )
+
+    @property
+    def last_duration(self) -> float:
+        return 1.0
+
+    @property
+    def last_measures(self) -> Mapping[str, float]:
+        return {}
+
     def aimed(self, horizon: int | None = None, average: bool = False) -> "LiveEnv":
+        if horizon and self.has_durations:
+            raise horizon_with_durations(self.name)
         if self.horizon:
             raise TabqError(f"{self.name} already has a horizon.")
         if not horizon:
@@ -222,7 +241,8 @@ class LiveEnv(Problem):
         states = self.states if with_states else None
         facts = (self.time_limit, self.reason, self.notes, self.costs, self.handling)
         aim = (self.horizon, self.average)
-        return SavedEnv(self.name, states, self.actions, *facts, *aim, self.behaviour)
+        seen = (self.behaviour, self.typical_duration)
+        return SavedEnv(self.name, states, self.actions, *facts, *aim, *seen)
 
     def find_state(self, state: Any) -> int | None:
         return self.states.find(state) if self.is_growing else self.state(state)

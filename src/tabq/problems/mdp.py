@@ -20,6 +20,7 @@ from tabq.problems.outcomes import assemble, mean_by_pair, reached_from, resting
 from tabq.problems.problem import Problem
 from tabq.problems.sampling import ModelWorld, Sampler, sampler_of
 from tabq.problems.validation import check_outcomes, check_shapes, check_start
+from tabq.problems.waits import Waits
 
 if TYPE_CHECKING:
     import gymnasium as gym
@@ -47,8 +48,7 @@ class MDP(Problem):
 
     Pair `state * n_actions + action` owns outcomes `offsets[pair]` up to `offsets[pair + 1]`.
     A pair with no outcomes is not allowed. Build one with a `from_...` method.
-    `reward`, `noise` and `duration` each hold a number for every outcome, or else have shape
-    (states, actions).
+    `reward` and `noise` each hold a number for every outcome, or else have shape (states, actions).
     """
 
     states: Sequence[Hashable]  # the user's labels
@@ -68,7 +68,8 @@ class MDP(Problem):
     grid: Any = None  # a Grid to draw it on
     average: bool = False
     gamma_question: str = ""
-    duration: Floats | None = None  # the mean time that a step takes, if steps differ in it
+    duration: Floats | None = None  # each outcome's mean time, if steps take time
+    waits: Waits | None = None  # how those times vary, if any is a continuous draw
     # Each measure's mean for a step, in the user's own sign, in shape (states, actions).
     measures: Mapping[str, Floats] = field(default_factory=dict)
     # The number of states and the arrays that were found sound, so that `replace` need not look.
@@ -80,7 +81,7 @@ class MDP(Problem):
         if self.time_limit is not None:
             object.__setattr__(self, "time_limit", whole_number("time_limit", self.time_limit, 1))
         check_shapes(self)
-        arrays = (self.offsets, *self._columns, self.measures)
+        arrays = (self.offsets, *self._columns, self.waits, self.measures)
         if self.checked[0] != self.n_states or any(map(operator.is_not, arrays, self.checked[1])):
             check_outcomes(self, LARGEST_REWARD)
             object.__setattr__(self, "checked", (self.n_states, arrays))
@@ -205,6 +206,17 @@ class MDP(Problem):
         """Likewise. A step takes one unit of time, unless it has a `duration`."""
         return self.allowed.astype(float) if self.duration is None else self._means(self.duration)
 
+    @cached_property
+    def typical_duration(self) -> float | None:
+        return None if self.duration is None else float(self.duration.mean()) or 1.0
+
+    def discounts(self, gamma: float) -> Floats:
+        """For each outcome, the mean of gamma to the power of its duration."""
+        if self.duration is None or self.waits is None or gamma == 0:
+            return gamma ** (np.ones(self.n_outcomes) if self.duration is None else self.duration)
+        rate = float(np.log(gamma))
+        return np.exp(np.minimum(rate * self.duration + self.waits.log_mean_of_exp(rate), 0))
+
     @property
     def outcome_rewards(self) -> OutcomeRewards:
         """Those that are held for each pair are repeated, which a huge model has no room for."""
@@ -254,7 +266,7 @@ class MDP(Problem):
         digest = hashlib.sha256(
             f"{self.time_limit} {self.n_actions}{' average' * self.average}".encode()
         )
-        for array in (self.offsets, self.start, *self._columns):
+        for array in (self.offsets, self.start, *self._columns, *(self.waits or ())):
             digest.update(b"" if array is None else array.data)
         return digest.hexdigest()
 

@@ -12,7 +12,7 @@ from tabq.problems.mdp import MDP
 
 
 class ModelEnv(gym.Env[int, int]):
-    """`info["action_mask"]` marks the allowed actions.
+    """`info["action_mask"]` marks the allowed actions, and `info["duration"]` is any mean time.
 
     Gymnasium expects every action to run, so one that is not allowed acts as the first that is.
     That way no policy can earn more here than in the MDP.
@@ -49,7 +49,8 @@ class ModelEnv(gym.Env[int, int]):
         if self._noise is not None:
             reward += self._noise[outcome] * self.np_random.standard_normal()
         self._state = state = int(mdp.next_state[outcome])
-        return state, float(reward), bool(mdp.terminated[outcome]), False, self._info(state)
+        time = {} if mdp.duration is None else {"duration": float(mdp.duration[outcome])}
+        return state, float(reward), bool(mdp.terminated[outcome]), False, self._info(state) | time
 
     def _draw(self, cumulative: Floats) -> int:
         return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], "right"))

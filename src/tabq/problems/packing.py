@@ -14,9 +14,11 @@ from tabq.problems.mdp import MDP
 from tabq.problems.parts import NamedLabels, names_of
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States
+from tabq.problems.waits import Waits
 
 _COLUMNS = ("probability", "next_state", "reward", "terminated", "noise", "duration")
 _ARRAYS = ("offsets", "start", *_COLUMNS)
+_WAITS = tuple(f"mdp.waits.{name}" for name in Waits._fields)
 _DETAILS = ("name", "gamma", "time_limit", "costs")
 
 
@@ -56,13 +58,15 @@ def pack_mdp(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
         "measures": list(mdp.measures),
     }
     present = (name for name in _ARRAYS if getattr(mdp, name) is not None)
-    measures = {f"mdp.measure{place}": it for place, it in enumerate(mdp.measures.values())}
-    return header, {f"mdp.{name}": getattr(mdp, name) for name in present} | measures
+    more = {f"mdp.measure{place}": it for place, it in enumerate(mdp.measures.values())}
+    more |= zip(_WAITS, mdp.waits or (), strict=False)
+    return header, {f"mdp.{name}": getattr(mdp, name) for name in present} | more
 
 
 def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
     measures = enumerate(header.get("measures", ()))
     mdp = MDP(
+        waits=Waits(*(arrays[name] for name in _WAITS)) if _WAITS[0] in arrays else None,
         measures={str(name): arrays[f"mdp.measure{place}"] for place, name in measures},
         average=bool(header["average"]),
         states=unpack_labels(header["states"]),

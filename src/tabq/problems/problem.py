@@ -1,7 +1,7 @@
 """The few questions that every problem answers, whatever it came from."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -25,6 +25,11 @@ Chooser = Callable[[Any, Bools | None], int]  # from an observation and its mask
 
 class World(Protocol):
     """Something to step. Actions are numbered from 0."""
+
+    @property
+    def last_duration(self) -> float: ...  # of the latest step; 1 unless steps have durations
+    @property
+    def last_measures(self) -> Mapping[str, float]: ...  # any that it leaves out were 0
 
     def reset(self, seed: int | None = None) -> tuple[Any, Bools | None]: ...
     def step(self, action: int) -> Outcome: ...
@@ -56,6 +61,14 @@ class Problem:
         def time_limit(self) -> int | None: ...
         @property
         def notes(self) -> tuple[str, ...]: ...
+        @property
+        def typical_duration(self) -> float | None: ...
+    else:
+        typical_duration = None  # a scale for the time that a step takes, if steps have durations
+
+    @property
+    def has_durations(self) -> bool:
+        return self.typical_duration is not None
 
     @property
     def model(self) -> Any:
@@ -183,6 +196,13 @@ def horizon_with_durations(name: str) -> TabqError:
     return TabqError(
         f"The steps of {name} have durations, and a horizon counts steps, not time. Use --gamma or "
         "--average; or put the time that is left in the state, and end the episode when it is up."
+    )
+
+
+def takes_no_time(where: str) -> TabqError:
+    return TabqError(
+        f"{where} a cycle of steps that takes no time, so a policy could stop the clock for ever. "
+        "Give one of those steps a duration above 0, or forbid it."
     )
 
 

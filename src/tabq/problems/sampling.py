@@ -1,5 +1,6 @@
 """Drawing outcomes from an MDP in constant time, by Walker's alias method."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled, compiled_later, inlined, inlined_method, passed_whole
 from tabq.instructions import prefetch, unsigned
 from tabq.problems.problem import Outcome
+from tabq.problems.waits import Waits
 from tabq.randomness import Stream, below, bits, normal, stream
 
 ROUNDING = 1e-14  # thirds, as floats, are not quite equal
@@ -41,6 +43,17 @@ class Lottery(NamedTuple):
         return ticket if coin < self.keep[ticket] else alias
 
 
+class Durations(NamedTuple):
+    """As an MDP's `duration` and `waits` give them."""
+
+    mean: Floats
+    row: Ints
+    scale: Floats
+    law: Ints
+    values: Floats  # of every law, end to end
+    points: Lottery
+
+
 @passed_whole
 class Sampler(NamedTuple):
     n_actions: int
@@ -51,6 +64,7 @@ class Sampler(NamedTuple):
     noise: Floats | None
     starts: Lottery
     start_state: NDArray[np.uint32]
+    durations: Durations | None
 
     @inlined_method
     def reset(self, rng: Stream) -> Any:
@@ -59,9 +73,15 @@ class Sampler(NamedTuple):
     @inlined_method
     def step(self, state: int, action: int, rng: Stream) -> tuple[Any, float, bool]:
         """(next state, reward, terminated)"""
+        return self.timed_step(state, action, rng)[:3]
+
+    @inlined_method
+    def timed_step(self, state: int, action: int, rng: Stream) -> tuple[Any, float, bool, float]:
+        """And the duration."""
         outcome = self.outcomes.draw(unsigned(state * self.n_actions + action), rng)
         reward = _with_noise(self.reward[outcome], self.noise, outcome, rng)
-        return np.int64(self.next_state[outcome]), reward, self.terminated[outcome]
+        duration = _duration(self.durations, outcome, rng)
+        return np.int64(self.next_state[outcome]), reward, self.terminated[outcome], duration
 
     @inlined_method
     def get_ready(self, soon: int, later: int) -> None:
@@ -89,11 +109,21 @@ def sampler_of(mdp: Any) -> Sampler:
         rewards.noise,
         _lottery(np.array([0, len(starts)]), mdp.start[starts] / mdp.start[starts].sum()),
         starts.astype(np.uint32),
+        None if mdp.duration is None else _durations(mdp.duration, mdp.waits),
     )
+
+
+def _durations(means: Floats, waits: Waits | None) -> Durations:
+    row, scale, law, values, chances = waits or Waits.none(len(means))
+    points = _lottery(np.arange(len(chances) + 1) * chances.shape[1], chances.ravel())
+    return Durations(means, row, scale, law, values.ravel(), points)
 
 
 class ModelWorld:
     """A model, stepped from Python. Its observations are the states' indices."""
+
+    last_duration = 1.0
+    last_measures: Mapping[str, float] = {}  # a model has only their means
 
     def __init__(self, sampler: Sampler, allowed: Bools) -> None:
         self._sampler, self._allowed = sampler, allowed
@@ -105,7 +135,8 @@ class ModelWorld:
         return self.state, self._allowed[self.state]
 
     def step(self, action: int) -> Outcome:
-        self.state, reward, terminated = draw_step(self._sampler, self.state, action, self._rng)
+        drawn = _draw_timed_step(self._sampler, self.state, action, self._rng)
+        self.state, reward, terminated, self.last_duration = drawn
         mask = None if terminated else self._allowed[self.state]
         return self.state, reward, terminated, False, mask
 
@@ -119,6 +150,24 @@ def draw_start(sampler: Sampler, rng: Stream) -> int:
 def draw_step(sampler: Sampler, state: int, action: int, rng: Stream) -> tuple[int, float, bool]:
     """(next state, reward, terminated). The caller checks that the action is allowed."""
     return sampler.step(state, action, rng)
+
+
+@compiled
+def _draw_timed_step(
+    sampler: Sampler, state: int, action: int, rng: Stream
+) -> tuple[int, float, bool, float]:
+    return sampler.timed_step(state, action, rng)
+
+
+@inlined
+def _duration(durations: Durations | None, outcome: int, rng: Stream) -> float:
+    if durations is None:
+        return 1.0
+    time, row = durations.mean[outcome], durations.row[outcome]
+    for draw in range(durations.law.shape[1]):
+        point = durations.points.draw(durations.law[row, draw], rng)
+        time += durations.scale[row, draw] * durations.values[point]
+    return float(max(time, 0.0))
 
 
 @inlined

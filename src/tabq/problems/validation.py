@@ -21,7 +21,7 @@ def check_shapes(mdp: Any) -> None:
         "terminated": (np.bool_, [outcomes]),
         "start": (np.float64, [(mdp.n_states,)]),
         "noise": (np.float64, [outcomes, pairs]),
-        "duration": (np.float64, [outcomes, pairs]),
+        "duration": (np.float64, [outcomes]),
     }
     given = [(name, getattr(mdp, name), *form) for name, form in layout.items()]
     given += [(f"The measure {name}", it, np.float64, [pairs]) for name, it in mdp.measures.items()]
@@ -56,6 +56,8 @@ def check_outcomes(mdp: Any, largest_reward: float) -> None:
         require(mdp.noise, 0, largest_reward, "{} is not a standard deviation")
     if mdp.duration is not None:
         require(mdp.duration, 0, largest_reward, "the duration {} is not a length of time")
+    if mdp.waits:
+        mdp.waits.check(mdp.n_outcomes)
     for measure in mdp.measures.values():
         require(measure, -largest_reward, largest_reward, "a measure of {} is not usable")
     sums = mdp.sum_by_pair(mdp.probability)

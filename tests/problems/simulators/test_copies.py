@@ -29,7 +29,7 @@ def test_copies_follow_the_model(parts):
     assert np.array_equal(copies.allowed(every), model.allowed[acting])
     places = dice.integers(len(acting), size=N)
     actions = (dice.random((N, model.n_actions)) * model.allowed[acting[places]]).argmax(axis=1)
-    after, reward, _ = copies.step(every.take(places), actions, seed=2)
+    after, reward, *_ = copies.step(every.take(places), actions, seed=2)
 
     errors = reward - model.expected_reward[acting[places], actions]
     assert abs(errors.mean()) <= 5 * errors.std() / N**0.5 + 1e-9
@@ -50,7 +50,7 @@ def test_copies_in_one_lane_share_their_draws_whatever_they_do():
 
     copies = Copies(Simulator(1.0, ["keep", "replace"], step), ["keep", "replace"])
     lanes = np.tile(np.arange(500), 2)
-    after, reward, _ = copies.step(copies.starts(0, lanes), np.repeat([0, 1], 500), 7, lanes)
+    after, reward, *_ = copies.step(copies.starts(0, lanes), np.repeat([0, 1], 500), 7, lanes)
     kept, replaced = after.numbers.reshape(2, 500)
     assert kept - 1 == pytest.approx(3 * replaced) and len(set(kept)) == 500
     assert np.array_equal(reward[:500], reward[500:])

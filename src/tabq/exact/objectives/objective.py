@@ -63,7 +63,7 @@ class Objective:
         """The chance that an episode ends; or, where none can, the reward a step."""
         if mdp.can_end:
             return {"ending_chance": walk(mdp, policy).ending_chance()}
-        return {"reward_per_step": walk(mdp, policy).gain(if_cheap=True)}
+        return {} if mdp.has_durations else {"reward_per_step": walk(mdp, policy).gain(True)}
 
     def relevant(self, mdp: MDP, policies: Ints) -> Ints:
         """Each row, less whatever has no bearing on its value from the start."""

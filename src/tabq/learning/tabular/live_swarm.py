@@ -62,7 +62,7 @@ class Swarm:
         if pairs:
             rows, actions = np.divmod(pairs, len(live.actions))
             (states, ages), earned = self._states_in(rows), np.zeros(len(pairs))
-        after, reward, ended = self.copies.step(states, actions, seed)
+        after, reward, ended, *_ = self.copies.step(states, actions, seed)
         if self.copies.n_paths > FEW_PATHS + len(self.now) / FEWEST_COPIES:
             raise self.copies.too_many()
         ended |= ages + 1 == (live.horizon or 0)

@@ -1,8 +1,8 @@
 """Stepping many copies of a simulator at once, with real draws."""
 
 import operator
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,8 +17,9 @@ from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import NotExact, OneAtATime
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
+from tabq.problems.simulators.timing import DURATION
 from tabq.problems.simulators.tracing.batches import Batch, Batched, Ending, Memo
-from tabq.problems.simulators.tracing.paths import Call, Paths, step_paths
+from tabq.problems.simulators.tracing.paths import Call, Paths, StepParts, step_paths
 from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, Shapes
 
 
@@ -26,6 +27,8 @@ class Stepped(NamedTuple):
     after: Batch
     reward: Floats  # as `step` gives it, which may be a cost
     done: Bools  # as `step` gives it. A state with no actions ends an episode too.
+    duration: Floats | None = None  # if steps have durations
+    measures: Mapping[str, Floats] = {}  # those that any copy gave in this step
 
 
 class Copies:
@@ -62,12 +65,21 @@ class Copies:
         lanes = np.arange(states.size) if lanes is None else lanes
         endings = self._call(self._step, [states, self._actions.take(actions)], seed, lanes)
         (reward, done), self.n_paths = np.empty((2, states.size)), len(endings)
-        for rows, _, outputs in endings:
-            reward[rows], done[rows] = outputs[-3], outputs[-1]
+        named, after = defaultdict[str, Floats](lambda: np.zeros(states.size)), []
+        for rows, result, outputs in endings:
+            parts = StepParts.of(result, outputs)
+            reward[rows], done[rows] = parts.reward, parts.done
+            after.append(Ending(rows, result[0], parts.after))
+            for name, amounts in parts.named.items():
+                named[name][rows] = amounts
         if not _largest(reward) <= LARGEST_REWARD or np.count_nonzero(done != (done == 1)):
             raise OneAtATime("a reward or an ending is not usable", place_of(self.simulator.step))
-        after = [Ending(rows, result[0], outputs[:-3]) for rows, result, outputs in endings]
-        return Stepped(self._gathered(after, states.size), reward, done == 1)
+        for name, amounts in named.items():
+            if not _largest(amounts) <= LARGEST_REWARD or (name == DURATION and amounts.min() < 0):
+                raise OneAtATime(f"its {name} is not usable", place_of(self.simulator.step))
+        duration = named[DURATION] if self.simulator.timing.is_given else None
+        measures = {name: amounts for name, amounts in named.items() if name != DURATION}
+        return Stepped(self._gathered(after, states.size), reward, done == 1, duration, measures)
 
     def allowed(self, states: Batch) -> Bools:
         """Shape (copies, actions). It may be read-only."""

@@ -1,10 +1,11 @@
 """A simulator with no exact model, which is stepped as a live environment is."""
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from statistics import fmean
 from typing import Any, Self, cast
 
 import gymnasium as gym
@@ -24,6 +25,7 @@ from tabq.problems.simulators.draws.branches import Branches
 from tabq.problems.simulators.draws.generator import stand_in
 from tabq.problems.simulators.reasons import HiddenState, NotExact
 from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.timing import DURATION, on_waiting_time
 
 # The search for actions ends after this many steps with no new one, or after the most.
 QUIET_STEPS, MOST_STEPS = 3000, 50_000
@@ -47,7 +49,8 @@ def open_simulator(simulator: Simulator, reason: str = "") -> Problem:
     names = simulator.names_for(env.samples[0])
     if simulator.time_limit:
         env = gym.wrappers.TimeLimit(env, simulator.time_limit)
-    return SampledSimulator(env, reason, state_names=names, no_table=no_table, **simulator.goal)
+    notes, goal = on_waiting_time(simulator), simulator.goal
+    return SampledSimulator(env, reason, notes, state_names=names, no_table=no_table, **goal)
 
 
 def _endless_growth(simulator: Simulator) -> str:
@@ -63,7 +66,9 @@ class SimulatorEnv(gym.Env[Any, Any]):
 
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
-        self.samples, actions, self._is_listed = _survey(simulator, is_markov)
+        self.samples, durations, actions, self._is_listed = _survey(simulator, is_markov)
+        self.typical_duration = (fmean(durations) or 1.0) if simulator.timing.is_given else None
+        self.duration, self.measures = 1.0, dict[str, float]()  # of the latest step
         self.number(actions)
         self.action_space = spaces.Discrete(len(actions))
         rows = [parts_of(state) for state in self.samples]
@@ -87,7 +92,10 @@ class SimulatorEnv(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         play = self.simulator.stepper(self.state, self.labels[action], self.np_random)
-        after, reward, done = play()
+        after, reward, done, named = play()
+        self.measures = dict(named)
+        duration = self.measures.pop(DURATION, 0.0)
+        self.duration = 1.0 if self.typical_duration is None else duration
         self.state, reward = plain_label(after), -reward if self.simulator.costs else reward
         if done or not (mask := self.mask_in(self.state)).any():
             return self.state, reward, True, False, {}
@@ -132,6 +140,18 @@ class SampledSimulator(LiveEnv):
     @cached_property
     def actions(self) -> Any:
         return self._env.labels
+
+    @property
+    def typical_duration(self) -> float | None:
+        return self._env.typical_duration
+
+    @property
+    def last_duration(self) -> float:
+        return self._env.duration
+
+    @property
+    def last_measures(self) -> Mapping[str, float]:
+        return self._env.measures
 
     @property
     def cautions(self) -> list[str]:
@@ -183,7 +203,7 @@ class SampledSimulator(LiveEnv):
     def _own_states(self) -> GrowingStates:
         return GrowingStates()
 
-    @property
+    @cached_property
     def _env(self) -> SimulatorEnv:
         return cast(SimulatorEnv, self.env.unwrapped)
 
@@ -202,9 +222,11 @@ def _revived(saved: Any, example: Any) -> Any:
     return type(example)(*saved) if is_record and type(saved) is tuple else saved
 
 
-def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list[Hashable], bool]:
-    """Some states, and every action that they offer. The search goes on from new states first."""
-    rng = np.random.default_rng(0)
+def _survey(
+    simulator: Simulator, is_markov: bool
+) -> tuple[list[Hashable], list[float], list[Hashable], bool]:
+    """Some states and durations, and every action. The search goes on from new states first."""
+    rng, durations = np.random.default_rng(0), []
     offers: dict[Hashable, Sequence[Hashable]] = {}
     acting: list[Hashable] = []
     actions = dict.fromkeys(simulator.all_actions or ())
@@ -224,11 +246,13 @@ def _survey(simulator: Simulator, is_markov: bool) -> tuple[list[Hashable], list
             state, done = simulator.first_state(rng), False
             continue
         offered = offers[state] if is_markov else simulator.actions_in(state)
-        after, _, done = simulator.stepper(state, offered[int(rng.integers(len(offered)))], rng)()
+        action = offered[int(rng.integers(len(offered)))]
+        after, _, done, named = simulator.stepper(state, action, rng)()
+        durations.append(dict(named).get(DURATION, 0.0))
         state = plain_label(after)
     if not acting:
         raise TabqError(f"The start {state!r} has no actions, so there is nothing to do.")
-    return acting[:1000], *_in_models_order(simulator, list(actions), acting[0])
+    return acting[:1000], durations, *_in_models_order(simulator, list(actions), acting[0])
 
 
 def _in_models_order(

@@ -1,12 +1,12 @@
 """`tabq.Simulator`: a problem as a step function. Every call of users' code is checked here."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property
-from numbers import Number
+from numbers import Number, Real
 from typing import Any, cast
 
 import numpy as np
@@ -17,6 +17,8 @@ from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.parts import given_names, is_plain, own_names, parts_of, plain_label
 from tabq.problems.simulators.draws.continuous import Continuous
 from tabq.problems.simulators.source import failure, names_in, place_of, takes
+from tabq.problems.simulators.timing import DURATION, WAIT, Timing
+from tabq.problems.simulators.tracing.traced import looked_up
 from tabq.settings.declaration import checked, split
 from tabq.settings.problems import (
     MAX_BRANCHES,
@@ -25,9 +27,12 @@ from tabq.settings.problems import (
     SimulatorOptions,
 )
 
-Outcome = tuple[Hashable, float, bool]  # next state, reward, done
+Named = tuple[tuple[str, float], ...]  # the duration and the measures
+Outcome = tuple[Hashable, float, bool, Named]  # next state, reward, done
 
 _UNCHANGING = (int, float, str, type(None), np.generic, bytes, Number, Enum, type)
+_AMOUNTS = (float, int, np.bool_, Real)
+_LEFT_OUT = {2: (False, None), 3: (None,), 4: ()}  # by the number of values that a step returns
 REMEMBERED_OFFERS = 10_000
 _NOT_NAMES = ("state", "action", "obs", "observation", "s", "a", "_")
 
@@ -39,7 +44,8 @@ class Simulator:
     `start` is a state, a dict of states' chances, or a function of `rng` that draws one. Any
     hashable value is a state. `actions` is a list, or a function of the state that gives one; an
     empty list ends the episode. `step(state, action, rng)` returns `(next_state, reward)` or
-    `(next_state, reward, done)`, and takes its randomness from `rng`, a NumPy Generator.
+    `(next_state, reward, done)`, and takes its randomness from `rng`, a NumPy Generator. A fourth
+    value is a dict of numbers: "duration" is how long the step took, and any other is a measure.
 
     Where every way that the draws can fall can be followed, the problem has an exact model.
     Otherwise, or with `exact=False`, it is sampled.
@@ -115,7 +121,7 @@ class Simulator:
     ) -> Callable[[], Outcome]:
         """A function that plays this step, each time that it is called."""
         step, before = self.step, None if _is_unchanging(state) else _contents(state)
-        shown = None if before is None else repr(state)
+        shown, timing = None if before is None else repr(state), self.timing
 
         def where() -> str:
             return f"step, in state {shown or repr(state)} with action {action!r},"
@@ -131,16 +137,32 @@ class Simulator:
                     "or a frozen dataclass."
                 )
             try:
-                after, reward, done = result if len(result) == 3 else (*result, False)
+                after, reward, done, more = four_values(result)
                 hash(after)
                 reward = reward.as_reward() if type(reward) is Continuous else reward
                 if abs(reward) <= LARGEST_REWARD and done in (True, False):
-                    return after, float(reward), bool(done)
-            except (TypeError, ValueError):
+                    named = () if more is None else self._checked(more, where)
+                    if not done and timing.is_given is not (bool(named) and DURATION in more):
+                        self._note_timing(bool(named) and DURATION in more, where)
+                    return after, float(reward), bool(done), named
+            except TabqError:
+                raise
+            except (KeyError, TypeError, ValueError):
                 pass
             raise self._fault(f"{where()} {_misfit(result)}")
 
         return play
+
+    def numbers_in(self, more: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Of a step's fourth value, with a continuous draw as its mean. They may be traced."""
+        for name, number in more.items():
+            yield name, number.mean() if type(number) is Continuous else number
+            if name == DURATION and type(number) is Continuous:
+                yield WAIT, looked_up(self.timing.number, number.terms)
+
+    @cached_property
+    def timing(self) -> Timing:
+        return Timing()
 
     def names_for(self, state: Hashable) -> tuple[str, ...]:
         """What the parts of a state like this one are called, or nothing."""
@@ -173,14 +195,40 @@ class Simulator:
     def start_takes_rng(self) -> bool:
         return takes(self.start, 0)
 
+    def _checked(self, more: Any, where: Callable[[], str]) -> Named:
+        if not (isinstance(more, Mapping) and all(isinstance(it, str) and it for it in more)):
+            wanted = 'a dict from names to numbers, such as {"duration": 2.5}'
+            raise self._fault(f"{where()} returned a fourth value that is not {wanted}.")
+        named = tuple(self.numbers_in(more))
+        for name, number in named:
+            least = 0 if name == DURATION else -LARGEST_REWARD
+            if not (isinstance(number, _AMOUNTS) and least <= float(number) <= LARGEST_REWARD):
+                wanted = "one finite number" + ", and at least 0" * (name == DURATION)
+                raise self._fault(f"{where()} gave {number!r} as {name!r}, which must be {wanted}.")
+        return tuple((name, float(number)) for name, number in named)
+
+    def _note_timing(self, is_given: bool, where: Callable[[], str]) -> None:
+        if self.timing.is_given is not None:
+            raise self._fault(
+                f"{where()} gave {'a' if is_given else 'no'} duration, unlike earlier steps. Every "
+                "step that does not end the episode needs one, or else none. It may be 0."
+            )
+        self.timing.is_given = is_given
+
     def _fault(self, message: str) -> TabqError:
         return TabqError(message + (f" See {place}." if (place := place_of(self.step)) else ""))
 
 
+def four_values(result: Any) -> tuple[Any, ...]:
+    return *result, *_LEFT_OUT[len(result)]
+
+
 def _misfit(result: object) -> str:
-    if not (isinstance(result, tuple | list) and len(result) in (2, 3)):
+    if not (isinstance(result, tuple | list) and len(result) in _LEFT_OUT):
         return f"must return (next_state, reward) or (next_state, reward, done), not {result!r}."
-    after, reward, *done = plain_label(tuple(result))
+    if len(result) == 3 and isinstance(result[2], Mapping):
+        return "returned a dict as done. It comes fourth: (next_state, reward, False, {...})."
+    after, reward, *done = plain_label(tuple(result[:3]))
     try:
         hash(after)
     except TypeError:

@@ -53,7 +53,9 @@ def _runaway(simulator: Simulator, start: Hashable, part: int | None) -> Hashabl
         offered = actions_in(state)
         if stalled or action not in offered:  # what has just set a record is tried again
             action = offered[int(rng.random() * len(offered))] if offered else None
-        state, _, done = simulator.stepper(state, action, rng)() if offered else (state, 0, True)
+        done = not offered
+        if offered:
+            state, _, done, _ = simulator.stepper(state, action, rng)()
         stalled, size = stalled + 1, _size(state, part)
         if size > record and not done:
             best, record, stalled = state, size, 0
@@ -77,7 +79,7 @@ def _is_capped(simulator: Simulator, far: Hashable, part: int | None) -> bool:
         steps = [simulator.stepper(state, action, rng)() for action in simulator.actions_in(state)]
     except TabqError:  # no real episode gets there
         return True
-    return all(done or _size(after, part)[1] < beyond / 2 for after, _, done in steps)
+    return all(done or _size(after, part)[1] < beyond / 2 for after, _, done, _ in steps)
 
 
 def _size(state: Hashable, part: int | None) -> tuple[int, float]:

@@ -87,6 +87,8 @@ class ManyAtOnce:
             rows.reward,
             rows.variance,
             reached.done,
+            reached.times,
+            reached.measures,
         )
         if not piece.is_usable:
             raise OneAtATime("a reward is not a usable number", place_of(self.paths.function))

@@ -19,6 +19,7 @@ from tabq.problems.simulators.draws.laws import TAIL
 from tabq.problems.simulators.reasons import ALL_IN_THE_STATE, HiddenState, NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
+from tabq.problems.simulators.timing import on_waiting_time
 
 
 def exact_model(
@@ -73,11 +74,10 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     is_listed = len(simulator.actions_in(search.states.labels[is_acting.argmax()])) == len(met)
     actions, column = in_order(met, () if is_listed else range(len(met)))
     search.states.clear()
-    arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0)
+    arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0, simulator.timing)
     pieces.clear()
-    resting = resting_states(
-        arrays["offsets"], arrays["next_state"], [arrays["reward"]], len(actions)
-    )
+    counted = (arrays["reward"], *arrays["measures"].values())
+    resting = resting_states(arrays["offsets"], arrays["next_state"], counted, len(actions))
     if resting.any():  # an episode is as good as over there
         arrays["terminated"] |= resting[arrays["next_state"]]
     start = np.zeros(len(states))
@@ -89,7 +89,7 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
         start=normalised_start(start),
         name=simulator.name,
         time_limit=simulator.time_limit,
-        notes=_notes(search),
+        notes=_notes(search) + on_waiting_time(simulator),
         **simulator.goal,
     )
 

@@ -20,6 +20,7 @@ from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import failing_place, place_of
+from tabq.problems.simulators.timing import DURATION, WAIT
 
 
 class Heavy(Exception):
@@ -36,6 +37,7 @@ class OneByOne:
         self._branches, self._bits = Branches(), np.random.PCG64(0)
         self._rng, self._bits_at_first = stand_in(self._branches, self._bits), self._bits.state
         self._whole, self._real = array("i"), array("d")
+        self._measures: list[dict[str, float]] = []  # each pair's means
 
     def starts(self) -> dict[Hashable, float]:
         start: dict[Hashable, float] = {}
@@ -47,23 +49,26 @@ class OneByOne:
         """Keeps a state's outcomes, and gives the states in which they go on."""
         state = self._states.labels[row]
         states, actions, onward = self._states.rows(), self._actions.rows(), []
-        whole, real = list[int](), list[float]()
+        whole, real, measures = list[int](), list[float](), []
         for action in self.simulator.actions_in(state):
             column = actions[action] if action in actions else self._actions.add(action)
-            merged: dict[tuple[Hashable, float, bool, float], float] = {}
-            for chance, outcome in self._follow(
+            merged: dict[tuple[Any, ...], float] = {}
+            measures.append(means := dict[str, float]())
+            for chance, (after, reward, done, named) in self._follow(
                 self.simulator.stepper(state, action, self._rng), most_branches
             ):
-                key = (*outcome, self._branches.variance)
+                times = _split(dict(named), chance, means) if named else (0.0, 0.0)
+                key = (after, done, reward, self._branches.variance, *times)
                 merged[key] = merged.get(key, 0.0) + chance
-            for (after, reward, done, variance), chance in merged.items():
+            for (after, done, *amounts), chance in merged.items():
                 if (target := states.get(after)) is None:
                     target = self._states.add(_usable(plain_label(after), state, action))
                 whole += row, column, target, done
-                real += chance, reward, variance
+                real += chance, *amounts
                 onward += [] if done else [target]
         self._whole.extend(whole)
         self._real.extend(real)
+        self._measures += measures
         return onward
 
     def piece(self) -> Iterator[tuple[Piece, Ints]]:
@@ -71,14 +76,17 @@ class OneByOne:
         if not self._whole:
             return
         state, action, after, done = np.array(self._whole).reshape(-1, 4).T
-        chance, reward, variance = np.array(self._real).reshape(-1, 3).T
-        del self._whole[:], self._real[:]
+        chance, reward, variance, duration, wait = np.array(self._real).reshape(-1, 5).T
+        names = {name for means in self._measures for name in means}
+        measures = {name: np.array([own.get(name, 0) for own in self._measures]) for name in names}
+        del self._whole[:], self._real[:], self._measures[:]
         firsts = np.flatnonzero(np.r_[True, (np.diff(state) != 0) | (np.diff(action) != 0)])
         kinds, counts = np.arange(len(firsts)), np.diff(firsts, append=len(state))
         chance /= np.bincount(kinds.repeat(counts), chance).repeat(counts)
         self._tails.weigh(chance, reward)
         pairs = (state[firsts], action[firsts], kinds, np.zeros(len(kinds)))
-        yield Piece(*pairs, counts, chance, reward, variance, done == 1), after
+        times = {DURATION: duration, WAIT: wait}
+        yield Piece(*pairs, counts, chance, reward, variance, done == 1, times, measures), after
 
     def check_surroundings(self) -> None:
         self.surroundings.check()
@@ -120,6 +128,14 @@ class OneByOne:
                 "",
             )
         return error
+
+
+def _split(named: dict[str, float], chance: float, means: dict[str, float]) -> tuple[float, float]:
+    """Gives a branch's duration and the number of its wait, and adds its measures to `means`."""
+    times = named.pop(DURATION, 0.0), named.pop(WAIT, 0.0)
+    for name, amount in named.items():
+        means[name] = means.get(name, 0.0) + chance * amount
+    return times
 
 
 def _usable(after: Hashable, state: Hashable, action: Hashable) -> Hashable:

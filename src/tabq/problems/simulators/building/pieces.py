@@ -1,5 +1,6 @@
 """A model's outcomes as they are found, and their assembly into the arrays of an MDP."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.mdp import LARGEST_REWARD
+from tabq.problems.simulators.timing import DURATION, WAIT, Timing
 from tabq.problems.simulators.tracing.joint import sums
 from tabq.problems.simulators.tracing.numbering import runs
 
@@ -36,6 +38,8 @@ class Piece(NamedTuple):
     reward: Floats
     variance: Floats
     done: Bools
+    times: dict[str, Floats]  # for each row: its mean duration, and the number of its wait
+    measures: dict[str, Floats]  # what these outcomes add to each pair's mean
     is_brief: bool = False  # `reward` and `variance` hold one number for each kind
 
     @property
@@ -44,8 +48,9 @@ class Piece(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
-        figures = (self.own_reward, self.reward, np.sqrt(self.variance))
-        return all(np.abs(each).max() <= LARGEST_REWARD / 2 for each in figures)
+        figures = (self.own_reward, self.reward, np.sqrt(self.variance), *self.measures.values())
+        is_forward = all(each.min() >= 0 for each in self.times.values())
+        return is_forward and all(np.abs(each).max() <= LARGEST_REWARD / 2 for each in figures)
 
     def by_outcome(self, by_row: NDArray[Any]) -> NDArray[Any]:
         return by_row[runs((self.counts.cumsum() - self.counts)[self.kind], self.sizes)]
@@ -101,7 +106,7 @@ class Pieces:
         self.n_outcomes -= sum(int(piece.sizes.sum()) for piece in self.pieces[n_pieces:])
         del self.pieces[n_pieces:]
 
-    def assembled(self, row: Ints, column: Ints, sign: float) -> dict[str, Any]:
+    def assembled(self, row: Ints, column: Ints, sign: float, timing: Timing) -> dict[str, Any]:
         """The outcomes' fields of an MDP, given each state's row and each action's column."""
 
         def pairs() -> Iterator[Ints]:  # quick to work out again, and large to keep
@@ -138,7 +143,15 @@ class Pieces:
             variance = spread(lambda piece: piece.variance, float)
         else:
             reward, variance = self._by_pair(pairs(), (len(row), len(column)))
-        return {
+        measures = defaultdict[str, Floats](lambda: np.zeros((len(row), len(column))))
+        for piece in self.pieces:
+            for name, shares in piece.measures.items():
+                measures[name][row[piece.state], column[piece.action]] += shares
+        optional: dict[str, Any] = {"measures": dict(sorted(measures.items()))}
+        if timing.is_given:
+            optional["duration"] = spread(lambda p: p.times.get(DURATION, np.zeros(0)), float)
+            optional["waits"] = timing.waits(spread(lambda p: p.times.get(WAIT, np.zeros(0)), int))
+        return optional | {
             "offsets": offsets,
             "next_state": next_state,
             "reward": np.add(np.multiply(reward, sign, out=reward), 0.0, out=reward),  # never -0.0

@@ -32,7 +32,7 @@ def scout(
             continue
         if action not in offered or luck < TURNING or (stalled and luck < 0.5):
             action = offered[int(pick * len(offered))]
-        after, _, done = simulator.stepper(state, action, rng)()
+        after, _, done, _ = simulator.stepper(state, action, rng)()
         state, stalled = plain_label(after), PATIENCE if done else stalled + 1
         if not (done or state in known or any(part != part for part in parts_of(state))):
             found.append(states.add(state))

@@ -73,7 +73,7 @@ class _Trial:
 
     def step(self, state: Hashable, pair: int) -> tuple[Hashable, bool]:
         action = self.mdp.actions[pair % self.mdp.n_actions]
-        return self._note(pair, *self.simulator.stepper(state, action, self.rng)())
+        return self._note(pair, *self.simulator.stepper(state, action, self.rng)()[:3])
 
     def worst(self) -> tuple[float, int]:
         """The greatest surprise, and its pair. Each pair is judged alone, with the others of its

@@ -1,7 +1,7 @@
 """A continuous draw that is never given a value.
 
 Comparing it or rounding it makes a discrete draw, and narrows the interval that holds it. In a
-reward it stands for its mean. Any number here may be a traced one.
+reward or a measure it stands for its mean. Any number here may be a traced one.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tabq.problems.simulators.draws.families import moment
+from tabq.problems.simulators.draws.families import mean_between, moment
 from tabq.problems.simulators.draws.laws import Draws
 from tabq.problems.simulators.reasons import NotExact
 from tabq.problems.simulators.tracing.arrays import each_entry
@@ -65,6 +65,15 @@ class Continuous:
             variance = variance + scale * scale * apply(moment, 1, *variable.law)
         self._draws.variance = variance
         return mean
+
+    @property
+    def terms(self) -> tuple[tuple[Any, ...], ...]:
+        """Each variable's multiple, its ends and its law."""
+        return tuple((scale, *each.ends(), *each.law) for each, scale in self._scales.items())
+
+    def mean(self) -> Any:
+        """Given what comparing it and rounding it have shown."""
+        return self._shift + sum(term[0] * apply(mean_between, *term[1:]) for term in self.terms)
 
     def __add__(self, other: Any) -> Any:
         if isinstance(other, np.ndarray):

@@ -1,6 +1,7 @@
 """NumPy's continuous laws: their parameters, and the chance of an interval under each."""
 
 import math
+import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -58,6 +59,12 @@ class _Uniform:
     def sf(self, points: Any) -> Any:
         return 1 - self.cdf(points)
 
+    def ppf(self, chances: Any) -> Any:
+        return chances
+
+    def isf(self, chances: Any) -> Any:
+        return 1 - chances
+
     def median(self) -> float:
         return 1 / 2
 
@@ -92,6 +99,30 @@ def moment(which: int, family: str, *shapes: float) -> float:
             "Capping it with min() and rounding it to a whole number would make it exact",
         )
     return float((mean, variance)[which])
+
+
+@lru_cache(maxsize=4096)
+def quadrature(low: float, high: float, family: str, *shapes: float) -> tuple[Floats, Floats]:
+    """Points and their chances, for a draw that lies between these ends: the tanh-sinh rule
+    (Takahasi and Mori, 1974) on its quantiles, in two parts so that neither has a corner."""
+    law, turns = standard_law(family, *shapes), np.linspace(-3.5, 3.5, 161)
+    edges = np.clip([low, shapes[1] if family == "triangular" else law.median(), high], low, high)
+    masses, share = chances_between(law, edges)[:, None], 1 / (1 + np.exp(-np.pi * np.sinh(turns)))
+    below = law.cdf(edges[:2, None]) + masses * share
+    above = law.sf(edges[1:, None]) + masses * share[::-1]
+    with warnings.catch_warnings(action="ignore"):  # so far out, SciPy may give up
+        points = np.where(below < above, law.ppf(below), law.isf(above)).ravel()
+    chances = (masses * share * share[::-1] * np.cosh(turns)).ravel() * np.isfinite(points)
+    return np.where(chances > 0, points, points[chances.argmax()]), chances / chances.sum()
+
+
+def mean_between(low: float, high: float, family: str, *shapes: float) -> float:
+    if high == math.inf:
+        mean = moment(0, family, *shapes)  # which refuses too heavy a tail
+        if low == -math.inf:
+            return mean
+    points, chances = quadrature(low, high, family, *shapes)
+    return float(points @ chances)
 
 
 def chances_between(law: Any, edges: Floats) -> Floats:

@@ -14,7 +14,7 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.simulators.draws.laws import NEGLIGIBLE, Law, Tails, law_of
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.tracing.columns import ON_COLUMNS, computed, distinct_rows
-from tabq.problems.simulators.tracing.joint import Joint
+from tabq.problems.simulators.tracing.joint import Joint, sums
 from tabq.problems.simulators.tracing.numbering import distinct, groups, runs
 from tabq.problems.simulators.tracing.plan import PathPlan
 from tabq.problems.simulators.tracing.traced import Role
@@ -43,6 +43,8 @@ class Reached(NamedTuple):
     done: Bools  # for each row
     parts_by_pair: dict[int, Any]  # the next state's numbers, by their place in it
     parts_by_row: dict[int, Floats]
+    times: dict[str, Floats]  # for each row
+    measures: dict[str, Floats]  # what these outcomes add to each pair's mean
 
 
 class Following:
@@ -194,7 +196,7 @@ class Following:
             self.by_pair[at] = self._result(
                 at, [self.by_pair[a] for a in plan.operations[at].arguments]
             )
-        kept = [*plan.parts, plan.done, plan.variance]
+        kept = [*plan.parts, plan.done, plan.variance, *plan.times.values()]
         for table in tables:
             table.picks, table.reward = {}, _total(plan.terms, table.columns, len(table.kind))
             self.tails.weigh(table.chance, table.reward)
@@ -213,7 +215,20 @@ class Following:
             {place: own[at] for place, at in enumerate(plan.parts) if at in own}
             for own in (self.by_pair, rows.columns)
         )
-        return Reached(self.pairs, self.kinds, rows, reward, done == 1, by_pair, by_row)
+        times = {name: self._column(rows, at) + 0 * rows.chance for name, at in plan.times.items()}
+        measures = {name: self._share(terms, tables) for name, terms in plan.measures.items()}
+        return Reached(
+            self.pairs, self.kinds, rows, reward, done == 1, by_pair, by_row, times, measures
+        )
+
+    def _share(self, terms: dict[int, float], tables: list[Joint]) -> Floats:
+        """For each pair, the chance of this path times a measure's mean on it."""
+        mean, chance = _total(terms, self.by_pair, len(self.pairs)), np.ones(self.n_kinds)
+        for table in tables:
+            amounts = table.chance * _total(terms, table.columns, len(table.kind))
+            chance *= (mass := sums(table.kind, table.chance))
+            mean += (sums(table.kind, amounts) / mass)[self.kinds]
+        return mean * chance[self.kinds]
 
 
 def _total(terms: dict[int, float], columns: dict[int, Any], count: int) -> Floats:

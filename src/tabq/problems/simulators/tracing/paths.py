@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tabq.problems.simulators.draws.laws import NEVER_IN_PRACTICE, Draws, Law, l
 from tabq.problems.simulators.draws.sampling import Luck
 from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import NotExact, OneAtATime
-from tabq.problems.simulators.simulator import Simulator
+from tabq.problems.simulators.simulator import Simulator, four_values
 from tabq.problems.simulators.source import failing_place, place_of
 from tabq.problems.simulators.tracing.identity import refuse_identity_tests
 from tabq.problems.simulators.tracing.shapes import (
@@ -176,11 +176,33 @@ class Paths:
 
 class _StepPaths(Paths):
     def _match(self, expected: Any, result: Any) -> Iterator[Any]:
-        """`sum` and `@` may round a reward otherwise than adding its terms in turn does."""
-        after, reward, *rest = expected
-        if is_free(result[1]) and math.isclose(value_of(result[1]), reward, rel_tol=1e-12):
-            reward = value_of(result[1])
-        return _matched((after, reward, *rest), result)
+        """`sum` and `@` may round an amount otherwise than adding its terms in turn does."""
+
+        def near(plain: float, traced: Any) -> Any:
+            is_near = is_free(traced) and math.isclose(value_of(traced), plain, rel_tol=1e-12)
+            return value_of(traced) if is_near else plain
+
+        after, reward, variance, done, named = expected
+        pairs = zip(named, result[4], strict=True)
+        named = tuple((name, near(plain, traced)) for (name, plain), (_, traced) in pairs)
+        return _matched((after, near(reward, result[1]), variance, done, named), result)
+
+
+class StepParts(NamedTuple):
+    """Something for each number in a step's result, such as its place or its column."""
+
+    after: list[Any]
+    reward: Any
+    variance: Any  # of the reward's noise
+    done: Any
+    named: dict[str, Any]  # the duration and the measures
+
+    @staticmethod
+    def of(result: Any, outputs: list[Any]) -> "StepParts":
+        names = [name for name, _ in result[4]]
+        *after, reward, variance, done = outputs[: (count := len(outputs) - len(names))]
+        named = dict(zip(names, outputs[count:], strict=True))
+        return StepParts(after, reward, variance, done, named)
 
 
 def effort_of(operations: Sequence[Operation]) -> int:
@@ -189,21 +211,21 @@ def effort_of(operations: Sequence[Operation]) -> int:
 
 
 def step_paths(simulator: Simulator, is_sampling: bool) -> Paths:
-    """From (state, action) to (next state, reward, the variance of its noise, done)."""
+    """From (state, action) to the result that StepParts lays out."""
 
     def traced(step: Any) -> Call:
         def call(pair: Any, rng: np.random.Generator, draws: Draws) -> Any:
-            after, reward, done = [*step(*pair, rng), False][:3]
+            after, reward, done, more = four_values(step(*pair, rng))
             reward = reward.as_reward() if type(reward) is Continuous else reward
-            return after, reward, draws.variance, done
+            return after, reward, draws.variance, done, tuple(simulator.numbers_in(more or {}))
 
         return call
 
     def plain(pair: Any, rng: np.random.Generator, draws: Draws) -> Any:
-        after, reward, done = simulator.stepper(pair[0], pair[1], rng)()
-        if not (is_exact_number(reward) and is_exact_number(draws.variance)):
+        after, reward, done, named = simulator.stepper(pair[0], pair[1], rng)()
+        if not all(map(is_exact_number, (reward, draws.variance, *dict(named).values()))):
             raise OneAtATime("a reward is huge", place_of(simulator.step))
-        return after, reward, draws.variance, done
+        return after, reward, draws.variance, done, named
 
     return _StepPaths(simulator.step, traced, plain, is_sampling)
 

@@ -10,27 +10,33 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tabq.problems.simulators.timing import DURATION, WAIT
 from tabq.problems.simulators.tracing.columns import ON_COLUMNS
-from tabq.problems.simulators.tracing.paths import Path
+from tabq.problems.simulators.tracing.paths import Path, StepParts
 from tabq.problems.simulators.tracing.traced import Role, widened
 
 
 class PathPlan:
-    """For a path whose result is (next state, reward, the variance of its noise, done)."""
+    """For a path of `step_paths`."""
 
     def __init__(self, path: Path) -> None:
         self.operations = operations = path.operations
-        *self.parts, reward, self.variance, self.done = path.outputs
+        self.parts, reward, self.variance, self.done, named = StepParts.of(
+            path.result, path.outputs
+        )
+        self.times = {name: named.pop(name) for name in (DURATION, WAIT) if name in named}
         self.is_random: list[bool] = []
         for each in operations:
             self.is_random.append(
                 each.role is Role.DRAW or any(self.is_random[at] for at in each.arguments)
             )
         self.terms = self._terms(reward)
+        self.measures = {name: self._terms(at) for name, at in named.items()}
         self._schedule()
 
     def _schedule(self) -> None:
         operations, outputs = self.operations, [*self.parts, *self.terms]
+        outputs += [at for terms in self.measures.values() for at in terms]
         # What can fail is done even if nothing uses it, since Python would have raised its error.
         checks = [
             at
@@ -43,7 +49,8 @@ class PathPlan:
         def is_early(at: int) -> bool:
             return not self.is_random[at] and (at < first_guard or not operations[at].arguments)
 
-        kept = [self.variance, self.done, *(at for at in outputs if self.is_random[at])]
+        kept = [self.variance, self.done, *self.times.values()]
+        kept += [at for at in outputs if self.is_random[at]]
         by_kind = self._needed_for([*kept, *checks])
         by_pair = self._needed_for(at for at in outputs if not self.is_random[at])
         self.early = sorted(filter(is_early, by_kind | by_pair))  # done for each pair
@@ -60,7 +67,7 @@ class PathPlan:
         return needed
 
     def _terms(self, reward: int) -> dict[int, float]:
-        """The reward as a sum of multiples, so that a sum does not tie its draws together."""
+        """An amount as a sum of multiples, so that a sum does not tie its draws together."""
         multiples, terms = defaultdict(float, {reward: 1.0}), {}
         for at in range(reward, -1, -1):
             if at not in multiples:

@@ -1,0 +1,108 @@
+"""A model whose steps take time, as an ordinary one with the same states, actions and values.
+
+See Puterman, Markov Decision Processes (1994), chapter 11.
+"""
+
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.exact.bellman import action_values, model_of, unpaid
+from tabq.exact.optimum import Optimum
+from tabq.problems.mdp import MDP
+from tabq.problems.problem import takes_no_time
+
+
+class Evened(NamedTuple):
+    """For the average. In `mdp`, each pair pays its reward over its `time`."""
+
+    mdp: MDP
+    time: Floats  # (states, actions); positive, and in the long run the same as the durations
+    tick: float  # the time that a step of `mdp` stands for
+    lent: Floats  # by state: how much more time the steps from there on count for than they take
+
+
+def discounted_by_steps(mdp: MDP, gamma: float) -> tuple[MDP, float]:
+    """A model and its gamma. What a pair loses to time beyond that is a chance of ending."""
+    if mdp.duration is None or gamma == 1:
+        return mdp, gamma
+    if vars(mdp).get("_by_steps", [None])[0] != gamma:  # a policy is valued many times
+        _instant_pairs(mdp)
+        kept = mdp.discounts(gamma) * ~mdp.terminated
+        lost = mdp.sum_by_pair(mdp.probability * (1 - kept))
+        least = min(float(lost[mdp.allowed].min()), 0.5)
+        shares = (mdp.probability * kept / (1 - least), (lost - least) / (1 - least))
+        vars(mdp)["_by_steps"] = gamma, _with_one_more(mdp, *shares, ends=True), 1 - least
+    _, ordinary, step_gamma = vars(mdp)["_by_steps"]
+    return paying(ordinary, mdp.expected_reward), step_gamma
+
+
+def evened(mdp: MDP) -> Evened:
+    """Schweitzer's transformation (1971): a slow step becomes a quick one that mostly stays put."""
+    if "_evened" not in vars(mdp):
+        time, lent = _positive_times(mdp)
+        tick = float(time[mdp.allowed].min())
+        moving = mdp.probability * (tick / time).ravel().repeat(np.diff(mdp.offsets))
+        ordinary = _with_one_more(mdp, moving, 1 - tick / time, ends=False)
+        vars(mdp)["_evened"] = Evened(ordinary, time, tick, lent)
+    found: Evened = vars(mdp)["_evened"]
+    return found._replace(mdp=paying(found.mdp, mdp.expected_reward / found.time))
+
+
+def paying(mdp: MDP, reward: Floats) -> MDP:
+    """With another reward for each pair, as far as the solvers can tell."""
+    mdp = copy(mdp)
+    vars(mdp)["expected_reward"] = reward
+    return mdp
+
+
+def _positive_times(mdp: MDP) -> tuple[Floats, Floats]:
+    """A step that takes no time borrows some from the step before. Adding the fall in any number
+    for each state changes no long-run total, and here it counts the instant steps ahead."""
+    time, instant = np.where(mdp.allowed, mdp.expected_duration, 1), _instant_pairs(mdp)
+    if not instant.any():
+        return time, np.zeros(mdp.n_states)
+    from tabq.exact.undiscounted import solve_undiscounted  # SciPy is slow to import
+
+    ends = mdp.terminated | ~instant.ravel().repeat(np.diff(mdp.offsets))
+    counting = replace(
+        mdp, reward=instant.astype(float), terminated=ends, duration=None, waits=None
+    )
+    ahead = Optimum.of(counting, *solve_undiscounted(counting)).values
+    lent = ahead * time[mdp.allowed & ~instant].min() / (2 * ahead.max())
+    later = action_values(unpaid(model_of(mdp, 1.0)), lent)
+    return np.where(mdp.allowed, time + lent[:, None] - later, 1), lent
+
+
+def _instant_pairs(mdp: MDP) -> Bools:
+    """Those that take no time. Refuses a model in which they can follow each other for ever."""
+    instant: Bools = mdp.allowed & (mdp.expected_duration == 0)
+    if instant.any():
+        from tabq.exact.loops import endless_pairs, moves_of  # SciPy is slow to import
+
+        for pair in np.flatnonzero(endless_pairs(moves_of(mdp), instant)[0])[:1]:
+            raise takes_no_time(f"In {mdp.name}, {mdp.describe_pair(pair)}, is on")
+    return instant
+
+
+def _with_one_more(mdp: MDP, chances: Floats, extra: Floats, ends: bool) -> MDP:
+    """With these `chances`, and each pair's `extra` chance of staying where it is."""
+    pairs: Ints = np.flatnonzero(mdp.allowed)
+    places = mdp.offsets[pairs + 1]
+    chances = np.insert(chances, places, extra.ravel()[pairs])
+    kept = chances > 0
+    offsets = mdp.offsets + np.r_[0, mdp.allowed.cumsum()]
+    return replace(
+        mdp,
+        offsets=np.r_[0, kept.cumsum()][offsets],
+        probability=chances[kept],
+        next_state=np.insert(mdp.next_state, places, pairs // mdp.n_actions)[kept],
+        terminated=np.insert(mdp.terminated, places, ends)[kept],
+        reward=np.zeros(mdp.allowed.shape),
+        noise=None,
+        duration=None,
+        waits=None,
+    )
