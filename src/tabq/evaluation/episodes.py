@@ -1,6 +1,7 @@
 """Evaluation episodes: a policy played in a live problem, each episode from a seed of its own."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, cast
@@ -18,11 +19,12 @@ from tabq.evaluation.intervals import (
     is_lopsided,
     mean_interval,
 )
-from tabq.evaluation.waves import Actor, FirstSteps, wave
+from tabq.evaluation.waves import FADED, Actor, Fading, FirstSteps, Together, wave
 from tabq.exact.grading import Grade
 from tabq.learning.tabular.learner import NONE
-from tabq.problems.problem import Chooser, Problem
+from tabq.problems.problem import Chooser, Problem, takes_no_time
 from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.timing import DURATION
 from tabq.progress import time_left
 from tabq.randomness import derived_seed
 
@@ -32,7 +34,7 @@ FEWEST_EPISODES, MOST_EPISODES = 30, 50_000
 # many episodes may be played.
 NARROWEST_WAVE, MORE_EPISODES = 1024, 10
 LONGEST_EPISODE = 5000  # unless the time limit is longer
-FADED = 1e-5  # an episode is left once the discount has shrunk the rest of it this far
+MOST_BRIEF_STEPS = 50_000  # of an episode whose steps take too little time to fade in fewer
 # For the long-run average, an episode's first fifth is left out and the rest is cut into batches.
 # If neighbouring batches are this alike (von Neumann's ratio is 2 for independent ones), the
 # problem remembers for half as long as that fifth, which was then too short to settle in.
@@ -50,9 +52,10 @@ TRAIL = np.dtype(
 )
 
 
-# What is kept of an episode. The rest are sums of its rewards, each with weights of its own. The
-# reward a step is that of one which never ended, once it had settled. Its batches' means follow.
-STEPS, ENDED, VALUE, RETURN, RATE = range(5)
+# What is kept of an episode. Its time is its steps, unless they have durations. The rest are sums
+# of its rewards, each with weights of its own. The rate, which is for each unit of that time, is
+# that of one which never ended, once it had settled. Its batches' rates follow.
+TIME, ENDED, VALUE, RETURN, RATE = range(5)
 
 
 @dataclass
@@ -70,6 +73,7 @@ class Rollouts:
     effort: float = 0  # in steps that are taken one at a time
     _count: int = 0
     _played: list[Floats] = field(default_factory=list)
+    _measured: list[tuple[int, dict[str, Floats]]] = field(default_factory=list)  # by first episode
     _trail: list[tuple[int, int, int, int, float, bool]] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -80,6 +84,24 @@ class Rollouts:
         return self._episodes[:, RATE if self.live.average else VALUE]
 
     @property
+    def measures(self) -> dict[str, Interval]:
+        amounts = defaultdict[str, Floats](lambda: np.zeros(len(self)))
+        for first, named in self._measured:
+            for name, sums in named.items():
+                amounts[name][first : first + len(sums)] = sums
+        is_settled, found = self.is_settled, {}
+        for name, own in sorted(amounts.items()):
+            is_sure = is_settled and not has_heavy_tail(own - np.median(own))
+            found[name] = mean_interval(own) if is_sure else Interval(float(own.mean()))
+        return found
+
+    @property
+    def totals(self) -> Floats | None:
+        """What each episode earned with no discount, if they all end or have a time limit."""
+        have_ends = self.live.time_limit or self._episodes[:, ENDED].all()
+        return self._episodes[:, RETURN] if have_ends and not self.live.average else None
+
+    @property
     def trail(self) -> NDArray[np.void]:
         """The first steps, as TRAIL records."""
         return np.array(self._trail, TRAIL)
@@ -87,8 +109,8 @@ class Rollouts:
     @property
     def cut_short(self) -> int:
         """How many were stopped while later rewards still counted."""
-        steps = self._episodes[self._episodes[:, ENDED] == 0, STEPS]
-        return 0 if self.live.average else int((self.gamma**steps >= FADED).sum())
+        times = self._episodes[self._episodes[:, ENDED] == 0, TIME]
+        return 0 if self.live.average else int((self.gamma**times >= FADED).sum())
 
     @property
     def is_settled(self) -> bool:
@@ -143,18 +165,44 @@ class Rollouts:
             self._played = [np.concatenate(self._played)]
         return self._played[0]
 
-    def _add(self, episodes: Floats, weights: Floats, effort: float) -> None:
-        sizes = weights[:, 2:].sum(axis=0)
-        episodes[:, RATE:] /= np.where(sizes, sizes, np.nan)
+    def _add(
+        self, episodes: Floats, named: dict[str, Floats], weights: Floats, effort: float
+    ) -> None:
+        times = named.pop(DURATION, weights.sum(axis=0, keepdims=True))[:, 2:]
+        is_going = (episodes[:, ENDED] == 0) & (self.gamma ** episodes[:, TIME] >= FADED)
+        if len(weights) >= LONGEST_EPISODE and ((times[:, 0] == 0) & is_going).any():
+            raise takes_no_time(f"In {self.live.name}, an episode has come to")
+        for sums in (episodes[:, VALUE:], *named.values()):
+            sums[:, 2:] = _rates(sums[:, 2:], times, self.live.has_durations)
+        if named:
+            column = (RATE if self.live.average else VALUE) - VALUE
+            self._measured.append((len(self), {name: it[:, column] for name, it in named.items()}))
         self._played.append(episodes)
         self._count, self.effort = self._count + len(episodes), self.effort + effort
 
-    def _rewards(self, limit: int, cap: int) -> tuple[list[float], bool]:
-        """Those of one episode, and whether it came to an end."""
+    def _play_alone(self, limit: int, cap: int) -> None:
+        rewards, measured, times, has_ended = self._steps(limit, cap)
+        weights = _weights(len(rewards), self.gamma, limit, self.live.average)
+        named = {name: np.zeros(len(rewards)) for step in measured.values() for name in step}
+        for age, step in measured.items():
+            for name, amount in step.items():
+                named[name][age] = amount
+        if self.live.has_durations:
+            named[DURATION] = np.array(times)
+            weights = np.c_[self.gamma ** np.cumsum([0, *times[:-1]]), weights[:, 1:]]
+        sums = (weights * np.array(rewards)[:, None]).sum(axis=0)
+        named = {name: amounts[np.newaxis] @ weights for name, amounts in named.items()}
+        self._add(np.array([[sum(times), has_ended, *sums]]), named, weights, len(rewards))
+
+    def _steps(
+        self, limit: int, cap: int
+    ) -> tuple[list[float], dict[int, Mapping[str, float]], list[float], bool]:
+        """One episode's rewards, measures by step, and durations, and whether it came to an end."""
         world, is_kept = self.live.world(), self.keeps_trail and self.effort < STEP_BUDGET
         observation, mask = world.reset(derived_seed(self.seed, f"estimate {len(self)}"))
         row = self._row(observation) if is_kept else NONE
-        rewards, weight, fewest = [], 1.0, limit if self.adds_returns else 0
+        rewards, measured, times = [], {}, []
+        weight, fewest = 1.0, limit if self.adds_returns else 0
         for age in range(cap):
             action = self.choose(observation, mask)
             try:
@@ -164,19 +212,28 @@ class Rollouts:
                     raise
                 break  # past its time limit, the environment was not built to go on
             rewards.append(reward)
+            times.append(world.last_duration)
+            if measures := world.last_measures:
+                measured[age] = measures
             if is_kept:
                 before, row = row, NONE if has_ended else self._row(observation)
                 self._trail.append((age, before, action, row, reward, has_ended))
-            weight *= self.gamma
+            weight *= self.gamma ** times[-1]
             if has_ended or is_cut or (age + 1 >= fewest and weight < FADED):
-                return rewards, has_ended
-        return rewards, False
+                return rewards, measured, times, has_ended
+        return rewards, measured, times, False
 
     def _row(self, observation: Any) -> int:
         return NONE if (row := self.live.find_state(observation)) is None else row
 
 
-def play(field: Sequence[Rollouts], goal: float = 0, cap: int = 2**62, most: int = 2**62) -> None:
+def play(
+    field: Sequence[Rollouts],
+    goal: float = 0,
+    cap: int = 2**62,
+    most: int = 2**62,
+    together: Together | None = None,
+) -> None:
     """Rivals that are level each play one more episode, or a wave of them that takes their `effort`
     toward `goal` and their number to `most` at most.
 
@@ -185,27 +242,40 @@ def play(field: Sequence[Rollouts], goal: float = 0, cap: int = 2**62, most: int
     """
     first, live = field[0], field[0].live
     limit = live.time_limit or LONGEST_EPISODE
-    cap = min(cap, max(limit, LONGEST_EPISODE))
+    fading = Fading(first.gamma, limit * first.adds_returns) if live.has_durations else None
+    cap = min(cap, max(limit, MOST_BRIEF_STEPS if fading and first.gamma < 1 else LONGEST_EPISODE))
     if not first.copies:
         for each in field:
-            rewards, has_ended = each._rewards(limit, cap)
-            weights = _weights(len(rewards), first.gamma, limit, live.average)
-            sums = (weights * np.array(rewards)[:, None]).sum(axis=0)
-            each._add(np.array([[len(rewards), has_ended, *sums]]), weights, len(rewards))
+            each._play_alone(limit, cap)
         return
-    faded = int((_discounts(cap, first.gamma) >= FADED).sum())
+    gamma = 1.0 if fading else first.gamma
+    faded = int((_discounts(cap, gamma) >= FADED).sum())
     steps = min(cap, max(faded, limit * first.adds_returns))
-    weights = _weights(steps, first.gamma, limit, live.average)
+    weights = _weights(steps, gamma, limit, live.average)
     wanted = (goal - first.effort) * len(first) / (first.effort or 1)
     count = int(min(max(wanted, NARROWEST_WAVE / len(field), FEWEST_EPISODES), most - len(first)))
     rooms = [each.keeps_trail * (each.budget - len(each._trail)) for each in field]
     trails = [FirstSteps(live, room) if room > 0 else None for room in rooms]
     actors = [(cast(Actor, each.choose), trail) for each, trail in zip(field, trails, strict=True)]
     numbers = range(len(first), len(first) + count)
-    played, effort = wave(live, first.copies, first.seed, numbers, actors, weights)
-    for each, episodes, trail in zip(field, played, trails, strict=True):
-        each._add(episodes, weights, effort / len(field))
+    played, named, effort = wave(
+        live, first.copies, first.seed, numbers, actors, weights, together, fading
+    )
+    for place, (each, trail) in enumerate(zip(field, trails, strict=True)):
+        own = {name: sums[place] for name, sums in named.items()}
+        each._add(played[place], own, weights, effort / len(field))
         each._trail += trail.records() if trail else []
+
+
+def _rates(sums: Floats, times: Floats, are_random: bool) -> Floats:
+    """Of each episode's settled part, and then of any batches of it. A ratio of random sums is
+    biased, and the jackknife (Quenouille, 1956) takes that out."""
+    rates = sums / np.where(times, times, np.nan)
+    if are_random and sums.shape[1] > 1:
+        rest = times[:, :1] - times[:, 1:]
+        others = ((sums[:, :1] - sums[:, 1:]) / np.where(rest > 0, rest, np.nan)).mean(axis=1)
+        rates[:, 0] += np.nan_to_num((BATCHES - 1) * (rates[:, 0] - others))
+    return rates
 
 
 def _discounts(steps: int, gamma: float) -> Floats:

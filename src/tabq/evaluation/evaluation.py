@@ -15,9 +15,10 @@ from tabq.evaluation.crowd import Crowd
 from tabq.evaluation.episodes import Rollouts
 from tabq.evaluation.intervals import Interval
 from tabq.evaluation.policy import OVERRULED, SILENT, Follower, Policy
-from tabq.exact.evaluation import mean_over, states_reached
+from tabq.evaluation.spread import CENTILES, quantiles, totals_on_model
+from tabq.exact.evaluation import PolicyArray, mean_over, states_reached
 from tabq.exact.grading import Grade, Grader
-from tabq.exact.objectives import objective_of
+from tabq.exact.objectives import Objective, objective_of
 from tabq.problems.growing import saved_form
 from tabq.problems.mdp import MDP
 from tabq.problems.simulators.copies import Copies
@@ -33,6 +34,10 @@ class Evaluation:
     baseline: Baseline | None = None  # the user's own
     warnings: list[str] = field(default_factory=list)
     values: Floats | None = field(default=None, compare=False)  # from each state, if asked for
+    measures: dict[str, Interval] = field(default_factory=dict)  # if exact, all three are the same
+    # What `spread` comes from: a policy on a model, to be played if that is wanted, or else itself.
+    followed: tuple[MDP, PolicyArray] | None = field(default=None, compare=False, repr=False)
+    quantiles: list[float] = field(default_factory=list, compare=False, repr=False)
     # The rest is for a value that was estimated.
     episodes: int = 0
     cut_short: int = 0  # episodes that were stopped while later rewards still counted
@@ -42,6 +47,17 @@ class Evaluation:
     slowed: str = ""  # why a simulator's episodes could not be played many at a time
     rarest: int = 0  # the counts would have shown a loss that comes once in so many steps
     trails: list[NDArray[np.void]] = field(default_factory=list, compare=False, repr=False)
+
+    @property
+    def spread(self) -> list[float]:
+        """Evenly spaced quantiles of an episode's undiscounted total, if episodes end."""
+        if self.followed and (self.grade.ending_chance == 1 or self.followed[0].time_limit):
+            self.quantiles, self.followed = quantiles(totals_on_model(*self.followed)), None
+        return self.quantiles
+
+    @property
+    def centiles(self) -> dict[int, float]:
+        return {centile: self.spread[2 * centile - 1] for centile in CENTILES if self.spread}
 
     @property
     def bound_share(self) -> float | None:
@@ -64,6 +80,10 @@ class Evaluation:
         reasons = {"-inf": "minus infinity", "inf": "plus infinity", "nan": "undefined"}
         facts = asdict(self.grade) | {"gap_high": self.grade.gap_high}
         facts["value_is"] = reasons.get(str(self.grade.value), "finite")
+        facts["episode_centiles"] = self.centiles or None
+        facts["measures"] = {name: each.value for name, each in self.measures.items()}
+        if not self.grade.exact:
+            facts["measure_intervals"] = {name: each[1:] for name, each in self.measures.items()}
         if self.baseline:
             facts["baseline_value"] = self.baseline.value
             facts |= {f"gain_{part}": it for part, it in self.baseline.gain._asdict().items()}
@@ -71,7 +91,7 @@ class Evaluation:
         return facts
 
     def packed(self) -> dict[str, Any]:
-        unsaved: dict[str, Any] = {"baseline": None, "values": None, "trails": []}
+        unsaved: dict[str, Any] = {"baseline": None, "values": None, "trails": [], "followed": None}
         return vars(self) | unsaved | {"grade": asdict(self.grade)}
 
     @staticmethod
@@ -82,7 +102,13 @@ class Evaluation:
             key: Baseline(str(name), float(value), Interval(*map(float, gain)), str(verdict))
             for key, (name, value, gain, verdict) in saved["rivals"].items()
         }
-        return Evaluation(**{**saved, "grade": grade, "rivals": rivals})
+        measures = {k: Interval(*map(float, it)) for k, it in saved.get("measures", {}).items()}
+        return Evaluation(**{**saved, "grade": grade, "rivals": rivals, "measures": measures})
+
+    @staticmethod
+    def on_model(mdp: MDP, objective: Objective, policy: PolicyArray, grade: Grade) -> "Evaluation":
+        measures = {k: Interval(it, it, it) for k, it in objective.measures(mdp, policy).items()}
+        return Evaluation(grade, measures=measures, followed=(mdp, policy))
 
 
 def evaluation_of(
@@ -114,6 +140,8 @@ def evaluation_of(
         found = Evaluation(
             own.grade,
             warnings=_lapses(follower, "policy"),
+            measures=own.measures,
+            quantiles=quantiles(own.totals),
             episodes=len(own),
             cut_short=own.cut_short,
             no_interval=own.no_interval,
@@ -143,14 +171,14 @@ def _exact(
         q = policy.table.q if policy.table and policy.table.problem is mdp else None
         if q is not None and (lacking := mdp.allowed & (q == -np.inf)).any():
             q = np.where(lacking, grader.best.q, q)  # no entry, so no error
-        found = Evaluation(grader.grade(choices, q))
+        found = Evaluation.on_model(mdp, objective, choices, grader.grade(choices, q))
     else:
         is_whole = policy.may_be_silent or not (silent | faulty).any()
         is_valued = is_whole or states_reached(mdp, choices)
         values = np.where(is_valued, objective.values(mdp, choices), np.nan)
         value = mean_over(mdp.start, values)
         grade = Grade(value, True, objective.episode_return(mdp, choices, value))
-        found = Evaluation(grade, values=values)
+        found = replace(Evaluation.on_model(mdp, objective, choices, grade), values=values)
     found.warnings = [*policy.warnings, *_gaps(policy, silent & mdp.reachable, "policy")]
     if baseline:
         choices, silent, _ = baseline.followed(mdp)

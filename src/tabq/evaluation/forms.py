@@ -46,6 +46,8 @@ def policy_of(problem: Problem, given: Any) -> Policy:
 
 
 def _policy_in(problem: Problem, given: Any) -> Policy:
+    if isinstance(given, Acting) and given.function:
+        return _rule(problem, "your tuned rule", given.function)
     if isinstance(given, Acting):
         return _of_result(problem, given)
     if callable(function := getattr(given, "act", given)):

@@ -158,6 +158,11 @@ class Acting:
         """Whether it acts in some states by something other than its table."""
         return False
 
+    @property
+    def function(self) -> Callable[..., Any] | None:
+        """The user's own rule, if that is what it follows."""
+        return None
+
     def chances(self, state: Any, allowed: Bools | None) -> Chances:
         """As `Policy.ask`, on its own problem."""
         raise NotImplementedError

@@ -46,6 +46,8 @@ def with_bound(played: Evaluation, problem: Problem, training: LiveTraining) -> 
     try:
         if training.states.intervals:
             raise NoBound("a bin leaves out part of the state")
+        if training.task.is_timed(training.settings.gamma):
+            raise NoBound("the counts do not keep how the steps' durations vary")
         if not training.task.is_counted:
             raise NoBound("the run kept no counts")
         if training.live and training.live.cautions:

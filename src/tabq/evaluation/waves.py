@@ -1,9 +1,10 @@
 """Episodes of a simulator, played side by side: one call takes a step in each of them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tabq.problems.problem import Problem, episodes_end
 from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.draws.sampling import Luck
 from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.timing import DURATION
 from tabq.problems.simulators.tracing.batches import Batch
 from tabq.randomness import derived_seed
 
@@ -23,12 +25,27 @@ SPEED_UP = 50  # so many copies' steps count as one that is taken alone
 # more than that a whole wave may.
 DEAREST_STEP, PATIENCE = 200, 50_000
 FEWEST_TRAILED = 8  # episodes
+FADED = 1e-5  # an episode is left once the discount has shrunk the rest of it this far
 
 
 class Actor(Protocol):
     """Chooses actions in many states, where `luck()` is a uniform draw for each."""
 
     def many(self, observations: Batch, allowed: Bools, luck: Callable[[], Floats], /) -> Ints: ...
+
+
+# Chooses for all of a wave's actors in one call, and is told which of them each state is for.
+Together = Callable[[Ints, Batch, Bools], Ints]
+
+
+class Fading(NamedTuple):
+    """A discount by time. It takes the place of the first column of a wave's weights."""
+
+    gamma: float
+    fewest_steps: int
+
+    def is_over(self, steps: int, time: float) -> bool:
+        return steps >= self.fewest_steps and bool(self.gamma**time < FADED)
 
 
 class FirstSteps:
@@ -76,31 +93,40 @@ def wave(
     numbers: range,
     actors: Sequence[tuple[Actor, FirstSteps | None]],
     weights: Floats,
-) -> tuple[Floats, float]:
+    together: Together | None = None,
+    fading: Fading | None = None,
+) -> tuple[Floats, dict[str, Floats], float]:
     """Each actor plays the episodes with these `numbers`, or the first few of them, for as many
     steps as `weights` has rows. Raises OneAtATime if they cannot go together.
 
-    Returns, by actor and episode: its steps, whether it ended, and its rewards added up by each
-    column of `weights`. And the effort, in steps that are taken alone.
+    Returns, by actor and episode: its time, whether it ended, and its rewards added up by each
+    column of `weights`. Then those sums of the durations and of each measure, by name. And the
+    effort, in steps that are taken alone.
     """
     seed, first = derived_seed(seed, f"wave {numbers[0] // LANES}") << 32, numbers[0] % LANES
     count, before, steps = min(len(numbers), LANES - first), copies.effort, 0
     lanes = np.tile(np.arange(first, first + count), len(actors))
     going, sums = np.arange(len(lanes)), np.zeros((2 + weights.shape[1], len(lanes)))
-    sums[0], bounds = len(weights), count * np.arange(len(actors) + 1)
+    named = defaultdict[str, Floats](lambda: np.zeros(sums[2:].shape))
+    sums[0], bounds = 0 if fading else len(weights), count * np.arange(len(actors) + 1)
     states, allowed = copies.starts_with_actions(seed, lanes)
     for age, shares in enumerate(weights):
         seen = states.after(live.horizon - age) if live.horizon else states
         luck = partial(Luck(seed + age + 1, first + count).draw, -1, "random", ())
-        parts = [slice(*ends) for ends in pairwise(going.searchsorted(bounds).tolist())]
-        actions = np.empty(len(going), np.int64)
-        for (actor, _), rows in zip(actors, parts, strict=True):
+        if together:
+            parts, actions = [], together(going // count, seen, allowed)
+        else:
+            parts = [slice(*ends) for ends in pairwise(going.searchsorted(bounds).tolist())]
+            actions = np.empty(len(going), np.int64)
+        for (actor, _), rows in zip(actors, parts, strict=False):
             if rows.stop > rows.start:
                 actions[rows] = actor.many(
                     seen.take(rows), allowed[rows], partial(luck, lanes[rows])
                 )
         try:
-            after, reward, ended, *_ = copies.step(states, actions, seed + age + 1, lanes)
+            after, reward, ended, duration, more = copies.step(
+                states, actions, seed + age + 1, lanes
+            )
             ended, onward, allowed = copies.going_on(after, ended | (age + 1 == live.horizon))
         except TabqError:
             if age < (live.time_limit or len(weights)):
@@ -108,8 +134,14 @@ def wave(
             raise OneAtATime("it fails after its time limit") from None
         reward = -reward if live.costs else reward
         where = going if len(going) < sums.shape[1] else slice(None)
+        more = more if duration is None else {**more, DURATION: duration}
+        counted = [(sums[2:], reward), *((named[name], each) for name, each in more.items())]
         for column in shares.nonzero()[0]:
-            sums[2 + column][where] += shares[column] * reward
+            share = fading.gamma ** sums[0, where] if fading and column == 0 else shares[column]
+            for totals, amounts in counted:
+                totals[column][where] += share * amounts
+        if duration is not None:
+            sums[0, where] += duration
         for (_, trail), rows, start in zip(actors, parts, bounds, strict=False):
             if trail:
                 trail.add(
@@ -119,10 +151,13 @@ def wave(
         if states.size < len(going):
             if live.average:
                 raise episodes_end(live.name)
-            sums[0, going[ended]], sums[1, going[ended]] = age + 1, True
+            sums[1, going[ended]] = True
+            if not fading:
+                sums[0, going[ended]] = age + 1
             going, lanes = going[~ended], lanes[~ended]
-        if not len(going):
+        if not len(going) or (fading and fading.is_over(age + 1, sums[0, going].min())):
             break
         if copies.effort - before > PATIENCE + DEAREST_STEP * age + steps / SPEED_UP:
             raise copies.too_many()
-    return sums.T.reshape(len(actors), count, -1), copies.effort - before + steps / SPEED_UP
+    shape, effort = (len(actors), count, -1), copies.effort - before + steps / SPEED_UP
+    return sums.T.reshape(shape), {name: it.T.reshape(shape) for name, it in named.items()}, effort

@@ -33,6 +33,7 @@ class Task(NamedTuple):
     is_live: bool = False  # its steps are dear, and no model will grade the result
     is_counted: bool = False  # the outcomes are wanted for a bound, whatever the rule needs
     seems_endless: bool = False  # a random walk met rewards of many sizes, and no end
+    duration: float | None = None  # a scale for the time that a step takes, if steps take time
 
     @staticmethod
     def of(mdp: MDP) -> "Task":
@@ -41,7 +42,16 @@ class Task(NamedTuple):
         allowed = mdp.allowed if restricted else None
         facts = (mdp.reward_range, mdp.n_outcomes + 1, mdp.time_limit, mdp.default_discount)
         aim = (mdp.horizon, mdp.average)
-        return Task(mdp.n_states, mdp.n_actions, allowed, *facts, math.inf, HELPS, *aim)
+        task = Task(mdp.n_states, mdp.n_actions, allowed, *facts, math.inf, HELPS, *aim)
+        return task._replace(duration=mdp.typical_duration)
+
+    def is_timed(self, gamma: float) -> bool:
+        """Whether the time that a step takes changes what it is worth."""
+        return self.duration is not None and not self.is_total(gamma)
+
+    def step_gamma(self, gamma: float) -> float:
+        """The discount of a typical step."""
+        return float(gamma ** (self.duration or 1))
 
     def is_total(self, gamma: float) -> bool:
         """Whether rewards add up for ever with no discount, so that a loop can be free."""

@@ -14,7 +14,10 @@ Mask = TypeVar("Mask")
 
 
 class Transition(NamedTuple, Generic[Index, Amount, Flag, Mask]):
-    """Only `terminated` makes the future worth nothing. A time limit sets `truncated`."""
+    """Only `terminated` makes the future worth nothing. A time limit sets `truncated`.
+
+    `discount` allows for the `duration`. Under the average, the gain is charged for that time.
+    """
 
     state: Index
     action: Index
@@ -24,6 +27,7 @@ class Transition(NamedTuple, Generic[Index, Amount, Flag, Mask]):
     truncated: Flag
     discount: Amount
     next_allowed: Mask
+    duration: Amount = 1.0  # type: ignore[assignment]
 
 
 Step = Transition[int, float, bool, None]  # a table has a mask for each of its states already
@@ -36,6 +40,7 @@ class Discounting(NamedTuple):
     gamma: float
     free_step_gamma: float  # takes gamma's place on a step that pays nothing
     is_total: bool  # see Task.is_total
+    time_gamma: float | None = None  # for each unit of time, if that counts; the others are then 1
 
     @inlined_method
     def for_reward(self, reward: float) -> float:

@@ -5,7 +5,7 @@ from tabq.evaluation.evaluation import SMALL_BOUND, Evaluation
 from tabq.evaluation.intervals import Interval
 from tabq.exact.grading import Grade
 from tabq.problems.problem import Problem
-from tabq.reports.report import Fact, Section, counted, figure, own_terms, percent
+from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_step, percent
 
 _AGAINST = {
     "worse": "does worse than {}",
@@ -92,7 +92,7 @@ def _bound(evaluation: Evaluation) -> str:
 def _facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
     grade, (sign, noun) = evaluation.grade, own_terms(problem)
     interval = Interval(*(x for x in (grade.value, grade.low, grade.high) if x is not None))
-    remark = f"estimated{' a step' * problem.average}: {span(interval, sign)}"
+    remark = f"estimated{f' {per_step(problem)}' * problem.average}: {span(interval, sign)}"
     facts = [Fact(f"Policy {noun}", figure(sign * grade.value, 4), remark)]
     if grade.regret_high is not None:
         gap = "" if grade.gap_high is None else f": a gap of {percent(grade.gap_high)}"

@@ -7,8 +7,8 @@ from tabq.evaluation.q_table import QTable
 from tabq.exact.grading import NEAR_OPTIMAL, Grade
 from tabq.exact.objectives import Objective
 from tabq.problems.problem import Problem
-from tabq.reports.estimates import beside_yardstick, estimate_section
-from tabq.reports.report import Fact, Section, counted, figure, own_terms, percent
+from tabq.reports.estimates import beside_yardstick, estimate_section, span
+from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_step, percent
 
 
 def size_of(table: QTable, objective: Objective) -> str:
@@ -25,6 +25,7 @@ def grade_section(problem: Problem, objective: Objective, evaluation: Evaluation
     if not grade.exact:
         section = estimate_section(problem, evaluation)
         section.facts += episode_facts(problem, grade) if evaluation.episodes else []
+        section.facts += outcome_facts(problem, evaluation)
         return section
     remark = {-np.inf: "it may lose for ever", np.inf: "it may gain for ever"}.get(
         grade.value, f"exact: {meaning_of_value(problem, objective)}"
@@ -34,10 +35,26 @@ def grade_section(problem: Problem, objective: Objective, evaluation: Evaluation
         Fact(f"Optimal {noun}", figure(sign * (grade.optimal_value or 0))),
         Fact("Regret", figure(grade.regret, 3), _gap_remark(grade)),
         *baseline_facts(problem, grade),
+        *outcome_facts(problem, evaluation),
         *_table_facts(problem, grade),
     ]
     verdict = distance_from_optimal(problem, grade)
     return Section(verdict, grade.near_optimal, facts, notes=list(problem.notes))
+
+
+def outcome_facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
+    """How an episode's total varies, and the measures."""
+    (sign, noun), facts = own_terms(problem, "return"), []
+    if centiles := sorted(sign * total for total in evaluation.centiles.values()):
+        remark = f"the 5th, 50th and 95th of an episode's {noun}, by sampling"
+        if problem.model and problem.base.noise is not None:
+            remark += ", with the rewards' noise taken as normal"
+        facts.append(Fact("Centiles", ", ".join(figure(each, 4) for each in centiles), remark))
+    remark = f"a measure, added up as the {own_terms(problem, 'reward')[1]} is"
+    for name, each in evaluation.measures.items():
+        digits, doubt = (6, "exact") if evaluation.grade.exact else (4, span(each))
+        facts.append(Fact(name, figure(each.value, digits), f"{doubt}: {remark}"))
+    return facts
 
 
 def _table_facts(problem: Problem, grade: Grade) -> list[Fact]:
@@ -74,7 +91,7 @@ def episode_facts(problem: Problem, grade: Grade) -> list[Fact]:
             remark += f", which --horizon {problem.time_limit} aims for"
         facts.append(Fact(f"Best episode {noun}", best, remark))
     if grade.reward_per_step is not None and np.isfinite(grade.reward_per_step):
-        label = f"{own_terms(problem, 'reward')[1].title()} a step"
+        label = f"{own_terms(problem, 'reward')[1].title()} {per_step(problem)}"
         remark = "in the long run, which --average aims for"
         facts.append(Fact(label, figure(sign * grade.reward_per_step), remark))
     endless = Fact(f"Episode {noun}", "none", "with no time limit, episodes run too long to add up")

@@ -57,6 +57,11 @@ def own_terms(problem: Problem, usual: str = "value") -> tuple[int, str]:
     return (-1, "cost") if problem.costs else (1, usual)
 
 
+def per_step(problem: Problem) -> str:
+    """What a long-run average is for."""
+    return "for each unit of time" if problem.has_durations else "a step"
+
+
 def figure(value: float | None, digits: int = 6) -> str:
     """A number as people read it."""
     if value is None or math.isnan(value):

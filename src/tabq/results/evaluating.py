@@ -1,6 +1,7 @@
 """`tabq.evaluate`: the worth of any policy, exactly with a model and estimated without one."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Unpack
 
 from tabq.arrays import Floats
@@ -28,6 +29,7 @@ class PolicyValue(_Worth):
     low: float | None = None
     high: float | None = None
     baseline: Baseline | None = None
+    measures: Mapping[str, float] = {}  # each added up as the reward is
 
     def __repr__(self) -> str:
         more = (f", {name}={it!r}" for name, it in vars(self).items() if it is not None)
@@ -60,6 +62,8 @@ def evaluate(problem: Any, policy: Any, **settings: Unpack[EvaluateSettings]) ->
         warnings.warn(warning, stacklevel=3)
     result = PolicyValue(found.grade.value, found.values, found.grade.episode_return)
     result.low, result.high, result.baseline = found.grade.low, found.grade.high, found.baseline
+    if found.measures:
+        result.measures = {name: each.value for name, each in found.measures.items()}
     return result
 
 

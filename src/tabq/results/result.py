@@ -102,6 +102,13 @@ class PolicyResult(Result, Acting):
 
         @property
         def settings(self) -> dict[str, Any]: ...
+        @property
+        def evaluation(self) -> Evaluation: ...
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """Each measure under the policy, added up as the objective adds up the reward."""
+        return {name: each.value for name, each in self.evaluation.measures.items()}
 
     @property
     def table(self) -> QTable:

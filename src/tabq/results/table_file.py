@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tabq.arrays import Floats
 from tabq.evaluation.q_table import QTable
 from tabq.files import StrPath
 from tabq.problems.horizon import without_steps_left
@@ -14,14 +15,17 @@ from tabq.problems.labels import as_cell
 _STATES_AT_ONCE = 20_000
 
 
-def write_table(path: StrPath, table: QTable) -> None:
+def write_table(path: StrPath, table: QTable, chances: Floats | None = None) -> None:
+    """A policy that draws lots has its `chances` in one more column, `probability`."""
+    drawn = {} if chances is None else {"probability": chances}
     states, actions, q, visits = table.states, table.actions, table.q, table.visits
     allowed, policy = table.allowed, np.where(table.known, table.policy, -1)
     is_timed = bool(table.problem.horizon)
     action_cells = [as_cell(action) for action in actions]
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file)
-        rows.writerow([*["steps_left"] * is_timed, "state", "action", "q", "best", "visits"])
+        header = ["steps_left"] * is_timed + ["state", "action", "q", "best", "visits"]
+        rows.writerow([*header, *drawn])
         for first in range(0, len(states), _STATES_AT_ONCE):
             labels: Any = states[first : first + _STATES_AT_ONCE]
             state_cells = [as_cell(without_steps_left(s) if is_timed else s) for s in labels]
@@ -34,5 +38,6 @@ def write_table(path: StrPath, table: QTable) -> None:
                 q[state, action].tolist(),
                 (policy[state] == action).astype(int).tolist(),
                 [0] * len(state) if visits is None else visits[state, action].tolist(),
+                *(column[state, action].tolist() for column in drawn.values()),
             )
             rows.writerows(zip(*columns, strict=True))

@@ -108,6 +108,9 @@ class Experiment:
         before, after = self.training.settings, changed.settings
         if before.restarts != after.restarts or (after.is_helped and mdp is not self.problem):
             raise TabqError("With help, that change needs a new experiment.")
+        is_timed = mdp.has_durations or self.problem.has_durations
+        if is_timed and (mdp is not self.problem or before.gamma != after.gamma):
+            raise TabqError("Where steps have durations, that change needs a new experiment.")
         changed.restore(_carried_over(self.training, changed))
         self.training, self._given = changed, given
 
@@ -125,7 +128,8 @@ def _new_training(mdp: MDP, given: dict[str, Any]) -> CompiledTraining:
     task = Task.of(mdp)
     training = CompiledTraining(mdp, settle(task, unaided(given)), task)
     # A later change may call for what was seen so far, as one to Dyna-Q does.
-    experience = empty_experience(mdp.allowed.shape, task.n_outcomes)
+    is_timed = task.is_timed(training.settings.gamma)
+    experience = empty_experience(mdp.allowed.shape, task.n_outcomes, is_timed)
     training.learner = training.learner._replace(experience=experience)
     return training
 

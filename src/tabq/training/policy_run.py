@@ -114,7 +114,8 @@ class PolicyRun(Trained, PolicyResult):
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import draw_gaps, draw_returns, table_figure
 
-        figure, charts = table_figure(self.title, self.table, n_charts=2 if self.grader else 1)
+        n_charts = 2 if self.grader else 1
+        figure, charts = table_figure(self.title, self.table, n_charts, self.evaluation.spread)
         draw_returns(charts[0], self.curve)
         if self.grader:
             values = {check.steps: check.value for check in self.checks}

@@ -35,8 +35,8 @@ class Snapshots(NamedTuple):
 @inlined
 def _sample(learner: Learner, record: Episodes, world: Sampler, rng: Stream, state: int) -> Step:
     action = unsigned(learner.act(state))
-    arrival, reward, terminated = world.step(state, action, rng)
-    return transition(learner, state, action, reward, arrival, terminated, record.is_last_step())
+    arrival, reward, ends, time = world.timed_step(state, action, rng)
+    return transition(learner, state, action, reward, arrival, ends, record.is_last_step(), time)
 
 
 @inlined

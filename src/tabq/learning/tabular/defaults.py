@@ -11,8 +11,10 @@ from tabq.errors import TabqError
 from tabq.learning.schedules import parse_schedule
 from tabq.learning.tabular.choices import LearnerSettings, chosen
 from tabq.learning.tabular.exploration import Softmax
+from tabq.learning.tabular.multistep import NStepSarsa
 from tabq.learning.tabular.optimism import Optimism
 from tabq.learning.tabular.own_code import NextValueRule, Own
+from tabq.learning.tabular.parts import Rule, methods_of
 from tabq.learning.task import LARGEST_GAMMA, LONGEST_HORIZON, USUAL_HORIZON, Task
 from tabq.problems.mdp import LARGEST_REWARD, RewardRange
 from tabq.problems.problem import NO_DISCOUNT, answered
@@ -35,7 +37,10 @@ def settle(task: Task, given: Mapping[str, Any], by_episodes: bool = False) -> L
     gamma = answered(task.gamma) if asked.gamma is None else asked.gamma
     if task.average and gamma != 1:
         raise TabqError(NO_DISCOUNT)
-    true_horizon = round(1 / (1 - gamma), 6) if gamma < 1 else math.inf
+    if task.is_timed(gamma):
+        _require_a_rule_for_durations(asked.rule)
+    step_gamma = task.step_gamma(gamma)
+    true_horizon = round(1 / (1 - step_gamma), 6) if step_gamma < 1 else math.inf
     horizon, reward_size = _horizon(task, true_horizon), _reward_size(task.rewards)
     defaults: dict[str, Any] = {
         "gamma": gamma,
@@ -78,7 +83,7 @@ def settle(task: Task, given: Mapping[str, Any], by_episodes: bool = False) -> L
 
     values = defaults | asked.as_dict()
     values |= {name: is_on or None for name, is_on in helps.items()}  # off is left unsaid
-    values["alpha"] = _alpha(values["alpha"], true_horizon if gamma < 1 else horizon)
+    values["alpha"] = _alpha(values["alpha"], true_horizon if step_gamma < 1 else horizon)
     for name, highest in (("epsilon", 1.0), ("temperature", LARGEST_REWARD)):
         if name in values:
             values[name] = parse_schedule(name, values[name], horizon, highest)[1]
@@ -128,10 +133,20 @@ def optimistic_value(task: Task, gamma: float) -> float:
     if task.horizon:
         steps = min(task.horizon - 1, 1 / (1 - gamma) if gamma < 1 else math.inf)
         return max(rewards.highest, 0) * steps + max(rewards.highest_final, 0)
-    if gamma < 1:
+    if (gamma := task.step_gamma(gamma)) < 1:
         return max(rewards.highest / (1 - gamma), rewards.highest_final)
     # At gamma 1 the range gives no bound, so a long run of the best step stands in for one.
     return max(rewards.highest, 0) * USUAL_HORIZON + max(rewards.highest_final, 0)
+
+
+def _require_a_rule_for_durations(rule: Rule) -> None:
+    if isinstance(rule, NStepSarsa):
+        raise TabqError("n-step-sarsa cannot allow for the steps' durations. Use sarsa-lambda.")
+    if any("gamma" in method.__code__.co_names for method in methods_of(type(rule)).values()):
+        raise TabqError(
+            "Your rule reads gamma, but these steps have durations. Use step.discount, which "
+            "allows for the time that the step took."
+        )
 
 
 def _reward_size(rewards: RewardRange | None) -> float:

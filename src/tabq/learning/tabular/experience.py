@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined, inlined_method
 from tabq.instructions import unsigned
-from tabq.learning.tabular.learner import NONE, Learner, transition
-from tabq.learning.transition import Discounting, Step
+from tabq.learning.tabular.learner import NONE, Learner
+from tabq.learning.transition import Discounting, Step, Transition
 from tabq.randomness import below
 
 OUTCOME = np.dtype(
@@ -22,6 +22,8 @@ OUTCOME = np.dtype(
         ("another", np.int32),  # the same pair's next entry, or NONE
     ]
 )
+# Where steps take time, an outcome has the means of these too.
+TIMED_OUTCOME = np.dtype([*OUTCOME.descr, ("duration", np.float64), ("discount", np.float64)])
 GUESSES = 1024  # few enough to stay in the processor's nearest cache
 
 
@@ -36,6 +38,7 @@ class Experience(NamedTuple):
     # What the means leave out: how the rewards of one outcome differ among themselves.
     scatter: Floats  # (states, actions): the sum of their squared deviations
     widest: Floats  # the furthest that any reward fell below its outcome's mean, and rose above
+    is_timed: bool | None = None  # True or None, which compiled code can tell apart by type
 
     @inlined_method
     def add(self, step: Step) -> None:
@@ -48,6 +51,7 @@ class Experience(NamedTuple):
             self.last_to[unsigned(next_state) % GUESSES] = entry
             outcome = self.outcomes[unsigned(entry)]
         outcome["count"] += 1
+        _add_time(outcome, step, self.is_timed)
         if step.reward != outcome["reward"]:
             surprise = step.reward - outcome["reward"]
             outcome["reward"] += surprise / outcome["count"]
@@ -94,22 +98,44 @@ class Experience(NamedTuple):
             visit -= outcome["count"]
             outcome = self.outcomes[outcome["another"]]
         arrival = int(np.int64(outcome["next_state"]))
-        return transition(
-            learner, state, action, outcome["reward"], arrival, arrival == NONE, False
-        )
+        reward, (time, kept) = outcome["reward"], _time_of(outcome, self.is_timed)
+        discount, ends = learner.discounting.for_reward(reward) * kept, arrival == NONE
+        return Transition(state, action, reward, arrival, ends, False, discount, None, time)
+
+
+@inlined
+def _add_time(outcome: np.void, step: Step, is_timed: bool | None) -> None:
+    if is_timed is not None:
+        outcome["duration"] += (step.duration - outcome["duration"]) / outcome["count"]
+        outcome["discount"] += (step.discount - outcome["discount"]) / outcome["count"]
+
+
+@inlined
+def _time_of(outcome: np.void, is_timed: bool | None) -> tuple[float, float]:
+    if is_timed is None:
+        return 1.0, 1.0
+    return outcome["duration"], outcome["discount"]
 
 
 @inlined
 def sum_targets(
-    seen: Experience, state: int, action: int, worths: Floats, by: Discounting, less: float
+    seen: Experience,
+    state: int,
+    action: int,
+    worths: Floats,
+    by: Discounting,
+    less: float,
+    gain: float = 0.0,
 ) -> tuple[int, float, float]:
     """A pair's tries, and over them the sum of (target - `less`), and of its square."""
     tries, total, squares, entry = 0, 0.0, 0.0, seen.first[state, action]
     while entry != NONE:
         outcome = seen.outcomes[unsigned(entry)]
-        target = outcome["reward"] - less
+        time, kept = _time_of(outcome, seen.is_timed)
+        target = outcome["reward"] - gain * time - less
         if outcome["next_state"] != NONE:
-            target += by.for_reward(outcome["reward"]) * worths[unsigned(outcome["next_state"])]
+            discount = by.for_reward(outcome["reward"]) * kept
+            target += discount * worths[unsigned(outcome["next_state"])]
         tries += outcome["count"]
         total += outcome["count"] * target
         squares += outcome["count"] * target**2
@@ -117,13 +143,12 @@ def sum_targets(
     return tries, total, squares
 
 
-def empty_experience(shape: tuple[int, ...], capacity: int) -> Experience:
+def empty_experience(shape: tuple[int, ...], capacity: int, is_timed: bool = False) -> Experience:
     first, used, last_to = np.full(shape, NONE), np.zeros(2, np.int64), np.zeros(GUESSES, np.int64)
     tried = np.zeros(first.size, np.int64)
     spread = np.zeros(shape), apart(np.zeros(2))
-    return Experience(
-        first, np.zeros(capacity, OUTCOME), tried, apart(used), apart(last_to), *spread
-    )
+    room = np.zeros(capacity, TIMED_OUTCOME if is_timed else OUTCOME)
+    return Experience(first, room, tried, apart(used), apart(last_to), *spread, is_timed or None)
 
 
 def with_room(learner: Learner) -> Learner:

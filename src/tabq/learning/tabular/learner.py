@@ -150,15 +150,31 @@ def check_widths(learner: Learner, n_actions: int) -> None:
 
 @inlined
 def transition(
-    learner: Learner, state: int, action: int, reward: float, arrival: int, ends: bool, is_cut: bool
+    learner: Learner,
+    state: int,
+    action: int,
+    reward: float,
+    arrival: int,
+    ends: bool,
+    is_cut: bool,
+    duration: float = 1.0,
 ) -> Step:
-    discount = learner.discounting.for_reward(reward)
-    return Transition(state, action, reward, arrival, ends, is_cut, discount, None)
+    time, kept = _over_time(learner.discounting.time_gamma, duration)
+    discount = learner.discounting.for_reward(reward) * kept
+    return Transition(state, action, reward, arrival, ends, is_cut, discount, None, time)
+
+
+@inlined
+def _over_time(gamma: float | None, duration: float) -> tuple[float, float]:
+    """The time that counts, and its discount."""
+    if gamma is None:
+        return 1.0, 1.0
+    return duration, gamma**duration
 
 
 @inlined
 def target_of(learner: Learner, step: Step, next_value: float) -> float:
-    return step.reward - gain_in(learner.gain) + step.discount * next_value
+    return step.reward - gain_in(learner.gain) * step.duration + step.discount * next_value
 
 
 @inlined

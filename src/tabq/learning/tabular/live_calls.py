@@ -16,17 +16,18 @@ class LiveCalls(NamedTuple):
     """Each returns the next action, or NONE if the episode is over."""
 
     begin: Callable[[int], int]
-    observe: Callable[[int, float, int, bool, bool], int]
-    retry: Callable[[int, int, float, int, bool], None]  # a restart's step, which is no episode's
+    observe: Callable[[int, float, int, bool, bool, float], int]
+    retry: Callable[[int, int, float, int, bool, float], None]  # a restart is no episode's step
 
 
 def live_calls(learner: Learner, record: Episodes) -> LiveCalls:
     # Numba takes ten times as long to accept a record as an array that holds it.
     status, current = (np.asarray(one).reshape(1) for one in (learner.status, record.current))
     parts = (learner[:-1], status, record[:-1], current)
+    step = (0, 0.0, 0, False, False, 1.0)
     return LiveCalls(
         partial(specialised(kernel_for(learner, _begin), parts, 0), parts),
-        partial(specialised(kernel_for(learner, _observe), parts, 0, 0.0, 0, False, False), parts),
+        partial(specialised(kernel_for(learner, _observe), parts, *step), parts),
         partial(kernel_for(learner, _retry), parts),
     )
 
@@ -40,23 +41,25 @@ def _begin(parts: Any, state: int) -> int:
 
 @compiled
 def _observe(
-    parts: Any, action: int, reward: float, next_state: int, terminated: bool, truncated: bool
+    parts: Any, action: int, reward: float, arrival: int, ended: bool, is_cut: bool, time: float
 ) -> int:
     learner_fields, status, record_fields, current = parts
     learner = Learner(*learner_fields, status[0])  # type: ignore[call-arg]
     record = Episodes(*record_fields, current[0])  # type: ignore[call-arg]
-    truncated = truncated or record.is_last_step()
+    is_cut = is_cut or record.is_last_step()
     state = record.current["state"]
-    step = transition(learner, state, action, reward, next_state, terminated, truncated)
+    step = transition(learner, state, action, reward, arrival, ended, is_cut, time)
     learner.observe(step)
     record.current["state"] = record.note(learner, step)
-    return NONE if terminated or truncated else learner.act(next_state)
+    return NONE if ended or is_cut else learner.act(arrival)
 
 
 @compiled
-def _retry(parts: Any, state: int, action: int, reward: float, arrival: int, ended: bool) -> None:
+def _retry(
+    parts: Any, state: int, action: int, reward: float, arrival: int, ended: bool, time: float
+) -> None:
     learner = Learner(*parts[0], parts[1][0])  # type: ignore[call-arg]
-    step = transition(learner, state, action, reward, arrival, ended, False)
+    step = transition(learner, state, action, reward, arrival, ended, False, time)
     learner.tally(step)
     learner.rule.learn(learner, step)
     learner.restarts.tour["steps"] += 1

@@ -66,8 +66,8 @@ def least_tried(learner: Learner, finished: Round) -> Ints:
 
 def _assume_the_worst(learner: Learner) -> None:
     """Of what was never tried, so that no recommendation leans on it."""
-    experience = learner.experience
-    lowest = experience.outcomes["reward"][: experience.used[0]].min(initial=0)
-    steps = 1 / (1 - learner.gamma) if learner.gamma < 1 else USUAL_HORIZON
+    seen = learner.experience.outcomes[: learner.experience.used[0]]
+    gamma = seen["discount"].mean() if learner.experience.is_timed else learner.gamma
+    lowest, steps = seen["reward"].min(initial=0), 1 / (1 - gamma) if gamma < 1 else USUAL_HORIZON
     tried = learner.visits > 0
     learner.q[~tried] = lowest * steps if learner.gain is None else learner.q[tried].min()

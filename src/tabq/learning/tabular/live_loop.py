@@ -217,7 +217,7 @@ class LiveTraining(Training):
 
     def _play(self, live: LiveEnv, steps: int, episode_limit: int) -> None:
         """Go on with the episodes, until one ends where something else is due."""
-        history, episodes = self._history, self.episodes
+        history, episodes, is_timed = self._history, self.episodes, live.has_durations
         step, row_of, action = live.step, live.state, self._action
         observe, allowed, rows, is_full = self._at_hand()
         for _ in range(steps):
@@ -232,7 +232,8 @@ class LiveTraining(Training):
             if mask is not None and not terminated:
                 allowed[state] = mask
             history.append(action)
-            action = self._action = observe(action, reward, state, terminated, truncated)
+            time = live.last_duration if is_timed else 1.0
+            action = self._action = observe(action, reward, state, terminated, truncated, time)
             if action == NONE and ((episodes := episodes + 1) >= episode_limit or self._to_retry):
                 return
 
@@ -255,7 +256,7 @@ class LiveTraining(Training):
             self._make_room(state := live.state(observation))
             if not terminated:
                 self._allow(state, mask)
-            self._calls.retry(row, action, reward, state, terminated)
+            self._calls.retry(row, action, reward, state, terminated, live.last_duration)
 
     def _reset(self, live: LiveEnv) -> int:
         observation, mask = live.reset(self._seed_if_due())

@@ -35,6 +35,7 @@ class Samples(NamedTuple):
     ended: Bools
     is_over: Bools  # it ended, or was cut
     earned: Floats  # in its episode
+    duration: Floats
 
 
 class Swarm:
@@ -62,7 +63,7 @@ class Swarm:
         if pairs:
             rows, actions = np.divmod(pairs, len(live.actions))
             (states, ages), earned = self._states_in(rows), np.zeros(len(pairs))
-        after, reward, ended, *_ = self.copies.step(states, actions, seed)
+        after, reward, ended, duration, _ = self.copies.step(states, actions, seed)
         if self.copies.n_paths > FEW_PATHS + len(self.now) / FEWEST_COPIES:
             raise self.copies.too_many()
         ended |= ages + 1 == (live.horizon or 0)
@@ -72,7 +73,8 @@ class Swarm:
         arrival, reward = np.zeros(len(rows), np.int64), -reward if live.costs else reward
         arrival[~ended] = self._rows_of(self._after, ages[~ended] + 1)
         is_over = ended | (ages + 1 >= cap)
-        return Samples(rows, actions, reward, arrival, ended, is_over, earned + reward)
+        duration = np.ones(len(rows)) if duration is None else duration
+        return Samples(rows, actions, reward, arrival, ended, is_over, earned + reward, duration)
 
     def move_on(self, samples: Samples | None, width: int, seed: int) -> Ints:
         """Past these steps of the episodes. New ones begin, up to `width`: it gives their rows."""
@@ -150,7 +152,8 @@ def count(
             return at
         state, action = unsigned(samples.state[at]), unsigned(samples.action[at])
         reward, arrival, ended = samples.reward[at], samples.arrival[at], samples.ended[at]
-        learner.tally(transition(learner, state, action, reward, arrival, ended, False))
+        time = samples.duration[at]
+        learner.tally(transition(learner, state, action, reward, arrival, ended, False, time))
         status["steps"] += is_play
         if is_play and samples.is_over[at]:
             status["episodes"] += 1

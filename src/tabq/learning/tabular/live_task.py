@@ -18,7 +18,7 @@ def live_task(live: Any, rewards: RewardRange | None) -> Task:
     helps = ("restarts",) * live.can_restart + ("replay_counts",)
     is_counted = not live.states.intervals or getattr(live, "can_learn_many", False)
     task = task._replace(helps=helps, is_live=True, is_counted=is_counted)
-    return task._replace(horizon=live.horizon, average=live.average)
+    return task._replace(horizon=live.horizon, average=live.average, duration=live.typical_duration)
 
 
 def probed_task(live: LiveEnv, seed: int) -> Task:

@@ -48,6 +48,8 @@ def new_learner(
         size = task.n_outcomes * OUTCOME.itemsize + q.size * (32 + BYTES_PER_PAIR)
         advice = "Add --restarts off --replay-counts off." if settings.is_helped else ""
         require_memory(size, "Counting each pair's outcomes", advice)
+    discounting = Discounting(gamma, gamma if free is None else free, task.is_total(gamma))
+    is_timed = task.is_timed(gamma)
     few = task.n_actions <= UNROLLED_ACTIONS
     learner = Learner(
         rule=ready(settings.rule, settings.algorithm),
@@ -58,7 +60,7 @@ def new_learner(
         visits=np.zeros(q.shape, np.int64),
         state_visits=np.zeros(task.n_states, np.int64),
         last_greedy=np.zeros(task.n_states, np.uint32),
-        experience=empty_experience(q.shape, task.n_outcomes) if remembers else None,
+        experience=empty_experience(q.shape, task.n_outcomes, is_timed) if remembers else None,
         restarts=no_restarts(q.shape) if settings.restarts else None,
         alpha=(
             ready(part_around(alpha.value, StepSizeFunction), alpha)
@@ -66,7 +68,7 @@ def new_learner(
             else schedule_of(alpha).simplified()
         ),
         gamma=gamma,
-        discounting=Discounting(gamma, gamma if free is None else free, task.is_total(gamma)),
+        discounting=Discounting(1.0, 1.0, False, gamma) if is_timed else discounting,
         gain=_starting_gain(task, settings) if task.average else None,
         rng=stream(settings.seed, "learner"),
         status=status,
@@ -89,7 +91,8 @@ def _starting_gain(task: Task, settings: LearnerSettings) -> Floats:
     """Expecting the best reward at every step makes whatever is tried look worse than the rest."""
     is_optimistic = task.rewards is not None and settings.q_init == "optimistic"
     start = task.rewards.highest if task.rewards and is_optimistic else 0.0
-    return apart(np.array([start, 1 / task.n_states]))  # so it moves about as fast as each state
+    rate = 1 / task.n_states  # so it moves about as fast as each state
+    return apart(np.array([start, rate]) / (task.duration or 1))
 
 
 class Training:

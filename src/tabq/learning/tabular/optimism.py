@@ -7,7 +7,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints, apart
 from tabq.compiling import inlined
 from tabq.learning.tabular.experience import sum_targets
-from tabq.learning.tabular.learner import NONE, Learner, best_in
+from tabq.learning.tabular.learner import NONE, Learner, best_in, gain_in
 from tabq.learning.tabular.parts import Explorer
 from tabq.learning.tabular.replay import novelty, replay
 from tabq.learning.task import LARGEST_GAMMA
@@ -75,8 +75,9 @@ class Optimism(Explorer):
     def reconsider(self, learner: Learner, state: int, action: int) -> None:
         """Replay one pair's outcomes, so that a hope fades as soon as it is tried."""
         seen, before = learner.experience, self.hopes[state, action]
-        by = _discounting(learner.gamma, learner.gain)
-        tries, total, squares = sum_targets(seen, state, action, self.worths, by, before)
+        by = _discounting(learner.discounting.gamma, learner.gain)
+        gain = 0.0 if seen.is_timed is None else gain_in(learner.gain)
+        tries, total, squares = sum_targets(seen, state, action, self.worths, by, before, gain)
         scatter = max(0.0, squares - total**2 / tries) + seen.scatter[state, action]
         self.spreads[state, action] = math.sqrt(scatter / tries)
         self.hopes[state, action] = before + total / tries + self.bonus * novelty(tries)
@@ -87,8 +88,11 @@ def plan(learner: Learner, work: int) -> None:
     """Replay all the counts on the hopes of the learner's `Optimism`."""
     hopes, tried = learner.explorer.hopes, learner.visits > 0
     np.maximum(hopes, hopes.max(initial=-np.inf, where=tried), out=hopes, where=~tried)
-    discounting = _discounting(learner.gamma, learner.gain)
-    hopeful = learner._replace(q=hopes, discounting=discounting, gain=None)
+    discounting, seen = _discounting(learner.discounting.gamma, learner.gain), learner.experience
+    if seen.is_timed and learner.gain is not None:  # time costs what it could have earned
+        seen = seen._replace(outcomes=seen.outcomes.copy())
+        seen.outcomes["reward"] -= learner.gain[0] * seen.outcomes["duration"]
+    hopeful = learner._replace(q=hopes, discounting=discounting, gain=None, experience=seen)
     replay(hopeful, work, bonus=learner.explorer.bonus)
     allowed = True if learner.allowed is None else learner.allowed
     hopes.max(axis=1, initial=-np.inf, where=allowed, out=learner.explorer.worths)
@@ -98,4 +102,4 @@ def plan(learner: Learner, work: int) -> None:
 def _discounting(gamma: float, gain: Floats | None) -> Discounting:
     """A bonus on every step adds up without end, unless there is a discount."""
     gamma = min(gamma, LARGEST_GAMMA) if gain is None else DEFAULT_GAMMA
-    return Discounting(gamma, gamma, False)
+    return Discounting(gamma, gamma, False, None)

@@ -39,7 +39,8 @@ def replay(learner: Learner, work: int, states: Ints | None = None, bonus: float
     states = np.flatnonzero(learner.state_visits) if states is None else states
     sweeps, worths = max(1, work // n_outcomes), np.zeros(len(learner.q))
     if learner.gain is not None:
-        kernel_for(learner, _sweep_relative)(learner, states, worths, sweeps, float(bonus))
+        sweep_relative, longest = kernel_for(learner, _sweep_relative), _longest_duration(learner)
+        sweep_relative(learner, states, worths, sweeps, float(bonus), longest)
         return
     sweep, tables = kernel_for(learner, _sweep), []
     part = sweeps // 8 * 2  # a quarter, and even, so that each part does the same to the table
@@ -62,6 +63,16 @@ def replay_backward(learner: Learner, horizon: int) -> None:
     pooled = empty_experience((n_states, learner.q.shape[1]), int(seen.used[0]) + 1)
     _pool(seen, pooled, len(learner.q) - n_states)
     kernel_for(learner, _sweep_backward)(learner, pooled, np.zeros(len(learner.q) + n_states))
+
+
+def _longest_duration(learner: Learner) -> float:
+    """Of the pairs' means."""
+    if not learner.experience.is_timed:
+        return 1.0
+    seen = learner.experience.outcomes[: learner.experience.used[0]]
+    pairs = seen["state"].astype(np.int64) * learner.q.shape[1] + seen["action"]
+    shares = seen["count"] * seen["duration"] / learner.visits.ravel()[pairs]
+    return float(np.bincount(pairs, shares).max(initial=0)) or 1.0
 
 
 def _leap(earlier: Floats, later: Floats) -> Floats | float:
@@ -96,9 +107,10 @@ def _sweep(learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: f
 
 @compiled
 def _sweep_relative(
-    learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: float
+    learner: Learner, states: Ints, worths: Floats, sweeps: int, bonus: float, longest: float
 ) -> None:
-    """For the average. What all states would rise by goes to the gain instead.
+    """For the average. What all states would rise by goes to the gain instead, as a rise
+    for each unit of time. Taking a step for the `longest` keeps that from overshooting.
 
     Worths move only after each sweep, and only part of the way, or a cycle would never settle.
     """
@@ -113,7 +125,7 @@ def _sweep_relative(
             step = learner.rule.worth_of(learner, state) - worths[state] - rise
             worths[state] += 0.7 * step
             change, size = max(change, abs(step), abs(rise)), max(size, abs(worths[state]))
-        learner.gain[0] += rise
+        learner.gain[0] += rise / longest
         if change <= SETTLED * size:
             break
 
@@ -162,7 +174,7 @@ def _replay_row(
     """Set each tried action's value to the mean of its targets, and return the row's worth."""
     gain = gain_in(learner.gain)
     for action in range(len(learner.actions)):
-        tries, total, _ = sum_targets(seen, state, action, worths, learner.discounting, gain)
+        tries, total, _ = sum_targets(seen, state, action, worths, learner.discounting, 0.0, gain)
         if tries > 0:
             if bonus != 0:
                 total += bonus * novelty(tries) * tries

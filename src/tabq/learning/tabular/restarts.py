@@ -95,17 +95,18 @@ def try_pairs(
         steps -= tries
         if steps > 0:
             _move_on(learner, world, rng)
-    return transition(learner, *step[:6]), update  # so that counting need not keep each discount
+    # Made again, so that counting need not keep each discount.
+    return transition(learner, *(step[:6] + step[8:])), update
 
 
 @inlined
 def _try(
     learner: Learner, world: Sampler, rng: Stream, state: int, action: int, learns: bool
 ) -> tuple[Step, Update]:
-    next_state, reward, terminated = world.step(state, action, rng)
+    next_state, reward, terminated, time = world.timed_step(state, action, rng)
     if not terminated:
         learner.restarts.meet(unsigned(next_state))
-    step = transition(learner, state, action, reward, next_state, terminated, False)
+    step = transition(learner, state, action, reward, next_state, terminated, False, time)
     learner.tally(step)
     return step, learner.rule.learn(learner, step) if learns else NO_UPDATE
 

@@ -31,18 +31,71 @@ class Stepped(NamedTuple):
     measures: Mapping[str, Floats] = {}  # those that any copy gave in this step
 
 
-class Copies:
+class TracedCalls:
+    """Calls users' functions on many labels at once, and counts what that costs."""
+
+    def __init__(self, *functions: object) -> None:
+        self.shapes, self._surroundings = Shapes(), Reachable(*functions)
+        self.effort = 0  # what its calls cost apart from their size, as a number of plain calls
+        self._spent = Counter[Batched]()
+
+    def function(
+        self, function: Any, call: Callable[..., Any] = operator.call
+    ) -> Callable[..., Batch]:
+        """A user's function of a state, such as a rule, made into one of many states. For one
+        state it gives `call(function, state)`, and so on with a label from each further batch."""
+        surroundings, known = Reachable(function), Shapes()
+        batched = _batched(
+            function,
+            lambda twin: lambda given, *_: call(twin, *given),
+            lambda given, *_: call(function, *given),
+        )
+
+        def of_many(states: Batch, *more: Batch) -> Batch:
+            endings = self._call(batched, [states, *more], 0, np.arange(states.size), surroundings)
+            return self._gathered(endings, states.size, known)
+
+        return of_many
+
+    def _call(
+        self,
+        batched: Batched,
+        batches: Sequence[Batch],
+        seed: int,
+        lanes: Ints,
+        surroundings: Reachable | None = None,
+    ) -> list[Ending]:
+        surroundings, traced = surroundings or self._surroundings, batched.paths.effort
+        with watching(surroundings):
+            endings = list(batched.endings(batches, Luck(seed, int(_largest(lanes)) + 1), lanes))
+            if batched.paths.effort > traced:
+                surroundings.check()
+        self.effort += batched.effort
+        self._spent[batched] += batched.effort
+        return endings
+
+    def _gathered(self, endings: list[Ending], count: int, known: Shapes | None = None) -> Batch:
+        known, shapes = known or self.shapes, np.empty(count, np.int32)
+        numbers = np.zeros((max(len(ending.outputs) for ending in endings), count))
+        for rows, example, outputs in endings:
+            shapes[rows] = known.number(example)
+            for column, output in zip(numbers, outputs, strict=False):
+                column[rows] = output
+        if numbers.size and not _largest(numbers) < LARGEST_WHOLE:
+            raise OneAtATime("a number in its state is huge, or is no number")
+        return Batch(known, shapes, numbers)
+
+
+class Copies(TracedCalls):
     """Any method may raise OneAtATime, and plain calls are then the way to go on. What is drawn
     follows from a call's `seed` and each copy's lane, which by default is its place."""
 
     def __init__(self, simulator: Simulator, actions: Sequence[Hashable]) -> None:
-        self.simulator, self.shapes = simulator, Shapes()
-        self.effort = 0  # what its calls cost apart from their size, as a number of plain calls
+        super().__init__(simulator.step, simulator.actions, simulator.start)
+        self.simulator = simulator
         self.n_paths = 0  # that the copies took in their last step
-        self._spent = Counter[Batched]()
         self._actions = Batch.of(actions, Shapes())
         self._places = {action: place for place, action in enumerate(actions)}
-        self._surroundings = Reachable(simulator.step, simulator.actions, simulator.start)
         self._step, self._masks = Batched(step_paths(simulator, is_sampling=True)), Memo()
         self._start = _batched(
             simulator.start, self._traced_start, lambda _, rng, __: simulator.first_state(rng)
@@ -105,24 +158,6 @@ class Copies:
         """The reason to give when its calls have cost more than plain ones would."""
         return max(self._spent, key=self._spent.__getitem__).paths.too_many()
 
-    def function(
-        self, function: Any, call: Callable[[Any, Any], Any] = operator.call
-    ) -> Callable[[Batch], Batch]:
-        """A user's function of a state, such as a rule, made into one of many states. For one
-        state it gives `call(function, state)`."""
-        surroundings, known = Reachable(function), Shapes()
-        batched = _batched(
-            function,
-            lambda twin: lambda given, *_: call(twin, *given),
-            lambda given, *_: call(function, *given),
-        )
-
-        def of_many(states: Batch) -> Batch:
-            endings = self._call(batched, [states], 0, np.arange(states.size), surroundings)
-            return self._gathered(endings, states.size, known)
-
-        return of_many
-
     def _offered(self, states: Batch) -> Bools:
         endings = self._call(self._offers, [states], 0, np.arange(states.size))
         which = np.empty(states.size, np.intp)
@@ -133,34 +168,6 @@ class Copies:
     @cached_property
     def _listed(self) -> Bools:
         return self._mask(self.simulator.actions_in(None))
-
-    def _call(
-        self,
-        batched: Batched,
-        batches: Sequence[Batch],
-        seed: int,
-        lanes: Ints,
-        surroundings: Reachable | None = None,
-    ) -> list[Ending]:
-        surroundings, traced = surroundings or self._surroundings, batched.paths.effort
-        with watching(surroundings):
-            endings = list(batched.endings(batches, Luck(seed, int(_largest(lanes)) + 1), lanes))
-            if batched.paths.effort > traced:
-                surroundings.check()
-        self.effort += batched.effort
-        self._spent[batched] += batched.effort
-        return endings
-
-    def _gathered(self, endings: list[Ending], count: int, known: Shapes | None = None) -> Batch:
-        known, shapes = known or self.shapes, np.empty(count, np.int32)
-        numbers = np.zeros((max(len(ending.outputs) for ending in endings), count))
-        for rows, example, outputs in endings:
-            shapes[rows] = known.number(example)
-            for column, output in zip(numbers, outputs, strict=False):
-                column[rows] = output
-        if numbers.size and not _largest(numbers) < LARGEST_WHOLE:
-            raise OneAtATime("a number in its state is huge, or is no number")
-        return Batch(known, shapes, numbers)
 
     def _mask(self, offered: Iterable[Hashable]) -> Bools:
         mask = np.zeros(len(self._places), bool)

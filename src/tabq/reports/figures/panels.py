@@ -1,22 +1,32 @@
 """The panels that several figures share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tabq.evaluation.q_table import QTable
+from tabq.evaluation.spread import CENTILES
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.approximate.training import Trial
 from tabq.learning.episodes import Curve
+from tabq.problems.problem import Problem
 from tabq.reports.figures.grids import cell_inches, draw_table
 from tabq.reports.figures.plots import COLOURS, FAINT, draw_no_episodes, log_axis, titled
 from tabq.reports.figures.policy_panels import draw_policy, policy_inches
-from tabq.reports.report import short
+from tabq.reports.report import figure, own_terms, short
+
+MOST_BARS = 40
 
 
-def table_figure(title: str, table: QTable, n_charts: int = 0) -> tuple[Figure, list[Axes]]:
-    """The table's picture, with empty charts beside it, or below it if it is wide."""
-    grid = table.problem.grid
+def table_figure(
+    title: str, table: QTable, n_charts: int = 0, spread: Sequence[float] = ()
+) -> tuple[Figure, list[Axes]]:
+    """The table's picture, with empty charts beside it, or below it if it is wide. If episodes'
+    totals vary, one more chart shows their `spread`."""
+    grid, varies = table.problem.grid, len({*spread}) > 1
+    n_charts += varies
     if grid:
         width, height = (cells * cell_inches(grid) for cells in (grid.width, grid.height))
         width, height = max(width, 2) + 1.2, height + 0.6
@@ -39,7 +49,27 @@ def table_figure(title: str, table: QTable, n_charts: int = 0) -> tuple[Figure, 
     else:
         draw_policy(main, table)
     charts = [*side.subplots(*shape, squeeze=False).flat] if n_charts else []
+    if varies:
+        draw_spread(charts.pop(), table.problem, spread)
     return titled(figure, title), charts
+
+
+def draw_spread(axes: Axes, problem: Problem, quantiles: Sequence[float]) -> None:
+    sign, noun = own_terms(problem, "return")
+    totals = np.sort(sign * np.array(quantiles))
+    levels, counts = np.unique(totals, return_counts=True)
+    if len(levels) <= MOST_BARS:
+        width = min(0.8 * np.diff(levels).min(), np.ptp(levels) / 8)
+        axes.bar(levels, counts / len(totals), max(width, np.ptp(levels) / 100), alpha=0.7)
+    else:
+        axes.hist(totals, MOST_BARS // 2, weights=np.full(len(totals), 1 / len(totals)), alpha=0.7)
+    for centile, style in zip(CENTILES, (":", "-", "--"), strict=True):
+        label = f"{centile}th centile: {figure(total := totals[2 * centile - 1], 4)}"
+        axes.axvline(total, color=COLOURS[1], linestyle=style, linewidth=1.2, label=label)
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set(title=f"Spread of an episode's {noun}", xlabel=f"undiscounted {noun}")
+    axes.set_ylabel("of episodes")
+    axes.legend(loc="best", fontsize=9)
 
 
 def draw_against_exact(axes: Axes, table: QTable, grader: Grader) -> None:
