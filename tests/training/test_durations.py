@@ -35,7 +35,8 @@ def either_way(request, monkeypatch):
 @pytest.mark.parametrize("settings", [{}, {"epsilon": 0.5}])
 def test_a_table_learns_the_values_by_time(aim, settings):
     run = tabq.train(jobs(), steps=1_000_000, **aim, **settings)
-    assert run.act("free") == "short" and run.grade.regret == 0 and run.grade.q_error < 0.05
+    assert run.act("free") == "short" and run.grade.regret == 0
+    assert run.grade.q_error < 0.3  # counting steps, it would be over 2
     assert run.measures["jobs"] == pytest.approx(run.grade.value / 2)
 
 

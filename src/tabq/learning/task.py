@@ -14,6 +14,7 @@ USUAL_HORIZON = round(1 / (1 - DEFAULT_GAMMA))
 # learning allows for none longer than this, whatever the objective is.
 LONGEST_HORIZON = 10 * USUAL_HORIZON
 LARGEST_GAMMA = 1 - 1 / LONGEST_HORIZON
+SHORT_STEP = 1 / 4  # of the typical duration. To allow for too long a horizon does less harm.
 
 
 class Task(NamedTuple):
@@ -50,8 +51,8 @@ class Task(NamedTuple):
         return self.duration is not None and not self.is_total(gamma)
 
     def step_gamma(self, gamma: float) -> float:
-        """The discount of a typical step."""
-        return float(gamma ** (self.duration or 1))
+        """A step's discount. A policy may favour short steps, and then more of them count."""
+        return float(gamma ** (self.duration * SHORT_STEP if self.duration else 1))
 
     def is_total(self, gamma: float) -> bool:
         """Whether rewards add up for ever with no discount, so that a loop can be free."""
