@@ -32,6 +32,12 @@ def train(
     steps, episodes, resume, fallback, out, plot = (
         given.pop(name, None) for name in ("steps", "episodes", "resume", "fallback", "out", "plot")
     )
+    if given.pop("subject_to", None):
+        raise TabqError(
+            "train cannot keep to a limit. With a model, solve finds the best policy within it. "
+            "Without one, charge for the measure in the reward, train, and then check the limit "
+            "with grade --subject-to."
+        )
     outputs = Outputs(Run.suffixes, out, plot, [problem], own=resume)
     if resume is not None:
         run = resumed(resume, problem, options, given)
