@@ -166,8 +166,10 @@ class Grades(_Rows):
         return {"problem": self.problem, "files": self.files}
 
     def rows(self) -> list[dict[str, Any]]:
+        limited = ["keeps_limits"] * any("limits" in file for file in self.files)
+        names = ("file", *GRADE_COLUMNS, *limited, "low", "high", "error")
         return [
-            {name: file.get(name) for name in ("file", *GRADE_COLUMNS, "low", "high", "error")}
+            {name: file.get(name) for name in names}
             | {"value": _value(file), "warnings": " ".join(file.get("warnings", ()))}
             for file in self.files
         ]
@@ -183,6 +185,7 @@ class Grades(_Rows):
             noun: (noun, figure),
             "95% low": ("low", figure),
             "95% high": ("high", figure),
+            "limits": ("keeps_limits", lambda kept: "kept" if kept else "broken"),
             "regret": ("regret", lambda value: figure(value, 3)),
             "gap": ("gap", percent),
             "optimal actions": ("optimal_share", percent),

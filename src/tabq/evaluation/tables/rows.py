@@ -55,7 +55,7 @@ class _PairsSchema(Schema):
             roles["state"] = (header.index("steps_left"), *roles["state"])
 
 
-_BY_PAIR = _PairsSchema(("state", "action", "q"), ("best",))
+_BY_PAIR = _PairsSchema(("state", "action", "q"), ("best", "probability"))
 
 
 def listed_actions(source: Any, parts: Sequence[str]) -> list[tuple[Any, Any]] | None:
@@ -97,6 +97,9 @@ def read_table(source: Any, problem: Problem) -> Entries:
     )
     _refuse_repeats(table, state * len(problem.actions) + action)
     best = table.column("best") if "best" in table else np.zeros(len(state), dtype=bool)
+    if "best" in table and "probability" in table:  # the table of a policy that draws lots
+        chances = Entries.at(lookup, state, action, table.column("probability"), best)
+        return chances._replace(policy=None)
     return Entries.at(lookup, state, action, table.column("q"), best)
 
 
