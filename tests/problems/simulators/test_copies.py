@@ -56,6 +56,17 @@ def test_copies_in_one_lane_share_their_draws_whatever_they_do():
     assert np.array_equal(reward[:500], reward[500:])
 
 
+@pytest.mark.parametrize("rounded", [round, np.round])
+def test_rounding_to_cents_is_pythons_own_and_needs_no_call_for_each_copy(rounded):
+    copies = Copies(Simulator(0.0, [0], lambda s, a, rng: (s, 0)), [0])
+    cents = copies.function(lambda price: rounded(price, 2))
+    for prices in (np.random.default_rng(0).normal(0, 50, 999), np.arange(999) / 200):  # with ties
+        assert copies.row_calls == 0
+        given = cents(Batch.of(prices := prices.tolist(), copies.shapes)).labels()
+        assert given == [rounded(price, 2) for price in prices]
+    assert copies.row_calls == 999
+
+
 def test_a_rule_goes_many_at_a_time():
     copies = Copies(Simulator((0, 0), [0], lambda s, a, rng: (s, 0)), [0])
     states = [(stock, due) for stock in range(9) for due in range(4)]

@@ -3,12 +3,14 @@
 import builtins
 import enum
 import functools
+import itertools
 import math
 import operator
 import random
-from collections import Counter, namedtuple
+from collections import Counter, deque, namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import ClassVar
 from unittest import mock
 
 import numpy as np
@@ -22,7 +24,9 @@ from tabq import Simulator, TabqError
 from tabq.problems.identity import is_same_model
 from tabq.problems.simulators.building import model, pieces
 from tabq.problems.simulators.building.model import exact_model
+from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.reasons import NotExact
+from tabq.problems.simulators.tracing.batches import Batch
 
 
 def both_ways(simulator):
@@ -266,6 +270,38 @@ def test_the_report_names_the_line_that_slowed_it():
 
     mdp = exact_model(Simulator(0, [3**k for k in range(8)], step))
     assert mdp.n_states == 4000 and "`bonus = len(str(s))`" in mdp.notes[1]
+
+
+class Ledger:
+    """No twin can stand in for a class, nor for an object with a length."""
+
+    log: ClassVar = []
+    by_state: ClassVar = {}
+
+    def __init__(self):
+        self.latest, self.every = deque(maxlen=10**6), ()
+
+    def __len__(self):
+        return 1
+
+    def step(self, s, a, rng, *, kept=[]):  # noqa: B006
+        Ledger.log.append(s)
+        type(self).by_state[s] = a
+        self.latest.append(s)
+        self.every += (s,)
+        kept.append(s)
+        return (s + 1) % 9, s if s > 4 else 0
+
+
+def test_what_a_traced_call_writes_past_its_twin_is_undone():
+    ledger = Ledger()
+    simulator = Simulator(0, [0], ledger.step)
+    assert both_ways(simulator)
+    copies = Copies(simulator, [0])
+    copies.step(Batch.of(range(9), copies.shapes), np.zeros(9, int), 0)
+    logs = (Ledger.log, ledger.latest, ledger.every, ledger.step.__kwdefaults__["kept"])
+    assert len({tuple(log) for log in logs}) == 1
+    assert {*map(type, itertools.chain(*logs, Ledger.by_state, Ledger.by_state.values()))} == {int}
 
 
 def test_a_traced_number_is_never_left_in_the_users_things():

@@ -4,7 +4,6 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,8 @@ from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
 from tabq.problems.simulators.timing import DURATION
 from tabq.problems.simulators.tracing.batches import Batch, Batched, Ending, Memo
-from tabq.problems.simulators.tracing.paths import Call, Paths, StepParts, step_paths
+from tabq.problems.simulators.tracing.numbering import largest
+from tabq.problems.simulators.tracing.paths import Call, Path, Paths, StepParts, step_paths
 from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, Shapes
 
 
@@ -37,7 +37,8 @@ class TracedCalls:
     def __init__(self, *functions: object) -> None:
         self.shapes, self._surroundings = Shapes(), Reachable(*functions)
         self.effort = 0  # what its calls cost apart from their size, as a number of plain calls
-        self._spent = Counter[Batched]()
+        self.row_calls = 0  # of Python's functions, for operations that NumPy lacks
+        self._spent, self._shape_of = Counter[Batched](), dict[Path, int]()
 
     def function(
         self, function: Any, call: Callable[..., Any] = operator.call
@@ -66,22 +67,34 @@ class TracedCalls:
         surroundings: Reachable | None = None,
     ) -> list[Ending]:
         surroundings, traced = surroundings or self._surroundings, batched.paths.effort
-        with watching(surroundings):
-            endings = list(batched.endings(batches, Luck(seed, int(_largest(lanes)) + 1), lanes))
+        with watching(surroundings), np.errstate(all="ignore"):
+            luck = Luck(seed, lanes.item(lanes.argmax()) + 1)
+            endings = list(batched.endings(batches, luck, lanes))
             if batched.paths.effort > traced:
                 surroundings.check()
         self.effort += batched.effort
+        self.row_calls += batched.row_calls
         self._spent[batched] += batched.effort
         return endings
 
-    def _gathered(self, endings: list[Ending], count: int, known: Shapes | None = None) -> Batch:
-        known, shapes = known or self.shapes, np.empty(count, np.int32)
-        numbers = np.zeros((max(len(ending.outputs) for ending in endings), count))
-        for rows, example, outputs in endings:
-            shapes[rows] = known.number(example)
+    def _gathered(
+        self,
+        endings: list[Ending],
+        count: int,
+        known: Shapes,
+        label_in: Callable[[Any], Hashable] = lambda result: result,
+    ) -> Batch:
+        widths, shapes = [len(ending.outputs) for ending in endings], np.zeros(count, np.int32)
+        numbers = np.empty((max(widths), count))
+        numbers[min(widths) :] = 0
+        for rows, path, outputs in endings:
+            if path not in self._shape_of:
+                self._shape_of[path] = known.number(label_in(path.result))
+            if self._shape_of[path]:
+                shapes[rows] = self._shape_of[path]
             for column, output in zip(numbers, outputs, strict=False):
                 column[rows] = output
-        if numbers.size and not _largest(numbers) < LARGEST_WHOLE:
+        if not largest(numbers.ravel()) < LARGEST_WHOLE:
             raise OneAtATime("a number in its state is huge, or is no number")
         return Batch(known, shapes, numbers)
 
@@ -94,8 +107,10 @@ class Copies(TracedCalls):
         super().__init__(simulator.step, simulator.actions, simulator.start)
         self.simulator = simulator
         self.n_paths = 0  # that the copies took in their last step
+        self._mask_of, self._has_idle_states = dict[Path, Bools](), False
         self._actions = Batch.of(actions, Shapes())
         self._places = {action: place for place, action in enumerate(actions)}
+        self._repeated: Bools = np.zeros((0, len(actions)), bool)
         self._step, self._masks = Batched(step_paths(simulator, is_sampling=True)), Memo()
         self._start = _batched(
             simulator.start, self._traced_start, lambda _, rng, __: simulator.first_state(rng)
@@ -107,37 +122,41 @@ class Copies(TracedCalls):
         )
 
     def starts(self, seed: int, lanes: Ints) -> Batch:
-        return self._gathered(self._call(self._start, [], seed, lanes), len(lanes))
+        return self._gathered(self._call(self._start, [], seed, lanes), len(lanes), self.shapes)
 
     def starts_with_actions(self, seed: int, lanes: Ints) -> tuple[Batch, Bools]:
-        if not (allowed := self.allowed(states := self.starts(seed, lanes))).any(axis=1).all():
+        allowed = self.allowed(states := self.starts(seed, lanes))
+        if self._has_idle_states and not _has_any(allowed).all():
             raise OneAtATime("some of its starts have no actions")
         return states, allowed
 
     def step(self, states: Batch, actions: Ints, seed: int, lanes: Ints | None = None) -> Stepped:
         lanes = np.arange(states.size) if lanes is None else lanes
         endings = self._call(self._step, [states, self._actions.take(actions)], seed, lanes)
-        (reward, done), self.n_paths = np.empty((2, states.size)), len(endings)
-        named, after = defaultdict[str, Floats](lambda: np.zeros(states.size)), []
-        for rows, result, outputs in endings:
-            parts = StepParts.of(result, outputs)
+        reward, done, self.n_paths = np.empty(states.size), np.empty(states.size), len(endings)
+        named: dict[str, Floats] = defaultdict(lambda: np.zeros(states.size))
+        after = []
+        for rows, path, outputs in endings:
+            parts = StepParts.of(path.result, outputs)
             reward[rows], done[rows] = parts.reward, parts.done
-            after.append(Ending(rows, result[0], parts.after))
+            after.append(Ending(rows, path, parts.after))
             for name, amounts in parts.named.items():
                 named[name][rows] = amounts
-        if not _largest(reward) <= LARGEST_REWARD or np.count_nonzero(done != (done == 1)):
+        ended = done == 1
+        if not largest(reward) <= LARGEST_REWARD or np.count_nonzero(done != ended):
             raise OneAtATime("a reward or an ending is not usable", place_of(self.simulator.step))
         for name, amounts in named.items():
-            if not _largest(amounts) <= LARGEST_REWARD or (name == DURATION and amounts.min() < 0):
+            if not largest(amounts) <= LARGEST_REWARD or (name == DURATION and amounts.min() < 0):
                 raise OneAtATime(f"its {name} is not usable", place_of(self.simulator.step))
         duration = named[DURATION] if self.simulator.timing.is_given else None
         measures = {name: amounts for name, amounts in named.items() if name != DURATION}
-        return Stepped(self._gathered(after, states.size), reward, done == 1, duration, measures)
+        arrivals = self._gathered(after, states.size, self.shapes, operator.itemgetter(0))
+        return Stepped(arrivals, reward, ended, duration, measures)
 
     def allowed(self, states: Batch) -> Bools:
         """Shape (copies, actions). It may be read-only."""
         if not callable(self.simulator.actions):
-            return np.broadcast_to(self._listed, (states.size, len(self._places)))
+            return self._listed(states.size)
         if self._masks.is_full:
             return self._offered(states)
         key = [states.shapes, *states.numbers]
@@ -145,13 +164,12 @@ class Copies(TracedCalls):
 
     def going_on(self, states: Batch, done: Bools) -> tuple[Bools, Batch, Bools]:
         """Which episodes have ended, and of the others the states and their allowed actions."""
-        going = np.flatnonzero(~done)
-        states = states if len(going) == len(done) else states.take(going)
-        allowed = self.allowed(states) if len(going) else np.zeros((0, len(self._places)), bool)
-        if not callable(self.simulator.actions) or (acts := _has_any(allowed)).all():
+        states = states.take((~done).nonzero()[0]) if np.count_nonzero(done) else states
+        allowed = self.allowed(states) if states.size else self._repeated[:0]
+        if not self._has_idle_states or (acts := _has_any(allowed)).all():
             return done, states, allowed
         done = done.copy()
-        done[going[~acts]] = True
+        done[~done] = ~acts
         return done, states.take(np.flatnonzero(acts)), allowed[acts]
 
     def too_many(self) -> OneAtATime:
@@ -161,13 +179,18 @@ class Copies(TracedCalls):
     def _offered(self, states: Batch) -> Bools:
         endings = self._call(self._offers, [states], 0, np.arange(states.size))
         which = np.empty(states.size, np.intp)
-        for number, ending in enumerate(endings):
-            which[ending.rows] = number
-        return np.array([self._mask(ending.result) for ending in endings]).take(which, axis=0)
+        for number, (rows, path, _) in enumerate(endings):
+            which[rows] = number
+            if path not in self._mask_of:
+                self._mask_of[path] = self._mask(path.result)
+        return np.array([self._mask_of[ending.path] for ending in endings]).take(which, axis=0)
 
-    @cached_property
-    def _listed(self) -> Bools:
-        return self._mask(self.simulator.actions_in(None))
+    def _listed(self, count: int) -> Bools:
+        """One mask, repeated and kept. A broadcast row would be copied slowly at each use."""
+        if len(self._repeated) < count:
+            self._repeated = np.tile(self._mask(self.simulator.actions_in(None)), (2 * count, 1))
+            self._repeated.flags.writeable = False
+        return self._repeated[:count]
 
     def _mask(self, offered: Iterable[Hashable]) -> Bools:
         mask = np.zeros(len(self._places), bool)
@@ -175,6 +198,7 @@ class Copies(TracedCalls):
             mask[[self._places[action] for action in offered]] = True
         except KeyError as error:
             raise OneAtATime(f"it offers {error}, which a search did not find") from None
+        self._has_idle_states |= not mask.any()
         return mask
 
     def _traced_start(self, start: Any) -> Call:
@@ -197,11 +221,6 @@ def _has_any(allowed: Bools) -> Bools:
     """Along short rows, `any` takes three times as long."""
     firsts: Ints = np.arange(0, allowed.size, allowed.shape[1]) + allowed.argmax(axis=1)
     return allowed.take(firsts)
-
-
-def _largest(numbers: Floats | Ints) -> float:
-    """In size, or NaN. On few numbers, this takes a third as long as `max` does."""
-    return float(max(numbers.item(numbers.argmax()), -numbers.item(numbers.argmin())))
 
 
 def _batched(function: object, traced: Callable[[Any], Call], plain: Call) -> Batched:

@@ -3,6 +3,7 @@
 These are seen even where their effect is too rare for any sample of steps to show.
 """
 
+import copy
 import dis
 import io
 import pickle
@@ -110,6 +111,20 @@ class Reachable:
             sys.setprofile(previous if callable(previous) else None)
             if heard:
                 raise heard[0]
+
+    @contextmanager
+    def writes_undone(self) -> Iterator[None]:
+        """A twin cannot stand in for everything, and no traced number may stay in a user's log."""
+        things = [
+            thing if name else getattr(thing, "__dict__", thing) for name, thing, _ in self._watched
+        ]
+        stores = [(thing, copy.copy(thing)) for thing in things if isinstance(thing, _CONTAINERS)]
+        try:
+            yield
+        finally:
+            for store, before in stores:
+                if not _is_same(store, before):
+                    _put_back(store, before)
 
     @cached_property
     def read(self) -> set[str]:
@@ -222,6 +237,17 @@ def _items(container: Any) -> list[object]:
     if isinstance(container, defaultdict) and container.default_factory in (int, float, list):
         container = {key: value for key, value in container.items() if value}  # a look-up adds one
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _put_back(store: Any, before: Any) -> None:
+    if isinstance(store, dict):  # it may be a module's, and so is never emptied
+        for key in store.keys() - before.keys():
+            del store[key]
+        for key, value in before.items():
+            store[key] = value
+    else:
+        store.clear()
+        (store.update if isinstance(store, set) else store.extend)(before)
 
 
 def _is_same(now: object, before: object) -> bool:

@@ -47,7 +47,7 @@ class OneByOne:
 
     def expand(self, row: int, most_branches: float) -> list[int]:
         """Keeps a state's outcomes, and gives the states in which they go on."""
-        state = self._states.labels[row]
+        state, branches = self._states.labels[row], self._branches
         states, actions, onward = self._states.rows(), self._actions.rows(), []
         whole, real, measures = list[int](), list[float](), []
         for action in self.simulator.actions_in(state):
@@ -58,16 +58,17 @@ class OneByOne:
                 self.simulator.stepper(state, action, self._rng), most_branches
             ):
                 times = _split(dict(named), chance, means) if named else (0.0, 0.0)
-                key = (after, done, reward, self._branches.variance, *times)
+                key = (after, done, reward, branches.variance, times)
                 merged[key] = merged.get(key, 0.0) + chance
-            for (after, done, *amounts), chance in merged.items():
+            for (after, done, reward, variance, (duration, wait)), chance in merged.items():
                 if (target := states.get(after)) is None:
                     target = self._states.add(_usable(plain_label(after), state, action))
                 whole += row, column, target, done
-                real += chance, *amounts
-                onward += [] if done else [target]
-        self._whole.extend(whole)
-        self._real.extend(real)
+                real += chance, reward, variance, duration, wait
+                if not done:
+                    onward.append(target)
+        self._whole.fromlist(whole)
+        self._real.fromlist(real)
         self._measures += measures
         return onward
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.simulators.timing import DURATION, WAIT, Timing
-from tabq.problems.simulators.tracing.joint import sums
-from tabq.problems.simulators.tracing.numbering import runs
+from tabq.problems.simulators.tracing.joint import moments
+from tabq.problems.simulators.tracing.numbering import chosen_runs, runs
 
 CANCELLED = 1e-14  # of a sum, beside its terms
 
@@ -53,7 +53,7 @@ class Piece(NamedTuple):
         return is_forward and all(np.abs(each).max() <= LARGEST_REWARD / 2 for each in figures)
 
     def by_outcome(self, by_row: NDArray[Any]) -> NDArray[Any]:
-        return by_row[runs((self.counts.cumsum() - self.counts)[self.kind], self.sizes)]
+        return by_row[chosen_runs(self.counts, self.kind)]
 
     def rewards(self) -> Floats:
         return _sum(self.own_reward.repeat(self.sizes), self.by_outcome(self.reward))
@@ -64,9 +64,7 @@ class Piece(NamedTuple):
             return self
         kinds = np.arange(len(self.counts)).repeat(self.counts)
         first = self.reward[self.counts.cumsum() - self.counts]
-        share, excess = self.chance / sums(kinds, self.chance)[kinds], self.reward - first[kinds]
-        mean = sums(kinds, share * excess)
-        variance = sums(kinds, share * (self.variance + (excess - mean[kinds]) ** 2))
+        mean, variance = moments(kinds, self.chance, self.reward - first[kinds], self.variance)
         return self._replace(reward=_sum(mean, first), variance=variance, is_brief=True)
 
 

@@ -19,7 +19,7 @@ from tabq.problems.simulators.building.scouting import scout
 from tabq.problems.simulators.draws.laws import Tails
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.simulator import Simulator
-from tabq.problems.simulators.tracing.numbering import runs
+from tabq.problems.simulators.tracing.numbering import chosen_runs
 
 FEW_CALLS = 20_000  # these take no longer than it takes to load the compiled code for arrays
 LEAST_EFFORT, MOST_EFFORT = 150, 500_000  # of a batch, as a number of plain calls
@@ -135,7 +135,7 @@ class Search:
             known[each] if each in known else add(each) for offer in offers for each in offer
         ]
         sizes = np.array([*map(len, offers)])
-        chosen = runs((sizes.cumsum() - sizes)[which], sizes[which])
+        chosen = chosen_runs(sizes, which)
         return np.array(rows, np.int32).repeat(sizes[which]), np.array(columns, np.int32)[chosen]
 
     def _keep_single_outcomes(self) -> None:

@@ -14,7 +14,7 @@ from tabq.problems.simulators.reasons import NotExact
 from tabq.problems.simulators.tracing.arrays import as_array, each_entry, of_one_kind
 from tabq.problems.simulators.tracing.traced import Traced, apply, fixed, looked_up, value_of
 
-_SCALARS = (int, float, np.integer, np.floating)
+_PLAIN, _SCALARS = {int, float}, (int, float, np.integer, np.floating)
 
 
 class _Methods:
@@ -187,6 +187,8 @@ class _Methods:
         return counts
 
     def _counts(self, name: str, size: Any, *parameters: Any) -> Any:
+        if size is None and _PLAIN.issuperset(map(type, parameters)):  # quicker
+            return self._draws.draw(name, *parameters)
         return _each(partial(self._draws.draw, name), parameters, size)
 
     def _with_options(self, options: Any, named: Any, family: str, *given: Any, size: Any) -> Any:

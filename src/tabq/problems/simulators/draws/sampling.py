@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Floats, Ints
+from tabq.compiling import compiled
+from tabq.instructions import unsigned
 from tabq.problems.simulators.draws.laws import COUNTS, law_of
 from tabq.problems.simulators.reasons import NotExact
 from tabq.problems.simulators.tracing.numbering import distinct, groups
 
 MOST_TABLES = 64  # laws for one draw; with more, NumPy's own method is quicker
 _WHOLE = {"binomial": 1, "hypergeometric": 3}  # NumPy wants so many parameters as integers
+_QUICKER = {name: f"standard_{name}" for name in ("normal", "exponential", "gamma")}
 
 
 class Luck:
@@ -38,16 +41,16 @@ class Luck:
         is the place of the first of these copies, which tells them from the others."""
         columns = [each for each in parameters if type(each) is np.ndarray]
         if name in ("weighted", "choice"):
-            return _by_weight(self._shared(turn, "random")[lanes], name, parameters)
+            return _by_weight(self._shared(turn, "random").take(lanes), name, parameters)
         if name == "even":
             law_of(name, min(int(np.min(parameters[0])), 1))  # it refuses an empty range
-            return np.asarray(self._shared(turn, "random")[lanes] * parameters[0], np.int64)
+            return np.asarray(self._shared(turn, "random").take(lanes) * parameters[0], np.int64)
         if name in COUNTS:
             with suppress(NotExact):  # it has too many values for a table
                 if (picks := self._by_tables(turn, name, parameters, columns, lanes)) is not None:
                     return picks
         elif not columns:
-            return self._shared(turn, name, *parameters)[lanes]
+            return self._shared(turn, name, *parameters).take(lanes)
         whole = [np.asarray(each).astype(np.int64) for each in parameters[: _WHOLE.get(name, 0)]]
         method = getattr(self._generator((turn, first)), name)
         return np.asarray(method(*whole, *parameters[len(whole) :], size=len(lanes)))
@@ -56,7 +59,7 @@ class Luck:
         self, turn: int, name: str, parameters: Sequence[Any], columns: list[Floats], lanes: Ints
     ) -> Floats | None:
         """By the inverse of each distribution function."""
-        luck, picks = self._shared(turn, "random")[lanes], np.empty(len(lanes))
+        luck = self._shared(turn, "random").take(lanes)
         kinds: list[Any] = [slice(None)]
         if columns:
             which, firsts = distinct(columns, len(lanes))
@@ -66,17 +69,15 @@ class Luck:
         for rows in kinds:
             given = [each[rows][0] if type(each) is np.ndarray else each for each in parameters]
             whole = _WHOLE.get(name, 0)
-            values, below, guide = _table(name, *map(int, given[:whole]), *given[whole:])
             own = luck[rows]
-            places = guide[(own * len(guide)).astype(np.intp)]
-            unsure = np.flatnonzero(places < 0)
-            places[unsure] = below.searchsorted(own[unsure], "right")
-            picks[rows] = values[places]
-        return picks
+            _invert(own, *_table(name, *map(int, given[:whole]), *given[whole:]))
+            luck[rows] = own
+        return luck
 
     def _shared(self, turn: int, name: str, *parameters: float) -> NDArray[Any]:
         if (key := (turn, name, *map(float, parameters))) not in self._made:
-            self._made[key] = getattr(self._generator(key), name)(*parameters, size=self._n_lanes)
+            method = getattr(self._generator(key), _QUICKER.get(name, name))
+            self._made[key] = method(*parameters, size=self._n_lanes)
         return self._made[key]
 
     def _generator(self, purpose: object) -> np.random.Generator:
@@ -98,12 +99,22 @@ _SPARE = _Spare()
 
 @lru_cache(maxsize=MOST_TABLES)
 def _table(name: str, *parameters: float) -> tuple[Floats, Floats, Ints]:
-    """A law's values and its distribution function, with a guide that spares most searches: the
-    place for each of many equal slices of luck, or -1 where a slice holds more than one."""
+    """A law's values and its distribution function, with a guide to where a search begins in each
+    of many equal slices of luck (Chen and Asau, 1974)."""
     law = law_of(name, *parameters)
-    below = np.cumsum(law.chances)[:-1]
-    ends = below.searchsorted(np.linspace(0, 1, 1025), "right")
-    return np.array(law.values, float), below, np.where(np.diff(ends) == 0, ends[:-1], -1)
+    below = np.r_[np.cumsum(law.chances)[:-1], np.inf]
+    slices = np.linspace(0, 1, 1024, endpoint=False)
+    return np.array(law.values, float), below, below.searchsorted(slices, "right").astype(np.int32)
+
+
+@compiled
+def _invert(luck: Floats, values: Floats, below: Floats, guide: Ints) -> None:
+    """Turn uniform draws into the law's."""
+    for row in range(len(luck)):
+        place = unsigned(guide[unsigned(int(luck[row] * len(guide)))])
+        while below[place] <= luck[row]:
+            place += 1
+        luck[row] = values[place]
 
 
 def _by_weight(luck: Floats, name: str, weights: Sequence[Any]) -> Ints:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from tabq.arrays import Floats, Ints
 from tabq.problems.simulators.draws.sampling import Luck
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.source import place_of
-from tabq.problems.simulators.tracing.columns import ON_COLUMNS, computed
+from tabq.problems.simulators.tracing.columns import ON_COLUMNS, on_columns, row_by_row
 from tabq.problems.simulators.tracing.numbering import Numbering, groups, keys_of
 from tabq.problems.simulators.tracing.paths import Path, Paths
 from tabq.problems.simulators.tracing.shapes import (
@@ -56,14 +57,17 @@ class Batch(NamedTuple):
     @staticmethod
     def joined(batches: Sequence["Batch"]) -> "Batch":
         shapes, first = np.concatenate([each.shapes for each in batches]), 0
-        numbers = np.zeros((max(len(each.numbers) for each in batches), len(shapes)))
+        widths = [len(each.numbers) for each in batches]
+        numbers = np.empty((max(widths), len(shapes)))
+        numbers[min(widths) :] = 0
         for each in batches:
             numbers[: len(each.numbers), first : (first := first + each.size)] = each.numbers
         return Batch(batches[0].known, shapes, numbers)
 
     def take(self, rows: Rows) -> "Batch":
-        numbers = self.numbers[:, rows] if isinstance(rows, slice) else self.numbers.take(rows, 1)
-        return Batch(self.known, self.shapes[rows], numbers)
+        if isinstance(rows, slice):
+            return Batch(self.known, self.shapes[rows], self.numbers[:, rows])
+        return Batch(self.known, self.shapes.take(rows), self.numbers.take(rows, 1))
 
     def after(self, number: int | Ints) -> "Batch":
         """Each label as the pair (its number, label)."""
@@ -87,11 +91,6 @@ class Batch(NamedTuple):
             ):
                 labels[row] = label
         return labels
-
-    def columns(self, rows: Rows) -> list[Floats]:
-        """Of labels that share a shape."""
-        width = self.known.widths[self.shapes[rows][0]]
-        return [column[rows] for column in self.numbers[:width]]
 
 
 @lru_cache(maxsize=1)
@@ -124,25 +123,24 @@ class Ending(NamedTuple):
     """The copies that took one path."""
 
     rows: Rows
-    result: Any  # an example of their results
-    outputs: list[Any]  # for each number in it, a column or a constant
+    path: Path
+    outputs: list[Any]  # for each number in its result, a column or a constant
 
 
 class _Columns(dict[int, Any]):
     """By the operation's place. Those of a part of the copies are cut out when they are needed."""
 
-    def __init__(
-        self, rows: Rows, whole: "_Columns | None" = None, part: Ints | None = None
-    ) -> None:
+    def __init__(self, rows: Rows, whole: "_Columns | None" = None, part: Any = None) -> None:
         self.rows, self._whole, self._part = rows, whole, part
         self.first = 0 if isinstance(rows, slice) else int(rows[0])
 
     def __missing__(self, at: int) -> Any:
-        column = self._whole[at]  # type: ignore[index]
-        return self.setdefault(at, column[self._part] if type(column) is np.ndarray else column)
+        whole = self._whole[at]  # type: ignore[index]
+        return self.setdefault(at, whole.take(self._part) if type(whole) is np.ndarray else whole)
 
     def part(self, places: Ints) -> "_Columns":
-        return _Columns(places if isinstance(self.rows, slice) else self.rows[places], self, places)
+        rows = places if isinstance(self.rows, slice) else self.rows.take(places)
+        return _Columns(rows, self, places)
 
 
 class Batched:
@@ -151,19 +149,19 @@ class Batched:
     def __init__(self, paths: Paths) -> None:
         self.paths, self._roots, self._uses = paths, dict[Hashable, Path](), Counter[Path]()
         self.effort = 0  # of the last call, as a number of plain calls that would take as long
+        self.row_calls = 0  # that it made for operations which NumPy lacks
 
     def endings(self, batches: Sequence[Batch], luck: Luck, lanes: Ints) -> Iterator[Ending]:
         """Raises OneAtATime if that is all that the function allows, or would be quicker."""
-        self._batches, self._luck, self._lanes, self.effort = batches, luck, lanes, 0
-        shapes: Any = None
-        for batch in batches:
-            if (count := len(batch.known.examples)) > 1:
-                shapes = batch.shapes + np.int64(count) * (0 if shapes is None else shapes)
-        waiting = []
-        for rows in [slice(None)] if shapes is None else groups(shapes):
-            columns = _Columns(rows)
-            columns.update(enumerate(c for batch in batches for c in batch.columns(rows)))
-            kind = tuple((batch.known, batch.shapes[rows][0]) for batch in batches)
+        self._batches, self._luck, self._lanes = batches, luck, lanes
+        self.effort, self.row_calls, waiting = 0, 0, []
+        for rows in _of_each_shape(batches):
+            kind = tuple((b.known, b.shapes.item(0 if rows is None else rows[0])) for b in batches)
+            inputs = (
+                b.numbers[: b.known.widths[at]] for b, (_, at) in zip(batches, kind, strict=True)
+            )
+            (columns := _Columns(slice(None))).update(enumerate(chain.from_iterable(inputs)))
+            columns = columns if rows is None else columns.part(rows)
             if kind not in self._roots:
                 self._roots[kind] = self.paths.first(self._arguments(columns))
                 self._spend(10)
@@ -178,22 +176,22 @@ class Batched:
                     first = [each[0] if type(each) is np.ndarray else each for each in outputs]
                     picks = self._picks(path, len(path.operations), left)
                     self.paths.confirm(path, self._arguments(left), picks, first)
-                yield Ending(left.rows, path.result, outputs)
+                yield Ending(left.rows, path, outputs)
 
     def _follow(
         self, path: Path, columns: _Columns, waiting: list[tuple[Path, _Columns]]
     ) -> _Columns | None:
         """The copies that keep to the path. Others are added to those `waiting`."""
-        operations, given = path.operations, (Role.INPUT, Role.CONSTANT)
-        for at in range(path.since + 1, len(operations)):
-            role, function, places, value = operations[at]
-            if role in given:
-                columns.setdefault(at, value)
-                continue
+        columns.update(path.constants)
+        for at, operation in path.work:
+            role, function, places, value = operation
             arguments = [columns[each] for each in places]
             if role is Role.COMPUTE:
-                examples = [operations[each].value for each in places]
-                column = columns[at] = computed(operations[at], arguments, examples, nearly=True)
+                if (column := on_columns(operation, arguments, nearly=True)) is None:
+                    examples = [path.operations[each].value for each in places]
+                    column, calls = row_by_row(function, arguments, examples)
+                    self.row_calls += calls
+                columns[at] = column
                 if function in ON_COLUMNS:  # none of those fails
                     continue
                 leaving = np.isnan(column)
@@ -202,23 +200,20 @@ class Batched:
             else:
                 columns[at] = self._drawn(path, at, arguments, columns)
                 continue
-            if np.count_nonzero(leaving):
-                others = np.flatnonzero(leaving)
-                for rows in groups(column[others]):
-                    part, other = columns.part(others[rows]), float(column[others[rows[0]]])
+            if len(others := leaving.nonzero()[0]):
+                for rows in groups(column.take(others)):
+                    part, other = columns.part(others.take(rows)), column.item(others[rows[0]])
                     waiting.append((self._fork(path, at, other, part), part))
                 if len(others) == len(column):
                     return None
-                columns = columns.part(np.flatnonzero(~leaving))
+                columns = columns.part((~leaving).nonzero()[0])
         return columns
 
     def _drawn(self, path: Path, at: int, parameters: list[Any], columns: _Columns) -> Floats:
-        turn = [each.role for each in path.operations[:at]].count(Role.DRAW)
-        name, lanes = path.operations[at].function, self._lanes[columns.rows]
+        turn, name, rows = path.draws.index(at), path.operations[at].function, columns.rows
+        lanes = self._lanes if isinstance(rows, slice) else self._lanes.take(rows)
         try:
-            return self._luck.draw(turn, name, parameters, lanes, columns.first).astype(
-                float, copy=False
-            )
+            return np.asarray(self._luck.draw(turn, name, parameters, lanes, columns.first), float)
         except ValueError:  # plain calls will show the error, with its line
             raise OneAtATime(f"rng.{name} fails", place_of(self.paths.function)) from None
 
@@ -230,7 +225,7 @@ class Batched:
         return path.forks[guard, value]
 
     def _picks(self, path: Path, end: int, columns: _Columns) -> list[float]:
-        return [columns[at][0] for at in range(end) if path.operations[at].role is Role.DRAW]
+        return [columns[at][0] for at in path.draws if at < end]
 
     def _arguments(self, columns: _Columns) -> tuple[Any, ...]:
         """Of the first of these copies."""
@@ -241,3 +236,12 @@ class Batched:
         is_slower = self.effort > max(len(self._lanes), FEW_COPIES)
         if is_slower or self.paths.effort > MOST_TRACING:
             raise self.paths.too_many()
+
+
+def _of_each_shape(batches: Sequence[Batch]) -> Sequence[Ints | None]:
+    """The copies whose labels are alike in all but their numbers. None stands for all of them."""
+    shapes: Ints | None = None
+    for batch in batches:
+        if (count := len(batch.known.examples)) > 1:
+            shapes = batch.shapes if shapes is None else batch.shapes + np.int64(count) * shapes
+    return found if shapes is not None and len(found := groups(shapes)) > 1 else [None]

@@ -14,9 +14,15 @@ import numpy as np
 
 from tabq.arrays import Floats, Ints
 from tabq.problems.simulators.reasons import OneAtATime
-from tabq.problems.simulators.tracing.numbering import distinct
+from tabq.problems.simulators.tracing.numbering import distinct, largest
 from tabq.problems.simulators.tracing.shapes import LARGEST_WHOLE, NUMBERS, all_typed, fits_a_column
-from tabq.problems.simulators.tracing.traced import Operation, either, round_whole, widened
+from tabq.problems.simulators.tracing.traced import (
+    Operation,
+    either,
+    round_to,
+    round_whole,
+    widened,
+)
 
 
 def _on_whole_numbers(ufunc: np.ufunc) -> Callable[..., Any]:
@@ -74,38 +80,55 @@ _NEARLY = {operator.pow: np.power, math.pow: np.power, math.atan2: np.arctan2} |
 }
 
 
-def computed(
-    operation: Operation, arguments: Sequence[Any], examples: Sequence[Any], nearly: bool = False
-) -> Floats:
-    """An argument is a column or a constant, and its example is its value in the traced call.
-    NaN marks the rows for which the function fails, or gives something other than a number."""
+def on_columns(
+    operation: Operation, arguments: Sequence[Any], nearly: bool = False
+) -> Floats | None:
+    """An argument is a column or a constant. None if NumPy has no function that does the same.
+    NaN marks the rows for which it fails. The caller turns NumPy's warnings off."""
     function, is_whole = operation.function, not isinstance(operation.value, float)
-    with np.errstate(all="ignore"):
-        if (quick := ON_COLUMNS.get(function)) is not None:
-            column: Floats = np.asarray(quick(*arguments), float)
-            if quick in _MAY_GROW and (is_whole or not nearly):
-                _check_size(column, operation.value)
-            return column
-        ufunc = function if isinstance(function, np.ufunc) else _NEARLY.get(function)
-        if nearly and ufunc and ufunc.nin == len(arguments) and not is_whole:
-            column = ufunc(*arguments)
-            return np.asarray(np.where(np.abs(column) < np.inf, column, np.nan))
+    if (quick := ON_COLUMNS.get(function)) is not None:
+        column: Floats = np.asarray(quick(*arguments), float)
+        if quick in _MAY_GROW and (is_whole or not nearly):
+            _check_size(column, operation.value)
+        return column
+    if function in (round_to, np.round):
+        return _rounded(*arguments)
+    ufunc = function if isinstance(function, np.ufunc) else _NEARLY.get(function)
+    if not (nearly and ufunc and ufunc.nin == len(arguments)) or is_whole:
+        return None
+    column = np.asarray(ufunc(*arguments), float)
+    return column if largest(column) < np.inf else np.where(np.isfinite(column), column, np.nan)
+
+
+def row_by_row(
+    function: Callable[..., Any], arguments: Sequence[Any], examples: Sequence[Any]
+) -> tuple[Floats, int]:
+    """With NaN where it fails or gives no number; and how many calls that took. An argument's
+    example is its value in the traced call."""
     which, rows = distinct_rows(arguments, examples)
     with suppress(Exception):  # as a rule, nothing is amiss
         values = list(starmap(function, rows))
         column = np.array(values, float)
-        if NUMBERS.issuperset(map(type, values)) and np.abs(column).max() < LARGEST_WHOLE:
-            return column[which]
-    return np.array([_number_from(function, row) for row in rows], float)[which]
+        if NUMBERS.issuperset(map(type, values)) and largest(column) < LARGEST_WHOLE:
+            return column[which], len(rows)
+    return np.array([_number_from(function, row) for row in rows], float)[which], len(rows)
+
+
+def _rounded(column: Floats, digits: Any) -> Floats | None:
+    """None if scaling may have made a tie of what is not one, where Python and NumPy differ."""
+    if type(digits) is not int or not 0 <= digits <= 15:
+        return None
+    whole = np.rint(scaled := column * 10.0**digits)
+    is_plain = largest(scaled) < LARGEST_WHOLE / 4 and largest(scaled - whole) < 0.5
+    return whole / 10.0**digits if is_plain else None
 
 
 def _check_size(column: Floats, example: Any) -> None:
-    highest, lowest = column.item(column.argmax()), column.item(column.argmin())  # `max` is slower
-    if math.isnan(highest):  # as from inf * 0; NumPy's min and max then differ
+    if math.isnan(size := largest(column)):  # as from inf * 0; NumPy's min and max then differ
         raise OneAtATime("it works out something that is not a number")
-    largest = 2**31 if type(example) is np.int32 else LARGEST_WHOLE
-    if not isinstance(example, float) and max(highest, -lowest) >= largest:
-        raise OneAtATime(f"its whole numbers go beyond {largest:.0e}")
+    limit = 2**31 if type(example) is np.int32 else LARGEST_WHOLE
+    if not isinstance(example, float) and size >= limit:
+        raise OneAtATime(f"its whole numbers go beyond {limit:.0e}")
 
 
 def distinct_rows(

@@ -13,9 +13,14 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.simulators.draws.laws import NEGLIGIBLE, Law, Tails, law_of
 from tabq.problems.simulators.reasons import OneAtATime
-from tabq.problems.simulators.tracing.columns import ON_COLUMNS, computed, distinct_rows
+from tabq.problems.simulators.tracing.columns import (
+    ON_COLUMNS,
+    distinct_rows,
+    on_columns,
+    row_by_row,
+)
 from tabq.problems.simulators.tracing.joint import Joint, sums
-from tabq.problems.simulators.tracing.numbering import distinct, groups, runs
+from tabq.problems.simulators.tracing.numbering import chosen_runs, distinct, groups
 from tabq.problems.simulators.tracing.plan import PathPlan
 from tabq.problems.simulators.tracing.traced import Role
 
@@ -126,7 +131,11 @@ class Following:
         operation = self.plan.operations[at]
         if operation.role is Role.GUARD:
             return np.asarray(arguments[0])
-        return computed(operation, arguments, self._examples(at))
+        with np.errstate(all="ignore"):
+            column = on_columns(operation, arguments)
+        if column is None:
+            column, _ = row_by_row(operation.function, arguments, self._examples(at))
+        return column
 
     def _examples(self, at: int) -> list[Any]:
         return [self.plan.operations[each].value for each in self.plan.operations[at].arguments]
@@ -148,7 +157,7 @@ class Following:
         self.tails.is_cut |= any(law.is_cut for law in laws)
         sizes = np.array([len(law.values) for law in laws])
         table = table.repeated(sizes[which])
-        places = runs((sizes.cumsum() - sizes)[which], sizes[which])
+        places = chosen_runs(sizes, which)
         table.chance *= np.concatenate([law.chances for law in laws])[places]
         values = np.concatenate([law.values for law in laws], dtype=float)[places]
         # Far below what a walk of the branches drops, since those would add up here.
@@ -171,7 +180,7 @@ class Following:
                 first, end = other.kind.searchsorted([table.kind[row], table.kind[row] + 1])
                 likeliest = first + other.chance[first:end].argmax()
                 picks |= {draw: values[likeliest] for draw, values in other.picks.items()}
-            pairs = self.pairs[order[runs(starts[kinds], sizes[kinds])]]
+            pairs = self.pairs[order[chosen_runs(sizes, kinds)]]
             witness = self.pairs[order[starts[table.kind[row]]]]
             known = [picks[draw] for draw in sorted(picks) if draw < at]
             self.forks.append(Fork(at, value, pairs, witness, known, chances[row]))

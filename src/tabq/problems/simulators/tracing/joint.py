@@ -6,13 +6,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.problems.simulators.tracing.numbering import distinct, runs
+from tabq.problems.simulators.tracing.numbering import chosen_runs, distinct
 
 MOST_ROWS = 1_000_000  # in one table, which then stays within about 100 MB
 
 
 def sums(groups: Ints, numbers: Floats) -> Floats:
     return np.asarray(np.bincount(groups, numbers), float)
+
+
+def moments(
+    groups: Ints, chance: Floats, excess: Floats, noise: Floats | float = 0
+) -> tuple[Floats, Floats]:
+    """Each group's mean and variance. An `excess` is over the group's first number, so that equal
+    numbers have no variance at all. `noise` is a variance that each has of its own."""
+    share = chance / sums(groups, chance)[groups]
+    mean = sums(groups, share * excess)
+    return mean, sums(groups, share * (noise + (excess - mean[groups]) ** 2))
 
 
 class Crowded(Exception):
@@ -52,8 +62,8 @@ class Joint:
     def times(self, other: "Joint") -> "Joint":
         """With another that is independent of it."""
         counts = other.counts()
-        joint = self.repeated(repeats := counts[self.kind])
-        other = other.take(runs((counts.cumsum() - counts)[self.kind], repeats))
+        joint = self.repeated(counts[self.kind])
+        other = other.take(chosen_runs(counts, self.kind))
         joint.chance *= other.chance
         joint.columns |= other.columns
         joint.picks |= other.picks
@@ -73,9 +83,8 @@ class Joint:
         merged = Joint(self.kind, self.chance, columns, self.picks, self.reward).take(firsts)
         merged.chance = sums(which, self.chance)
         if self.reward is not None and merged.reward is not None:
-            # From each group's first reward, so that equal ones have no variance at all.
-            share, excess = self.chance / merged.chance[which], self.reward - merged.reward[which]
-            mean = sums(which, share * excess)
-            merged.reward += mean
-            merged.variance = sums(which, share * (excess - mean[which]) ** 2)
+            excess, merged.variance = moments(
+                which, self.chance, self.reward - merged.reward[which]
+            )
+            merged.reward += excess
         return merged

@@ -6,6 +6,7 @@ not be built. Among ten million rows, the chance that two share a key is under 1
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,23 @@ def distinct(columns: Iterable[Floats | Ints], count: int) -> tuple[Ints, Ints]:
 
 
 def groups(values: Floats | Ints) -> list[Ints]:
-    """The places of each different value. Each NaN is in the same group."""
-    if (largest := np.abs(values).max(initial=0)) < 2**15:
+    """The places of each different value, from the lowest. Each NaN is in the same group."""
+    if not len(values):
+        return []
+    # Most often there are only one or two, which need no sorting.
+    extremes = dict.fromkeys([values.item(values.argmin()), values.item(values.argmax())])
+    found = [(values == extreme).nonzero()[0] for extreme in extremes]
+    if sum(map(len, found)) == len(values):
+        return found
+    if (size := max(map(abs, extremes))) < 2**15:
         small = values.astype(np.int16)  # these are sorted much more quickly
         values = small if (small == values).all() else values
-    elif np.isnan(largest):
+    elif np.isnan(size):
         values = np.where(np.isnan(values), np.inf, values)
     order = values.argsort(kind="stable")
     ranked = values[order]
-    return np.split(order, np.flatnonzero(ranked[:-1] != ranked[1:]) + 1) if len(order) else []
+    ends = ((ranked[:-1] != ranked[1:]).nonzero()[0] + 1).tolist()
+    return [order[first:end] for first, end in pairwise([0, *ends, len(order)])]
 
 
 def runs(firsts: Ints, counts: Ints) -> Ints:
@@ -55,6 +64,20 @@ def runs(firsts: Ints, counts: Ints) -> Ints:
     places: Ints = (firsts + counts - ends).repeat(counts).astype(np.int64, copy=False)
     places += np.arange(len(places))
     return places
+
+
+def chosen_runs(sizes: Ints, which: Ints) -> Ints:
+    """Where runs of these `sizes` lie end to end, the places in each of those chosen."""
+    return runs((sizes.cumsum() - sizes)[which], sizes[which])
+
+
+@compiled
+def largest(numbers: Floats) -> float:
+    """In size, or NaN if any is. Floats rank as their bits do, which are quicker to compare."""
+    most = np.int64(0)
+    for place in range(len(numbers)):
+        most = max(most, np.float64(abs(numbers[place])).view(np.int64))
+    return np.int64(most).view(np.float64)
 
 
 class Numbering:
@@ -68,7 +91,7 @@ class Numbering:
 
     def add_sums(self, bases: Keys, kinds: Ints, offsets: Ints, keys: Keys) -> tuple[Ints, Ints]:
         """The same for each base plus each key of its kind: `keys[offsets[k]:offsets[k + 1]]`."""
-        numbers = np.empty(np.diff(offsets)[kinds].sum(), np.int32)
+        numbers = np.empty((offsets[1:] - offsets[:-1]).take(kinds).sum(), np.int32)
         firsts, known = np.empty(len(numbers), np.int64), self.count
         while True:
             table, count = self._table, self.count

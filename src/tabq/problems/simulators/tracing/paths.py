@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,20 @@ class Path:
     # By a later guard's place and another value there.
     forks: dict[tuple[int, float], "Path"] = field(default_factory=dict)
 
+    @cached_property
+    def constants(self) -> dict[int, Any]:
+        return {at: it.value for at, it in enumerate(self.operations) if it.role is Role.CONSTANT}
+
+    @cached_property
+    def draws(self) -> list[int]:
+        return [at for at, it in enumerate(self.operations) if it.role is Role.DRAW]
+
+    @cached_property
+    def work(self) -> list[tuple[int, Operation]]:
+        """What is left to do after `since`."""
+        later = list(enumerate(self.operations))[self.since + 1 :]
+        return [(at, it) for at, it in later if it.role not in (Role.INPUT, Role.CONSTANT)]
+
 
 class Paths:
     """`traced` makes the call through a twin of `function`, and `plain` through the function
@@ -68,7 +82,8 @@ class Paths:
     def first(self, arguments: Any) -> Path:
         """The path from which all others are found, for arguments of this shape."""
         if not self._roots:  # the methods of a state have no twins, and are looked at here
-            for function in Reachable(self.function, *map(type, arguments)).functions:
+            self._surroundings = Reachable(self.function, *map(type, arguments))
+            for function in self._surroundings.functions:
                 refuse_identity_tests(function)
         if (shape := shape_of(arguments)) not in self._roots:
             self._roots[shape] = self._trace(arguments, (), AT_THE_START)
@@ -145,7 +160,8 @@ class Paths:
         try:
             inputs = with_leaves(arguments, map(as_input, leaves(arguments)))
             call = self._traced(self._twins.of(self.function))
-            return call(inputs, self._rng, draws), draws.stopped
+            with self._surroundings.writes_undone():
+                return call(inputs, self._rng, draws), draws.stopped
         except (Exception, NotExact) as error:
             return None, error
 
