@@ -263,6 +263,8 @@ def test_an_array_is_refused_where_named_actions_were_never_listed(exact):
     assert tabq.evaluate(lane, {0: "right", 1: "right", 2: "stay"}).value == pytest.approx(
         1.5, 1e-3
     )
+    listed = replace(lane, all_actions=["right", "left", "stay"])
+    assert tabq.evaluate(listed, [0, 0, 2]).value == pytest.approx(1.5, 1e-3)
 
 
 def test_a_flat_table_for_every_step_is_refused_with_remedies_that_work():

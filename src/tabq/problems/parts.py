@@ -24,14 +24,6 @@ class MetLabels(NamedLabels):
     """Labels in an order that the user did not give, and can know only if they are numbers."""
 
 
-def action_labels(
-    actions: Sequence[Hashable], is_listed: bool, names: Iterable[str]
-) -> NamedLabels:
-    """Numbers that the user did not list are in rising order. Names are only in the order met."""
-    is_known = is_listed or all(map(numbers_in, actions))
-    return (NamedLabels if is_known else MetLabels)(actions, names)
-
-
 def numbers_in(label: Any) -> tuple[Any, ...]:
     """Its parts, if they are all numbers or truths, and else nothing."""
     parts = parts_of(label)

@@ -10,6 +10,7 @@ import tabq
 from tabq import Simulator
 from tabq.problems.simulators.building.model import exact_model
 from tabq.problems.simulators.draws.families import FAMILIES
+from tabq.problems.simulators.reasons import NotExact
 
 LAWS = {
     "normal": ((3, 2), stats.norm(3, 2)),
@@ -96,6 +97,58 @@ def test_noise_in_the_reward_counts_by_its_mean_and_is_still_sampled():
     world.reset(0)
     rewards = [world.step(0)[1] for _ in range(4000)]
     assert np.std(rewards) == pytest.approx(math.sqrt(36 + 9 / 12), rel=0.1)
+
+
+def takings(rng, mean):
+    return float(rng.normal(mean, 3))
+
+
+class Stall:
+    def __init__(self):
+        self.days, self.mean = 0, 2
+
+    def takings(self, rng):
+        return float(rng.normal(self.mean, 3, size=1)[0])
+
+    def step(self, s, a, rng):
+        self.days += 1
+        return (s + 1) % 2, s + self.takings(rng)
+
+    def ages(self, s, a, rng):
+        if rng.random() < 1e-9:
+            self.mean += 1
+        return s, self.takings(rng)
+
+
+@pytest.mark.parametrize("few_calls", [0, math.inf])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda s, a, rng: ((s + 1) % 2, float(s + rng.normal(2, 3))),
+        lambda s, a, rng: ((s + 1) % 2, s + takings(rng, 2)),
+        lambda s, a, rng: ((s + 1) % 2, s + np.float64(rng.normal(2, 3))),
+        lambda s, a, rng: ((s + 1) % 2, s + rng.normal(2, 3, 1)[0].item()),
+        Stall().step,
+    ],
+)
+def test_float_leaves_a_draw_exact(step, few_calls):
+    model = exact_model(Simulator(0, [0], step), few_calls)
+    assert model.expected_reward.ravel() == pytest.approx([2, 3])
+    assert model.noise == pytest.approx([3, 3]) and len(model.notes) == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (lambda s, a, rng: (0, math.exp(takings(rng, 0))), "used as a number.*math.exp"),
+        (lambda s, a, rng: (0, max(takings(rng, 0), 0)), "is also compared"),
+        (lambda s, a, rng: (takings(rng, 0), 0), r"used as a number.*return float\("),
+        (Stall().ages, "hidden state: `mean`"),
+    ],
+)
+def test_float_hides_no_other_reason_to_sample(step, reason):
+    with pytest.raises(NotExact, match=reason):
+        exact_model(Simulator(0, [0], step))
 
 
 @pytest.mark.parametrize("policy", ["random", "optimal"])

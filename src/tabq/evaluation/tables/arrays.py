@@ -96,8 +96,9 @@ def require_known_order(problem: Problem) -> None:
     if isinstance(problem.actions, MetLabels):
         raise TabqError(
             f"It is unclear which place in a row is which action of {problem.name}, since its "
-            f"first state does not offer them all: {listed(problem.actions)}. Give a dict with "
-            "each state's action, or its {action: value}, or the result that the table came from."
+            f"first state does not offer them all: {listed(problem.actions)}. List just these in "
+            "all_actions, or give a dict with each state's action, or its {action: value}, or the "
+            "result that the table came from."
         )
 
 

@@ -20,6 +20,10 @@ class HiddenState(NotExact):
     """The state is not all that the next step depends on."""
 
 
+class NeedsValue(NotExact):
+    """A continuous draw is used in a way that cannot be followed."""
+
+
 class OneAtATime(BaseException):
     """Why users' code has to be called for one state at a time."""
 

@@ -16,7 +16,7 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, tell
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
-from tabq.problems.parts import action_labels, is_number, numbers_in, parts_of, plain_label
+from tabq.problems.parts import NamedLabels, is_number, parts_of, plain_label
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.building.growth import EndlessGrowth, refuse_endless_growth
 from tabq.problems.simulators.building.model import exact_model
@@ -66,7 +66,7 @@ class SimulatorEnv(gym.Env[Any, Any]):
 
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
-        self.samples, durations, actions, self._is_listed = _survey(simulator, is_markov)
+        self.samples, durations, actions = _survey(simulator, is_markov)
         self.typical_duration = (fmean(durations) or 1.0) if simulator.timing.is_given else None
         self.duration, self.measures = 1.0, dict[str, float]()  # of the latest step
         self.number(actions)
@@ -77,8 +77,8 @@ class SimulatorEnv(gym.Env[Any, Any]):
             self.observation_space = spaces.Box(-np.inf, np.inf, (len(rows[0]),), np.float64)
         self.cautions: list[str] = []
 
-    def number(self, actions: list[Hashable]) -> None:
-        self.labels = action_labels(actions, self._is_listed, self.simulator.action_names)
+    def number(self, actions: NamedLabels) -> None:
+        self.labels = actions
         self._masks: dict[Hashable, Bools] = {}
         self._places = {action: place for place, action in enumerate(actions)}
 
@@ -197,7 +197,8 @@ class SampledSimulator(LiveEnv):
         if own == wanted or set(own) != set(wanted):
             return self
         twin = self.twin()
-        twin._env.number([self.actions[own.index(action)] for action in wanted])
+        ordered = [self.actions[own.index(action)] for action in wanted]
+        twin._env.number(type(self.actions)(ordered, self.actions.names))
         return twin
 
     def _own_states(self) -> GrowingStates:
@@ -224,7 +225,7 @@ def _revived(saved: Any, example: Any) -> Any:
 
 def _survey(
     simulator: Simulator, is_markov: bool
-) -> tuple[list[Hashable], list[float], list[Hashable], bool]:
+) -> tuple[list[Hashable], list[float], NamedLabels]:
     """Some states and durations, and every action. The search goes on from new states first."""
     rng, durations = np.random.default_rng(0), []
     offers: dict[Hashable, Sequence[Hashable]] = {}
@@ -252,20 +253,16 @@ def _survey(
         state = plain_label(after)
     if not acting:
         raise TabqError(f"The start {state!r} has no actions, so there is nothing to do.")
-    return acting[:1000], durations, *_in_models_order(simulator, list(actions), acting[0])
+    first = _models_first(simulator, acting[0])
+    return acting[:1000], durations, simulator.ordered_actions([*actions], first)
 
 
-def _in_models_order(
-    simulator: Simulator, met: list[Hashable], start: Hashable
-) -> tuple[list[Hashable], bool]:
-    """So that an array means the same with a model and without. If the first state offers every
-    action, that is the user's own order, and the flag is true. Otherwise numbers rise."""
+def _models_first(simulator: Simulator, start: Hashable) -> Hashable:
+    """The first state with actions that a model would meet, which need not be a likely one."""
     if callable(simulator.actions):
         branches = Branches()
         draw = partial(simulator.first_state, stand_in(branches, np.random.PCG64(0)))
         with suppress(NotExact, TabqError):  # a start that only sampling can draw
             firsts = (state for _, state in branches.follow(draw))
-            start = next(filter(simulator.actions_in, firsts), start)
-    if set(offered := simulator.actions_in(start)) == set(met):
-        return list(offered), True
-    return sorted(met, key=numbers_in) if all(map(numbers_in, met)) else met, False
+            return next(filter(simulator.actions_in, firsts), start)
+    return start

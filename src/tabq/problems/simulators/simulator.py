@@ -1,5 +1,6 @@
 """`tabq.Simulator`: a problem as a step function. Every call of users' code is checked here."""
 
+import copy
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,16 @@ import numpy as np
 from tabq.errors import TabqError
 from tabq.problems.functions import distinct_actions, hashable_state
 from tabq.problems.mdp import LARGEST_REWARD
-from tabq.problems.parts import given_names, is_plain, own_names, parts_of, plain_label
+from tabq.problems.parts import (
+    MetLabels,
+    NamedLabels,
+    given_names,
+    is_plain,
+    numbers_in,
+    own_names,
+    parts_of,
+    plain_label,
+)
 from tabq.problems.simulators.draws.continuous import Continuous
 from tabq.problems.simulators.source import failure, names_in, place_of, takes
 from tabq.problems.simulators.timing import DURATION, WAIT, Timing
@@ -61,7 +71,7 @@ class Simulator:
     time_limit: int | None = None
     costs: bool = False  # `step` returns a cost in place of a reward
     exact: bool = True
-    all_actions: Iterable[Hashable] | None = None  # when sampled; by default, a search finds them
+    all_actions: Iterable[Hashable] | None = None  # by default, a search finds them
     max_states: int | None = None  # by default, MAX_STATES
     max_branches: int = MAX_BRANCHES  # calls of `step` for a model
     # For each keyword whose value in a file is unclear, what to ask unless an option settles it.
@@ -120,7 +130,7 @@ class Simulator:
         self, state: Hashable, action: Hashable, rng: np.random.Generator
     ) -> Callable[[], Outcome]:
         """A function that plays this step, each time that it is called."""
-        step, before = self.step, None if _is_unchanging(state) else _contents(state)
+        step, before = self._called, None if _is_unchanging(state) else _contents(state)
         shown, timing = None if before is None else repr(state), self.timing
 
         def where() -> str:
@@ -153,6 +163,23 @@ class Simulator:
 
         return play
 
+    def calling(self, twin: Callable[..., Any]) -> "Simulator":
+        """The same simulator, whose steps are played by a twin of `step`."""
+        other = copy.copy(self)
+        vars(other).update(_called=twin, timing=self.timing)
+        return other
+
+    def ordered_actions(self, met: Sequence[Hashable], first: Hashable) -> NamedLabels:
+        """Every action, in the one order that an array has with a model and without: that of the
+        `first` state if it offers them all, or else rising numbers, or else that of all_actions."""
+        lists = [self.actions_in(first), self.all_actions or ()]
+        if all(map(numbers_in, met)):
+            lists[1] = sorted(met, key=numbers_in)
+        for listed in lists:
+            if set(listed) == set(met):
+                return NamedLabels(listed, self._action_names)
+        return MetLabels(met, self._action_names)
+
     def numbers_in(self, more: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         """Of a step's fourth value, with a continuous draw as its mean. They may be traced."""
         for name, number in more.items():
@@ -179,9 +206,13 @@ class Simulator:
         return {"gamma": self.gamma, "gamma_question": question, "costs": self.costs}
 
     @property
-    def action_names(self) -> tuple[str, ...]:
+    def _action_names(self) -> tuple[str, ...]:
         name = self._names[1]
         return (name,) if name and name not in _NOT_NAMES else ()
+
+    @cached_property
+    def _called(self) -> Callable[..., Any]:
+        return self.step
 
     @cached_property
     def _offers(self) -> dict[Hashable, tuple[Hashable, ...]]:

@@ -7,19 +7,20 @@ import sys
 import numpy as np
 
 from tabq.errors import TabqError
-from tabq.problems.functions import in_order
 from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import resting_states
-from tabq.problems.parts import MetLabels, action_labels
+from tabq.problems.parts import MetLabels
 from tabq.problems.probabilities import normalised_start
 from tabq.problems.simulators.building.pieces import Sizes
 from tabq.problems.simulators.building.search import FEW_CALLS, Search
 from tabq.problems.simulators.building.verification import Mismatch, verify
 from tabq.problems.simulators.draws.laws import TAIL
-from tabq.problems.simulators.reasons import ALL_IN_THE_STATE, HiddenState, NotExact
+from tabq.problems.simulators.hidden import Reachable
+from tabq.problems.simulators.reasons import ALL_IN_THE_STATE, HiddenState, NeedsValue, NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
 from tabq.problems.simulators.timing import on_waiting_time
+from tabq.problems.simulators.tracing.twins import FloatTwins
 
 
 def exact_model(
@@ -28,20 +29,37 @@ def exact_model(
     """Raises NotExact, with the reason, unless the model is true. Arrays take over from plain
     calls after `few_calls`."""
     sizes = sizes or Sizes()
-    search = Search(simulator, few_calls, sizes)
     try:
-        return _verified_model(search)
+        return _built(simulator, simulator, few_calls, sizes)
+    except NeedsValue as why:
+        if not Reachable(simulator.step).read & {"float", "float64"}:
+            raise
+        first = why
+    twin = simulator.calling(FloatTwins(simulator.step).of(simulator.step))
+    try:
+        return _built(simulator, twin, few_calls, sizes)
+    except NotExact as why:
+        raise first if why.cause == first.cause and not why.place else why from None
+    except TabqError:  # if the error is the user's, sampling will show it
+        raise first from None
+
+
+def _built(simulator: Simulator, played: Simulator, few_calls: float, sizes: Sizes) -> MDP:
+    """From the steps of `played`, and checked against those of `simulator`."""
+    search = Search(played, few_calls, sizes)
+    try:
+        return _verified_model(search, simulator)
     except Mismatch as mismatch:
         cause = f"{mismatch}, so it has hidden state or randomness of its own"
     if search.has_used_arrays:  # the fault may lie in a trace, and not in the user's code
-        search = Search(simulator, math.inf, sizes)
+        search = Search(played, math.inf, sizes)
         search.slowed = "it gives other results when it is traced"
         with contextlib.suppress(Mismatch, NotExact):
-            return _verified_model(search)
+            return _verified_model(search, simulator)
     raise HiddenState(cause, ALL_IN_THE_STATE, place_of(simulator.step))
 
 
-def _verified_model(search: Search) -> MDP:
+def _verified_model(search: Search, simulator: Simulator) -> MDP:
     with contextlib.redirect_stdout(sys.stderr):  # standard output may be JSON
         try:
             with search.one.surroundings.listening():
@@ -54,7 +72,7 @@ def _verified_model(search: Search) -> MDP:
                     place_of(search.simulator.step),
                 )
             mdp = _assembled(search, list(starts.values()))
-            verify(search.simulator, mdp)
+            verify(simulator, mdp)
         finally:
             if not isinstance(sys.exception(), KeyboardInterrupt):
                 search.one.check_surroundings()  # which may know a cause by name
@@ -69,10 +87,9 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     for piece in pieces:
         is_acting[piece.state] = True
     states, row = search.states.in_order(np.flatnonzero(is_acting))
-    # If the first state offers every action, they were met in the user's own order.
-    met = search.actions.labels
-    is_listed = len(simulator.actions_in(search.states.labels[is_acting.argmax()])) == len(met)
-    actions, column = in_order(met, () if is_listed else range(len(met)))
+    first_acting = search.states.labels[is_acting.argmax()]
+    actions = simulator.ordered_actions(search.actions.labels, first_acting)
+    column = np.argsort([*map(search.actions.rows().__getitem__, actions)])
     search.states.clear()
     arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0, simulator.timing)
     pieces.clear()
@@ -84,7 +101,7 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     start[row[: len(start_chances)]] = start_chances
     return MDP(
         MetLabels(states, simulator.names_for(first)),
-        action_labels(actions, is_listed, simulator.action_names),
+        actions,
         **arrays,
         start=normalised_start(start),
         name=simulator.name,

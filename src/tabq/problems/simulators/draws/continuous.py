@@ -15,7 +15,7 @@ import numpy as np
 
 from tabq.problems.simulators.draws.families import mean_between, moment
 from tabq.problems.simulators.draws.laws import Draws
-from tabq.problems.simulators.reasons import NotExact
+from tabq.problems.simulators.reasons import NeedsValue
 from tabq.problems.simulators.tracing.arrays import each_entry
 from tabq.problems.simulators.tracing.traced import Traced, apply, as_python, choose
 
@@ -159,6 +159,10 @@ class Continuous:
 
     clip = Traced.clip
 
+    def item(self) -> "Continuous":
+        """As one of Python's floats. `float` itself would insist on a value."""
+        return Continuous(self._draws, self._scales, self._shift)
+
     def astype(self, kind: Any) -> Any:
         kind = np.dtype(kind).type
         return self if kind is np.float64 else apply(kind, self.__trunc__())
@@ -201,7 +205,8 @@ class Continuous:
             answer = test(self._shift, other)
         else:  # a tie has no chance
             cut = (other - self._shift) / scale
-            is_below = self._draws.draw("below", cut, *variable.ends(), *variable.law)
+            low, high = variable.ends()
+            is_below = self._draws.draw("below", cut, low, high, *variable.law)
             variable.shown = partial(_side_of, cut, is_below)
             answer = is_below == test(0, scale)
         return apply(np.bool_, answer) if is_numpy else answer
@@ -229,7 +234,7 @@ class Continuous:
     def _refuse_because(self, use: str) -> NoReturn:
         family = next(iter(self._scales)).law[0]
         name = "a uniform draw" if family == "random" else f"a continuous draw, from rng.{family},"
-        self._draws.stop(NotExact(f"{name} {use}", _REMEDY))
+        self._draws.stop(NeedsValue(f"{name} {use}", _REMEDY))
 
 
 def _side_of(cut: Any, is_below: Any) -> tuple[Any, Any]:
@@ -244,6 +249,11 @@ def is_misused(error: BaseException | None) -> bool:
 def whole_part(number: Any) -> Any:
     """`int`, but a traced number stays one."""
     return number.__trunc__() if type(number) is Continuous else apply(int, number)
+
+
+def as_float(number: Any) -> Any:
+    """`float`, but a traced number or a continuous draw stays one."""
+    return number.item() if type(number) is Continuous else apply(float, number)
 
 
 _IN_PYTHON: dict[np.ufunc, Callable[..., Any]] = {

@@ -5,11 +5,13 @@ builtins stay as they are: a twin reads through to them, and keeps what it write
 """
 
 import builtins
+import dis
 import functools
 import math
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from copy import copy
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import partial, reduce
 from numbers import Number
@@ -25,8 +27,8 @@ from typing import Any
 
 import numpy as np
 
-from tabq.problems.simulators.draws.continuous import Continuous, whole_part
-from tabq.problems.simulators.source import is_users
+from tabq.problems.simulators.draws.continuous import Continuous, as_float, whole_part
+from tabq.problems.simulators.source import codes_in, is_users
 from tabq.problems.simulators.tracing.arrays import TracedArray, each_entry, of_one_kind
 from tabq.problems.simulators.tracing.identity import refuse_identity_tests
 from tabq.problems.simulators.tracing.shapes import leaves
@@ -56,7 +58,7 @@ class Twins:
             max: partial(_extreme, max),
             type: _TypeTwin(type, self._type_of),
             int: _TypeTwin(int, whole_part),
-            float: _TypeTwin(float, lambda x: apply(float, x)),
+            float: _TypeTwin(float, as_float),
             np.float64: _TypeTwin(np.float64, lambda number: number.astype(float)),
             bool: _TypeTwin(bool, partial(apply, bool)),
             np.int64: _TypeTwin(np.int64, lambda number: apply(np.int64, whole_part(number))),
@@ -150,6 +152,34 @@ class Twins:
         return special <= _PLAIN_METHODS
 
 
+class FloatTwins(Twins):
+    """For plain calls. Only `float` differs, which leaves a continuous draw as it is. All that the
+    code writes goes to the user's own things, where hidden state is looked for."""
+
+    def _twin(self, thing: Any) -> Any:
+        if thing is float or thing is np.float64:
+            return self._swaps[thing]
+        if type(thing) is ModuleType:
+            return _OpenLens(thing, self)
+        content = thing.cell_contents if type(thing) is CellType and thing != CellType() else thing
+        is_code = type(content) in (FunctionType, MethodType, partial, ModuleType)
+        return super()._twin(thing) if is_code else thing
+
+    def _function(self, function: FunctionType) -> FunctionType:
+        """The function itself, if it rebinds a shared name or could tell a twin by its type."""
+        for step in (s for code in codes_in(function.__code__) for s in dis.Bytecode(code)):
+            is_shared = (
+                step.opname == "STORE_DEREF" and step.argval in function.__code__.co_freevars
+            )
+            if is_shared or step.opname in ("STORE_GLOBAL", "IS_OP") or step.argval == "type":
+                return function
+        return super()._function(function)
+
+    def _owner(self, owner: Any) -> Any:
+        is_plain = self._is_plain_object(owner) or is_dataclass(owner)
+        return _OpenLens(owner, self) if is_plain and not isinstance(owner, type) else owner
+
+
 class _Globals(dict[str, Any]):
     """A module's variables, and the builtins, each as its twin."""
 
@@ -166,7 +196,7 @@ class _Lens:
     """A module or an object, whose attributes come out as their twins."""
 
     def __init__(self, real: object, twins: Twins) -> None:
-        self.__real, self.__twins = real, twins
+        vars(self).update(_Lens__real=real, _Lens__twins=twins)  # past any __setattr__
 
     def __getattr__(self, name: str) -> Any:
         member = getattr(type(self.__real), name, None)
@@ -192,6 +222,12 @@ class _Lens:
 
     def __str__(self) -> str:
         return str(self.__real)
+
+
+class _OpenLens(_Lens):
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(vars(self)["_Lens__real"], name, value)
+        vars(self).pop(name, None)
 
 
 class _TypeTwin:
