@@ -17,17 +17,22 @@ from tabq.reports.policy_tables import RULES_HEADING
 
 Paths = StrPath | Iterable[StrPath] | None
 
-RULES = "a policy's rules"
+MODULE_HEADING = "# A policy, written by tabq."
+
+RULES, MODULE = "a policy's rules", "a policy's module"
 RUN, CURVES = "a saved run", "a comparison's curves"
-TABLE, LOG, COMPARISON = "a Q-table", "a log", "a comparison"
-CHECKS, GRADES = "a table of checks", "a table of grades"
+TABLE, LOG, COMPARISON, SWEEP = "a Q-table", "a log", "a comparison", "a sweep"
+CHECKS, GRADES, CANDIDATES = "a table of checks", "a table of grades", "a rule's candidates"
+_KINDS = {".npz": RUN, ".md": RULES, ".py": MODULE}
 # The columns by which each kind of CSV file that tabq writes is known.
 _COLUMNS = {
     TABLE: {"state", "action", "q", "best", "visits"},
     LOG: {"episode", "state", "action", "next_state", "terminated", "truncated"},
+    SWEEP: {"seed", "problem", "value", "first_value", "error", "key"},
     COMPARISON: {"seed", "problem", "value", "error", "key"},
     CHECKS: {"file", "passed", "mistakes", "error"},
     GRADES: {"file", "value", "regret", "error"},
+    CANDIDATES: {"rank", "value", "episodes", "error"},
 }
 
 
@@ -66,7 +71,7 @@ class Outputs:
             if target in sources:
                 raise TabqError(f"Cannot write {path}: it is this command's own input.")
             if self._must_keep(target):
-                kind = {".npz": RUN, ".md": RULES}.get(Path(path).suffix.lower(), csv_kind)
+                kind = _KINDS.get(Path(path).suffix.lower(), csv_kind)
                 check_kind(path, kind)
                 check_kind(_previous(target), kind)
                 if _previous(target) in sources:
@@ -146,6 +151,10 @@ def as_paths(out: Paths) -> list[StrPath]:
     return [] if out is None else [out] if isinstance(out, str | os.PathLike) else [*out]
 
 
+def is_module(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".py"
+
+
 def check_kind(path: StrPath, kind: str) -> None:
     """Refuse to replace a file that holds anything but `kind`."""
     if _has_content(_resolved(path)) and (found := _kind_of(_resolved(path))) != kind:
@@ -165,6 +174,8 @@ def _kind_of(path: Path) -> str | None:
             first = file.readline(100_000)
         if first.startswith(RULES_HEADING):
             return RULES
+        if first.rstrip() == MODULE_HEADING:
+            return MODULE
         columns = set(next(csv.reader([first])))
         for kind, known in _COLUMNS.items():
             # A log with any column of the user's own is a real one.
@@ -182,7 +193,8 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
+    """Python heeds even an empty file, such as __init__.py."""
+    return path.exists() and (path.stat().st_size > 0 or is_module(path))
 
 
 def _resolved(path: StrPath) -> Path:

@@ -1,0 +1,1 @@
+"""A policy as a Python module that needs no tabq."""
