@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tabq.checking.check import check as check
     from tabq.comparison.comparing import Comparison as Comparison
     from tabq.comparison.comparing import compare as compare
+    from tabq.comparison.sweeping import sweep as sweep
     from tabq.games.game import Game as Game
     from tabq.interruption import Interrupted as Interrupted
     from tabq.laboratory.launch import lab as lab
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from tabq.results.grading import grade as grade
     from tabq.results.solving import Solution as Solution
     from tabq.results.solving import solve as solve
+    from tabq.results.tuning import tune as tune
     from tabq.training.experiment import Experiment as Experiment
     from tabq.training.network_run import DeepRun as DeepRun
     from tabq.training.table_run import Run as Run
@@ -60,7 +62,9 @@ _HOMES = {
     "lab": "tabq.laboratory.launch",
     "load": "tabq.loading.loading",
     "solve": "tabq.results.solving",
+    "sweep": "tabq.comparison.sweeping",
     "train": "tabq.training.train",
+    "tune": "tabq.results.tuning",
 }
 
 __all__ = ["TabqError"]

@@ -3,7 +3,7 @@
 import itertools
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +20,7 @@ from tabq.settings import commands as settings
 
 FAILED = 1
 _TABLES_HELP = "Q-tables, or a rule as FILE.py:NAME."
+_RULE_HELP = "A function from a state and some parameters to an action."
 _LOG_HELP = "Rows of state, action and reward; arrays; or a Minari dataset. Several make one log."
 _GRID_HELP = "A built-in grid, a map file, FrozenLake or CliffWalking."
 
@@ -104,6 +105,23 @@ def grade(
         raise Exit(FAILED)
 
 
+@taking(settings.TuneSettings)
+def tune(
+    problem: Problem,
+    rule: Annotated[str, Argument(metavar="FILE.py:NAME", help=_RULE_HELP)],
+    *,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Find the best parameters for a rule of your own.
+
+    Give the values to try for each: --param level=10..18 --param cap=3,5,7
+    """
+    with working("Tuning"):
+        tuned = tabq.tune(problem, rule, **options)
+    present(tuned, as_json)
+
+
 @taking(settings.CheckSettings)
 def check(
     files: Annotated[list[str], Argument(metavar="FILE.py...", help="Or notebooks.")],
@@ -168,10 +186,25 @@ def compare(problem: Problem, *, as_json: AsJson = False, **options: Any) -> Non
 
     Repeat any setting to try each of its values: --algorithm q-learning --algorithm sarsa
     """
+    _present_runs(tabq.compare, "Comparing", problem, as_json, options)
+
+
+@taking(settings.SweepSettings, sweeps=True)
+def sweep(problem: Problem, *, as_json: AsJson = False, **options: Any) -> None:
+    """What if: answer a problem for each value of one or two of its parameters.
+
+    Repeat the one to vary, with your own estimate first: --env-arg penalty=4 --env-arg penalty=9
+    """
+    _present_runs(tabq.sweep, "Sweeping", problem, as_json, options)
+
+
+def _present_runs(
+    verb: Callable[..., Any], doing: str, problem: str, as_json: bool, options: dict[str, Any]
+) -> None:
     with ending_gently():
         try:
-            with working("Comparing") as progress:
-                comparison = tabq.compare(problem, progress=progress, **options)
+            with working(doing) as progress:
+                runs = verb(problem, progress=progress, **options)
         except tabq.Interrupted as interruption:
             done = int(interruption.run.results.done.sum())
             if "out" in options:
@@ -181,7 +214,7 @@ def compare(problem: Problem, *, as_json: AsJson = False, **options: Any) -> Non
                 if done:
                     present(interruption.run, as_json)
             raise
-    present(comparison, as_json)
+    present(runs, as_json)
 
 
 @taking(settings.LabSettings, without=settings.NOT_IN_THE_LAB)

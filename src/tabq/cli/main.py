@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import tabq
-from tabq.cli.commands import check, compare, fit, grade, lab, log, show, solve, train
+from tabq.cli.commands import check, compare, fit, grade, lab, log, show, solve, sweep, train, tune
 from tabq.cli.play import play
 from tabq.errors import TabqError, printable
 from tabq.problems.catalogue import BUILT_INS, GAMES
@@ -43,7 +43,7 @@ def _(
 
 
 app.command(epilog=EPILOG)(train)
-for _command in (solve, grade, check, show, fit, log, compare, play, lab):
+for _command in (solve, grade, tune, sweep, check, show, fit, log, compare, play, lab):
     app.command()(_command)
 
 

@@ -18,10 +18,9 @@ from tabq.learning.tabular.choices import LearnerSettings
 from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.learning.tabular.defaults import settle
 from tabq.learning.task import Task
-from tabq.problems.gym_ids import close_later, closing_envs, with_seeded_map
+from tabq.problems.gym_ids import close_later, closing_envs
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
-from tabq.problems.sources import open_problem
 from tabq.training.driver import drive
 from tabq.training.games.base import GameRun
 from tabq.training.history import Trained
@@ -77,15 +76,21 @@ class Worker:
         for seed in batch.seeds:
             try:
                 with closing_envs():
-                    job = job_for(self._new_run(combination, seed))
-                    budget = job.budget(*map(combination.budget.get, ("steps", "episodes")))
-                    drive(job, budget, self._stop_if_cancelled)
-                    rows[seed] = _measure(job.run, curves)
+                    rows[seed] = self.row(combination, seed, curves)
             except CancelledError:
                 raise
             except Exception as error:  # one run's failure must not cost the others
                 errors[seed] = f"{type(error).__name__}: {error}".removeprefix("TabqError: ")[:500]
         return Finished(batch, rows, errors, curves, work_clock() - began)
+
+    def row(self, combination: Combination, seed: int, curves: Curves) -> tuple[object, ...]:
+        return _measure(self.trained(combination, seed), curves)
+
+    def trained(self, combination: Combination, seed: int) -> Trained:
+        job = job_for(self._new_run(combination, seed))
+        budget = job.budget(*map(combination.budget.get, ("steps", "episodes")))
+        drive(job, budget, self._stop_if_cancelled)
+        return job.run
 
     def _new_run(self, combination: Combination, seed: int) -> Trained:
         problem: Any = self.problems[combination.problem]
@@ -93,8 +98,7 @@ class Worker:
         if isinstance(problem, bytes):
             close_later((problem := pickle.loads(problem)).env)
         if combination.reopen:
-            source, options = combination.reopen
-            problem = open_problem(source, **with_seeded_map(source, options, seed))
+            problem = combination.reopened(seed)
         elif isinstance(problem, MDP) and not is_dqn(given.get("algorithm")):
             task, settings, grader = self._prepare(combination, problem)
             seeded = settings.changed(seed=seed)
@@ -122,8 +126,9 @@ class Worker:
 
 @lru_cache(maxsize=2)
 def worker_from(packed: bytes) -> Worker:
-    """`packed` is its arguments, from tabq's own client. No file is ever unpickled."""
-    return Worker(*pickle.loads(packed))
+    """`packed` makes it, and comes from tabq's own client. No file is ever unpickled."""
+    worker: Worker = pickle.loads(packed)()
+    return worker
 
 
 def _measure(run: Trained, curves: Curves) -> tuple[object, ...]:

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from tabq.comparison.batches import Worker
 from tabq.comparison.dispatch import run_all
 from tabq.comparison.plan import BUDGETS, make_plan
 from tabq.comparison.pools import Pool, pool_for
@@ -26,29 +27,24 @@ from tabq.reports.runs import settings_note
 from tabq.results.archive import plain
 from tabq.results.outputs import COMPARISON, Outputs, as_paths
 from tabq.results.result import Drawing, Result
-from tabq.settings.commands import CompareSettings, SweepOptions
+from tabq.settings.commands import CompareSettings, ManySeeds
 from tabq.settings.declaration import checked, defaults, documented, split
 
 MOST_WARNINGS = 5
 
+Kind = TypeVar("Kind", bound="Runs")
+
 
 @dataclass(eq=False, repr=False)
-class Comparison(Result):
+class Runs(Result):
+    """What came of a plan."""
+
     suffixes: ClassVar = (".csv",)
-    csv_kind: ClassVar = COMPARISON
+    worker: ClassVar = Worker
 
     results: RunTable
     resumed: int = 0  # runs that were read from the file, not run again
     seconds: float = 0.0  # wall time, without start-up
-
-    @cached_property
-    def ranking(self) -> list[Standing]:
-        """Each combination's figures, the best first within each problem and gamma."""
-        return rank(self.results)
-
-    def __getitem__(self, label: str) -> Standing:
-        """A combination by its label in the table, such as "sarsa, alpha 0.5"."""
-        return {standing.label: standing for standing in self.ranking}[label]
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """One dict for each run, as in the CSV file. `pandas.DataFrame` takes it as it is."""
@@ -61,6 +57,22 @@ class Comparison(Result):
     @property
     def exact(self) -> bool:
         return bool(self.results.rows["exact"][self.results.done].all())
+
+    def write_csv(self, path: StrPath) -> None:
+        self.results.write(path)
+
+
+class Comparison(Runs):
+    csv_kind: ClassVar = COMPARISON
+
+    @cached_property
+    def ranking(self) -> list[Standing]:
+        """Each combination's figures, the best first within each problem and gamma."""
+        return rank(self.results)
+
+    def __getitem__(self, label: str) -> Standing:
+        """A combination by its label in the table, such as "sarsa, alpha 0.5"."""
+        return {standing.label: standing for standing in self.ranking}[label]
 
     @property
     def steps(self) -> int:
@@ -132,9 +144,6 @@ class Comparison(Result):
 
         return comparison_figure(self.results, self.ranking)
 
-    def write_csv(self, path: StrPath) -> None:
-        self.results.write(path)
-
 
 @closing_envs()
 @documented(CompareSettings)
@@ -146,18 +155,35 @@ def compare(
     A setting may be a list. Runs go to every core, or to the Dask cluster that `scheduler` (an
     address) or `client` stands for. With `out`, the same call goes on from where it was stopped.
     """
-    sweep, settings = split(SweepOptions, settings)
-    sweep = defaults(SweepOptions) | checked(SweepOptions, sweep)
-    workers, scheduler, out, plot = map(sweep.get, ("workers", "scheduler", "out", "plot"))
+    asked, settings = split(ManySeeds, settings)
+    asked = defaults(ManySeeds) | checked(ManySeeds, asked)
+
+    def planned(is_saved: bool) -> RunTable:
+        return RunTable(make_plan(problem, asked["seeds"], asked["seed"], settings, is_saved))
+
+    return carried_out(Comparison, planned, problem, asked, client, progress)
+
+
+def carried_out(
+    kind: type[Kind],
+    planned: Callable[[bool], RunTable],
+    problem: Any,
+    asked: dict[str, Any],
+    client: Any,
+    progress: Progress | None,
+) -> Kind:
+    """`planned` is told whether the runs are to be saved. `asked` says where they run and go."""
+    workers, scheduler, out, plot = map(asked.get, ("workers", "scheduler", "out", "plot"))
     files = as_paths(out)
     kept_in = files[0] if files else None  # the results file checks for itself what this one holds
-    outputs = Outputs(Comparison.suffixes, files, plot, [problem], csv_kind=COMPARISON, own=kept_in)
-    table = RunTable(make_plan(problem, sweep["seeds"], sweep["seed"], settings, bool(kept_in)))
+    outputs = Outputs(kind.suffixes, files, plot, [problem], csv_kind=kind.csv_kind, own=kept_in)
+    table = planned(bool(kept_in))
     if parts := rebuilt_parts(getattr(problem, "unwrapped", None)):
         tell(f"Each run builds its own {', '.join(parts)}, which cannot be copied.")
-    with ending_gently(), outputs, pool_for(table.plan, workers, client or scheduler) as pool:
+    pooled = pool_for(table.plan, kind.worker, workers, client or scheduler)
+    with ending_gently(), outputs, pooled as pool:
         file = ResultsFile(table, outputs.files.pop(0)) if kept_in else None
-        comparison = Comparison(table, int(table.done.sum()))
+        comparison = kind(table, int(table.done.sum()))
         try:
             _carry_out(comparison, pool, file, progress)
         except KeyboardInterrupt:
@@ -175,7 +201,7 @@ def compare(
 
 
 def _carry_out(
-    comparison: Comparison, pool: Pool, file: ResultsFile | None, progress: Progress | None
+    comparison: Runs, pool: Pool, file: ResultsFile | None, progress: Progress | None
 ) -> None:
     table, count, began = comparison.results, comparison.resumed, math.inf
 

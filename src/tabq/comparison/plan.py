@@ -20,12 +20,12 @@ from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.tabular.own_code import Own
 from tabq.learning.task import Task
 from tabq.loading.migrations import migrated_behaviour
-from tabq.problems.gym_ids import draws_map, parse_env_args
+from tabq.problems.gym_ids import draws_map, parse_env_args, with_seeded_map
 from tabq.problems.identity import agree, is_unchanged, record_of
 from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import RewardRange
 from tabq.problems.problem import Problem
-from tabq.problems.sources import open_problem_or_game
+from tabq.problems.sources import open_problem, open_problem_or_game
 from tabq.results.archive import plain
 from tabq.settings.commands import CompareSettings
 from tabq.settings.declaration import declared, refuse_unknown, split
@@ -49,6 +49,11 @@ class Combination(NamedTuple):
     own: bool  # whether any of the user's own code learns
     behaviour: str = ""  # the problem's record, and after a bar that of the user's own code
     reopen: tuple[str, dict[str, Any]] | None = None  # the problem, if the seed shapes it
+
+    def reopened(self, seed: int) -> Problem | None:
+        if not self.reopen:
+            return None
+        return open_problem(self.reopen[0], **with_seeded_map(*self.reopen, seed))
 
 
 @dataclass
@@ -103,9 +108,14 @@ def label_of(settings: Mapping[str, Any], names: list[str]) -> str:
 
 
 def make_plan(
-    source: Any, n_seeds: int, first_seed: int, given: Mapping[str, Any], is_saved: bool
+    source: Any,
+    n_seeds: int,
+    first_seed: int,
+    given: Mapping[str, Any],
+    is_saved: bool,
+    solves: bool = False,
 ) -> Plan:
-    """Every combination is checked here, before any is run."""
+    """Every combination is checked here, before any is run. If it `solves`, no model is learned."""
     first = whole_number("seed", first_seed)  # seeds are held in 64 bits here
     seeds = range(first, first + n_seeds)
     axes = {name: _values(name, value) for name, value in given.items() if value is not None}
@@ -125,7 +135,10 @@ def make_plan(
         does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(problem.fingerprint)
         reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
         for settings in _product(learning):
-            new, learns = _combination(len(problems) - 1, problem, options, settings, own), ""
+            new, learns = (
+                _combination(len(problems) - 1, problem, options, settings, own, solves),
+                "",
+            )
             if is_saved and new.own and not problem.is_game:
                 learns = record_of_own_code(problem, new.given, new.budget.get("steps", FOREVER))
             combinations[new.key] = new._replace(behaviour=f"{does}|{learns}", reopen=reopen)
@@ -150,7 +163,10 @@ def _name_own_values(all_settings: list[dict[str, Any]]) -> None:
 
 def _values(name: str, value: Any) -> list[Any]:
     if name == "env_arg" and not isinstance(value, Mapping):
-        return _env_arg_values(value)
+        value = value if isinstance(value, EachOf) else EachOf(env_arg_axes(value))
+        if value:
+            return list(value)
+        raise TabqError("An argument of the problem was given an empty list.")
     setting, depth = declared(CompareSettings).get(name), _depth(value)
     if depth == 0 or (setting and (not setting.sweepable or depth == setting.depth)):
         return [value]
@@ -167,13 +183,20 @@ def _depth(value: Any) -> float:
     return math.inf if is_whole else 1 + max(map(_depth, value))
 
 
-def _env_arg_values(texts: Any) -> list[dict[str, Any]]:
+def env_arg_axes(texts: Any) -> dict[str, list[Any]]:
     """A key that is given more than once is swept."""
     axes: dict[str, list[Any]] = {}
     for text in [texts] if isinstance(texts, str) else texts:
         for key, value in parse_env_args(text).items():
             axes.setdefault(key, []).append(value)
-    return list(_product(axes))
+    return axes
+
+
+class EachOf(list[dict[str, Any]]):
+    """Every combination of some arguments' values."""
+
+    def __init__(self, axes: Mapping[str, list[Any]]) -> None:
+        super().__init__(_product(axes))
 
 
 def _product(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
@@ -181,15 +204,23 @@ def _product(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 
 def _combination(
-    index: int, problem: Problem, options: dict[str, Any], given: dict[str, Any], own: set[str]
+    index: int,
+    problem: Problem,
+    options: dict[str, Any],
+    given: dict[str, Any],
+    own: set[str],
+    solves: bool,
 ) -> Combination:
     budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
-    if is_network := is_dqn(given.get("algorithm")) and not problem.is_game:
+    is_solved, is_network = solves and problem.model, is_dqn(given.get("algorithm"))
+    if is_network and not (is_solved or problem.is_game):
         given, _ = split(NetworkSettings, given)
         options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
-    else:
+    elif not is_solved:
         given = applicable(given, own)
-    if is_network or problem.is_game:
+    if is_solved:
+        settings: dict[str, Any] = {"gamma": problem.discount(given.get("gamma"))}
+    elif is_network or problem.is_game:
         settings = new_run(problem, options, given).training.settings.as_dict()
     else:
         unprobed = RewardRange(0, 0, 0)
@@ -202,7 +233,7 @@ def _combination(
             for name in found - given.keys():
                 settings.pop(name, None)
     settings.pop("seed", None)
-    settings |= {BUDGETS[name]: count for name, count in budget.items()} | plain(options)
+    settings |= {BUDGETS[name]: n for name, n in budget.items() if not is_solved} | plain(options)
     code = {name: it.fingerprint for name, it in settings.items() if isinstance(it, Own)}
     functions = {name: Own.of(option) for name, option in options.items() if callable(option)}
     text = json.dumps([problem.fingerprint, plain(settings | code)], sort_keys=True)

@@ -15,11 +15,10 @@ import cloudpickle
 
 import tabq
 from tabq.comparison.batches import Finished, SeedBatch, Worker, worker_from
-from tabq.comparison.plan import Combination, Plan
+from tabq.comparison.plan import Plan
 from tabq.errors import TabqError
 from tabq.learning.approximate.settings import is_dqn
 from tabq.problems.copying import frozen
-from tabq.problems.problem import Problem
 
 CONNECT_SECONDS = 3
 MOST_RUNS_ON_THREADS = 5000
@@ -32,23 +31,29 @@ class Pool(NamedTuple):
     crash: type[BaseException] = BrokenExecutor  # what a batch raises if it takes its worker down
 
 
-def pool_for(plan: Plan, workers: int | None, scheduler: Any) -> AbstractContextManager[Pool]:
+def pool_for(
+    plan: Plan, kind: type[Worker], workers: int | None, scheduler: Any
+) -> AbstractContextManager[Pool]:
+    problems = [p if p.is_game else p.model or frozen(p) for p in plan.problems]
+    new_worker = partial(kind, plan.combinations, problems)
     if scheduler is not None:
-        return _cluster(plan, scheduler)
+        return _cluster(new_worker, scheduler)
     from loky import cpu_count
 
     count = workers or cpu_count()
-    is_deep = any(map(is_dqn, plan.values["algorithm"]))
+    is_deep = any(map(is_dqn, plan.values.get("algorithm", ())))
     is_compiled = not is_deep and all(problem.model or problem.is_game for problem in plan.problems)
     # Compiled loops free the GIL, and threads start at once. Python's own steps do not free it,
     # and nor does the bookkeeping that is most of a very short run.
     is_few = count == 1 or len(plan.combinations) * len(plan.seeds) <= MOST_RUNS_ON_THREADS
-    return _threads(plan, count) if is_compiled and is_few else _processes(plan, count, is_deep)
+    if is_compiled and is_few:
+        return _threads(new_worker(), count)
+    return _processes(new_worker, count, is_deep)
 
 
 @contextmanager
-def _threads(plan: Plan, count: int) -> Iterator[Pool]:
-    worker, executor = Worker(*_sendable(plan)), ThreadPoolExecutor(count)
+def _threads(worker: Worker, count: int) -> Iterator[Pool]:
+    executor = ThreadPoolExecutor(count)
     try:
         yield Pool(lambda batch: executor.submit(worker.run, batch), lambda: count, 0.2)
     finally:
@@ -57,10 +62,10 @@ def _threads(plan: Plan, count: int) -> Iterator[Pool]:
 
 
 @contextmanager
-def _processes(plan: Plan, count: int, is_deep: bool) -> Iterator[Pool]:
+def _processes(new_worker: Callable[[], Worker], count: int, is_deep: bool) -> Iterator[Pool]:
     from loky import ProcessPoolExecutor
 
-    packed, env = cloudpickle.dumps(_sendable(plan)), _thread_settings(is_deep)
+    packed, env = cloudpickle.dumps(new_worker), _thread_settings(is_deep)
     start = partial(ProcessPoolExecutor, count, initializer=_receive, initargs=(packed,), env=env)
     executor = start()
 
@@ -93,7 +98,7 @@ def _thread_settings(is_deep: bool) -> dict[str, str]:
 
 
 @contextmanager
-def _cluster(plan: Plan, scheduler: Any) -> Iterator[Pool]:
+def _cluster(new_worker: Callable[[], Worker], scheduler: Any) -> Iterator[Pool]:
     """`scheduler` is an address, or a Dask client, which is left open."""
     try:
         from distributed import Client, KilledWorker
@@ -113,7 +118,7 @@ def _cluster(plan: Plan, scheduler: Any) -> Iterator[Pool]:
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task, not scattered data, the plan outlives the workers that hold it.
             key = f"tabq-plan-{secrets.token_hex(8)}"
-            packed = client.submit(bytes, cloudpickle.dumps(_sendable(plan)), key=key)
+            packed = client.submit(bytes, cloudpickle.dumps(new_worker), key=key)
         executor, version = client.get_executor(pure=False), tabq.__version__
 
         # A nested function is sent whole, so the scheduler, which opens it, needs no tabq.
@@ -147,10 +152,6 @@ def _cluster(plan: Plan, scheduler: Any) -> Iterator[Pool]:
     finally:
         if client is not scheduler:
             client.close(timeout=CONNECT_SECONDS)
-
-
-def _sendable(plan: Plan) -> tuple[list[Combination], list[Problem | bytes]]:
-    return plan.combinations, [p if p.is_game else p.model or frozen(p) for p in plan.problems]
 
 
 _received = b""

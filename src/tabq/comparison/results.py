@@ -31,10 +31,12 @@ _FIRST, _LAST = ("seed", "problem", "objective"), ("error", "behaviour", "key") 
 class RunTable:
     """`rows[combination, seed - first seed]` holds a run's figures where `done` is set."""
 
-    def __init__(self, plan: Plan) -> None:
+    has_curves = True
+
+    def __init__(self, plan: Plan, row: np.dtype[Any] = ROW) -> None:
         self.plan = plan
         shape = (len(plan.combinations), len(plan.seeds))
-        row = kind_of_game_run(plan.problems[0]).row if plan.is_game else ROW
+        row = kind_of_game_run(plan.problems[0]).row if plan.is_game else row
         self.rows: Rows = np.zeros(shape, row)
         self.figures: tuple[str, ...] = row.names or ()
         self.done, self.in_curves = np.zeros((2, *shape), bool)
@@ -92,7 +94,7 @@ class ResultsFile:
         check_kind(self.curves_path, CURVES)
         if self.path.exists():
             keys = self._read_rows()
-            if self.curves_path.exists() and self.curves_path.stat().st_size:
+            if table.has_curves and self.curves_path.exists() and self.curves_path.stat().st_size:
                 self._read_curves(keys)
         self.tidy()
 
@@ -102,6 +104,8 @@ class ResultsFile:
 
     def append(self, finished: Finished) -> None:
         combination, seeds = finished.batch
+        if self.table.columns != self._columns:
+            return self.tidy()
         try:
             self.table.write(self.path, [(combination, seed) for seed in seeds])
         except OSError:
@@ -110,6 +114,7 @@ class ResultsFile:
 
     def tidy(self) -> None:
         """Write both files afresh, with the rows in order."""
+        self._columns = list(self.table.columns)
         try:
             with replacing(self.path) as scratch:
                 self.table.write(scratch)
@@ -121,6 +126,8 @@ class ResultsFile:
 
     def save_curves(self) -> None:
         table = self.table
+        if not table.has_curves:
+            return
         arrays: dict[str, object] = {}
         for index, curves in enumerate(table.curves):
             seeds = np.flatnonzero(table.in_curves[index]) + table.plan.seeds.start
@@ -138,7 +145,9 @@ class ResultsFile:
         keys: dict[int, str] = {}
         rows, plan = csv.DictReader(io.StringIO(text)), table.plan
         refusal = f"{self.path} already holds other results. Choose another name, or delete it"
-        if text.strip() and not {"seed", "key", "value"} <= set(rows.fieldnames or ()):
+        columns = set(rows.fieldnames or ())
+        is_alike = ("first_value" in columns) == ("first_value" in table.figures)  # a sweep's
+        if text.strip() and not (is_alike and {"seed", "key", "value"} <= columns):
             raise TabqError(f"{refusal}.")
         by_key = {c.key: index for index, c in enumerate(plan.combinations)}
 
@@ -198,7 +207,9 @@ def _cell(value: object) -> object:
     return as_cell(" ".join(value.splitlines())) if isinstance(value, str) else value
 
 
-def _figure(cell: str) -> float | list[float]:
+def _figure(cell: str) -> float | list[float] | dict[str, Any]:
+    if cell.startswith("{"):
+        return dict(json.loads(cell))
     if cell.startswith("["):  # a number for each player
         return list(map(float, json.loads(cell)))
     words = {"": math.nan, "true": 1.0, "false": 0.0}

@@ -1,7 +1,7 @@
 """What each command takes, and so the Python call of the same name."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypedDict
 
 from tabq.settings.declaration import Setting, choice, real, switch, whole
@@ -23,7 +23,8 @@ class OutputOptions(TypedDict, total=False):
         str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None,
         Setting(
             "FILE",
-            "Write the whole result (.npz), its table (.csv) or its rules (.md).",
+            "Write the whole result (.npz), its table (.csv), its rules (.md) or a module with "
+            "act(state) (.py).",
             repeatable=True,
         ),
     ]
@@ -66,10 +67,7 @@ class TrainSettings(RunSettings, LimitOptions, OutputOptions, total=False):
     ]
 
 
-class SweepOptions(Seeded, total=False):
-    seeds: Annotated[
-        int, Setting("N", "Seeds for each combination, from --seed on.", whole(1, 10**7), 20)
-    ]
+class ManyRuns(Seeded, total=False):
     workers: Annotated[int, Setting("N", "How many cores to use. Default: all.", whole(1, 4096))]
     scheduler: Annotated[Any, Setting("ADDRESS", "Run on the Dask cluster at this address.")]
     out: Annotated[
@@ -79,7 +77,17 @@ class SweepOptions(Seeded, total=False):
     plot: Annotated[Any, Setting("FILE", "Draw it, as .png, .svg or .pdf.")]
 
 
-class CompareSettings(RunSettings, SweepOptions, total=False):
+class ManySeeds(ManyRuns, total=False):
+    seeds: Annotated[
+        int, Setting("N", "Seeds for each combination, from --seed on.", whole(1, 10**7), 20)
+    ]
+
+
+class CompareSettings(RunSettings, ManySeeds, total=False):
+    pass
+
+
+class SweepSettings(RunSettings, ManyRuns, total=False):
     pass
 
 
@@ -99,6 +107,36 @@ class EvaluateSettings(Goal, Seeded, ProblemOptions, total=False):
 
 class GradeSettings(EvaluateSettings, LimitOptions, OutputOptions, total=False):
     pass
+
+
+class TuneSettings(EvaluateSettings, total=False):
+    param: Annotated[
+        str | Iterable[str] | Mapping[str, Any],
+        Setting(
+            "NAME=VALUES",
+            "A parameter of the rule: whole numbers as 10..18 or 0..100..5, choices as a,b,c, or "
+            "a real interval as 0.5:2.",
+            repeatable=True,
+        ),
+    ]
+    steps: Annotated[
+        float,
+        Setting(
+            "N",
+            "With no model, the steps in each round of the race. Default: 100,000, or 5,000,000 "
+            "where they are taken many at a time.",
+            whole(1),
+        ),
+    ]
+    out: Annotated[
+        Any,
+        Setting(
+            "FILE",
+            "Write the result (.npz), each candidate's value (.csv) or the rule as a module (.py).",
+            repeatable=True,
+        ),
+    ]
+    plot: Annotated[Any, Setting("FILE", "Draw it, as .png, .svg or .pdf.")]
 
 
 ALGORITHMS = {"q-learning": "Q-learning", "sarsa": "SARSA", "expected-sarsa": "Expected SARSA"}

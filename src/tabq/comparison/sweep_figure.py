@@ -1,0 +1,45 @@
+"""A sweep's figures, against the first thing that it varies."""
+
+import math
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from tabq.errors import printable
+from tabq.evaluation.tuning.contests import spelled
+from tabq.problems.parts import is_number
+from tabq.problems.problem import Problem
+from tabq.reports.figures.plots import COLOURS, titled
+from tabq.reports.report import own_terms
+
+
+def sweep_figure(title: str, problem: Problem, scenarios: list[dict[str, Any]]) -> Figure:
+    """Each value of a second thing has a colour."""
+    (sign, noun), (along, *others) = own_terms(problem), scenarios[0]["settings"]
+    measures = [*dict.fromkeys(name for each in scenarios for name in each["measures"])]
+    titles = [f"{noun.title()}; dashed, the first policy's", "Steps that change, in %", *measures]
+    rows = math.ceil(len(titles) / (columns := 3 if len(titles) in (3, 5, 6) else 2))
+    figure = titled(Figure(figsize=(4.6 * columns, 3.5 * rows + 0.5)), title)
+    panels = [
+        figure.add_subplot(rows, columns, place, title=printable(name), xlabel=printable(along))
+        for place, name in enumerate(titles, 1)
+    ]
+    is_numeric = all(is_number(each["settings"][along]) for each in scenarios)
+    lines: dict[str, list[tuple[Any, ...]]] = {}
+    for each in scenarios:
+        x, label = each["settings"][along], spelled({n: each["settings"][n] for n in others})
+        ends = (sign * each[name] for name in ("low", "high", "first_value", "value"))
+        rest = (100 * each["changed"], *(each["measures"].get(n, math.nan) for n in measures))
+        lines.setdefault(label, []).append((x if is_numeric else printable(x), *ends, *rest))
+    for place, (label, points) in enumerate(lines.items()):
+        xs, lows, highs, firsts, *series = zip(
+            *sorted(points) if is_numeric else points, strict=True
+        )
+        colour = COLOURS[place % len(COLOURS)]
+        panels[0].vlines(xs, lows, highs, color=colour, linewidth=1)
+        panels[0].plot(xs, firsts, "--", color=colour, linewidth=1.2)
+        for axes, ys in zip(panels, series, strict=True):
+            axes.plot(xs, ys, "o-", color=colour, ms=4, label=printable(label))
+    if others:
+        panels[0].legend(loc="best", fontsize=9)
+    return figure

@@ -1,0 +1,1 @@
+"""Finding the best parameters of a rule."""

@@ -1,0 +1,124 @@
+"""`tabq.sweep`, on a newsvendor, whose answers have a closed form."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tabq
+from tabq import TabqError
+
+SHOP = """
+class Shop:
+    start, actions, gamma = 0, range(14), 1
+
+    def __init__(self, price=5, demand=6):
+        self.price, self.demand = price, demand
+
+    def step(self, state, order, rng):
+        sold = min(order, rng.poisson(self.demand))
+        return 0, self.price * sold - 2 * order, True, {"left": order - sold}
+"""
+exec(SHOP, names := {})
+Shop = names["Shop"]
+
+
+def best_order(price=5, demand=6):
+    return int(stats.poisson.ppf(1 - 2 / price, demand))
+
+
+def profit(order, price=5, demand=6):
+    return price * sum(stats.poisson.sf(range(order), demand)) - 2 * order
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def test_each_value_beside_what_the_first_policy_earns(tmp_path):
+    found = tabq.sweep(Shop, price=[5, 20, 5.01], demand=np.array([6, 3]), plot=tmp_path / "a.png")
+    points = [{"price": p, "demand": d} for p in (5, 20, 5.01) for d in (6, 3)]
+    assert [each["settings"] for each in found.scenarios] == points
+    for each, point in zip(found.scenarios, points, strict=True):
+        order = best_order(**point)
+        assert each["value"] == pytest.approx(profit(order, **point))
+        assert each["first_value"] == pytest.approx(profit(best_order(), **point))
+        left = sum(stats.poisson.cdf(range(order), point["demand"]))
+        assert each["measures"] == {"left": pytest.approx(left)}
+        assert each["changed"] == (order != best_order())
+        assert each["changes"] == [f"0: order {order}, not 6"] * (order != 6)
+    assert "loses most with price 5, demand 3" in str(found)
+
+
+def test_gamma_and_ties():
+    """Waiting pays 2 a step later, which ties with 1 now at gamma 0.5."""
+    steps = {(0, "now"): (0, 1, True), (0, "wait"): (1, 0, False)}
+    problem = tabq.Simulator(0, ["now", "wait"], lambda s, a, rng: steps.get((s, a), (1, 2, True)))
+    scenarios = tabq.sweep(problem, gamma=[0.9, 0.5, 0.2]).scenarios
+    assert [each["loss"] for each in scenarios] == pytest.approx([0, 0, 1 - 0.4])
+    assert [each["changed"] for each in scenarios] == [0, 0, 1]
+
+
+def test_with_no_model_it_learns(command, tmp_path):
+    (tmp_path / "shop.py").write_text(SHOP, "utf-8")
+    arguments = ["--env-arg", "demand=6", "--env-arg", "demand=2", "--exact", "false"]
+    done = command("sweep", "shop.py", *arguments, "--steps", 50_000, "--workers", 1, "--json")
+    _, other = json.loads(done.stdout)["scenarios"]
+    best = profit(best_order(demand=2), demand=2)
+    assert other["value"] == pytest.approx(best, abs=other["high"] - other["low"])
+    assert other["loss"] == pytest.approx(best - profit(6, demand=2), abs=0.1)
+    assert other["changed"] == 1 and not other["exact"]
+
+
+def test_the_file_is_in_order_and_resumes(command, tmp_path):
+    (tmp_path / "shop.py").write_text(SHOP, "utf-8")
+
+    def sweep(*prices, verb="sweep", status=0):
+        arguments = [word for price in prices for word in ("--env-arg", f"price={price}")]
+        return command(verb, "shop.py", *arguments, "--out", "what.csv", "--json", status=status)
+
+    sweep(9, 4)
+    resumed = json.loads(sweep(9, 6, 4).stdout)
+    assert resumed["resumed"] == 2 and resumed["scenarios"][2]["changes"]
+    rows = rows_of(tmp_path / "what.csv")
+    assert [row["price"] for row in rows] == ["9", "6", "4"]
+    expected = [profit(best_order(price), price) for price in (9, 6, 4)]
+    assert [float(row["value"]) for row in rows] == pytest.approx(expected)
+    assert all(float(row["left"]) > 0 for row in rows)
+    for other in ({}, {"verb": "compare"}):  # another first policy, and another kind of file
+        assert "already holds other results" in sweep(4, 6, 9, status=2, **other).stderr
+    assert rows_of(tmp_path / "what.csv") == rows
+    assert {path.name for path in tmp_path.glob("what*")} == {"what.csv"}
+
+
+def test_a_first_policy_that_does_not_fit_costs_no_value():
+    class Queue:
+        actions, gamma = (0, 1), 0.5
+
+        def __init__(self, lead):
+            self.start = (0,) * lead
+
+        def step(self, state, order, rng):
+            return (*state[1:], order), state[0]
+
+    found = tabq.sweep(Queue, lead=[1, 2])
+    assert [each["value"] for each in found.scenarios] == pytest.approx([1, 0.5])
+    assert np.isnan(found.scenarios[1]["loss"]) and "does not fit" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("problem", "given", "message"),
+    [
+        (Shop, {"price": 4}, "one or two things, not 0"),
+        (Shop, {"price": [3, 4], "demand": [1, 2], "gamma": [0, 1]}, "not 3"),
+        (Shop, {"prise": [3, 4]}, "Did you mean price"),
+        (Shop, {"price": []}, "empty"),
+        (Shop, {"alpha": [0.1, 0.2]}, "Use compare"),
+        ("nim", {"gamma": [0.9, 1]}, "--opponent"),
+    ],
+)
+def test_bad_input(problem, given, message):
+    with pytest.raises(TabqError, match=message):
+        tabq.sweep(problem, **given)
