@@ -1,7 +1,7 @@
 """`tabq.grade`: the same grade as a run's, for a policy made elsewhere."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
@@ -15,22 +15,35 @@ from tabq.evaluation.policy import Chances, Policy
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.tables.other_readings import better_reading
 from tabq.exact.grading import Grade, Grader
+from tabq.exact.limits import Limit, limits_in, require_measures
+from tabq.exact.objectives import objective_of
+from tabq.exact.solving import DEFAULT_TOLERANCE
+from tabq.files import StrPath
 from tabq.games.sides import sides_policy
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem_or_game, split_options
 from tabq.reports.estimates import baseline_section
 from tabq.reports.grades import grade_section, size_of
+from tabq.reports.limits import LimitCheck, limited_grade_section, limits_section
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Listing, Report, Section, counted, figure
 from tabq.results.evaluating import with_its_objective
 from tabq.results.outputs import Outputs
 from tabq.results.result import Drawing, PolicyResult
 from tabq.results.sides import GradedSides, turn_taking
+from tabq.results.table_file import write_table
 from tabq.settings.commands import GradeSettings
 from tabq.settings.declaration import checked, defaults, documented
 
 WORST_LISTED = 5
+# What a grade says of the optimum with no limits, or of rivals that ignore them.
+_UNLIMITED: dict[str, Any] = dict.fromkeys(
+    (
+        *("optimal_value", "regret", "relative_regret", "gap", "q_error", "optimal_share"),
+        *("random_value", "best_fixed_value", "best_fixed_action", "best_episode_return"),
+    )
+)
 
 
 class WorstState(NamedTuple):
@@ -52,6 +65,7 @@ class Graded(PolicyResult):
     settings: dict[str, Any]
     grader: Grader | None  # if the policy has a table whose rows are the model's
     hint: str | None = None  # another way to read the table, under which it grades well
+    limits: list[LimitCheck] = field(default_factory=list)
 
     def __getattr__(self, name: str) -> Any:
         if name not in (*Grade.__dataclass_fields__, "near_optimal"):
@@ -65,6 +79,12 @@ class Graded(PolicyResult):
     @property
     def baseline(self) -> Baseline | None:
         return self.evaluation.baseline
+
+    @property
+    def keeps_limits(self) -> bool | None:
+        """None where the episodes cannot tell."""
+        verdicts = {each.kept for each in self.limits}
+        return False if False in verdicts else None if None in verdicts else True
 
     @property
     def q_table(self) -> QTable | None:
@@ -107,7 +127,11 @@ class Graded(PolicyResult):
         return found
 
     def summary(self) -> dict[str, Any]:
-        more = {"worst_states": [state._asdict() for state in self.worst]} if self.q_table else {}
+        worst = [state._asdict() for state in self.worst]
+        more: dict[str, Any] = {"worst_states": worst} if self.q_table else {}
+        if self.limits:
+            more |= {"limits": [each._asdict() for each in self.limits]}
+            more |= {"keeps_limits": self.keeps_limits}
         return self.summarised(self.evaluation, *self.graded.notes, **more, warnings=self.warnings)
 
     @property
@@ -122,13 +146,21 @@ class Graded(PolicyResult):
         worst = Listing("Worst states", (state, "action", "best action", "loss"), rows)
         sections = [
             Section(warnings=self.warnings, notes=list(self.graded.notes)),
-            grade_section(problem, self.objective, self.evaluation),
+            limits_section(self.limits),
+            limited_grade_section(problem, self.objective, self.evaluation)
+            if self.limits and self.grade.exact
+            else grade_section(problem, self.objective, self.evaluation),
             baseline_section(problem, self.baseline),
             policy_section(table) if table and table.problem.grid else Section(),
             Section(tables=[worst] if rows else []),
         ]
         subtitle = size_of(table, self.objective) if table else self.objective.title
         return Report(self.title, subtitle, sections)
+
+    def write_csv(self, path: StrPath) -> None:
+        is_whole = self.has_fallback and self.table.problem is self.problem.model
+        choices = self.graded.tabulated().choices if is_whole else self.policy
+        write_table(path, self.table, choices.astype(float) if choices.ndim == 2 else None)
 
     @property
     def can_draw(self) -> bool:
@@ -137,7 +169,8 @@ class Graded(PolicyResult):
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import draw_against_exact, table_figure
 
-        drawing, charts = table_figure(self.title, self.table, n_charts=1 if self.grader else 0)
+        n_charts, spread = 1 if self.grader else 0, self.evaluation.spread
+        drawing, charts = table_figure(self.title, self.table, n_charts, spread)
         if self.grader:
             draw_against_exact(charts[0], self.table, self.grader)
         return drawing
@@ -149,6 +182,8 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     """Grade a policy, in any form that `evaluate` takes. A Q-table stands for its greedy policy.
 
     With a `baseline`, which is such a policy too, the result says which of the two is better.
+    With `subject_to`, it says whether the policy keeps to those limits, and holds it against the
+    best that does.
     """
     out, plot = asked.pop("out", None), asked.pop("plot", None)
     outputs = Outputs(Graded.suffixes, out, plot, [problem, table, asked.get("baseline")])
@@ -159,6 +194,9 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     options = with_seeded_map(problem, options, seed)
     opened = open_problem_or_game(problem, **options)
     settings = {"gamma": (gamma := opened.discount(rest.get("gamma")))} | options
+    limits = limits_in(rest.get("subject_to", _own_limits(table, opened, gamma)))
+    if opened.is_game or opened.model:
+        require_measures(limits, opened.model.base.measures if opened.model else (), opened.name)
     if opened.is_game:
         if rival is not None:
             raise TabqError("In a game, baseline needs an --opponent.")
@@ -175,7 +213,49 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     settings |= {} if grader else {"seed": seed}
     is_lined_up = policy.table is not None and policy.table.problem is opened
     result = Graded(opened, policy, found, settings, grader if is_lined_up else None)
-    if grader and policy.as_given is not None:
+    if limits:
+        settings["subject_to"] = [*map(str, limits)]
+        _hold_to(limits, result)
+    elif grader and policy.as_given is not None:
         result.hint = better_reading(grader, policy.as_given, found.grade.value)
     outputs.write(result)
     return result
+
+
+def _own_limits(given: Any, problem: Problem, gamma: float) -> Any:
+    """A result is held to the limits that it was made for, under the objective that it was."""
+    if not isinstance(given, PolicyResult) or given.objective != objective_of(problem, gamma):
+        return None
+    names = problem.model.base.measures if problem.model else ()
+    return [it for it in limits_in(given.settings.get("subject_to")) if it.measure in names]
+
+
+def _hold_to(limits: list[Limit], result: Graded) -> None:
+    """With a model, the optimum becomes the best within the limits. A policy that breaks one has
+    no regret, since it may well earn more."""
+    from tabq.exact.constrained import searched  # SciPy is slow to import
+
+    found, mdp, result.grader = result.evaluation, result.problem.model, None
+    require_measures(limits, found.measures, result.problem.name)
+    for limit in limits:
+        total, *ends = found.measures[limit.measure]
+        verdicts = {(limit.on(mdp) if mdp else limit).is_kept(end) for end in ends}
+        kept = verdicts.pop() if len(verdicts) == 1 else None
+        result.limits.append(LimitCheck(str(limit), limit.measure, total, kept))
+    if not mdp:
+        return
+    own = found.grade
+    found.grade = replace(own, **_UNLIMITED)
+    try:
+        search, best = searched(mdp, result.settings["gamma"], limits, DEFAULT_TOLERANCE)
+    except TabqError as why:  # the verdict on this policy still stands
+        found.warnings.append(str(why))
+        return
+    error = abs(search.ceiling - best.value) + search.noise(best)
+    size = abs(best.value) if abs(best.value) > error else None
+    scale = min(own.yardstick or np.inf, size or np.inf)
+    found.grade = replace(found.grade, optimal_value=best.value, yardstick=scale)
+    if result.keeps_limits:
+        regret = 0.0 if best.value - own.value <= error else best.value - own.value
+        gap = size and regret / size
+        found.grade = replace(found.grade, regret=regret, relative_regret=regret / scale, gap=gap)

@@ -3,18 +3,25 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Unpack, cast
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Bools, Choices, Floats
 from tabq.compiling import work_clock
+from tabq.errors import TabqError
 from tabq.evaluation.evaluation import Evaluation
+from tabq.evaluation.policy import Chances
+from tabq.evaluation.policy_map import DecisionRule
 from tabq.evaluation.q_table import QTable
-from tabq.exact.evaluation import checked_policy, mean_over
-from tabq.exact.grading import Grade, grade_of_optimum
+from tabq.exact.evaluation import checked_policy, epsilon_greedy, mean_over
+from tabq.exact.grading import Grade, gap_of, grade_of_optimum
+from tabq.exact.limits import Limit, limits_in, require_measures
+from tabq.exact.objectives import objective_of
 from tabq.exact.optimum import Optimum
 from tabq.exact.solving import optimum, soft_optimum
+from tabq.files import StrPath
 from tabq.problems.gym_ids import closing_envs
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
@@ -23,15 +30,18 @@ from tabq.reports.grades import (
     baseline_facts,
     episode_facts,
     meaning_of_value,
+    outcome_facts,
     size_of,
     time_limit_caveat,
 )
-from tabq.reports.policy_tables import policy_section
+from tabq.reports.limits import LimitCheck, ShownTable, limits_section, time_limit_notes
+from tabq.reports.policy_tables import as_markdown, policy_section
 from tabq.reports.report import Fact, Report, Section, duration, figure, own_terms
 from tabq.results.archive import Archive, plain
 from tabq.results.outputs import Outputs
 from tabq.results.result import Drawing, PolicyResult
 from tabq.results.sides import solve_game
+from tabq.results.table_file import write_table
 from tabq.settings.commands import SolveSettings
 from tabq.settings.declaration import checked, defaults, documented
 
@@ -68,6 +78,15 @@ class Solution(PolicyResult):
         epsilon = self.settings.get("epsilon", 0)
         return grade_of_optimum(self.problem, self.objective, self.best, epsilon)
 
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return Evaluation.on_model(self.problem, self.objective, self._followed, self.grade)
+
+    @property
+    def _followed(self) -> Choices:
+        epsilon = self.settings.get("epsilon")
+        return epsilon_greedy(self.problem, self.policy, epsilon) if epsilon else self.policy
+
     @property
     def warnings(self) -> list[str]:
         found = []
@@ -85,7 +104,7 @@ class Solution(PolicyResult):
 
     def summary(self) -> dict[str, Any]:
         more = {"bound": self.bound, "seconds": self.seconds, "warnings": self.warnings}
-        return self.summarised(Evaluation(self.grade), **more)
+        return self.summarised(self.evaluation, **more)
 
     @property
     def title(self) -> str:
@@ -94,28 +113,32 @@ class Solution(PolicyResult):
         return f"{aim} {self.problem.name}"
 
     def report(self) -> Report:
-        mdp, (sign, noun) = self.problem, own_terms(self.problem)
-        meaning = meaning_of_value(mdp, self.objective)
-        solved = Section(
-            f"Solved in {duration(self.seconds)}, with a proven error under {self.bound:.2g}.",
-            self.bound <= self.settings["tolerance"],
-            [Fact(f"Optimal {noun}", figure(sign * self.value, 9), meaning)],
-            warnings=self.warnings,
-            notes=list(mdp.notes),
-        )
+        mdp, solved = self.problem, self._solved("Optimal {}")
         if self.settings.get("epsilon"):  # a policy that never explores is no rival to this one
             rivals = Section(facts=episode_facts(mdp, self.grade))
         else:
             caveat = time_limit_caveat(mdp, self.grade)
             verdict = caveat and f"The policy is optimal with no time limit. {caveat}"
             rivals = Section(verdict, facts=baseline_facts(mdp, self.grade))
+        rivals.facts += outcome_facts(mdp, self.evaluation)
         sections = [solved, rivals, policy_section(self.table)]
         return Report(self.title, size_of(self.table, self.objective), sections)
+
+    def _solved(self, label: str) -> Section:
+        mdp, (sign, noun) = self.problem, own_terms(self.problem)
+        meaning = meaning_of_value(mdp, self.objective)
+        return Section(
+            f"Solved in {duration(self.seconds)}, with a proven error under {self.bound:.2g}.",
+            self.bound <= self.settings["tolerance"],
+            [Fact(label.format(noun), figure(sign * self.value, 9), meaning)],
+            warnings=self.warnings,
+            notes=list(mdp.notes),
+        )
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import table_figure
 
-        return table_figure(self.title, self.table)[0]
+        return table_figure(self.title, self.table, spread=self.evaluation.spread)[0]
 
     def to_archive(self) -> Archive:
         model, arrays = pack_mdp(self.problem)
@@ -124,28 +147,155 @@ class Solution(PolicyResult):
         return Archive("solve", header | {"bound": self.bound}, arrays | answer)
 
 
+@dataclass(eq=False, repr=False)
+class LimitedSolution(Solution):
+    """No policy within the limits beats `value` by more than `bound`. `policy` holds only each
+    state's likeliest action, and `q` charges each limited measure at its price."""
+
+    probabilities: Floats  # shape (states, actions)
+    limits: list[LimitCheck]
+    deterministic_value: float | None  # of the best such policy found within the limits
+    unlimited_value: float
+
+    @property
+    def prices(self) -> dict[str, float]:
+        """What one more unit of slack is worth. Of a measure's two limits, one at most binds."""
+        rising = sorted(self.limits, key=lambda each: each.price or 0)
+        return {each.measure: each.price or 0.0 for each in rising}
+
+    @property
+    def has_fallback(self) -> bool:
+        return bool(self._shown.draws)
+
+    def chances(self, state: Any, allowed: Bools | None) -> Chances:
+        draw = self._shown.draws.get(self.problem.find_state(state), {})
+        draw = {action: p for action, p in draw.items() if allowed is None or allowed[action]}
+        total = sum(draw.values())
+        return {action: p / total for action, p in draw.items()} or super().chances(state, allowed)
+
+    def rules(self) -> list[DecisionRule]:
+        return self._shown.rules()
+
+    @cached_property
+    def grade(self) -> Grade:
+        mdp, value, policy = self.problem, self.value, self.probabilities
+        earned = self.objective.episode_return(mdp, policy, value)
+        long_run: Any = self.objective.long_run(mdp, policy, value)
+        return Grade(value, True, earned, value, 0.0, 0.0, gap_of(0.0, self.best, mdp), **long_run)
+
+    def summary(self) -> dict[str, Any]:
+        draws = [
+            {"state": self.states[row], "chances": {self.actions[a]: p for a, p in draw.items()}}
+            for row, draw in self._shown.draws.items()
+        ]
+        return super().summary() | dict(plain(self._findings | {"draws": draws}))
+
+    @property
+    def title(self) -> str:
+        return f"The best policy within limits for {self.problem.name}"
+
+    def report(self) -> Report:
+        mdp, (sign, _) = self.problem, own_terms(self.problem)
+        rivals = Section(notes=time_limit_notes(mdp))
+        if self._shown.draws and (plain := self.deterministic_value) is not None:
+            remark = f"the best deterministic policy found; {figure(self.value - plain, 3)} worse"
+            rivals.facts.append(Fact("Without chance", figure(sign * plain), remark))
+        elif self._shown.draws:
+            remark = "each deterministic policy tried breaks a limit"
+            rivals.facts.append(Fact("Without chance", "none found", remark))
+        rivals.facts.append(Fact("With no limit", figure(sign * self.unlimited_value)))
+        rivals.facts += episode_facts(mdp, self.grade) + outcome_facts(mdp, self.evaluation)
+        if any(self.prices.values()):
+            rivals.notes.append(
+                "The figures beside the policy, and its Q-values, count each limited measure at "
+                "its price. So actions that it draws between tie, and taking the best Q-value "
+                "alone may break a limit."
+            )
+        solved, checks = self._solved("Best {} within limits"), limits_section(self.limits)
+        sections = [solved, checks, rivals, self._shown.section()]
+        return Report(self.title, size_of(self.table, self.objective), sections)
+
+    def draw(self) -> Drawing:
+        from tabq.reports.figures.panels import table_figure
+
+        return table_figure(self.title, self._shown.pictured, spread=self.evaluation.spread)[0]
+
+    def write(self, path: StrPath, suffix: str) -> None:
+        if suffix == ".md":
+            Path(path).write_text(as_markdown(self._shown, self.report()), encoding="utf-8")
+        else:
+            super().write(path, suffix)
+
+    def write_csv(self, path: StrPath) -> None:
+        write_table(path, self.table, self.probabilities if self._shown.draws else None)
+
+    def to_archive(self) -> Archive:
+        kind, header, arrays = super().to_archive()
+        arrays["probabilities"] = self.probabilities
+        return Archive(kind, header | self._findings, arrays)
+
+    @property
+    def _followed(self) -> Choices:
+        return self.probabilities
+
+    @cached_property
+    def _shown(self) -> ShownTable:
+        return ShownTable(self.table, self.probabilities)
+
+    @property
+    def _findings(self) -> dict[str, Any]:
+        return {
+            "limits": [each._asdict() for each in self.limits],
+            "deterministic_value": self.deterministic_value,
+            "unlimited_value": self.unlimited_value,
+        }
+
+
 @closing_envs()
 @documented(SolveSettings)
 def solve(problem: Any, **settings: Unpack[SolveSettings]) -> Solution:
     """Q*, V* and an optimal policy. With `epsilon`, the best epsilon-greedy policy instead.
 
+    With `subject_to`, it is the best policy within those limits, which may act at random.
     For a turn-taking game it gives the minimax values.
     """
     options, others = split_options(settings)
     asked = defaults(SolveSettings) | checked(SolveSettings, others)
     outputs = Outputs(Solution.suffixes, asked.pop("out", None), asked.pop("plot", None), [problem])
+    if (limits := limits_in(asked.pop("subject_to", None))) and "epsilon" in asked:
+        raise TabqError("epsilon does not go with subject_to. Leave one of them out.")
     opened = open_problem_or_game(problem, **options)
     asked = {"gamma": opened.discount(asked.pop("gamma", None))} | asked
     if opened.is_game:
+        require_measures(limits, (), opened.name)
         outputs.write(minimax := solve_game(opened, asked | options))
         return cast(Solution, minimax)
     mdp, began = require_model(opened, problem), work_clock()
-    best = soft_optimum(mdp, **asked) if "epsilon" in asked else optimum(mdp, **asked)
-    solution = Solution(mdp, best, asked | options, work_clock() - began)
-    if best.bound > asked["tolerance"]:
+    if limits:
+        solution: Solution = _solve_within(mdp, limits, asked | options)
+    else:
+        best = soft_optimum(mdp, **asked) if "epsilon" in asked else optimum(mdp, **asked)
+        solution = Solution(mdp, best, asked | options, work_clock() - began)
+    if solution.bound > asked["tolerance"]:
         warnings.warn(solution.warnings[0], RuntimeWarning, stacklevel=2)
     outputs.write(solution)
     return solution
+
+
+def _solve_within(mdp: MDP, limits: list[Limit], settings: dict[str, Any]) -> LimitedSolution:
+    from tabq.exact.constrained import constrained_optimum  # SciPy is slow to import
+
+    began, gamma = work_clock(), settings["gamma"]
+    found = constrained_optimum(mdp, gamma, limits, settings["tolerance"])
+    best, chances, prices = found[:3]
+    totals = objective_of(mdp, gamma).measures(mdp, chances)
+    checks = [
+        LimitCheck(str(limit), limit.measure, total, limit.on(mdp).is_kept(total), price)
+        for limit, price in zip(limits, prices.tolist(), strict=True)
+        for total in [totals[limit.measure]]
+    ]
+    settings = settings | {"subject_to": [*map(str, limits)]}
+    return LimitedSolution(mdp, best, settings, work_clock() - began, chances, checks, *found[3:])
 
 
 def unpack_solution(archive: Archive) -> Solution:
@@ -157,4 +307,10 @@ def unpack_solution(archive: Archive) -> Solution:
     best = Optimum(q, values, policy, mean_over(mdp.start, values), float(header["bound"]))
     settings = dict(header["settings"])
     settings |= {name: float(settings[name]) for name in ("gamma", "tolerance")}
-    return Solution(mdp, best, settings, float(header["seconds"]))
+    solution = (mdp, best, settings, float(header["seconds"]))
+    if "limits" not in header:
+        return Solution(*solution)
+    chances: Any = checked_policy(mdp, mdp.allowed, arrays["probabilities"].reshape(q.shape))
+    limits = [LimitCheck(**each) for each in header["limits"]]
+    rivals = header["deterministic_value"], header["unlimited_value"]
+    return LimitedSolution(*solution, chances, limits, *rivals)

@@ -1,0 +1,44 @@
+"""Solving within limits on measures, on models of 100,000 states."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+from hard_problems import open_floor
+from measuring import header, row, verdict
+from solving import random_problem
+
+import tabq
+
+
+def well_mixed() -> tabq.MDP:
+    moves, reward = random_problem()
+    state, action = np.divmod(np.arange(reward.size), reward.shape[1])
+    mdp = tabq.MDP.from_arrays(moves, reward.ravel(), s_indices=state, a_indices=action, start=0)
+    wear, heat = np.random.default_rng(1).random((2, *reward.shape))
+    return replace(mdp, measures={"wear": wear, "heat": heat})
+
+
+def floor() -> tabq.MDP:
+    mdp = open_floor(317).to_mdp()
+    wear = np.random.default_rng(1).random((mdp.n_states, 1)) * mdp.allowed
+    return replace(mdp, measures={"wear": wear})
+
+
+def main() -> None:
+    header("problem", "limits", "CPU time", "proven error", "states that draw", "target")
+    for name, build, aim, limits in (
+        ("random, gamma 0.99", well_mixed, {"gamma": 0.99}, ["wear<=30"]),
+        ("random, average", well_mixed, {"average": True}, ["wear<=0.3", "heat<=0.35"]),
+        ("317x317 grid, gamma 0.999", floor, {"gamma": 0.999}, ["wear<=200"]),
+    ):
+        mdp, began = build(), time.process_time()
+        solved = tabq.solve(mdp, subject_to=limits, **aim)
+        seconds = time.process_time() - began
+        draws = (np.count_nonzero(solved.probabilities, axis=1) > 1).sum()
+        figures = (f"{seconds:.1f} s", f"{solved.bound:.1e}", f"{draws}")
+        row(name, f"{len(limits)}", *figures, verdict("60 s", seconds < 60))
+
+
+if __name__ == "__main__":
+    main()

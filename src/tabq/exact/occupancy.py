@@ -1,0 +1,52 @@
+"""How often a policy takes each action in each state."""
+
+import numpy as np
+from scipy import sparse
+
+from tabq.arrays import Choices, Floats, Ints
+from tabq.exact.evaluation import walk
+from tabq.exact.large_chains import closed_classes, matrix_of, solve_linear
+from tabq.problems.mdp import MDP
+
+TINY = 1e-100  # in place of visits that are lost in rounding
+
+
+def occupancy(mdp: MDP, gamma: float, policy: Choices) -> Floats:
+    """Shape (2, states, actions): the share of steps in the long run, and the discounted number
+    of visits until then. Steps must have no durations."""
+    chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+    visits = np.zeros((2, mdp.n_states))
+    if mdp.horizon:
+        visits[1] = _step_by_step(mdp.base, gamma, chances)
+        return visits[:, :, None] * chances
+    states, chain, start = walk(mdp, policy)
+    moves = gamma * matrix_of(chain)
+    label, closed = closed_classes(chain, moves)
+    closed &= gamma == 1
+    passing = sparse.diags_array(1.0 - closed) @ moves
+    arrivals = np.maximum(solve_linear(passing.T.tocsr(), start), TINY)
+    visits[1, states[~closed]] = arrivals[~closed]
+    if closed.any():
+        inner = moves[closed][:, closed]
+        visits[0, states[closed]] = _balance(inner, label[closed], arrivals[closed])
+    return visits[:, :, None] * chances
+
+
+def _balance(moves: sparse.csr_array, label: Ints, arrivals: Floats) -> Floats:
+    """In each closed class, one equation of balance gives way to the class's share of the steps."""
+    _, homes, own = np.unique(label, return_index=True, return_inverse=True)
+    places, home = np.arange(len(label)), homes[own]
+    away = (places != home) * 1.0
+    system = sparse.diags_array(away) @ moves.T + sparse.diags_array(1 - away)
+    system -= sparse.csr_array((np.ones(len(home)), (home, places)), moves.shape)
+    shares = np.bincount(home, arrivals, len(home)).astype(float)
+    return np.maximum(solve_linear(system.tocsr(), shares), TINY)
+
+
+def _step_by_step(mdp: MDP, gamma: float, chances: Floats) -> Floats:
+    going_on = (gamma * mdp.probability * ~mdp.terminated, mdp.next_state, mdp.offsets)
+    moves = sparse.csr_array(going_on, (mdp.allowed.size, mdp.n_states)).T
+    visits = [mdp.start]
+    for now in chances.reshape(-1, *mdp.allowed.shape)[:-1]:
+        visits.append(moves @ (visits[-1][:, None] * now).ravel())
+    return np.concatenate(visits)
