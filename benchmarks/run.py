@@ -16,6 +16,7 @@ BENCHMARKS = {
         *["dynaplex==1.14.1", "mdpsolver==0.10.2", "jax==0.10.2", "chex==0.1.92"],
         *["hydra-core", "jaxtyping", "loguru", "numpyro", "orbax-checkpoint"],  # for mdpax
     ],
+    "limits": [],
     "scaling": [],
     "defaults": [],
     "objectives": [],
