@@ -63,6 +63,7 @@ class Truth:
             batches = simulated_rows(self.mdp, chances, budget, seed * 1000 + size)
             columns = map(np.concatenate, zip(*batches, strict=True))
             frame = pd.DataFrame(dict(zip(Rows._fields, columns, strict=True)))
+            del frame["duration"]
             yield name, size, frame.drop(columns=["episode", "truncated"] if seed % 2 else [])
 
 

@@ -52,6 +52,16 @@ def evened(mdp: MDP) -> Evened:
     return found._replace(mdp=paying(found.mdp, mdp.expected_reward / found.time))
 
 
+def instant_cycles(mdp: MDP) -> Bools:
+    """The pairs that some policy repeats for ever while no time passes."""
+    instant: Bools = mdp.allowed & (mdp.expected_duration == 0)
+    if not instant.any():
+        return instant
+    from tabq.exact.loops import endless_pairs, moves_of  # SciPy is slow to import
+
+    return endless_pairs(moves_of(mdp), instant)[0]
+
+
 def paying(mdp: MDP, reward: Floats) -> MDP:
     """With another reward for each pair, as far as the solvers can tell."""
     mdp = copy(mdp)
@@ -79,13 +89,9 @@ def _positive_times(mdp: MDP) -> tuple[Floats, Floats]:
 
 def _instant_pairs(mdp: MDP) -> Bools:
     """Those that take no time. Refuses a model in which they can follow each other for ever."""
-    instant: Bools = mdp.allowed & (mdp.expected_duration == 0)
-    if instant.any():
-        from tabq.exact.loops import endless_pairs, moves_of  # SciPy is slow to import
-
-        for pair in np.flatnonzero(endless_pairs(moves_of(mdp), instant)[0])[:1]:
-            raise takes_no_time(f"In {mdp.name}, {mdp.describe_pair(pair)}, is on")
-    return instant
+    for pair in np.flatnonzero(instant_cycles(mdp))[:1]:
+        raise takes_no_time(f"In {mdp.name}, {mdp.describe_pair(pair)}, is on")
+    return np.asarray(mdp.allowed & (mdp.expected_duration == 0))
 
 
 def _with_one_more(mdp: MDP, chances: Floats, extra: Floats, ends: bool) -> MDP:

@@ -1,7 +1,7 @@
 """What is kept of a log, and what it says that a policy is worth."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ class LogFacts(Problem):
     bins: Bins | None = None
     horizon: int | None = None
     average: bool = False
+    typical_duration: float | None = None
 
     @cached_property
     def base(self) -> "LogFacts":
@@ -84,6 +85,7 @@ class Appraisal(NamedTuple):
     steps: float  # how many the policy's value adds up, discounted
     baseline: BaselineAppraisal | None
     too_coarse: str = ""  # a column whose bins hide too much for an interval
+    measures: Mapping[str, Interval] = {}  # under the policy, on all of the rows
 
     @property
     def looks_better(self) -> bool:
@@ -97,11 +99,12 @@ class Appraisal(NamedTuple):
         """Whether the policy looks better, on enough rows to have shown a rare loss."""
         return self.looks_better and self.rows >= ENOUGH
 
-    def divided_by(self, steps: int) -> "Appraisal":
+    def divided_by(self, steps: float) -> "Appraisal":
         def each(interval: Interval) -> Interval:
             return Interval(*(x / steps for x in interval))
 
         rule = self.baseline
         rule = rule and rule._replace(value=each(rule.value), gain=each(rule.gain))
         figures = (each(self.policy), each(self.behaviour), self.unchecked, self.rows)
-        return Appraisal(*figures, self.steps / steps, rule, self.too_coarse)
+        measures = {name: each(interval) for name, interval in self.measures.items()}
+        return Appraisal(*figures, self.steps / steps, rule, self.too_coarse, measures)

@@ -11,7 +11,7 @@ from tabq.offline.appraisal import THIN, Appraisal
 from tabq.problems.problem import Problem
 from tabq.reports.figures.panels import table_figure
 from tabq.reports.figures.plots import COLOURS, FAINT
-from tabq.reports.report import own_terms, short
+from tabq.reports.report import own_terms, per_step, short
 
 _BANDS = (1, 2, THIN, 20, 100, 1000, 10_000)
 
@@ -36,7 +36,7 @@ def _draw_estimates(axes: Axes, log: Problem, found: Appraisal) -> None:
             )
         axes.plot(value, height, "o", color=colour, markersize=9)
     axes.set_yticks(range(len(rows)), [name for name, _, _ in rows])
-    title = noun.title() + " a step" * log.average
+    title = noun.title() + f" {per_step(log)}" * log.average
     title += ", with 95% intervals" if any(row[1].is_bounded for row in rows) else ""
     axes.set(title=title, ylim=(len(rows) - 0.4, -0.6))
 

@@ -37,6 +37,7 @@ def unpack_fit(archive: Archive) -> Fit:
         float(figures["steps"]),
         baseline,
         str(figures["too_coarse"]),
+        {str(name): _interval(each) for name, each in figures.get("measures", {}).items()},
     )
     settings = dict(header["settings"])
     settings |= {name: float(settings[name]) for name in ("gamma", "pessimism")}
@@ -66,6 +67,7 @@ def _facts(log: Any) -> LogFacts:
         bins,
         horizon or None,
         bool(log["average"]),
+        log.get("typical_duration") and float(log["typical_duration"]),
     )
 
 

@@ -54,15 +54,21 @@ def fit(*logs: Any, **settings: Unpack[FitSettings]) -> Fit:
     log = read_log(logs, **{name: given[name] for name in _READING if name in given})
     asked = [ask] if isinstance(ask, str) or not np.iterable(ask) else list(ask)
     asked = [log.bins.label(state) if log.bins else state for state in asked]
-    began = work_clock()
+    began, aim = work_clock(), aim.for_log(log)
     appraiser = Appraiser(log, aim)
     rows, start, bins = appraiser.rows, appraiser.start, Split.of(log) if log.bins else None
     rule = None if baseline is None else read_rule(baseline, log, aim)
     facts = _facts(log, aim, rows, rule.notes if rule else ())
+    measured = {name: replace(log, reward=amounts) for name, amounts in log.measures.items()}
     del log  # a large one needs the room
 
     q, values, policy, *_ = batch_q(rows, appraiser.whole, aim.gamma, given["pessimism"])
-    appraisal = _appraisal(appraiser, policy, rule, bins, given).divided_by(aim.steps)
+    measures = {
+        name: Appraiser(own, aim).given(as_chances(policy, len(rows.actions))).interval
+        for name, own in measured.items()
+    }
+    appraisal = _appraisal(appraiser, policy, rule, bins, given)._replace(measures=measures)
+    appraisal = appraisal.divided_by(aim.steps)
     if aim.average:
         q = q - start.chances @ values  # differential values, as the solver's are
     if np.isinf(values[start.chances > 0]).any():
@@ -121,6 +127,7 @@ def _facts(log: Log, aim: FitObjective, rows: LoggedRows, more_notes: tuple[str,
         log.bins,
         aim.horizon,
         aim.average,
+        aim.unit,
     )
 
 

@@ -53,6 +53,10 @@ class Rows(NamedTuple):
     next_state: Ints
     terminated: Bools
     truncated: Bools
+    duration: Floats
+
+
+Measured = tuple[Rows, dict[str, Floats]]  # with their measures
 
 
 @closing_envs()
@@ -77,8 +81,9 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
         opened.time_limit or (FOREVER if episodes is None else LONGEST_EPISODE),
     )
     policy = _solved_if_asked(opened, policy, gamma)
-    if opened.model and opened.model.noise is not None and not options.get("reward_noise"):
-        # The model has only the mean and the variance of some rewards. A simulator has them all.
+    model = opened.model and opened.model.base
+    if model and (model.noise is not None or model.measures) and not options.get("reward_noise"):
+        # The model has only the means of some amounts. A simulator has them all.
         options.pop("reward_noise", None)
         with suppress(TabqError):  # it is none, or an option such as `start` needs its model
             opened = open_problem(problem, **options | {"exact": False})
@@ -86,8 +91,14 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
     with outputs.replacing(out) as scratch:
         if mdp := opened.model:
             chances = _chances(followed, mdp, epsilon)
-            return _write(scratch, opened, simulated_rows(mdp, chances, budget, seed))
-        return _write(scratch, opened, _live_rows(followed, epsilon, budget, seed))
+            batches = (_with_means(mdp, it) for it in simulated_rows(mdp, chances, budget, seed))
+            return _write(scratch, opened, batches)
+        names = [*model.measures] if model else None
+        return _write(scratch, opened, _live_rows(followed, epsilon, budget, seed, names))
+
+
+def _with_means(mdp: MDP, rows: Rows) -> Measured:
+    return rows, {name: means[rows.state, rows.action] for name, means in mdp.measures.items()}
 
 
 def _solved_if_asked(problem: Problem, given: Any, gamma: Any) -> Any:
@@ -116,7 +127,7 @@ def _chances(policy: Policy, mdp: MDP, epsilon: float) -> Floats:
 def simulated_rows(mdp: MDP, chances: Floats, budget: LogBudget, seed: int) -> Iterator[Rows]:
     sampler, rng, cumulative = mdp.sampler, stream(seed, "log"), chances.cumsum(axis=1)
     position = np.zeros(4, dtype=np.int64)
-    types = (np.int64, np.int64, np.int64, np.float64, np.int64, np.bool_, np.bool_)
+    types = (np.int64, np.int64, np.int64, np.float64, np.int64, np.bool_, np.bool_, np.float64)
     while True:
         rows = Rows(*(np.empty(_ROWS_AT_ONCE, dtype) for dtype in types))  # type: ignore[arg-type]
         if not (filled := _simulate(sampler, cumulative, budget, position, rng, rows)):
@@ -136,7 +147,7 @@ def _simulate(
         draw, action = uniform(rng) * cumulative[state, -1], 0
         while cumulative[state, action] <= draw:
             action += 1
-        after, reward, ended = sampler.step(state, action, rng)
+        after, reward, ended, out.duration[row] = sampler.timed_step(state, action, rng)
         steps, age = steps + 1, age + 1
         cut = not ended and (age == budget.time_limit or steps == budget.steps)
         out.episode[row], out.state[row], out.action[row] = episode, state, action
@@ -149,7 +160,10 @@ def _simulate(
     return row
 
 
-def _live_rows(policy: Policy, epsilon: float, budget: LogBudget, seed: int) -> Iterator[Rows]:
+def _live_rows(
+    policy: Policy, epsilon: float, budget: LogBudget, seed: int, names: list[str] | None
+) -> Iterator[Measured]:
+    """The measures are those with these `names`, or else those that the first batch shows."""
     live, rng = policy.problem, np.random.default_rng(derived_seed(seed, "log"))
     every = np.ones(len(live.actions), dtype=bool)
 
@@ -168,15 +182,19 @@ def _live_rows(policy: Policy, epsilon: float, budget: LogBudget, seed: int) -> 
             cap = min(budget.time_limit, budget.steps - steps)
             for seen, action, reward, after, *ending in rollout(world, choose, first_seed, cap):
                 steps += 1
-                yield episode, live.state(seen), action, reward, live.state(after), *ending
+                step = (live.state(seen), action, reward, live.state(after), *ending)
+                yield episode, *step, world.last_duration, world.last_measures
             episode += 1
 
     remaining = rows()
     while batch := list(islice(remaining, _ROWS_AT_ONCE)):
-        yield Rows(*map(np.array, zip(*batch, strict=True)))
+        *columns, measured = zip(*batch, strict=True)
+        names = sorted(set().union(*measured)) if names is None else names
+        measures = {name: np.array([step.get(name, 0.0) for step in measured]) for name in names}
+        yield Rows(*map(np.array, columns)), measures
 
 
-def _write(path: Path, problem: Problem, batches: Iterator[Rows]) -> Written:
+def _write(path: Path, problem: Problem, batches: Iterator[Measured]) -> Written:
     def cells(labels: Any, column: Ints) -> list[str]:
         used, places = np.unique(column, return_inverse=True)
         texts = np.array([as_cell(labels[index]) for index in used.tolist()], dtype=object)
@@ -185,8 +203,11 @@ def _write(path: Path, problem: Problem, batches: Iterator[Rows]) -> Written:
     costs, steps, episodes = problem.costs, 0, 0
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow("cost" if costs and name == "reward" else name for name in Rows._fields)
-        for rows in batches:
+        header = ["cost" if costs and name == "reward" else name for name in Rows._fields[:-1]]
+        for rows, measures in batches:
+            more = {"duration": rows.duration} | measures if problem.has_durations else measures
+            if not steps:
+                writer.writerow([*header, *map(as_cell, more)])
             columns = (
                 rows.episode.tolist(),
                 cells(problem.states, rows.state),
@@ -195,6 +216,7 @@ def _write(path: Path, problem: Problem, batches: Iterator[Rows]) -> Written:
                 cells(problem.states, rows.next_state),
                 rows.terminated.astype(int).tolist(),
                 rows.truncated.astype(int).tolist(),
+                *(amounts.tolist() for amounts in more.values()),
             )
             writer.writerows(zip(*columns, strict=True))
             steps, episodes = steps + len(rows.state), int(rows.episode[-1]) + 1

@@ -9,7 +9,7 @@ from tabq.errors import TabqError
 from tabq.offline.rows import LoggedRows
 from tabq.problems.logs.reading import Log
 from tabq.problems.logs.starts import Start
-from tabq.problems.problem import episodes_end
+from tabq.problems.problem import episodes_end, horizon_with_durations
 
 LONG_RUN = 10_000  # steps; the average is the limit of ever fainter discounts, and this is one
 
@@ -19,16 +19,26 @@ class FitObjective:
     discount: float
     horizon: int | None = None
     average: bool = False
+    unit: float | None = None  # the mean duration, if steps take time and that counts
 
     @property
     def gamma(self) -> float:
-        """The discount to compute with."""
-        return 1 - 1 / LONG_RUN if self.average else self.discount
+        """The discount to compute with, which is for a typical step."""
+        if self.average:
+            return 1 - 1 / LONG_RUN
+        return self.discount if self.unit is None else max(self.discount**self.unit, 1e-12)
 
     @property
-    def steps(self) -> int:
+    def steps(self) -> float:
         """What a total is divided by."""
-        return LONG_RUN if self.average else 1
+        return LONG_RUN * (self.unit or 1) if self.average else 1
+
+    def for_log(self, log: Log) -> "FitObjective":
+        if log.duration is None or (self.discount == 1 and not (self.average or self.horizon)):
+            return self
+        if self.horizon:
+            raise horizon_with_durations(log.name)
+        return replace(self, unit=float(log.duration.mean()) or 1.0)
 
     def at_every_step(self, states: Ints, n_states: int) -> Ints:
         """The places of these states, out of `n_states`, in each of a horizon's copies."""
@@ -41,7 +51,7 @@ class FitObjective:
         if self.average:
             if log.terminated.any():
                 raise episodes_end(log.name)
-            rows = LoggedRows(_without_dead_ends(log))
+            rows = self._rows(_without_dead_ends(log))
             # From where the log spends its time, next to nothing of the first steps remains.
             return rows, Start(rows.visits.sum(axis=1) / rows.n_rows, 0)
         if self.discount == 1 and not log.terminated.any():
@@ -49,7 +59,13 @@ class FitObjective:
                 f"No episode ends in {log.name}, so totals never settle. Use a gamma below 1, or "
                 "--average for the long-run reward a step."
             )
-        return LoggedRows(log), log.start
+        return self._rows(log), log.start
+
+    def _rows(self, log: Log) -> LoggedRows:
+        if log.duration is None or self.unit is None:
+            return LoggedRows(log)
+        gamma, unit = (self.gamma, self.unit) if self.average else (self.discount, 1)
+        return LoggedRows(log, None, gamma ** (log.duration / unit), self.gamma)
 
 
 def _without_dead_ends(log: Log) -> Log:
@@ -66,4 +82,5 @@ def _without_dead_ends(log: Log) -> Log:
             "below 1, or fewer states."
         )
     columns = ("state", "action", "reward", "next_state", "terminated")
-    return replace(log, **{name: getattr(log, name)[kept] for name in columns})
+    duration = None if log.duration is None else log.duration[kept]
+    return replace(log, duration=duration, **{name: getattr(log, name)[kept] for name in columns})

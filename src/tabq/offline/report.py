@@ -3,18 +3,24 @@
 from tabq.evaluation.intervals import ENOUGH, Interval
 from tabq.offline.appraisal import Appraisal, LogFacts
 from tabq.reports.estimates import span
-from tabq.reports.report import Fact, Section, counted, figure, own_terms
+from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_step
 
 
 def appraisal_section(log: LogFacts, found: Appraisal) -> Section:
     sign, noun = own_terms(log)
     facts = [
-        _fact(f"Policy {noun}{' a step' * log.average}", found.policy, sign, "on held-out rows"),
+        _fact(
+            f"Policy {noun}{f' {per_step(log)}' * log.average}",
+            found.policy,
+            sign,
+            "on held-out rows",
+        ),
         _fact("Logged behaviour", found.behaviour, sign, "acting as the log did"),
     ]
     if rule := found.baseline:
         facts.append(_fact("Baseline", rule.value, sign, rule.name))
         facts.append(_fact("Saving" if log.costs else "Gain", rule.gain, 1, "over the baseline"))
+    facts += [_fact(name, it, 1, "a measure, on all rows") for name, it in found.measures.items()]
     verdict = _verdict(found) + _against_baseline(found)
     return Section(verdict, found.improves, facts, notes=_unseen_loss(found))
 

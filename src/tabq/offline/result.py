@@ -105,6 +105,10 @@ class Fit(PolicyResult):
         return Grade(self.value, False, episode_return, low=self.low, high=self.high)
 
     @property
+    def evaluation(self) -> Evaluation:
+        return Evaluation(self.grade, measures=dict(self.appraisal.measures))
+
+    @property
     def improves(self) -> bool:
         return self.appraisal.improves
 
@@ -183,7 +187,7 @@ class Fit(PolicyResult):
                 for state in self.asked
             ]
         return self.summarised(
-            Evaluation(self.grade),
+            self.evaluation,
             **more,
             improves=self.improves,
             unchecked=self.appraisal.unchecked,

@@ -1,16 +1,19 @@
 """A log's rows, sorted by outcome so that any sample of them is quick to count."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints, require_table
-from tabq.compiling import compiled
+from tabq.compiling import compiled, inlined
+from tabq.exact.solving import optimum
 from tabq.problems.counts import Counts
 from tabq.problems.logs.reading import Log
 from tabq.randomness import Stream, uniform
 
+INSTANT = 1e-9  # of a typical step: a shorter duration is rounding
 BORROWED_ROWS = 2  # a variance leans on a wider one as if that were this many more rows
 MOST_SWEEPS, OUTCOMES_FOR_ALL_SWEEPS = 200, 30_000_000
 
@@ -23,17 +26,28 @@ class _Sorted(NamedTuple):
     terminated: Bools
     firsts: Ints  # outcome o owns rewards firsts[o]:firsts[o + 1]
     rewards: Floats  # one for each row, rising within an outcome
+    discounts: Floats | None  # each row's own, over gamma, if steps take time
 
 
 class LoggedRows:
-    """Under a horizon every row serves at every step, and states are as in `Unrolled`."""
+    """Under a horizon every row serves at every step, and states are as in `Unrolled`.
 
-    def __init__(self, log: Log, horizon: int | None = None) -> None:
+    Where steps take time, each row has its own discount, and `gamma` is that of a typical step.
+    """
+
+    def __init__(
+        self,
+        log: Log,
+        horizon: int | None = None,
+        discounts: Floats | None = None,
+        gamma: float = 1,
+    ) -> None:
+        self.gamma = gamma
         self.name, self.states, self.actions = log.name, log.states, log.actions
         self.horizon, self.n_rows = horizon, len(log.state)
         if horizon:
             require_table(horizon * len(log.states), len(log.actions), "Use a shorter horizon.")
-        self._rows = rows = _sorted(log)
+        self._rows = rows = _sorted(log, None if discounts is None else discounts / gamma)
         self._tries = np.diff(rows.firsts[rows.offsets]).reshape(len(log.states), -1)
         self.visits: Ints = np.tile(self._tries.astype(np.int64), (horizon or 1, 1))
         self.known: Bools = np.asarray(self.visits.any(axis=1))  # the states that the log acts in
@@ -57,13 +71,22 @@ class LoggedRows:
         return np.array([one, ~one])
 
     def counts(self, masks: Bools) -> Counts:
-        """With several masks, the actions come once for each."""
+        """With several masks, the actions come once for each. An outcome's duration is the one,
+        in typical steps, that has its rows' mean discount."""
+        counts = self._counts(self._rows, masks)
+        if (discounts := self._rows.discounts) is None:
+            return counts
+        kept = self._counts(self._rows._replace(rewards=discounts), masks).reward
+        duration = 1 + np.log(np.maximum(kept, 1e-300)) / np.log(self.gamma)
+        return replace(counts, duration=np.where(duration > INSTANT, duration, 0))
+
+    def _counts(self, rows: _Sorted, masks: Bools) -> Counts:
         actions = [*self.actions] * len(masks)
         size = min(len(masks) * len(self._rows.next_state), int(np.count_nonzero(masks)))
         offsets = np.zeros(len(self.states) * len(actions) + 1, np.int64)
         count, reward = np.empty(size), np.empty(size)
         next_state, ends = np.empty(size, np.int32), np.empty(size, np.bool_)
-        _count(self._rows, masks, len(self.actions), offsets, count, next_state, reward, ends)
+        _count(rows, masks, len(self.actions), offsets, count, next_state, reward, ends)
         used = slice(offsets[-1])
         return Counts(
             self.states, actions, offsets, count[used], next_state[used], reward[used], ends[used]
@@ -87,6 +110,8 @@ class LoggedRows:
 
     def longest(self, gamma: float) -> float:
         """How many steps count. With no discount and no horizon, a long episode's worth."""
+        if self._rows.discounts is not None:
+            return self._most_steps
         if gamma < 1:
             return min(1 / (1 - gamma), self.horizon or np.inf)
         return self.horizon or max(len(self.states), self.n_rows / max(1, self._episodes))
@@ -110,9 +135,19 @@ class LoggedRows:
     def target_range(self, values: Floats, gamma: float) -> tuple[Floats, Floats]:
         """How badly, and how well, a step from each state could turn out, by the whole log."""
         later = gamma * self._later(values)[:, self._tries.any(axis=1)]
+        if (discounts := self._rows.discounts) is not None:
+            later = np.hstack([later * discounts.min(), later * discounts.max()])
         worst = np.minimum(self._going_on[0] + later.min(axis=1), self._ending[0])
         best = np.maximum(self._going_on[1] + later.max(axis=1), self._ending[1])
         return worst.repeat(len(self.states)), best.repeat(len(self.states))
+
+    @cached_property
+    def _most_steps(self) -> float:
+        """Discounted, under the policy that takes the shortest."""
+        counts = self.counts(self.whole[np.newaxis])
+        mdp = counts.mdp(counts.tries.sum(axis=1), self.name)
+        most = optimum(mdp, self.gamma, 0.1, mdp.allowed.astype(float)).values.max()
+        return max(float(most), 1 / (1 - self.gamma))
 
     def _later(self, values: Floats) -> Floats:
         """For each step, what the states are worth after it."""
@@ -123,7 +158,8 @@ class LoggedRows:
         """Value iteration in which luck is a choice too. Infinite if it does not soon settle."""
         rows, known = self._rows, self.known[: len(self.states)]
         sweeps = min(MOST_SWEEPS, OUTCOMES_FOR_ALL_SWEEPS // len(rows.next_state))
-        if sweeps < MOST_SWEEPS // 10:  # so large a log has no use for the bound
+        # So large a log has no use for the bound, and the bound has none for durations.
+        if sweeps < MOST_SWEEPS // 10 or rows.discounts is not None:
             return np.inf
         paid = sign * rows.rewards[rows.firsts[1:] - 1 if sign > 0 else rows.firsts[:-1]]
         first_outcomes = rows.offsets[: -1 : len(self.actions)][known]
@@ -147,23 +183,23 @@ def state_variances(scatter: Floats, count: Floats) -> Floats:
     return variance(scatter.sum(axis=1), freedom, scatter.sum() / max(1, freedom.sum()))
 
 
-def _sorted(log: Log) -> _Sorted:
+def _sorted(log: Log, discounts: Floats | None) -> _Sorted:
     n_states, n_actions = len(log.states), len(log.actions)
     key = log.state.astype(np.int64) * n_actions + log.action
     key *= n_states
     key += log.next_state
     key *= 2
     key += log.terminated
-    order = np.argsort(key)
+    order = np.argsort(key) if discounts is None else np.lexsort((discounts, log.reward, key))
     key = key[order]
-    rewards = log.reward[order]
+    rewards, discounts = log.reward[order], None if discounts is None else discounts[order]
     del order
     firsts = np.flatnonzero(np.r_[True, key[1:] != key[:-1], True])
     _sort_within(firsts, rewards)  # so that no figure depends on the order of the rows
     key = key[firsts[:-1]]
     offsets = key.searchsorted(np.arange(n_states * n_actions + 1) * (2 * n_states))
     next_state = (key // 2 % n_states).astype(np.int32)
-    return _Sorted(offsets, next_state, (key & 1) == 1, firsts, rewards)
+    return _Sorted(offsets, next_state, (key & 1) == 1, firsts, rewards, discounts)
 
 
 def _sort_within(firsts: Ints, rewards: Floats) -> None:
@@ -214,10 +250,17 @@ def _count(
         offsets[place + 1] = filled
 
 
+@inlined
+def _or_one(factors: Floats | None, row: int) -> float:
+    if factors is None:
+        return 1.0
+    return float(factors[row])
+
+
 @compiled
 def _moments(rows: _Sorted, sample: Bools, onward: Floats, sums: Floats) -> None:
     """Welford's running variance, and Terriberry's third moment."""
-    offsets, next_state, terminated, firsts, rewards = rows
+    offsets, next_state, terminated, firsts, rewards, discounts = rows
     for pair in range(len(offsets) - 1):
         count, mean, squares, cubes = 0, 0.0, 0.0, 0.0
         for outcome in range(offsets[pair], offsets[pair + 1]):
@@ -225,7 +268,7 @@ def _moments(rows: _Sorted, sample: Bools, onward: Floats, sums: Floats) -> None
             for row in range(firsts[outcome], firsts[outcome + 1]):
                 if sample[row]:
                     count += 1
-                    gap = rewards[row] + later - mean
+                    gap = rewards[row] + later * _or_one(discounts, row) - mean
                     shift = gap / count
                     mean += shift
                     square = gap * (gap - shift)

@@ -1,5 +1,6 @@
 """Some of a log's rows as a model, and the chain that a policy makes of them."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from scipy import sparse
 
 from tabq.arrays import Bools, Floats
 from tabq.exact.chains import chain_of
+from tabq.exact.durations import discounted_by_steps, instant_cycles
 from tabq.exact.large_chains import leading_to, solve_linear
 from tabq.offline.rows import LoggedRows
 from tabq.problems.horizon import Unrolled
@@ -21,10 +23,16 @@ class LogSample:
     def __init__(self, rows: LoggedRows, masks: Bools) -> None:
         counts, self.masks = rows.counts(masks), masks
         mdp = counts.mdp(counts.tries.sum(axis=1), rows.name)
+        lost: Floats | Bools = counts.is_lost
+        if (duration := mdp.duration) is not None:
+            if not masks.all():  # where only a part of the rows shows a cycle that takes no time
+                duration = duration + counts.by_outcome(instant_cycles(mdp).astype(float))
+                mdp = replace(mdp, duration=duration)
+            lost = np.where(lost, rows.gamma ** (duration - 1), 0)
         self.mdp = Unrolled(mdp, rows.horizon) if rows.horizon else mdp
         self.tries = rows.at_every_step(counts.tries)
         # Each pair's chance of going on to a state that these rows never act in.
-        self.lost = rows.at_every_step(counts.mean(counts.is_lost))
+        self.lost = rows.at_every_step(counts.mean(lost))
         if rows.horizon:
             self.lost[-mdp.n_states :] = 0
 
@@ -48,12 +56,13 @@ class LoggedChain:
         rows, n = sample.tries * weights, len(start)
         self.rows, self.start = rows.sum(axis=1), start
         chances = rows / np.where(self.rows > 0, self.rows, 1)[:, None]
-        chain = chain_of(sample.mdp, chances, np.arange(n), sample.reward(unknown, gamma))
+        mdp, step_gamma = discounted_by_steps(sample.mdp, gamma)
+        chain = chain_of(mdp, chances, np.arange(n), sample.reward(unknown, gamma))
         self._reward, self._ending = chain.reward, chain.ending
         self._losing = gamma * (chances * sample.lost).sum(axis=1)
         edges = (chain.probability, chain.target, chain.offsets.astype(np.int32))
         self._moves: Any = sparse.csr_array(edges, shape=(n, n))
-        self._moves *= gamma
+        self._moves *= step_gamma
         if gamma == 1:  # a total must be finite, so a loop with no way out is left in the end
             self._moves.data[np.repeat(self.trapped, np.diff(chain.offsets))] *= 1 - 1 / longest
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Counts:
     next_state: Ints
     reward: Floats  # the mean
     terminated: Bools
+    duration: Floats | None = None
 
     @cached_property
     def tries(self) -> Floats:
@@ -45,7 +47,7 @@ class Counts:
         return self.by_pair(self.count * per_outcome) / np.where(self.tries > 0, self.tries, 1)
 
     def __add__(self, other: "Counts") -> "Counts":
-        """Each pair's outcomes in both. Those that they share are listed twice."""
+        """Each pair's outcomes in both. Those that they share are listed twice. No durations."""
         places = np.repeat(self.offsets[1:], np.diff(other.offsets))
         return Counts(
             self.states,
@@ -68,6 +70,5 @@ class Counts:
         np.divide(self.count, probability, out=probability)
         outcomes = (probability, self.next_state, self.reward, self.terminated | self.is_lost)
         start = starts / starts.sum()
-        return MDP(
-            self.states, self.actions, self.offsets, *outcomes, start, name=name, average=average
-        )
+        details: dict[str, Any] = {"name": name, "average": average, "duration": self.duration}
+        return MDP(self.states, self.actions, self.offsets, *outcomes, start, **details)

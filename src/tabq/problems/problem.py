@@ -195,7 +195,8 @@ def episodes_end(name: str) -> TabqError:
 def horizon_with_durations(name: str) -> TabqError:
     return TabqError(
         f"The steps of {name} have durations, and a horizon counts steps, not time. Use --gamma or "
-        "--average; or put the time that is left in the state, and end the episode when it is up."
+        "--average; or put the time that is left in the state, and end the episode when it is up. "
+        "For a table whose column of that name means something else, add --columns ignore=duration."
     )
 
 

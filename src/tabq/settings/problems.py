@@ -36,7 +36,12 @@ class Aim(TypedDict, total=False):
     horizon: Annotated[int, Setting("N", "Aim for the best total over N steps.", whole(1))]
     average: Annotated[
         bool,
-        Setting("", "Aim for the best long-run reward a step.", switch, sweepable=False),
+        Setting(
+            "",
+            "Aim for the best long-run reward a step, or a unit of time.",
+            switch,
+            sweepable=False,
+        ),
     ]
 
 

@@ -10,6 +10,7 @@ from tabq.problems.tables.columns import ColumnNames, Roles, Schema, Use, option
 from tabq.problems.tables.endings import END_NAME
 
 _OPTIONAL = ("next_state", "cost", "done", "terminated", "truncated", "episode", "time")
+_OPTIONAL_AMOUNTS = ("duration", "measure")
 _UNITS = (
     "unit machine asset device equipment engine vehicle serial patient subject customer user "
     "account session case run game trial"
@@ -28,7 +29,7 @@ class LogSchema(Schema):
     several = (*Schema.several, "episode", "time")
 
     def __init__(self, columns: ColumnNames, bins: object) -> None:
-        super().__init__(("state", "action", "reward"), _OPTIONAL, columns)
+        super().__init__(("state", "action", "reward"), _OPTIONAL + _OPTIONAL_AMOUNTS, columns)
         self.bins = bins
         self.cuts: list[Cut] = []  # for each of the first file's state columns
         self.is_state_guessed = False

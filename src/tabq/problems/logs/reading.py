@@ -1,7 +1,7 @@
 """A log of steps that were taken: read, checked and numbered."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +40,8 @@ class Log:
     parts: tuple[str, ...]  # the columns that make up a state
     bins: Bins | None
     table: LogTable | None  # kept only with bins, for its raw readings
+    duration: Floats | None = None
+    measures: Mapping[str, Floats] = field(default_factory=dict)
 
 
 def read_log(
@@ -75,6 +77,7 @@ def log_of(table: LogTable, labelled: Labelled, start: Floats | None) -> Log:
         notes += ("The probability column is not used: each row counts as one logged step.",)
     reward = 0 - table.column("cost") if "cost" in table else table.column("reward")
     terminated, truncated = _flags(table)
+    rows: Ints | slice = slice(None)
     begin = None if start is None else Start(start, 0)
 
     if "next_state" in table:
@@ -87,7 +90,8 @@ def log_of(table: LogTable, labelled: Labelled, start: Floats | None) -> Log:
     else:
         history = history_of(table, state, action, terminated, truncated)
         next_state, terminated = state[history.successors], history.terminated
-        state, action, reward = (column[history.rows] for column in (state, action, reward))
+        rows = history.rows
+        state, action, reward = (column[rows] for column in (state, action, reward))
         if table.schema.is_state_guessed:
             notes += (f"No column is called state, so {table.names('state')[0]!r} stood in.",)
         firsts = state[history.is_first] if history.is_first.any() else state[:1]
@@ -111,6 +115,8 @@ def log_of(table: LogTable, labelled: Labelled, start: Floats | None) -> Log:
         parts,
         table.bins,
         table if table.bins else None,
+        table.column("duration")[rows] if "duration" in table else None,
+        {name: amounts[rows] for name, amounts in table.measures.items()},
     )
 
 

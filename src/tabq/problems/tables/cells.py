@@ -2,16 +2,17 @@
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tabq.arrays import Bools, Ints
+from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError, naming
 from tabq.problems.mdp import LARGEST_REWARD
 from tabq.problems.tables import times
-from tabq.problems.tables.columns import Schema, Use
+from tabq.problems.tables.columns import Schema, Use, option
 from tabq.problems.tables.database import csv_columns
 from tabq.problems.tables.frames import as_coded
 from tabq.problems.tables.kinds import name_of, open_source
@@ -19,7 +20,7 @@ from tabq.problems.tables.numbers import number_fault, read_numbers
 from tabq.problems.tables.records import HEAD, NUMBER, Sheet
 from tabq.problems.tables.values import Cell, Coded, Column, fault_of
 
-NUMBERS = ("probability", "reward", "cost", "q")
+NUMBERS = ("probability", "reward", "cost", "q", "duration", "measure")
 FLAGS = ("done", "terminated", "truncated", "best")
 YES = ("true", "t", "yes", "y", "1", "1.0", "1,0")
 NO = ("false", "f", "no", "n", "0", "0.0", "0,0")
@@ -61,10 +62,15 @@ class Cells:
 
     def fail(self, row: int, column: int, fault: str) -> NoReturn:
         line, name = self.row_numbers([row])[0], self.source.header[column]
+        if column in self.roles.get("duration", ()):
+            ignore = option("ignore", self.source.header, [column])
+            fault += f". If this is not the time that each step takes, add {ignore}"
         raise TabqError(f"{self.name}, row {line}, column {name!r}: {fault}.")
 
     def _read(self, schema: Schema) -> list[tuple[int, int, str]]:
         """Gives the first bad cell of each column: its row, its place and its fault."""
+        if timed := [*filter(self._has_numbers, schema.durations(self.source.header, self.roles))]:
+            self.roles["duration"] = (timed[0],)
         uses = [(role, place) for role, places in self.roles.items() for place in places]
         readings = schema.readings(self.source.header, self.roles, self._holds_numbers)
         numeric = [use for use in uses if use[0] in NUMBERS or use in readings]
@@ -75,17 +81,7 @@ class Cells:
         if not self._length:
             raise TabqError("it has a header but no rows.")
 
-        written: dict[Use, Coded] = {}
-        for use in numeric:
-            if isinstance(column := columns[use[1]], Coded) or column.dtype.kind in "Mm":
-                written[use] = as_coded(column)  # so that a date is no amount
-            else:
-                self.values[use] = np.asarray(column, dtype=np.float64)
-        if written:
-            cells = [(role, own.cells) for (role, _), own in written.items()]
-            numbers, mark = read_numbers(cells, self.source.separator)
-            for (use, own), values in zip(written.items(), numbers, strict=True):
-                self.values[use] = values[own.codes]
+        mark = self._keep_numbers(numeric, columns, mark)
         self.decimal_comma = mark == ","
         for place in few:
             spare = as_coded(columns[place])
@@ -100,6 +96,8 @@ class Cells:
                 is_bad = self._convert((role, place), column)
             else:
                 is_bad = ~(np.abs(amounts) <= LARGEST_REWARD) & ~(np.isinf(amounts) & (role == "q"))
+                if role == "duration":
+                    is_bad |= amounts < 0
                 if schema.allows_none and isinstance(column, Coded):
                     is_bad &= np.array([cell != "None" for cell in column.cells])[column.codes]
             if is_bad.any():
@@ -108,6 +106,32 @@ class Cells:
                 amount = None if amounts is None else amounts[row]
                 faults.append((row, place, _fault(_text(cell), role, amount, mark)))
         return faults
+
+    def spare_numbers(self, place: int) -> Floats | None:
+        """An unused column, if every cell is a number. It has no say in how the others are read."""
+        use = ("measure", place)
+        with suppress(TabqError):
+            if self._has_numbers(place):
+                self._keep_numbers([use], *self._fetch([use], [use], []))
+        amounts = self.values.get(use)
+        return amounts if amounts is not None and np.abs(amounts).max() <= LARGEST_REWARD else None
+
+    def _keep_numbers(
+        self, numeric: list[Use], columns: dict[int, Column], mark: str | None
+    ) -> str | None:
+        """Gives the decimal mark."""
+        written: dict[Use, Coded] = {}
+        for use in numeric:
+            if isinstance(column := columns[use[1]], Coded) or column.dtype.kind in "Mm":
+                written[use] = as_coded(column)  # so that a date is no amount
+            else:
+                self.values[use] = np.asarray(column, dtype=np.float64)
+        if written:
+            cells = [(role, own.cells) for (role, _), own in written.items()]
+            numbers, mark = read_numbers(cells, self.source.separator)
+            for (use, own), values in zip(written.items(), numbers, strict=True):
+                self.values[use] = values[own.codes]
+        return mark
 
     def _possible_flags(self, schema: Schema) -> list[int]:
         """The unused columns that could be an end flag under another name."""
@@ -152,6 +176,9 @@ class Cells:
             is_bad = np.array([*map(fault_of, self.words[use].texts)], dtype=np.bool_)
         return is_bad[codes] if is_bad.any() else is_bad
 
+    def _has_numbers(self, place: int) -> bool:
+        return any(map(_text, self.source.cells(place, HEAD))) and self._holds_numbers(place)
+
     def _holds_numbers(self, place: int) -> bool:
         """A few cells that are not, such as n/a, are faults in a column of numbers."""
         texts = [*filter(None, map(_text, self.source.cells(place, HEAD)))]
@@ -187,6 +214,8 @@ def _folded(cells: list[Cell]) -> list[str]:
 
 def _fault(text: str, role: str, value: float | None, mark: str | None) -> str:
     """`value` is the number that was read, in a column of numbers."""
+    if value is not None and role == "duration" and value < 0:
+        return f"{text[:60]!r} is below 0"
     if value is not None and np.isfinite(value):
         return f"{text[:60]!r} is too large: the limit is {LARGEST_REWARD:g}"
     if value is not None:

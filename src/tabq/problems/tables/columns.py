@@ -33,7 +33,12 @@ ColumnNames = str | Iterable[str] | Mapping[str, object] | None  # as `columns=`
 class Schema:
     """The roles that a kind of table has, and the user's own names for them."""
 
-    several: tuple[str, ...] = ("state", "next_state", "action")  # may span several columns
+    several: tuple[str, ...] = (
+        "state",
+        "next_state",
+        "action",
+        "measure",
+    )  # may span several columns
     allows_none = False  # whether the word None may stand for a number that is not given
 
     def __init__(
@@ -86,6 +91,11 @@ class Schema:
     ) -> list[Use]:
         """The columns of a state that are read as numbers, and not as labels."""
         return []
+
+    def durations(self, header: Sequence[str], roles: Roles) -> list[int]:
+        """The columns with no role whose name says that they are the steps' durations."""
+        free = self.unused(header, roles) if "duration" in {*self.known} - {*roles} else {}
+        return [p for p in free if "duration" in (free[p], _stem(header[p], "(["))]
 
     def unused(self, header: Sequence[str], roles: Roles) -> dict[int, str]:
         """Their plain names, but for any that only numbers the rows."""

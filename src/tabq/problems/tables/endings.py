@@ -112,6 +112,7 @@ def _splits(values: Ints | Floats, on: Bools, off: Bools) -> bool:
 def _question(part: Cells, place: int, marked: Bools, is_flag: bool) -> TabqError:
     header = part.source.header
     remedy = "add a column called done, which is 1 in those rows and 0 in the others"
+    counting = " (with measure in place of ignore, to have it added up)" * is_flag
     if is_flag:
         remedy = f"add {option('done', header, [place])}"
         if "probability" not in part.roles:
@@ -119,5 +120,5 @@ def _question(part: Cells, place: int, marked: Bools, is_flag: bool) -> TabqErro
     return TabqError(
         f"In {part.name}: the column {header[place]!r} seems to mark where episodes end, first "
         f"in row {part.row_numbers([int(marked.argmax())])[0]}. If it does, {remedy}. "
-        f"If it does not, add {option('ignore', header, [place])}."
+        f"If it does not, add {option('ignore', header, [place])}{counting}."
     )

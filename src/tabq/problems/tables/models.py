@@ -17,7 +17,7 @@ from tabq.problems.tables.reading import Table
 from tabq.problems.tables.rewards import SharedSchema, read_rewards
 
 NEEDED = ("state", "action", "next_state", "probability", "reward")
-OPTIONAL = ("cost", "done", "terminated")
+OPTIONAL = ("cost", "done", "terminated", "duration", "measure")
 
 
 def mdp_from_table(
@@ -63,6 +63,8 @@ def mdp_from_table(
     notes += ending_note(states, ~acting, "with no rows of their own")
     rows = {"state": state, "action": action, "next_state": next_state}
     outcomes: dict[str, Any] = rows | {"probability": probability, "terminated": terminated}
+    if "duration" in table:
+        outcomes["duration"] = table.column("duration")
     if rewards is None:
         costs = "cost" in table
         outcomes["reward"] = 0 - table.column("cost") if costs else table.column("reward")
@@ -70,15 +72,41 @@ def mdp_from_table(
         labels = {"state": states, "action": actions, "next_state": states}
         outcomes["reward"], of_states, costs, more = read_rewards(rewards, columns, labels, rows)
         outcomes, notes = _with_exits(outcomes, of_states * ~acting), notes + more
+    measures, more = _measures(table, schema, outcomes)
     return MDP.from_outcomes(
         states,
         actions,
         **outcomes,
+        measures=measures,
         start=acting / acting.sum(),
         name=Path(cells.name).name,
         costs=costs,
-        notes=(*table.notes, *lookalikes, *notes, UNIFORM_START),
+        notes=(*table.notes, *lookalikes, *notes, *more, UNIFORM_START),
     )
+
+
+def _measures(
+    table: Table, schema: Schema, outcomes: dict[str, Any]
+) -> tuple[dict[str, Floats], tuple[str, ...]]:
+    """Those that were named, or else each other column of numbers. One of those must change no
+    value, so it does not keep an episode going in a state where that would be over."""
+    cells, state, found, notes = table.parts[0], outcomes["state"], table.measures, []
+    is_active = (outcomes["reward"] != 0) | (outcomes["next_state"] != state)
+    is_over = (np.bincount(state, is_active) == 0)[state[: len(cells)]]
+    for place in [] if found else schema.unused(cells.source.header, cells.roles):
+        amounts = None if place in cells.found_flags else cells.spare_numbers(place)
+        if amounts is None or (len(amounts) > 2 and (np.diff(amounts) == 1).all()):
+            continue  # which only numbers the rows
+        found[name := cells.source.header[place]] = amounts * ~is_over
+        cells.roles["measure"] = (*cells.roles.get("measure", ()), place)
+        if amounts[is_over].any():
+            naming = option("measure", cells.source.header, [place])
+            notes.append(
+                f"The measure {name!r} is not counted in a state that only leads to itself and "
+                f"pays nothing. To count it there, add {naming}."
+            )
+    exits = (0, len(state) - len(cells))
+    return {name: np.pad(amounts, exits) for name, amounts in found.items()}, tuple(notes)
 
 
 def _with_exits(outcomes: dict[str, Any], prizes: Floats) -> dict[str, Any]:
@@ -86,7 +114,7 @@ def _with_exits(outcomes: dict[str, Any], prizes: Floats) -> dict[str, Any]:
     exits = np.flatnonzero(prizes)
     goes_on = {"terminated": outcomes["terminated"] & (prizes[outcomes["next_state"]] == 0)}
     last = {"state": exits, "action": 0, "next_state": exits, "reward": prizes[exits]}
-    last |= {"probability": 1.0, "terminated": True}
+    last |= {"probability": 1.0, "terminated": True, "duration": 0.0}
     return {
         name: np.concatenate([column, np.broadcast_to(np.asarray(last[name]), len(exits))])
         for name, column in (outcomes | goes_on).items()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tabq.arrays import Bools, Ints
+from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import from_cell, labels_from, listed
 from tabq.problems.tables.cells import Cells, Words
@@ -49,6 +49,8 @@ class Table:
                 notes.append(
                     f"The column {header[place]!r} was read as marking where episodes end."
                 )
+            for place in part.roles.get("duration", ()):
+                notes.append(f"The column {header[place]!r} is the time that each step takes.")
             if not part.source.encoding.startswith("utf"):
                 notes.append(f"{part.name} is not UTF-8, so it was read as Windows-1252.")
         notes += [f"Columns left out: {listed(list(unused), 20)}."] if unused else []
@@ -58,6 +60,12 @@ class Table:
         """One of a role's columns of numbers, times or flags."""
         columns = [part.values[role, part.roles[role][index]] for part in self.parts]
         return columns[0] if len(columns) == 1 else np.concatenate(columns)
+
+    @property
+    def measures(self) -> dict[str, Floats]:
+        """Those that the user named."""
+        names = self.names("measure") if "measure" in self else []
+        return {name: self.column("measure", index) for index, name in enumerate(names)}
 
     @cached_property
     def episodes(self) -> Ints | None:

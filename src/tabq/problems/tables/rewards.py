@@ -14,7 +14,7 @@ from tabq.problems.tables.matrix_rows import matrix_rows
 from tabq.problems.tables.reading import Table
 
 _KEYS = ("state", "action", "next_state")
-_EVERY_ROLE = (*_KEYS, "probability", "reward", "cost", "done", "terminated")
+_EVERY_ROLE = (*_KEYS, "probability", "reward", "cost", "done", "terminated", "duration", "measure")
 _BY = {
     ("state",): "state, and each is paid for a step taken from that state",
     ("state", "action"): "state and action",
