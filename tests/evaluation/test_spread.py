@@ -25,7 +25,9 @@ def test_centiles_of_a_sum_of_draws(exact, options, mean):
     centiles = graded.summary()["episode_centiles"]
     for centile, total in centiles.items():  # of the reward, so that the 5th is the dearest
         share = 1 - int(centile) / 100
-        assert stats.poisson.ppf(share - 0.01, mean) <= -total <= stats.poisson.ppf(share + 0.01, mean)
+        assert (
+            stats.poisson.ppf(share - 0.01, mean) <= -total <= stats.poisson.ppf(share + 0.01, mean)
+        )
     assert ", ".join(f"{-centiles[c]:g}" for c in ("95", "50", "5")) in str(graded)
     assert centiles == tabq.grade(tosses(exact=exact), 2, **options).summary()["episode_centiles"]
 
@@ -44,6 +46,6 @@ def test_there_are_none_where_episodes_do_not_end():
 
 
 def test_the_plot_shows_the_spread():
-    axes = tabq.solve(tosses()).plot().axes[-1]
-    assert axes.get_title("left") == "Spread of an episode's cost"
+    panels = tabq.train(tosses(), steps=50_000).plot().axes
+    (axes,) = (each for each in panels if each.get_title("left") == "Spread of an episode's cost")
     assert "50th centile: 20" in [text.get_text() for text in axes.get_legend().get_texts()]

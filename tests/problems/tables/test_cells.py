@@ -135,11 +135,11 @@ def test_cut_columns_are_states_and_unused_columns_may_hold_anything():
     plain = chain([0, 1], [1, 0])
     objects = pl.Series("thing", [object(), object()], dtype=pl.Object)
     halves = pa.array(np.ones(2, np.float16))
-    for source in (
-        pl.from_pandas(plain).with_columns(objects),
-        pa.Table.from_pandas(plain).append_column("thing", halves),
-    ):
-        assert "Columns left out: 'thing'." in open_model(source).notes
+    left_out = open_model(pl.from_pandas(plain).with_columns(objects)).notes
+    assert "Columns left out: 'thing'." in left_out
+    assert (
+        "thing" in open_model(pa.Table.from_pandas(plain).append_column("thing", halves)).measures
+    )
 
 
 GAMBLE = [
