@@ -129,3 +129,12 @@ def test_ctrl_c_in_python_hands_over_the_run():
     with pytest.raises(tabq.Interrupted) as caught:
         tabq.train("gridworld", steps=1e13, progress=press)
     assert caught.value.run.steps > 1000 and "interrupted" in str(caught.value.run)
+
+
+def test_help_leads_with_the_common_options(command):
+    text = command("train", "--help").stdout
+    order = ["Options:", "--steps", "--out", "Learning:", "--alpha", "Networks", "--batch-size"]
+    order += ["Grids:\n", "--slip", "Games:\n", "--opponent"]
+    places = [text.index(f"  {word} " if word[0] == "-" else f"\n{word}") for word in order]
+    assert places == sorted(places)
+    assert "Learning:" not in command("solve", "--help").stdout  # its --epsilon is its own

@@ -144,7 +144,8 @@ def show(run: SavedRun, *, replay: Replay = None, as_json: AsJson = False, **opt
 
     with working("Reading"):
         result = tabq.load(run)
-        Outputs(result.suffixes, options.get("out"), options.get("plot"), own=run).write(result)
+        out, plot = options.get("out"), options.get("plot")
+        Outputs(result.suffixes, out, plot, csv_kind=result.csv_kind, own=run).write(result)
         if replay:
             result.replay(replay, seed=options.get("seed", 0))
     present(result, as_json)
@@ -191,9 +192,9 @@ def compare(problem: Problem, *, as_json: AsJson = False, **options: Any) -> Non
 
 @taking(settings.SweepSettings, sweeps=True)
 def sweep(problem: Problem, *, as_json: AsJson = False, **options: Any) -> None:
-    """What if: answer a problem for each value of one or two of its parameters.
+    """What if: answer a problem for each value of a parameter.
 
-    Repeat the one to vary, with your own estimate first: --env-arg penalty=4 --env-arg penalty=9
+    Repeat one or two, with your own estimate first: --env-arg penalty=4 --env-arg penalty=9
     """
     _present_runs(tabq.sweep, "Sweeping", problem, as_json, options)
 

@@ -9,6 +9,7 @@ import typer
 
 import tabq
 from tabq.cli.commands import check, compare, fit, grade, lab, log, show, solve, sweep, train, tune
+from tabq.cli.help import GroupedCommand
 from tabq.cli.play import play
 from tabq.errors import TabqError, printable
 from tabq.problems.catalogue import BUILT_INS, GAMES
@@ -42,9 +43,9 @@ def _(
     pass
 
 
-app.command(epilog=EPILOG)(train)
+app.command(cls=GroupedCommand, epilog=EPILOG)(train)
 for _command in (solve, grade, tune, sweep, check, show, fit, log, compare, play, lab):
-    app.command()(_command)
+    app.command(cls=GroupedCommand)(_command)
 
 
 @app.command()
