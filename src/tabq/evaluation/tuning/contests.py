@@ -10,7 +10,14 @@ import numpy as np
 
 from tabq.arrays import Bools, Choices, Ints
 from tabq.errors import TabqError
-from tabq.evaluation.episodes import MOST_EPISODES, NARROWEST_WAVE, STEP_BUDGET, Rollouts, play
+from tabq.evaluation.episodes import (
+    MORE_EPISODES,
+    MOST_EPISODES,
+    NARROWEST_WAVE,
+    STEP_BUDGET,
+    Rollouts,
+    play,
+)
 from tabq.evaluation.forms import policy_of
 from tabq.evaluation.intervals import Interval, mean_interval
 from tabq.evaluation.policy import Follower, Policy
@@ -211,8 +218,9 @@ class Race(Contest):
             if self._cap == SHORT_RUN and not is_settled:
                 self._cap, self._played, self._steps = UNLIMITED, {}, 0
                 return self._values([each for each in new if each not in self.faults])
-            self._in_a_round = max(1, self._budget * pilot * len(new) // self._steps)
-            affordable = min(self._in_a_round // len(new), MOST_EPISODES)
+            episodes = self._budget * pilot * len(new) // self._steps
+            self._in_a_round = min(max(1, episodes), MOST_EPISODES * MORE_EPISODES)
+            affordable = self._in_a_round // len(new)
             self._at_first = affordable if affordable >= 2 * pilot else pilot
         self._play(new, self._at_first)
         return {each: float(own.values.mean()) for each, own in self._played.items()}
@@ -220,7 +228,7 @@ class Race(Contest):
     def _winner(self) -> Candidate:
         field = self._leaders(fewest=THINNING)
         while len(field) > 1:
-            more = min(math.ceil(self._in_a_round / len(field)), MOST_EPISODES)
+            more = math.ceil(self._in_a_round / len(field))
             self._play(field, len(self._played[field[0]]) + more)
             field = self._leaders()
         return field[0]
@@ -262,22 +270,23 @@ class Race(Contest):
         allowed: Bools,
     ) -> Ints:
         """One that has failed plays out its wave with the first allowed action."""
-        actions: Ints = allowed.argmax(axis=1)
         self._steps += seen.size
-        while len(rows := np.flatnonzero(is_sound[whose])):
+        while len(places := np.flatnonzero(is_sound[whose])):
+            rows = slice(None) if is_sound.all() else places
             chosen = self._actions(seen.take(rows), arguments.take(whose[rows]), allowed[rows])
             if (chosen >= 0).all():
+                actions = chosen if is_sound.all() else allowed.argmax(axis=1)
                 actions[rows] = chosen
-                break
+                return actions
             known = len(self.faults)
-            for row in rows[chosen < 0].tolist():
+            for row in places[chosen < 0].tolist():
                 if (each := field[whose[row]]) not in self.faults:
                     with self._blaming(each):
                         self._played[each].choose(seen.label(row), allowed[row])
             if len(self.faults) == known:
                 raise OneAtATime("the rule gives chances, or cannot be traced", place_of(self.rule))
             is_sound[:] = [each not in self.faults for each in field]
-        return actions
+        return np.asarray(allowed.argmax(axis=1))
 
 
 def spelled(arguments: Mapping[str, Any]) -> str:

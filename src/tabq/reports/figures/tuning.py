@@ -31,12 +31,12 @@ def tuning_figure(
         # Where few of its values come twice, as in a search, there is no best for each to join up.
         tops = {x: y for y, x in sorted(zip(values, xs, strict=True), reverse=sign < 0)}
         if is_number(xs[0]) and (len(names) == 1 or len(tops) <= len(xs) / 2):
-            axes.plot(*zip(*sorted(tops.items()), strict=True), label=f"best for each {name}")
+            axes.plot(*zip(*sorted(tops.items()), strict=True), label="the best at each value")
         axes.plot(xs, values, "o", color=COLOURS[0], ms=3, alpha=0.35, label="candidates")
         axes.plot(xs[:1], values[:1], "*", color=COLOURS[1], ms=13, label="chosen")
         if optimum is not None:
             axes.axhline(sign * optimum, color=FAINT, linestyle=":", linewidth=1.2, label="optimal")
         if all(isinstance(x, int) for x in xs):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend(loc="best", fontsize=9)
+    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=4, fontsize=9)
     return figure

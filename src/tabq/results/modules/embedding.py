@@ -9,7 +9,6 @@ import base64
 import builtins
 import collections
 import dis
-import inspect
 import itertools
 import json
 import linecache
@@ -161,6 +160,8 @@ class Source:
         known = function.__globals__ | {n: it.cell_contents for n, it in cells.items()}
         used = (n for n in _globals_in(ast.unparse(node)) if n in known)
         renamed = {n: self._bind(n, known[n]) for n in used}
+        own = {name for each in codes_in(code) for name in (*each.co_varnames, *each.co_cellvars)}
+        renamed |= {name: f"{name}_" for name in own & {*renamed.values()} - renamed.keys()}
         for each in ast.walk(node):
             if isinstance(each, ast.Name):
                 each.id = renamed.get(each.id, each.id)
@@ -227,12 +228,8 @@ def _is_plain_object(thing: object) -> bool:
 
 def _is_plain_record(kind: type) -> bool:
     """A named tuple with no methods of its own."""
-    own = [it for name, it in vars(kind).items() if name[0] != "_"]
-    return (
-        "_fields" in vars(kind)
-        and not any(map(inspect.isroutine, own))
-        and len(own) == len(vars(kind)["_fields"])
-    )
+    fields = vars(kind).get("_fields")
+    return fields is not None and all(name in fields or name[0] == "_" for name in vars(kind))
 
 
 def _is_json(table: dict[Any, Any]) -> bool:

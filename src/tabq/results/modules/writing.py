@@ -125,8 +125,9 @@ def of_policy(policy: Policy) -> Part:
         counts = bool(problem.horizon) and "steps_left" in inspect.signature(rule).parameters
     record = namedtuple("State", names, rename=True) if names[1:] else None
     places = {key_of(action): place for place, action in enumerate(problem.actions)}
-    Source("rule", rule)  # so that a refusal comes now
-    return runtime.from_rule(rule, places, record, bool(problem.horizon), counts)
+    follow = runtime.from_rule(rule, places, record, bool(problem.horizon), counts)
+    Source("follow", follow)  # so that a refusal comes now
+    return follow
 
 
 def labelling(problem: Problem) -> Callable[[Any], Any]:
