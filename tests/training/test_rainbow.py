@@ -24,8 +24,8 @@ RAINBOW = QUICK | {"algorithm": "rainbow"}
 @pytest.fixture(autouse=True)
 def short_grading(evaluation_steps, monkeypatch):
     evaluation_steps(50, episodes=2)
-    monkeypatch.setattr("tabq.training.network_job.FEWEST_STEPS", 10)
-    monkeypatch.setattr("tabq.training.network_job.FEWEST_EPISODES", 2)
+    monkeypatch.setattr("tabq.training.online_job.FEWEST_STEPS", 10)
+    monkeypatch.setattr("tabq.training.online_job.FEWEST_EPISODES", 2)
 
 
 @pytest.mark.parametrize("scale", [1000])
@@ -131,7 +131,7 @@ def test_training_and_grading_show_the_time_left(monkeypatch):
 
 
 def test_a_large_buffer_is_saved_in_part_and_the_run_goes_on(monkeypatch, tmp_path):
-    monkeypatch.setattr("tabq.learning.approximate.checkpoint.BUFFER_BYTES", 3000)
+    monkeypatch.setattr("tabq.learning.approximate.training.SAVED_BYTES", 3000)
     tabq.train("CartPole-v1", steps=301, envs=2, out=tmp_path / "run.npz", **RAINBOW)
     with np.load(tmp_path / "run.npz") as saved:
         assert 2000 < sum(saved[k].nbytes for k in saved if k.startswith("buffer.")) <= 3000

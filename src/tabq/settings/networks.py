@@ -1,4 +1,4 @@
-"""The settings of a network."""
+"""The settings of a network, and of tiles."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,21 @@ def widths(name: str, given: Any) -> str:
     if not 1 <= len(parts) <= 16:
         raise TabqError(f"{name} must list from 1 to 16 layers' widths, such as 64x64.")
     return "x".join(str(whole_number(f"Each width in {name}", part, 1, 10**6)) for part in parts)
+
+
+class TileOptions(LearningSettings, total=False):
+    tiles: Annotated[
+        int,
+        Setting(
+            "N",
+            "For tiles: how many span each number. Default: fewer for more numbers.",
+            whole(1, 10**6),
+        ),
+    ]
+    tilings: Annotated[
+        int,
+        Setting("N", "For tiles: how many grids overlap. Default: 16, or 32.", whole(1, 1024)),
+    ]
 
 
 class NetworkSettings(LearningSettings, total=False):
@@ -79,5 +94,5 @@ class NetworkSettings(LearningSettings, total=False):
         ),
     ]
     target_return: Annotated[
-        float, Setting("R", "Stop a network here. Default: Gymnasium's threshold.", real())
+        float, Setting("R", "Stop tiles or a network here. Default: Gymnasium's threshold.", real())
     ]

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 from tabq.errors import TabqError
 from tabq.learning.approximate.encoders import MOST_CATEGORIES, Encoder, live_encoder, model_encoder
-from tabq.learning.approximate.settings import DeepSettings, settle
+from tabq.learning.approximate.settings import DeepSettings, OnlineSettings, settle
+from tabq.learning.tabular.loop import FOREVER
+from tabq.learning.task import LONGEST_HORIZON
 from tabq.problems.video_games import family_of
 
 BUFFER_BYTES = 1_500_000_000  # a default buffer holds no more
@@ -60,20 +62,17 @@ RECIPES = {
 }
 
 
-def settings_for(
-    problem: Any, options: dict[str, Any], given: dict[str, Any]
-) -> tuple[DeepSettings, Encoder]:
-    asked = settle(given)
-    for name in options.keys() & {"bins", "ranges"}:
-        raise TabqError(
-            f"{name} is for a table. A DQN takes the observation's numbers as they are."
-        )
+def encoder_for(
+    problem: Any, asked: OnlineSettings, observe: str | None
+) -> tuple[Encoder, dict[str, Any]]:
+    """With the defaults that tiles and networks alike take from the problem."""
     if problem.average:
         raise TabqError(
-            "average is for a table. A network learns a discounted value: use a gamma near 1."
+            f"{asked.algorithm} learns a discounted value, not the average: use a gamma near 1."
         )
-    defaults: dict[str, Any] = {"episode_cap": problem.time_limit or asked.episode_cap}
-    defaults["gamma"] = problem.discount(asked.gamma)
+    limit = problem.time_limit
+    cap = min(asked.episode_cap or limit or LONGEST_HORIZON, limit or FOREVER)
+    defaults: dict[str, Any] = {"episode_cap": cap, "gamma": problem.discount(asked.gamma)}
     if problem.model:
         if asked.target_return is not None:
             raise TabqError(
@@ -81,15 +80,18 @@ def settings_for(
                 "learning stops when the policy is near-optimal."
             )
         is_huge_grid = problem.grid and len(problem.states) > MOST_CATEGORIES
-        observe = asked.observe or ("coordinates" if is_huge_grid else "one-hot")
-        encoder = model_encoder(problem, observe)
-        defaults |= WITH_A_MODEL | {"observe": observe}
-    else:
-        if asked.observe is not None:
-            raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
-        _ = problem.actions  # refuse continuous ones before the environment is stepped
-        encoder = live_encoder(problem)
-        defaults["target_return"] = problem.reward_threshold
+        observe = observe or ("coordinates" if is_huge_grid else "one-hot")
+        return model_encoder(problem, observe), defaults | {"observe": observe}
+    if observe is not None:
+        raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
+    _ = problem.actions  # refuse continuous ones before the environment is stepped
+    return live_encoder(problem), defaults | {"target_return": problem.reward_threshold}
+
+
+def settings_for(problem: Any, given: dict[str, Any]) -> tuple[DeepSettings, Encoder]:
+    asked = settle(given)
+    encoder, defaults = encoder_for(problem, asked, asked.observe)
+    defaults |= WITH_A_MODEL if problem.model else {}
     recipe = RECIPES[encoder.kind]
     if not problem.model and (family := family_of(problem.env)):
         defaults |= {"envs": recipe.envs, "clip_rewards": family == "ALE"}
@@ -98,5 +100,4 @@ def settings_for(
     if size := recipe.settings.get("buffer_size"):
         defaults["buffer_size"] = min(size, BUFFER_BYTES // encoder.frame_bytes)
     settings = settle(given, recipe.settings | defaults)
-    cap = min(settings.episode_cap, problem.time_limit or settings.episode_cap)
-    return settings.changed(episode_cap=cap), encoder
+    return settings.changed(episode_cap=defaults["episode_cap"]), encoder

@@ -65,7 +65,7 @@ class Vectors(Encoder):
             raise TabqError("Each of an observation's numbers needs a finite range.")
         self._centre, self._gain = (lows + highs) / 2, 2 * SPREAD / (highs - lows)
         kinds = [d for leaf in leaves(layout) if "reals" not in leaf for d in States(leaf).digits]
-        self._categories = kinds
+        self.categories, self.n_reals = kinds, len(lows)
         sizes = [len(lows), *map(len, kinds)]
         if sum(sizes[1:]) > MOST_CATEGORIES:
             raise TabqError(
@@ -82,7 +82,7 @@ class Vectors(Encoder):
             parts = list(zip(leaf_values(self.layout, observation), self._is_real, strict=True))
             reals = [x for part, is_real in parts if is_real for x in np.ravel(part).tolist()]
             wholes = [x for part, is_real in parts if not is_real for x in np.ravel(part).tolist()]
-            places = [kind.index(x) for kind, x in zip(self._categories, wholes, strict=True)]
+            places = [kind.index(x) for kind, x in zip(self.categories, wholes, strict=True)]
         scaled = (np.asarray(reals, float).reshape(len(self._gain)) - self._centre) * self._gain
         if not math.isfinite(sum(scaled.tolist())):
             raise ValueError(observation)
@@ -93,7 +93,7 @@ class Vectors(Encoder):
 
     def encode_rows(self, rows: NDArray[Any]) -> Singles | None:
         """Observations as rows: any categories, and then one Box. None if they are not that."""
-        n, kinds = len(self._categories), self._categories
+        n, kinds = len(self.categories), self.categories
         if rows.shape[1] != self.frame_shape[0] or self._is_real[n:] != [True]:
             return None
         places = rows[:, :n] - [kind.start for kind in kinds]
@@ -104,7 +104,7 @@ class Vectors(Encoder):
 
     def inputs(self, encoded: NDArray[Any]) -> Singles:
         frames, n_reals = encoded[:, 0], len(self._gain)
-        if not self._categories:
+        if not self.categories:
             return frames
         inputs = np.zeros((len(frames), *self.input_shape), np.float32)
         inputs[:, :n_reals] = frames[:, :n_reals]

@@ -1,4 +1,4 @@
-"""What can be set on a DQN, and what it is when nobody sets it."""
+"""What can be set on tiles and on a DQN, and what it is when nobody sets it."""
 
 import math
 from collections.abc import Mapping
@@ -7,18 +7,46 @@ from typing import Any
 
 from tabq.errors import TabqError, one_of
 from tabq.learning.schedules import Rate, parse_schedule, schedule_of
+from tabq.learning.task import USUAL_HORIZON
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, refuse_unknown
-from tabq.settings.learning import NETWORKS
-from tabq.settings.networks import NetworkSettings
+from tabq.settings.learning import NETWORKS, TabularSettings
+from tabq.settings.networks import NetworkSettings, TileOptions
 
 # Of the settings that a table has too.
-DEFAULTS: dict[str, Any] = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5, "episode_cap": 1000}
+DEFAULTS: dict[str, Any] = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5}
 RAINBOW = {"prioritised": True, "distributional": True, "noisy": True}  # beside dqn's three parts
 NOISY_EPSILON = "anneal:1:0:10000"  # from there on, only the noise explores
 
 
-class DeepSettings(Settings):
+# A tile's step size falls as the square root of its visits: slowly, since its target keeps moving.
+TILE_DEFAULTS: dict[str, Any] = {"alpha": "visits:0.5:100:0.5", "epsilon": DEFAULTS["epsilon"]}
+TILE_NAMES = frozenset(declared(TileOptions)) - {"n_steps"}
+TILE_NAMES |= {"alpha", "lam", "sticky", "target_return"}
+
+
+class _Everything(TabularSettings, NetworkSettings, TileOptions, total=False):
+    pass
+
+
+class OnlineSettings(Settings):
+    group: type = _Everything
+
+    @property
+    def aimed_epsilon(self) -> float:
+        """Like Q-learning, it aims at Q* however it explores."""
+        return 0.0
+
+    @cached_property
+    def epsilon_schedule(self) -> Rate:
+        return schedule_of(self.epsilon).simplified()
+
+
+class TileSettings(OnlineSettings):
+    title = "Q-learning on tiles"
+
+
+class DeepSettings(OnlineSettings):
     group = NetworkSettings
 
     @property
@@ -35,18 +63,36 @@ class DeepSettings(Settings):
         """How many steps' rewards a value adds up."""
         return 1 / (1 - self.gamma) if self.gamma < 1 else math.inf
 
-    @property
-    def aimed_epsilon(self) -> float:
-        """Like Q-learning, a DQN aims at Q* however it explores."""
-        return 0.0
-
-    @cached_property
-    def epsilon_schedule(self) -> Rate:
-        return schedule_of(self.epsilon).simplified()
-
 
 def is_dqn(algorithm: Any) -> bool:
     return isinstance(algorithm, str) and algorithm.strip().lower() in NETWORKS
+
+
+def is_tiles(algorithm: Any) -> bool:
+    return isinstance(algorithm, str) and algorithm.strip().lower() == "tiles"
+
+
+def settle_tiles(given: Mapping[str, Any], for_problem: Mapping[str, Any]) -> TileSettings:
+    given = {name: value for name, value in given.items() if value is not None}
+    refuse_unknown(given, declared(TrainSettings))
+    for name in sorted(given.keys() - TILE_NAMES):
+        raise TabqError(f"{name} does not apply to tiles.")
+    values = {name: it for name, it in defaults(_Everything).items() if name in TILE_NAMES}
+    values |= TILE_DEFAULTS | dict(for_problem) | checked(_Everything, given)
+    values["alpha"] = parse_schedule("alpha", values["alpha"], USUAL_HORIZON)[1]
+    if values["alpha"] == 0:
+        raise TabqError("alpha must be above 0: at 0 nothing is learned.")
+    return TileSettings(values | {"algorithm": "tiles", "epsilon": _epsilon(values["epsilon"])})
+
+
+def _epsilon(given: float | str) -> float | str:
+    schedule, spelled = parse_schedule("epsilon", given, 1)
+    if schedule.counts_visits:
+        raise TabqError(
+            f"epsilon {given} counts the visits to each state, and only a table does. "
+            "Count the steps instead, as with anneal:START:END:STEPS or steps:START:SCALE."
+        )
+    return spelled
 
 
 def settle(given: Mapping[str, Any], for_problem: Mapping[str, Any] | None = None) -> DeepSettings:
@@ -55,7 +101,8 @@ def settle(given: Mapping[str, Any], for_problem: Mapping[str, Any] | None = Non
     refuse_unknown(given, declared(TrainSettings))
     for name in sorted(given.keys() - declared(NetworkSettings)):
         hint = " A network's step size is learning_rate." if name == "alpha" else ""
-        raise TabqError(f"{name} applies only to the tabular algorithms, not to a network.{hint}")
+        owner = "tiles" if name in declared(TileOptions) else "the tabular algorithms"
+        raise TabqError(f"{name} applies only to {owner}, not to a network.{hint}")
     asked = checked(NetworkSettings, given)
     algorithm = one_of("algorithm", asked.pop("algorithm", "dqn"), NETWORKS)
     values = defaults(NetworkSettings) | DEFAULTS | dict(for_problem or {})
@@ -63,12 +110,7 @@ def settle(given: Mapping[str, Any], for_problem: Mapping[str, Any] | None = Non
     # With a model the whole table is graded, and noise alone leaves much of it untried.
     if values["noisy"] and "epsilon" not in asked and "observe" not in values:
         values["epsilon"] = NOISY_EPSILON
-    schedule, values["epsilon"] = parse_schedule("epsilon", values["epsilon"], 1)
-    if schedule.counts_visits:
-        raise TabqError(
-            f"epsilon {asked['epsilon']} counts the visits to each state, and a network does not. "
-            "Count its steps instead, as with anneal:START:END:STEPS or steps:START:SCALE."
-        )
+    values["epsilon"] = _epsilon(values["epsilon"])
     if values["learning_rate"] == 0:
         raise TabqError("learning_rate must be above 0: at 0 nothing is learned.")
     return DeepSettings(values)

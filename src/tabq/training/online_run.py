@@ -1,0 +1,117 @@
+"""What the runs of tiles and of a DQN share: trials, a target, and an exact way to go on."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from tabq.errors import TabqError
+from tabq.learning.approximate.encoders import Encoder, model_encoder, saved_encoder
+from tabq.learning.approximate.online import OnlineTraining, Trial
+from tabq.problems.problem import Problem
+from tabq.reports.report import Section, counted, figure
+from tabq.results.archive import Archive
+from tabq.results.result import Drawing
+from tabq.training.approximate_run import ApproximateRun
+from tabq.training.policy_run import if_live
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OnlineRun(ApproximateRun):
+    training: OnlineTraining
+    kind: ClassVar[str]  # of its file
+    step_size: ClassVar[str]  # the advice to lower it
+
+    @staticmethod
+    def new_training(problem: Problem, given: dict[str, Any]) -> OnlineTraining:
+        raise NotImplementedError
+
+    @staticmethod
+    def saved_training(
+        problem: Problem, header: dict[str, Any], given: dict[str, Any]
+    ) -> OnlineTraining:
+        """For a file's arrays to be put into."""
+        raise NotImplementedError
+
+    @classmethod
+    def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
+        for name in options.keys() & {"state", "bins"}:
+            raise TabqError(
+                f"{name} is for a table. Tiles and networks take the observation as it is."
+            )
+        training = cls.new_training(problem, given)
+        kept, training.world = problem.kept(with_states=False), problem.world()
+        return cls(problem=kept, training=training, options=options, live=if_live(problem))
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.training.trials
+
+    @property
+    def best_trial(self) -> Trial | None:
+        return self.training.best_trial
+
+    @property
+    def reached_target(self) -> bool | None:
+        """Whether the fresh episodes met `target_return`, if there is one."""
+        target = self.training.settings.target_return
+        if target is None or self.estimate is None:
+            return None
+        return bool(self.grade.episode_return >= target)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.grade.near_optimal or self.reached_target:
+            return []
+        if self.training.largest_reward == 0:
+            return [
+                "No reward was ever seen, so there was nothing to learn from. Use more --steps, "
+                "or explore for longer, as with --epsilon anneal:1:0.05:100000."
+            ]
+        advice = f"Train for longer with --resume, or try another --seed or {self.step_size}."
+        if self.grader:
+            return [f"Only a table is sure to converge. {advice}"]
+        return [advice] if self.reached_target is False else []
+
+    def own_facts(self) -> dict[str, Any]:
+        kept = self.best_trial.steps if self.best_trial else self.steps
+        return {"kept_steps": kept}
+
+    def add_to_report(self, graded: Section, learned: Section) -> None:
+        settings = self.training.settings
+        if self.reached_target is not None:
+            verb = "reaches" if self.reached_target else "falls short of"
+            learned.verdict = f"It {verb} the target return of {figure(settings.target_return)}."
+            graded.good = self.reached_target
+        if best := self.best_trial:
+            learned.notes.append(
+                f"The weights kept are those of step {best.steps:,}, the best in "
+                f"{counted(len(self.trials), 'trial')}. No trial's episode counts in the figures."
+            )
+
+    def draw(self) -> Drawing:
+        from tabq.reports.figures.panels import trials_figure
+
+        if self.grader:
+            return super().draw()
+        best, target = self.best_trial, self.training.settings.target_return
+        kept = (best.steps, self.grade.episode_return) if best and self.estimate else None
+        return trials_figure(self.title, self.curve, self.trials, target, kept)
+
+    def attach(self, problem: Problem) -> bool:
+        self.live = if_live(problem)
+        self.training.world = (self.live or self.problem).world()
+        return not self.live or self.training.encoder.suits(self.live)
+
+    def to_archive(self) -> Archive:
+        return self.archive_with(self.kind, *self.training.packed())
+
+    @classmethod
+    def from_archive(cls, archive: Archive, problem: Problem, given: dict[str, Any]) -> Self:
+        _, header, arrays = archive
+        training = cls.saved_training(problem, header, given)
+        training.restore(header, arrays)
+        return cls(problem=problem, training=training, **cls.history_in(header))
+
+
+def encoder_in(header: dict[str, Any], problem: Problem, observe: str | None) -> Encoder:
+    model = problem.model
+    return model_encoder(model, observe) if model else saved_encoder(header["encoder"])
