@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from tabq.arrays import Floats
+from tabq.arrays import Bools, Floats
 from tabq.errors import TabqError, number, whole_number
+from tabq.problems.problem import World
+from tabq.problems.scouting import Numbers, scouted
 from tabq.problems.spaces import (
     MISFIT,
     Layout,
@@ -23,32 +25,56 @@ from tabq.problems.spaces import (
     require_rows,
 )
 
-Walk = Callable[[], Iterable[Any]]  # gives some typical observations
 Range = tuple[float, float]
 
 NO_REAL_BOUND = 1e30  # many environments write the largest float for infinity
 TOO_WIDE = 100  # declared bounds are not believed if they are this many times what a walk sees
+MOST_SCOUTED = 100  # numbers; with more, no few landmarks could tell the states apart
+LONGEST_CLOCK = 1000  # values; a count that runs on for longer is cut like any other number
+
+
+class Survey(NamedTuple):
+    """How to see where a problem's numbers lie."""
+
+    name: str
+    n_actions: int
+    walk: Callable[[], Iterable[Any]]  # gives the observations of random play, in order
+    world: World | None = None  # for a learning policy to step
 
 
 def binned_states(
-    space: spaces.Space[Any], n_actions: int, name: str, bins: Any, ranges: Any, walk: Walk
+    space: spaces.Space[Any],
+    n_actions: int,
+    name: str,
+    bins: Any,
+    ranges: Any,
+    walk: Callable[[], Iterable[Any]],
+    world: World | None = None,
 ) -> States:
     """`bins` is a count, or one for each number. `ranges` holds a (low, high) or None for each."""
     layout = layout_of(space, boxes_as_reals=True)
     n_numbers = sum(len(leaf["reals"][0]) for leaf in leaves(layout) if "reals" in leaf)
     if n_numbers == 0:
         raise TabqError(f"bins applies to Box observations, and those of {name} are {space}.")
-    counts = [whole_number("bins", part, 1, 10**9) for part in _each("bins", bins, n_numbers, name)]
-    given = [_range(part) for part in _each("ranges", ranges, n_numbers, name)]
+    asked = _each("bins", bins, n_numbers, name)
+    counts = [whole_number("bins", part, 1, 10**9) for part in asked]
     others = math.prod(count_of(leaf) for leaf in leaves(layout) if "reals" not in leaf)
-    require_rows(
-        name, others * math.prod(counts), n_actions, "Use fewer --bins, or --algorithm dqn."
-    )
+    advice = "Use fewer --bins, or --algorithm dqn."
+    counts *= n_numbers // len(asked)
+    require_rows(name, others * math.prod(counts), n_actions, advice)
 
-    for leaf in leaves(layout := measured_layout(space, name, walk, given)):
+    layout, clocks = measured_layout(space, Survey(name, n_actions, walk, world), ranges)
+    cuts = zip(counts, clocks, strict=True)
+    for leaf in leaves(layout):
         if "reals" in leaf:
-            lows, highs = leaf.pop("reals")
-            leaf["bins"], counts = [lows, highs, counts[: len(lows)]], counts[len(lows) :]
+            found = []
+            for low, high, (count, is_clock) in zip(*leaf.pop("reals"), cuts, strict=False):
+                is_whole = is_clock and len(asked) == 1  # a count of its own is obeyed
+                found.append(
+                    (low - 0.5, high + 0.5, int(high - low + 1)) if is_whole else (low, high, count)
+                )
+            leaf["bins"] = [*map(list, zip(*found, strict=True))]
+    require_rows(name, count_of(layout), n_actions, advice)
     return States(layout)
 
 
@@ -61,23 +87,76 @@ def bins_of(states: States, columns: Floats) -> list[Floats]:
 
 
 def measured_layout(
-    space: spaces.Space[Any], name: str, walk: Walk, given: list[Range | None] | None = None
-) -> Layout:
-    """The space's layout, with a finite range for every number in a Box."""
+    space: spaces.Space[Any], survey: Survey, ranges: Any = None
+) -> tuple[Layout, Bools]:
+    """The space's layout, with a finite range for every number in a Box, and which are clocks."""
     layout = layout_of(space, boxes_as_reals=True)
+    is_box = ["reals" in leaf for leaf in leaves(layout)]
     boxes = [leaf["reals"] for leaf in leaves(layout) if "reals" in leaf]
-    places = [(lows, highs, index) for lows, highs in boxes for index in range(len(lows))]
-    given = given or [None] * len(places)
-    seen: Any = _seen(layout, space, name, walk, len(places)) if None in given else given
-    for (lows, highs, index), chosen, typical in zip(places, given, seen, strict=True):
-        lows[index], highs[index] = chosen or _sensible(lows[index], highs[index], *typical)
-    return layout
+    declared = [pair for box in boxes for pair in zip(*box, strict=True)]
+
+    def numbers_of(observation: Any) -> Floats:
+        try:
+            parts = zip(leaf_values(layout, observation), is_box, strict=True)
+            numbers = np.concatenate([np.ravel(part) for part, wanted in parts if wanted])
+            return np.asarray_chkfinite(numbers, float).reshape(len(declared))
+        except MISFIT:
+            raise misfit(survey.name, observation, space) from None
+
+    found, clocks = measured(declared, numbers_of, survey, ranges)
+    for lows, highs in boxes:
+        for index in range(len(lows)):
+            lows[index], highs[index] = found.pop(0)
+    return layout, clocks
+
+
+def measured(
+    declared: list[Range], numbers_of: Numbers, survey: Survey, ranges: Any = None
+) -> tuple[list[Range], Bools]:
+    """For each number, its range in `ranges`, or else its declared one, or else, if that says
+    little, where a learning policy goes. And whether it is a clock."""
+    given = [_range(part) for part in _each("ranges", ranges, len(declared), survey.name)]
+    given = (given * len(declared))[: len(declared)]
+    is_open = np.array([chosen is None for chosen in given], bool)
+    if not is_open.any():
+        return [chosen for chosen in given if chosen], is_open
+    rows = walked = np.array([*map(numbers_of, survey.walk())])
+    ends = zip(declared, rows.min(axis=0), rows.max(axis=0), strict=True)
+    is_unknown = is_open & [not _is_believed(*bounds, *seen) for bounds, *seen in ends]
+    if survey.world and is_unknown.any() and len(declared) <= MOST_SCOUTED:
+        rows = scouted(survey.world, survey.n_actions, numbers_of, walked)
+    found, clocks = [], is_open & _ticks(walked)
+    for index, bounds in enumerate(declared):
+        seen = rows[:, index] if is_unknown[index] else walked[:, index]
+        least, most = float(seen.min()), float(seen.max())
+        low, high = given[index] or _sensible(*bounds, least, most)
+        if clocks[index]:
+            ticks = [least, most, *walked[:, index].tolist()] if is_unknown[index] else bounds
+            first, last = math.ceil(min(ticks)), math.floor(max(ticks))
+            clocks[index] = 0 < last - first <= LONGEST_CLOCK and not (seen % 1).any()
+            low, high = (float(first), float(last)) if clocks[index] else (low, high)
+        found.append((low, high))
+    return found, clocks
+
+
+def _ticks(rows: Floats) -> Bools:
+    """Whether each number is whole, and nearly always goes up by one or back to its start, or
+    nearly always counts down in that way."""
+    is_clock = np.zeros(rows.shape[1], bool)
+    for times in (rows, -rows) if len(rows) > 1 else ():
+        is_regular = (np.diff(times, axis=0) == 1) | (times[1:] == times.min(axis=0))
+        is_clock |= is_regular.mean(axis=0) >= 0.9
+    return is_clock & ~(rows % 1).any(axis=0)
+
+
+def _is_believed(low: float, high: float, least: float, most: float) -> bool:
+    is_bounded = max(-low, high) < NO_REAL_BOUND
+    return is_bounded and high > low and (least == most or high - low < TOO_WIDE * (most - least))
 
 
 def _sensible(low: float, high: float, least: float, most: float) -> Range:
     """A range, from the declared bounds and the extremes that were seen."""
-    is_bounded = max(-low, high) < NO_REAL_BOUND
-    if is_bounded and high > low and (least == most or high - low < TOO_WIDE * (most - least)):
+    if _is_believed(low, high, least, most):
         return _rounded(low, high, 6)
     if least == most:
         least, most = least - max(abs(least), 1), most + max(abs(most), 1)
@@ -94,23 +173,8 @@ def _rounded(low: float, high: float, digits: int) -> Range:
     return round(low, decimals), round(high, decimals)
 
 
-def _seen(layout: Layout, space: spaces.Space[Any], name: str, walk: Walk, size: int) -> Any:
-    """The least and the most of each number, over a walk."""
-    is_box = ["reals" in leaf for leaf in leaves(layout)]
-    least, most = np.full(size, np.inf), np.full(size, -np.inf)
-    for observation in walk():
-        try:
-            parts = zip(leaf_values(layout, observation), is_box, strict=True)
-            numbers = np.concatenate([np.ravel(part) for part, wanted in parts if wanted])
-            numbers = np.asarray_chkfinite(numbers, float).reshape(size)
-        except MISFIT:
-            raise misfit(name, observation, space) from None
-        least, most = np.minimum(least, numbers), np.maximum(most, numbers)
-    return list(zip(least.tolist(), most.tolist(), strict=True))
-
-
 def _each(option: str, given: Any, n_numbers: int, name: str) -> list[Any]:
-    """One entry for each number. A single entry stands for all of them."""
+    """One entry for each number, or a single one that stands for all of them."""
     if isinstance(given, str):
         parts = re.split(r"\s*[,x]\s*" if option == "bins" else ",", given.strip())
     else:
@@ -122,7 +186,7 @@ def _each(option: str, given: Any, n_numbers: int, name: str) -> list[Any]:
             f"An observation of {name} has {n_numbers:,} numbers, so {option} needs that many "
             f"entries, or one for all, not {len(parts)}."
         )
-    return parts * (n_numbers // len(parts))
+    return parts
 
 
 def _range(given: Any) -> Range | None:

@@ -8,7 +8,7 @@ from tabq.errors import TabqError, whole_number
 from tabq.settings.declaration import Setting, choice, real, switch, whole
 from tabq.settings.learning import LearningSettings
 
-GRID_VIEWS = ("one-hot", "coordinates", "pixels")
+VIEWS = ("one-hot", "numbers", "coordinates", "pixels")
 ON_OFF = "true|false"
 
 
@@ -89,8 +89,9 @@ class NetworkSettings(LearningSettings, total=False):
         str,
         Setting(
             "VIEW",
-            "What a network sees of a grid: " + ", ".join(GRID_VIEWS) + ".",
-            choice(GRID_VIEWS),
+            "What a network sees of a model's state: one-hot, numbers, or a grid's coordinates or "
+            "pixels.",
+            choice(VIEWS),
         ),
     ]
     target_return: Annotated[

@@ -8,7 +8,7 @@ from tabq.learning.approximate.encoders import Encoder, model_encoder, saved_enc
 from tabq.learning.approximate.online import OnlineTraining, Trial
 from tabq.problems.problem import Problem
 from tabq.reports.report import Section, counted, figure
-from tabq.results.archive import Archive
+from tabq.results.archive import Archive, plain
 from tabq.results.result import Drawing
 from tabq.training.approximate_run import ApproximateRun
 from tabq.training.policy_run import if_live
@@ -99,7 +99,10 @@ class OnlineRun(ApproximateRun):
     def attach(self, problem: Problem) -> bool:
         self.live = if_live(problem)
         self.training.world = (self.live or self.problem).world()
-        return not self.live or self.training.encoder.suits(self.live)
+        if not self.live:
+            return True
+        is_alike = plain(self.live.ranges) == plain(self.options.get("ranges"))
+        return is_alike and self.training.encoder.suits(self.live)
 
     def to_archive(self) -> Archive:
         return self.archive_with(self.kind, *self.training.packed())

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from tabq.errors import TabqError
-from tabq.learning.approximate.encoders import MOST_CATEGORIES, Encoder, live_encoder, model_encoder
+from tabq.learning.approximate.encoders import Encoder, live_encoder, model_encoder, usual_view
 from tabq.learning.approximate.settings import DeepSettings, OnlineSettings, settle
 from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.task import LONGEST_HORIZON
@@ -79,13 +79,14 @@ def encoder_for(
                 f"target_return applies to a live environment. {problem.name} has a model, so "
                 "learning stops when the policy is near-optimal."
             )
-        is_huge_grid = problem.grid and len(problem.states) > MOST_CATEGORIES
-        observe = observe or ("coordinates" if is_huge_grid else "one-hot")
+        observe = observe or usual_view(problem)
         return model_encoder(problem, observe), defaults | {"observe": observe}
     if observe is not None:
         raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
     _ = problem.actions  # refuse continuous ones before the environment is stepped
-    return live_encoder(problem), defaults | {"target_return": problem.reward_threshold}
+    return live_encoder(problem, problem.ranges), defaults | {
+        "target_return": problem.reward_threshold
+    }
 
 
 def settings_for(problem: Any, given: dict[str, Any]) -> tuple[DeepSettings, Encoder]:

@@ -1,6 +1,8 @@
 """From an observation to what the buffer stores, and from that to what the network is given."""
 
+import dataclasses
 import math
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,14 @@ from gymnasium import spaces, wrappers
 from numpy.typing import NDArray
 
 from tabq.errors import TabqError
-from tabq.problems.binning import measured_layout
+from tabq.learning.approximate.labels import Columns
+from tabq.problems.binning import Survey, measured, measured_layout
 from tabq.problems.grid import Grid
 from tabq.problems.gym_model import wrappers_of
 from tabq.problems.live import LiveEnv
 from tabq.problems.maps import CLIFF, WALL
 from tabq.problems.mdp import MDP
+from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.spaces import Layout, States, layout_of, leaf_values, leaves
 
 Singles = NDArray[np.float32]
@@ -118,6 +122,44 @@ class Vectors(Encoder):
         return outline(self.layout) == outline(layout_of(live.env.observation_space, True))
 
 
+class Parts(Vectors):
+    """A simulator's own state, whatever it is made of."""
+
+    def __init__(self, kinds: list[list[str]], ranges: list[Any]) -> None:
+        self.columns = columns = Columns(kinds)
+        reals = {"reals": [[low for low, _ in ranges], [high for _, high in ranges]]}
+        super().__init__({"tuple": [*({"range": [0, size]} for size in columns.sizes), reals]})
+        self.spec = {"parts": [kinds, ranges]}
+
+    def encode(self, observation: Any) -> Singles:
+        places, numbers = self.columns.split(observation)
+        return super().encode((*places, numbers))
+
+    def encode_rows(self, rows: NDArray[Any]) -> Singles | None:
+        return None if self.categories else super().encode_rows(rows)
+
+    def suits(self, live: LiveEnv) -> bool:
+        return isinstance(live, SampledSimulator)  # a changed one is known by its behaviour
+
+
+class ModelParts(Parts):
+    """Its observations are the indices of a model's states."""
+
+    def __init__(self, states: Sequence[Hashable]) -> None:
+        columns = Columns.of(states)
+        places, numbers = (
+            np.array(it, float) for it in zip(*map(columns.split, states), strict=True)
+        )
+        ends = zip(numbers.min(axis=0).tolist(), numbers.max(axis=0).tolist(), strict=True)
+        super().__init__(
+            columns.kinds, [(low, max(high, low + (low == high))) for low, high in ends]
+        )
+        self._encoded: Any = Vectors.encode_rows(self, np.hstack([places, numbers]))
+
+    def encode(self, observation: Any) -> Singles:
+        return np.asarray(self._encoded[observation])
+
+
 class Images(Encoder):
     """Each frame is (height, width), with any channels first or last."""
 
@@ -188,17 +230,38 @@ class GridPixels(Images):
         return picture.reshape(1, *self.shape)
 
 
+def usual_view(mdp: MDP) -> str:
+    """States that are only numbered, as Gymnasium's are, have no numbers to go by."""
+    if mdp.grid:
+        return "coordinates" if mdp.n_states > MOST_CATEGORIES else "one-hot"
+    own = mdp.base.states
+    is_numbered = isinstance(own, range) or not Columns.of(own[:1000]).n_numbers
+    return "one-hot" if is_numbered else "numbers"
+
+
 def model_encoder(mdp: MDP, observe: str | None) -> Encoder:
     """Its observations are the states' indices."""
     if observe == "one-hot":
         return Vectors({"range": [0, mdp.n_states]})
+    if observe == "numbers":
+        return ModelParts(mdp.states)
     if mdp.grid is None:
         raise TabqError(f"observe {observe} applies to a grid, and {mdp.name} is not one.")
     return GridPixels(mdp.grid) if observe == "pixels" else GridCoordinates(mdp.grid)
 
 
-def live_encoder(live: LiveEnv) -> Encoder:
-    space = live.env.observation_space
+def live_encoder(live: LiveEnv, ranges: Any = None) -> Encoder:
+    space, survey = (
+        live.env.observation_space,
+        Survey(live.name, len(live.actions), live.wander, live),
+    )
+    if isinstance(live, SampledSimulator) and not _is_flat(live):
+        columns = Columns.of(live.wander())
+        unbounded = [(-math.inf, math.inf)] * columns.n_numbers
+        found, _ = measured(
+            unbounded, lambda it: np.array(columns.split(it)[1], float), survey, ranges
+        )
+        return Parts(columns.kinds, found)
     depth, shape = _stack_size(live), space.shape or ()
     frame = shape[1:] if depth > 1 else shape
     if 2 <= len(frame) <= 4 and sorted(frame)[-2] >= SMALLEST_SIDE:
@@ -208,7 +271,14 @@ def live_encoder(live: LiveEnv) -> Encoder:
             return Images(shape, depth, max(int(space.high.max()), 1))
         if isinstance(space, spaces.Box) and (brightest := _brightest(space, frame, live)):
             return Images(shape, depth, brightest, "float32")
-    return Vectors(measured_layout(space, live.name, live.wander))
+    return Vectors(measured_layout(space, survey, ranges)[0])
+
+
+def _is_flat(live: SampledSimulator) -> bool:
+    """Whether its states are numbers, or plain tuples of them."""
+    first = next(live.wander())
+    is_record = dataclasses.is_dataclass(first[1] if live.horizon else first)
+    return isinstance(live.env.unwrapped.observation_space, spaces.Box) and not is_record
 
 
 def _brightest(space: spaces.Box, frame: tuple[int, ...], live: LiveEnv) -> float | None:
@@ -224,6 +294,8 @@ def _brightest(space: spaces.Box, frame: tuple[int, ...], live: LiveEnv) -> floa
 
 
 def saved_encoder(spec: dict[str, Any]) -> Encoder:
+    if "parts" in spec:
+        return Parts(*spec["parts"])
     return Images(*spec["images"]) if "images" in spec else Vectors(spec["vectors"])
 
 

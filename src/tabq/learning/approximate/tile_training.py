@@ -12,7 +12,7 @@ from tabq.arrays import Bools, big_number
 from tabq.compiling import specialised
 from tabq.errors import TabqError
 from tabq.learning.approximate.defaults import encoder_for
-from tabq.learning.approximate.encoders import SPREAD, Encoder, Vectors
+from tabq.learning.approximate.encoders import SPREAD, Encoder, Parts, Vectors, usual_view
 from tabq.learning.approximate.online import Arrays, Arrival, OnlineTraining
 from tabq.learning.approximate.settings import TileSettings, settle_tiles
 from tabq.learning.approximate.tiles import TileLearner, Tiles, Tilings, greedy_in, learn
@@ -31,7 +31,7 @@ USE_A_NETWORK = "Use a network: --algorithm fitted-q on a simulator, or --algori
 
 
 def view_of(problem: Problem) -> str | None:
-    return "coordinates" if problem.grid else None
+    return "coordinates" if problem.grid else usual_view(problem.model) if problem.model else None
 
 
 def tile_settings_for(problem: Problem, given: dict[str, Any]) -> tuple[TileSettings, Encoder]:
@@ -47,13 +47,18 @@ def tile_settings_for(problem: Problem, given: dict[str, Any]) -> tuple[TileSett
             f"Tiles cover numbers, and the states of {problem.name} are only told apart. Use a "
             "table, as with --algorithm q-learning."
         )
-    n_numbers = encoder.n_reals + bool(problem.horizon and not problem.model)
+    n_numbers = encoder.n_reals + _has_steps_left(problem, encoder)
     defaults["tiles"] = min(round(TILES_IN_ALL ** (1 / n_numbers)), FINEST)
     # A power of two, and at least four for each number (Miller and Glanz, 1996).
     defaults["tilings"] = 16 if n_numbers <= 4 else 32
     defaults.pop("observe", None)
     settings = settle_tiles(given, defaults)
     return settings.changed(episode_cap=defaults["episode_cap"]), encoder
+
+
+def _has_steps_left(problem: Problem, encoder: Vectors) -> bool:
+    """Whether its first category is really a number."""
+    return bool(problem.horizon) and not isinstance(encoder, Parts)
 
 
 def tilings_for(encoder: Vectors, settings: TileSettings, has_steps_left: bool) -> Tilings:
@@ -78,7 +83,7 @@ class TileTraining(OnlineTraining):
         assert isinstance(encoder, Vectors)
         n_states = len(problem.states) if problem.model else None
         super().__init__(encoder, len(problem.actions), settings, n_states)
-        tilings = tilings_for(encoder, settings, bool(problem.horizon and not problem.model))
+        tilings = tilings_for(encoder, settings, _has_steps_left(problem, encoder))
         shape = (settings.tilings * math.prod(tilings.places.tolist()), self.n_actions)
         if math.prod(shape) > MOST_WEIGHTS:
             raise TabqError(

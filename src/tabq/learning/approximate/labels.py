@@ -1,0 +1,50 @@
+"""Reading a state's label as numbers and categories."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any
+
+from tabq.problems.growing import saved_form
+
+NUMBER = ""  # the kind of every number; that of any other part is its repr
+
+
+class Columns:
+    """A label is flattened, and `kinds` lists what was met at each place. So a place that holds
+    now a number and now some text gives both a number and a category."""
+
+    def __init__(self, kinds: list[list[str]]) -> None:
+        self.kinds = kinds
+        self._places = [{kind: place for place, kind in enumerate(own)} for own in kinds]
+        # A category has a spare place, for whatever was not met in time.
+        self.sizes = [len(own) + 1 for own in kinds if own != [NUMBER]]
+        self.n_numbers = sum(NUMBER in own for own in kinds)
+
+    @staticmethod
+    def of(labels: Iterable[Any]) -> "Columns":
+        columns = zip_longest(*(_flattened(saved_form(label)) for label in labels))
+        return Columns([sorted(set(map(_kind, column))) for column in columns])
+
+    def split(self, label: Any) -> tuple[list[int], list[float]]:
+        """The place of each category, and the numbers. ValueError if it has some other form."""
+        parts, places, numbers = _flattened(saved_form(label)), [], []
+        parts += [None] * (len(self.kinds) - len(parts))
+        for part, own in zip(parts, self._places, strict=True):
+            kind = _kind(part)
+            if NUMBER in own:
+                numbers.append(part if kind == NUMBER else 0.0)
+            if len(own) > 1 or NUMBER not in own:
+                places.append(own.get(kind, len(own)))
+            elif kind != NUMBER:
+                raise ValueError(label)
+        return places, numbers
+
+
+def _kind(part: Any) -> str:
+    return NUMBER if type(part) in (int, float) and abs(part) < float("inf") else repr(part)
+
+
+def _flattened(label: Any) -> list[Any]:
+    return (
+        [leaf for part in label for leaf in _flattened(part)] if type(label) is tuple else [label]
+    )
