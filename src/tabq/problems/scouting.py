@@ -85,5 +85,5 @@ def _learned(rounds: list[list[Any]], n_actions: int, rng: np.random.Generator) 
     for _ in range(SWEEPS):
         targets = rewards + discounts * plan.q.max(axis=1)[arrivals]
         means = np.bincount(pairs, targets, plan.q.size) / counts.clip(1)
-        plan.q.flat = np.where(counts, means, targets.min())
+        plan.q[:] = np.where(counts, means, targets.min()).reshape(plan.q.shape)
     return plan

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from tabq.errors import TabqError, whole_number
 from tabq.settings.declaration import Setting, choice, real, switch, whole
-from tabq.settings.learning import LearningSettings
+from tabq.settings.learning import NETWORKS, LearningSettings
 
+APPROXIMATE = ("tiles", *NETWORKS)  # the algorithms that keep no table
 VIEWS = ("one-hot", "numbers", "coordinates", "pixels")
 ON_OFF = "true|false"
 

@@ -84,9 +84,10 @@ def encoder_for(
     if observe is not None:
         raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
     _ = problem.actions  # refuse continuous ones before the environment is stepped
-    return live_encoder(problem, problem.ranges), defaults | {
-        "target_return": problem.reward_threshold
-    }
+    encoder = live_encoder(problem, problem.ranges)
+    if problem.ranges is not None and encoder.kind != "numbers":
+        raise TabqError(f"ranges applies to numbers, and {problem.name} shows images.")
+    return encoder, defaults | {"target_return": problem.reward_threshold}
 
 
 def settings_for(problem: Any, given: dict[str, Any]) -> tuple[DeepSettings, Encoder]:

@@ -11,7 +11,7 @@ from tabq.learning.task import USUAL_HORIZON
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, refuse_unknown
 from tabq.settings.learning import NETWORKS, TabularSettings
-from tabq.settings.networks import NetworkSettings, TileOptions
+from tabq.settings.networks import APPROXIMATE, NetworkSettings, TileOptions
 
 # Of the settings that a table has too.
 DEFAULTS: dict[str, Any] = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5}
@@ -70,6 +70,16 @@ def is_dqn(algorithm: Any) -> bool:
 
 def is_tiles(algorithm: Any) -> bool:
     return isinstance(algorithm, str) and algorithm.strip().lower() == "tiles"
+
+
+def is_approximate(algorithm: Any) -> bool:
+    return isinstance(algorithm, str) and algorithm.strip().lower() in APPROXIMATE
+
+
+def taken_by(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the settings that apply to an approximate algorithm."""
+    names = TILE_NAMES if is_tiles(algorithm) else declared(NetworkSettings)
+    return {name: value for name, value in given.items() if name in names and value is not None}
 
 
 def settle_tiles(given: Mapping[str, Any], for_problem: Mapping[str, Any]) -> TileSettings:
