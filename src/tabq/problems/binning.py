@@ -120,33 +120,34 @@ def measured(
     is_open = np.array([chosen is None for chosen in given], bool)
     if not is_open.any():
         return [chosen for chosen in given if chosen], is_open
-    rows = walked = np.array([*map(numbers_of, survey.walk())])
-    ends = zip(declared, rows.min(axis=0), rows.max(axis=0), strict=True)
+    usual = met = walked = np.array([*map(numbers_of, survey.walk())])
+    ends = zip(declared, walked.min(axis=0), walked.max(axis=0), strict=True)
     is_unknown = is_open & [not _is_believed(*bounds, *seen) for bounds, *seen in ends]
     if survey.world and is_unknown.any() and len(declared) <= MOST_SCOUTED:
-        rows = scouted(survey.world, survey.n_actions, numbers_of, walked)
-    found, clocks = [], is_open & _ticks(walked)
+        usual, met = scouted(survey.world, survey.n_actions, numbers_of, walked)
+    met = np.concatenate([walked, met])
+    found, clocks = [], is_open & _ticks(walked) & ~(met % 1).any(axis=0)
     for index, bounds in enumerate(declared):
-        seen = rows[:, index] if is_unknown[index] else walked[:, index]
-        least, most = float(seen.min()), float(seen.max())
-        low, high = given[index] or _sensible(*bounds, least, most)
-        if clocks[index]:
-            ticks = [least, most, *walked[:, index].tolist()] if is_unknown[index] else bounds
-            first, last = math.ceil(min(ticks)), math.floor(max(ticks))
-            clocks[index] = 0 < last - first <= LONGEST_CLOCK and not (seen % 1).any()
-            low, high = (float(first), float(last)) if clocks[index] else (low, high)
-        found.append((low, high))
+        is_declared = is_open[index] and not is_unknown[index]
+        first, last = map(round, bounds if is_declared else _extremes(met[:, index]))
+        clocks[index] &= 0 < last - first <= LONGEST_CLOCK
+        seen = _extremes((usual if is_unknown[index] else walked)[:, index])
+        found.append((first, last) if clocks[index] else given[index] or _sensible(*bounds, *seen))
     return found, clocks
 
 
+def _extremes(numbers: Floats) -> Range:
+    return float(numbers.min()), float(numbers.max())
+
+
 def _ticks(rows: Floats) -> Bools:
-    """Whether each number is whole, and nearly always goes up by one or back to its start, or
+    """Whether each number nearly always goes up by one or back to its start, or
     nearly always counts down in that way."""
     is_clock = np.zeros(rows.shape[1], bool)
     for times in (rows, -rows) if len(rows) > 1 else ():
         is_regular = (np.diff(times, axis=0) == 1) | (times[1:] == times.min(axis=0))
         is_clock |= is_regular.mean(axis=0) >= 0.9
-    return is_clock & ~(rows % 1).any(axis=0)
+    return is_clock
 
 
 def _is_believed(low: float, high: float, least: float, most: float) -> bool:

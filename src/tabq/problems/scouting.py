@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Bools, Floats
+from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.problem import DEFAULT_GAMMA, World, rollout
 
 Numbers = Callable[[Any], Floats]  # those of an observation
@@ -16,10 +16,21 @@ Numbers = Callable[[Any], Floats]  # those of an observation
 ROUNDS, ROUND_STEPS = 5, 1000
 LANDMARKS = 32  # it tells states apart only by the nearest of so many that it has met
 EPSILON = 0.05
-SWEEPS = 200  # twice the horizon of the discount
+STEPS_AHEAD = 200  # twice the horizon of the discount: what it plans for, and its longest episode
 
 
-class Plan(NamedTuple):
+class ScoutSteps(NamedTuple):
+    """Each has a row for each step."""
+
+    before: Floats
+    actions: Ints
+    rewards: Floats
+    after: Floats
+    ended: Bools
+    totals: Floats  # the return of the step's episode
+
+
+class ScoutPolicy(NamedTuple):
     landmarks: Floats
     spread: Floats  # of each number
     q: Floats  # (landmarks, actions)
@@ -28,17 +39,27 @@ class Plan(NamedTuple):
         return (((numbers[..., None, :] - self.landmarks) / self.spread) ** 2).sum(-1).argmin(-1)
 
 
-def scouted(world: World, n_actions: int, numbers_of: Numbers, walked: Floats) -> Floats:
-    """The numbers of the states that it came to visit, as rows, or the rows of the random walk if
-    learning leads to much the same places. They do not depend on a run's seed."""
+def scouted(
+    world: World, n_actions: int, numbers_of: Numbers, walked: Floats
+) -> tuple[Floats, Floats]:
+    """Rows of the numbers that it met: in the better half of its later episodes, and in all.
+
+    If learning leads to much the same places as the random walk did, that is given instead.
+    Nothing here depends on a run's seed.
+    """
     rng = np.random.default_rng(0)
     rounds = [_play(world, n_actions, numbers_of, None, rng)]
     while len(rounds) <= ROUNDS:
-        plan = _learned(rounds[-2:], n_actions, rng)
-        rounds.append(_play(world, n_actions, numbers_of, plan, rng))
-        if len(rounds) == 2 and _are_alike(walked, rounds[-1][0]):
-            return walked
-    return np.concatenate([before for before, *_ in rounds[-3:]])
+        policy = _learned(_joined(rounds[-2:]), n_actions, rng)
+        rounds.append(_play(world, n_actions, numbers_of, policy, rng))
+        if len(rounds) == 2 and _are_alike(walked, rounds[-1].before):
+            return walked, walked
+    later = _joined(rounds[2:])
+    return later.before[later.totals >= np.median(later.totals)], _joined(rounds).before
+
+
+def _joined(rounds: list[ScoutSteps]) -> ScoutSteps:
+    return ScoutSteps(*map(np.concatenate, zip(*rounds, strict=True)))
 
 
 def _are_alike(some: Floats, others: Floats) -> bool:
@@ -48,9 +69,12 @@ def _are_alike(some: Floats, others: Floats) -> bool:
 
 
 def _play(
-    world: World, n_actions: int, numbers_of: Numbers, plan: Plan | None, rng: np.random.Generator
-) -> list[Any]:
-    """Columns of the states, actions, rewards, next states and endings."""
+    world: World,
+    n_actions: int,
+    numbers_of: Numbers,
+    policy: ScoutPolicy | None,
+    rng: np.random.Generator,
+) -> ScoutSteps:
     held = left = 0
 
     def choose(observation: Any, mask: Bools | None) -> int:
@@ -58,32 +82,36 @@ def _play(
         nonlocal held, left
         choices = np.arange(n_actions) if mask is None else mask.nonzero()[0]
         if not left or (mask is not None and not mask[held]):
-            if plan and rng.random() > EPSILON:
-                return int(choices[plan.q[plan.nearest(numbers_of(observation)), choices].argmax()])
+            if policy and rng.random() > EPSILON:
+                return int(
+                    choices[policy.q[policy.nearest(numbers_of(observation)), choices].argmax()]
+                )
             held, left = int(choices[rng.integers(len(choices))]), min(rng.zipf(2), 100)
         left -= 1
         return held
 
-    steps: list[tuple[Floats, int, float, Floats, bool]] = []
+    steps: list[tuple[Floats, int, float, Floats, bool, float]] = []
     seed: int | None = int(rng.integers(2**31))
     while len(steps) < ROUND_STEPS:
-        for it in rollout(world, choose, seed, ROUND_STEPS):
+        episode = []
+        for it in rollout(world, choose, seed, STEPS_AHEAD):
             before = numbers_of(it.observation)
             after = before if it.terminated else numbers_of(it.next_observation)
-            steps.append((before, it.action, it.reward, after, it.terminated))
-        seed = None
-    return [*map(np.array, zip(*steps, strict=True))]
+            episode.append((before, it.action, it.reward, after, it.terminated))
+        total, seed = sum(step[2] for step in episode), None
+        steps += [(*step, total) for step in episode]
+    return ScoutSteps(*map(np.array, zip(*steps, strict=True)))
 
 
-def _learned(rounds: list[list[Any]], n_actions: int, rng: np.random.Generator) -> Plan:
+def _learned(steps: ScoutSteps, n_actions: int, rng: np.random.Generator) -> ScoutPolicy:
     """Q-learning on all the steps at once: each pair is set to the mean of its targets."""
-    before, actions, rewards, after, ended = map(np.concatenate, zip(*rounds, strict=True))
+    before, actions, rewards, after, ended, _ = steps
     spread = np.where(np.ptp(before, axis=0), before.std(axis=0), 1)
-    plan = Plan(rng.choice(before, LANDMARKS), spread, np.zeros((LANDMARKS, n_actions)))
-    pairs, arrivals = plan.nearest(before) * n_actions + actions, plan.nearest(after)
-    counts, discounts = np.bincount(pairs, minlength=plan.q.size), DEFAULT_GAMMA * ~ended
-    for _ in range(SWEEPS):
-        targets = rewards + discounts * plan.q.max(axis=1)[arrivals]
-        means = np.bincount(pairs, targets, plan.q.size) / counts.clip(1)
-        plan.q[:] = np.where(counts, means, targets.min()).reshape(plan.q.shape)
-    return plan
+    policy = ScoutPolicy(rng.choice(before, LANDMARKS), spread, np.zeros((LANDMARKS, n_actions)))
+    pairs, arrivals = policy.nearest(before) * n_actions + actions, policy.nearest(after)
+    counts, discounts = np.bincount(pairs, minlength=policy.q.size), DEFAULT_GAMMA * ~ended
+    for _ in range(STEPS_AHEAD):
+        targets = rewards + discounts * policy.q.max(axis=1)[arrivals]
+        means = np.bincount(pairs, targets, policy.q.size) / counts.clip(1)
+        policy.q[:] = np.where(counts, means, targets.min()).reshape(policy.q.shape)
+    return policy

@@ -14,6 +14,7 @@ from tabq.evaluation.q_table import QTable
 from tabq.learning.approximate.encoders import Vectors
 from tabq.learning.approximate.q_function import Approximator, QFunction
 from tabq.learning.tabular.policy import greedy_policy
+from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.spaces import MISFIT
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
@@ -53,14 +54,19 @@ class ApproximateRun(PolicyRun):
         if self.q_table:
             return super().chances(state, allowed)
         encoded = self.encoded(state)
-        if allowed is None:
+        if allowed is None and self._may_forbid:
             allowed = self.allowed_in(state, self._has_met_a_mask)
-        return surely(self.q_function.greedy(encoded, allowed) if allowed.any() else None)
+        is_over = allowed is not None and 1 not in allowed.tobytes()  # quicker than `any`
+        return surely(None if is_over else self.q_function.greedy(encoded, allowed))
 
     def scores(self, states: Floats) -> NDArray[Any] | None:
         encoder = self.q_function.encoder
         encoded = encoder.encode_rows(states) if isinstance(encoder, Vectors) else None
         return None if encoded is None else self.q_function.scores(encoded)
+
+    @cached_property
+    def _may_forbid(self) -> bool:
+        return self._has_met_a_mask or isinstance(self.live, SampledSimulator)
 
     @cached_property
     def _has_met_a_mask(self) -> bool:

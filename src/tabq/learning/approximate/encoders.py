@@ -87,7 +87,7 @@ class Vectors(Encoder):
             reals = [x for part, is_real in parts if is_real for x in np.ravel(part).tolist()]
             wholes = [x for part, is_real in parts if not is_real for x in np.ravel(part).tolist()]
             places = [kind.index(x) for kind, x in zip(self.categories, wholes, strict=True)]
-        scaled = (np.asarray(reals, float).reshape(len(self._gain)) - self._centre) * self._gain
+        scaled = (np.asarray(reals, float).reshape(self.n_reals) - self._centre) * self._gain
         if not math.isfinite(sum(scaled.tolist())):
             raise ValueError(observation)
         # arcsinh leaves a usual number much as it is, and reins in one far outside its range.

@@ -17,6 +17,7 @@ from tabq.learning.approximate.q_function import QFunction
 
 Forward = Callable[[Singles], Singles]  # from (batch, *input_shape) to (batch, actions)
 Layers = dict[str, Callable[..., Any]]  # each takes the input, and its weights and options by name
+_ZERO = np.zeros((), np.float32)  # NumPy takes as long to convert a plain 0 as to compare with it
 
 
 def _convolution(x: Singles, weight: Singles, bias: Singles, stride: int, padding: int) -> Any:
@@ -27,12 +28,12 @@ def _convolution(x: Singles, weight: Singles, bias: Singles, stride: int, paddin
 
 def _linear(x: Singles, weight: Singles, bias: Singles, **noise: Singles) -> Any:
     """A recommended policy acts without noise."""
-    return x @ weight.T + bias
+    return x.dot(weight.T) + bias
 
 
 def _layer_norm(x: Singles, epsilon: float) -> Any:
-    x = x - x.sum(1, keepdims=True) / x.shape[1]
-    return x / np.sqrt((x * x).sum(1, keepdims=True) / x.shape[1] + epsilon)
+    x = x - x.sum(-1, keepdims=True) / x.shape[-1]
+    return x / np.sqrt((x * x).sum(-1, keepdims=True) / x.shape[-1] + epsilon)
 
 
 def dueling(outputs: Singles) -> Any:
@@ -53,7 +54,7 @@ LAYERS: Layers = {
     "layer norm": _layer_norm,
     "linear": _linear,
     "noisy linear": _linear,
-    "relu": lambda x: np.maximum(x, 0),
+    "relu": lambda x: np.maximum(x, _ZERO),
     "reshape": lambda x, to: x.reshape(len(x), *to),
     "standardise": lambda x, mean, gain: (x - mean) * gain,
 }
@@ -79,12 +80,14 @@ def forward(
     return q_values
 
 
-def ranking(architecture: Architecture, weights: Weights) -> Forward:
+def ranking(
+    architecture: Architecture, weights: Mapping[str, Any], kinds: Layers = LAYERS
+) -> Callable[[Any], Any]:
     """Scores that order the actions as Q does. A dueling head's advantages are enough."""
     if architecture.layers[-1][0] != "dueling":
-        return forward(architecture, weights)
-    outputs = forward(architecture, weights, -1)
-    return lambda x: outputs(x)[:, 1:]
+        return forward(architecture, weights, None, kinds)
+    outputs = forward(architecture, weights, -1, kinds)
+    return lambda x: outputs(x)[..., 1:]
 
 
 class Network(QFunction):
@@ -108,6 +111,13 @@ class Network(QFunction):
 
     def scores(self, encoded: NDArray[Any]) -> Singles:
         return self._ranking(self.encoder.inputs(encoded))
+
+    def scores_of_one(self, encoded: NDArray[Any]) -> Singles:
+        """Dense layers are much quicker on a vector than on a batch of one."""
+        inputs = self.encoder.inputs(encoded[np.newaxis])
+        if inputs.ndim == 2 and not self.architecture.is_distributional:
+            return self._ranking(inputs[0])
+        return np.asarray(self._ranking(inputs)[0])
 
     def distribution(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
         """The atoms, and their chances for each (observation, action)."""

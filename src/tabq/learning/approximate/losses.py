@@ -44,7 +44,7 @@ def dqn_losses(
         return Losses(losses, losses.numpy(force=True), q.numpy(force=True))
 
     next_q = networks.target(later)
-    best = best_actions(networks.online_q(later) if settings.double else next_q, allowed)
+    best = best_actions(networks.online_scores(later) if settings.double else next_q, allowed)
     aim = rewards.addcmul(discounts, next_q.gather(1, best[:, None])[:, 0])
     q = networks.online(now).gather(1, actions[:, None])[:, 0]
     delta = huber_delta if settings.huber else torch.finfo(q.dtype).max

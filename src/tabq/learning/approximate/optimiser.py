@@ -49,15 +49,19 @@ class Optimiser:
         self.online = forward(architecture, online | learned, stop, kinds)
         self.target = forward(architecture, target, stop, kinds)
         self.online_q = forward(architecture, online, None, kinds)
+        # Only the order of the actions is wanted of this one, and a dueling head is slow.
+        self.online_scores = ranking(architecture, online, kinds)
         self._atoms = f"{len(architecture.layers) - 1}.atoms"
         self._parameters = [*learned.values()]
         self._moments = [[self._tensors[part][name] for name in learned] for part in MOMENTS]
         self._counts = [torch.tensor(float(updates), device=self.device) for _ in self._parameters]
         layers = {kind for kind, _ in architecture.layers}
         self._is_small = "convolution" not in layers
-        in_numpy = self._is_small and self.device.type == "cpu" and "noisy linear" not in layers
+        self.acts_in_numpy = (
+            self._is_small and self.device.type == "cpu" and "noisy linear" not in layers
+        )
         self.ranking: Forward = (
-            ranking(architecture, state["online"]) if in_numpy else self._q_values
+            ranking(architecture, state["online"]) if self.acts_in_numpy else self._q_values
         )
 
     def step(self, loss: Tensor, rate: float) -> None:
@@ -84,8 +88,8 @@ class Optimiser:
 
     def follow(self, part: str, share: float = 1.0) -> None:
         """Move the target or the average network this share of the way to the online one."""
-        for name, tensor in self._tensors[part].items():
-            tensor.lerp_(self._tensors["online"][name], share)
+        own, online = self._tensors[part], self._tensors["online"]
+        torch._foreach_lerp_([*own.values()], [online[name] for name in own], share)
 
     @contextmanager
     def working(self) -> Iterator[None]:

@@ -25,9 +25,12 @@ class QFunction:
         """They order the actions as the values do, and may be quicker."""
         return self.values(encoded)
 
+    def scores_of_one(self, encoded: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(self.scores(encoded[np.newaxis])[0])
+
     def greedy(self, encoded: NDArray[Any], mask: Bools | None) -> int:
         """The best allowed action in one state."""
-        q = self.scores(encoded[np.newaxis])[0]
+        q = self.scores_of_one(encoded)
         if mask is None:
             return int(q.argmax())
         choices = mask.nonzero()[0]

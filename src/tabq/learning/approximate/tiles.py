@@ -62,7 +62,8 @@ def best_of(weights: Floats, tiles: Ints, allowed: Bools) -> tuple[int, float]:
     """The best allowed action, and its value."""
     best, highest = -1, -np.inf
     for action in range(len(allowed)):
-        if allowed[action] and (value := value_of(weights, tiles, action)) > highest:
+        value = value_of(weights, tiles, action) if allowed[action] else -np.inf
+        if value > highest:
             best, highest = action, value
     return best, highest
 

@@ -13,6 +13,7 @@ from tabq.learning.approximate.inference import LAYERS, Layers
 def torch_layers(rng: np.random.Generator) -> Layers:
     return LAYERS | {
         "convolution": functional.conv2d,
+        "dueling": _dueling,
         "expectation": lambda logits, atoms: logits.softmax(-1) @ atoms,
         "layer norm": lambda x, epsilon: functional.layer_norm(x, x.shape[1:], eps=epsilon),
         "linear": functional.linear,
@@ -38,6 +39,12 @@ def _noisy_linear(
     of_inputs, of_outputs = noise[:inputs], noise[inputs:]
     weight = weight.addcmul(weight_sigma, of_outputs.outer(of_inputs))
     return functional.linear(x, weight, bias.addcmul(bias_sigma, of_outputs))
+
+
+def _dueling(outputs: Tensor) -> Tensor:
+    """As in NumPy, but the gradient of one split is quicker than those of two slices."""
+    value, advantages = outputs.split_with_sizes([1, outputs.shape[1] - 1], 1)
+    return advantages + (value - advantages.sum(1, keepdim=True) / advantages.shape[1])
 
 
 def _standardise(x: Tensor, mean: Tensor, gain: Tensor) -> Tensor:

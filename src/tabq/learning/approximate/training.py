@@ -95,6 +95,10 @@ class DeepTraining(OnlineTraining):
     def _greedy(self) -> list[int]:
         """From one pass through the network."""
         buffer = self.buffer
+        if self.envs == 1 and self.optimiser.acts_in_numpy:
+            frame, allowed = self._position(0)
+            mask = allowed if 0 in allowed.tobytes() else None
+            return [self._online.greedy(frame[np.newaxis], mask)]
         rows = np.array([buffer.newest(env) for env in range(self.envs)])
         q = self.optimiser.ranking(self.encoder.inputs(buffer.observations(rows)))
         # With fmax, a forbidden action loses even to a value that has blown up.
@@ -156,6 +160,10 @@ class DeepTraining(OnlineTraining):
         length = min(self.settings.lookahead, self.steps / (self.episodes + 1), USUAL_HORIZON)
         one_prize = sizes[sizes > 0].mean() if sizes.any() else 1.0
         return float(max(one_prize, np.median(sizes) * length / 3))
+
+    @cached_property
+    def _online(self) -> Network:
+        return self.function_of(self.weights["online"])
 
     def function_of(self, weights: Arrays) -> Network:
         return Network(self.encoder, self.architecture, weights, self.reward_unit)
