@@ -16,6 +16,7 @@ from tabq.results.sides import MinimaxSolution
 from tabq.results.solving import unpack_solution
 from tabq.training.network_run import DeepRun
 from tabq.training.table_run import Run
+from tabq.training.tile_run import TileRun
 
 
 def load(path: StrPath, *, state: Callable[[Any], Any] | None = None) -> Any:
@@ -36,9 +37,13 @@ def load(path: StrPath, *, state: Callable[[Any], Any] | None = None) -> Any:
 
 def _result_in(archive: Archive) -> Result:
     """Logs and games bring libraries and kernels of their own, which wait until they are needed."""
-    if archive.kind in ("train", "dqn"):
+    runs: dict[str, type[Run | DeepRun | TileRun]] = {
+        "train": Run,
+        "dqn": DeepRun,
+        "tiles": TileRun,
+    }
+    if kind := runs.get(archive.kind):
         problem = unpack_problem(archive.header, archive.arrays)
-        kind = DeepRun if archive.kind == "dqn" else Run
         return kind.from_archive(archive, problem, unpack_settings(archive.header["settings"]))
     if archive.kind == "fit":
         from tabq.offline.fit_file import unpack_fit

@@ -141,12 +141,12 @@ def _extremes(numbers: Floats) -> Range:
 
 
 def _ticks(rows: Floats) -> Bools:
-    """Whether each number nearly always goes up by one or back to its start, or
-    nearly always counts down in that way."""
+    """Whether each number often goes up by one, and otherwise nearly always back to its start, or
+    else counts down in that way."""
     is_clock = np.zeros(rows.shape[1], bool)
-    for times in (rows, -rows) if len(rows) > 1 else ():
-        is_regular = (np.diff(times, axis=0) == 1) | (times[1:] == times.min(axis=0))
-        is_clock |= is_regular.mean(axis=0) >= 0.9
+    for times in (rows, -rows) if len(rows) > 2 else ():
+        ticks, restarts = np.diff(times, axis=0) == 1, times[1:] == times.min(axis=0)
+        is_clock |= (ticks.mean(axis=0) >= 1 / 4) & ((ticks | restarts).mean(axis=0) >= 0.9)
     return is_clock
 
 

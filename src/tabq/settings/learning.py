@@ -44,7 +44,8 @@ class LearningSettings(Goal, Seeded, total=False):
         Any,
         Setting(
             "NAME",
-            f"One of {', '.join([*RULES, *NETWORKS])}; in Python, also a rule of your own.",
+            f"One of {', '.join([*RULES, 'tiles', *NETWORKS])}; in Python, also a rule of your "
+            "own.",
             default="q-learning",
         ),
     ]

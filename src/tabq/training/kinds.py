@@ -3,15 +3,17 @@
 from typing import Any
 
 from tabq.errors import TabqError
-from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.approximate.settings import is_dqn, is_tiles
 from tabq.problems.problem import Problem
 from tabq.training.driver import Job
 from tabq.training.history import Trained
 from tabq.training.live_job import LiveJob
 from tabq.training.model_job import ModelJob
-from tabq.training.network_job import NetworkJob
 from tabq.training.network_run import DeepRun
+from tabq.training.online_job import OnlineJob
+from tabq.training.online_run import OnlineRun
 from tabq.training.table_run import Run
+from tabq.training.tile_run import TileRun
 
 
 def new_run(
@@ -24,14 +26,16 @@ def new_run(
         return kind(training=kind.training_type(problem, given), options=options)
     if is_dqn(given.get("algorithm")):
         return DeepRun.new(problem, options, given)
+    if is_tiles(given.get("algorithm")):
+        return TileRun.new(problem, options, given)
     if problem.no_table:
         raise TabqError(problem.no_table)
     return Run.new(problem, options, given, by_episodes)
 
 
 def job_for(run: Trained) -> Job[Trained]:
-    if isinstance(run, DeepRun):
-        return NetworkJob(run)
+    if isinstance(run, OnlineRun):
+        return OnlineJob(run)
     if isinstance(run, Run):
         return ModelJob(run) if run.problem.model else LiveJob(run)
     from tabq.training.games.jobs import game_job

@@ -24,7 +24,7 @@ def saved_training(problem: Problem, header: dict[str, Any], given: dict[str, An
 
 def _training(problem: Problem, encoder: Encoder, settings: DeepSettings) -> DeepTraining:
     n_states = len(problem.states) if problem.model else None
-    return DeepTraining(encoder, len(problem.actions), settings, n_states)
+    return DeepTraining(encoder, len(problem.actions), settings, n_states, problem.typical_duration)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

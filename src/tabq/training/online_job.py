@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from tabq.compiling import work_clock
+from tabq.evaluation.intervals import margin_of_error
 from tabq.exact.grading import NEAR_OPTIMAL
 from tabq.learning.approximate.online import OnlineTraining, Trial
 from tabq.learning.approximate.training import Diverged
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.problem import rollout
+from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.randomness import derived_seed
 from tabq.training.check_schedule import next_check
 from tabq.training.driver import Budget, Job
@@ -88,9 +90,11 @@ def try_policy(training: OnlineTraining, say: Callable[[str], None]) -> Trial:
     fewest_steps = max(FEWEST_STEPS, training.trial_every // 8)
     training.lend_world()
     returns: list[float] = []
+    values: list[float] = []
     steps, solved = 0, False
     while not solved and (len(returns) < MOST_EPISODES or steps < fewest_steps):
-        episode_return, length = _play(training, len(returns))
+        episode_return, value, length = _play(training, len(returns))
+        values.append(value)
         returns.append(episode_return)
         steps += length
         say(f"in a trial, episode {len(returns):,}")
@@ -102,13 +106,18 @@ def try_policy(training: OnlineTraining, say: Callable[[str], None]) -> Trial:
         elif steps >= fewest_steps:
             break
     trial = Trial(training.steps, len(returns), float(np.mean(returns)), bool(solved))
+    if target is None and isinstance(training.world, SampledSimulator):
+        # Its discount is part of the problem, and its luck can outweigh any change of policy.
+        value, margin = float(np.mean(values)), margin_of_error(np.array(values))
+        trial = trial._replace(bounds=(value - margin, value + margin))
     training.trials.append(trial)
     if training.best_trial is trial:
         training.keep_as_best()
     return trial
 
 
-def _play(training: OnlineTraining, index: int) -> tuple[float, int]:
+def _play(training: OnlineTraining, index: int) -> tuple[float, float, int]:
+    """An episode's return, its discounted return and its length."""
     world, settings = training.world, training.settings
     assert world is not None
     function = training.function_of(training.weights[training.latest])
@@ -117,5 +126,8 @@ def _play(training: OnlineTraining, index: int) -> tuple[float, int]:
         return function.greedy(training.encoded(observation), mask)
 
     seed = derived_seed(settings.seed, f"trial {training.steps} {index}")
-    rewards = [step.reward for step in rollout(world, choose, seed, settings.episode_cap)]
-    return sum(rewards), len(rewards)
+    total, value, time, length = 0.0, 0.0, 0.0, 0
+    for step in rollout(world, choose, seed, settings.episode_cap):
+        total, value = total + step.reward, value + settings.gamma**time * step.reward
+        time, length = time + world.last_duration, length + 1
+    return total, value, length

@@ -82,8 +82,9 @@ class OnlineRun(ApproximateRun):
             learned.verdict = f"It {verb} the target return of {figure(settings.target_return)}."
             graded.good = self.reached_target
         if best := self.best_trial:
+            rank = "the latest that was not clearly beaten" if best.bounds else "the best"
             learned.notes.append(
-                f"The weights kept are those of step {best.steps:,}, the best in "
+                f"The weights kept are those of step {best.steps:,}, {rank} in "
                 f"{counted(len(self.trials), 'trial')}. No trial's episode counts in the figures."
             )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import tabq
 from tabq.errors import TabqError
-from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.approximate.settings import is_approximate
 from tabq.learning.tabular.loop import Training
 from tabq.learning.tabular.own_code import Own
 from tabq.problems.aims import aim_in
@@ -33,8 +33,8 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
     if not isinstance(earlier, PolicyRun):
         raise TabqError("Only a run saved by `tabq train` can be resumed.")
     kept = earlier.training.settings
-    if is_dqn(given.get("algorithm", kept.algorithm)) != is_dqn(kept.algorithm):
-        earlier.refuse_changes({"algorithm": given["algorithm"]})
+    if "algorithm" in given and any(map(is_approximate, (given["algorithm"], kept.algorithm))):
+        earlier.refuse_changes({"algorithm": str(given["algorithm"]).strip().lower()})
     if "state" in earlier.options and "state" not in options:
         # A file's word is never taken for which code to run.
         if not callable(function := earlier.options["state"]):

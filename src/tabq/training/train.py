@@ -10,18 +10,20 @@ from tabq.progress import Progress
 from tabq.results.outputs import Outputs
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import documented
+from tabq.training.approximate_run import ApproximateRun
 from tabq.training.driver import drive_and_save
 from tabq.training.kinds import job_for, new_run
 from tabq.training.network_run import DeepRun
 from tabq.training.resuming import resumed
 from tabq.training.table_run import Run
+from tabq.training.tile_run import TileRun
 
 
 @closing_envs()
 @documented(TrainSettings)
 def train(
     problem: Any = None, *, progress: Progress | None = None, **settings: Unpack[TrainSettings]
-) -> Run | DeepRun:
+) -> Run | DeepRun | TileRun:
     """Learn a policy for `problem`, and grade it.
 
     `problem` is a built-in's name, a Gymnasium id or environment, a path, a Simulator, a Grid, an
@@ -51,11 +53,15 @@ def train(
         run.fall_back_on(fallback)
     for path in outputs.files:
         check_writable(path, run.suffixes)  # a game has no rules to write
-    if outputs.files != outputs.archives and isinstance(run, DeepRun) and not run.problem.model:
+    if (
+        outputs.files != outputs.archives
+        and isinstance(run, ApproximateRun)
+        and not run.problem.model
+    ):
         _ = run.table  # a .csv needs one: refuse now, not when the work is done
     if progress and "bins" in run.options:
         shape = f"{len(run.problem.states):,} states and {len(run.actions):,} actions"
         tell(f"The bins make a table of {shape}.")
     job = job_for(run)
     drive_and_save(job, job.budget(steps, episodes), outputs, progress)
-    return cast(Run | DeepRun, run)
+    return cast(Run | DeepRun | TileRun, run)

@@ -20,7 +20,7 @@ TARGET = [[5.0, 3.0, 7.0]]
 
 def constant_networks(online=ONLINE, target=TARGET, **given):
     """Whatever the input, the two networks' last layers give these outputs."""
-    settings = settle({"dueling": False, "hidden": 2, "device": "cpu"} | given)
+    settings = settle({"dueling": False, "hidden": 2, "device": "cpu", "gamma": 0.5} | given)
     training = DeepTraining(Vectors({"range": [0, 2]}), 3, settings)
     for part, outputs in (("online", online), ("target", target)):
         training.weights[part]["2.weight"][:] = 0

@@ -25,10 +25,13 @@ class ReplayBuffer:
 
     columns: tuple[str, ...] = ("frames", "allowed", "terminal", "has_step", "actions", "rewards")
 
-    def __init__(self, size: int, encoder: Encoder, n_actions: int, envs: int = 1) -> None:
+    def __init__(
+        self, size: int, encoder: Encoder, n_actions: int, envs: int = 1, is_timed: bool = False
+    ) -> None:
         if size < (least := (2 * encoder.depth + 2) * envs):
             raise TabqError(f"buffer_size must be at least {least}, not {size}.")
         self.slot_bytes = encoder.frame_bytes + n_actions + 18 + 4 * ("priorities" in self.columns)
+        self.slot_bytes += 8 * is_timed
         what = f"A replay buffer of {size:,} steps"
         require_memory(size * self.slot_bytes, what, "Use a smaller --buffer-size.")
         self.size, self.depth, self.envs = size - size % envs, encoder.depth, envs
@@ -39,6 +42,8 @@ class ReplayBuffer:
         self.has_step = np.zeros(self.size, bool)
         self.actions = np.zeros(self.size, np.int64)
         self.rewards = np.zeros(self.size)
+        self.durations = np.zeros(self.size) if is_timed else None  # or else each step takes 1
+        self.columns += ("durations",) * is_timed
 
     @property
     def used(self) -> int:
@@ -59,9 +64,12 @@ class ReplayBuffer:
         next_observation: NDArray[Any],
         next_mask: Bools | None,
         terminated: bool,
+        duration: float = 1.0,
     ) -> None:
         slot = self.newest(env)
         self.actions[slot], self.rewards[slot], self.has_step[slot] = action, reward, True
+        if self.durations is not None:
+            self.durations[slot] = duration
         self._write(env, next_observation[-1], next_mask, terminated)
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
@@ -76,8 +84,13 @@ class ReplayBuffer:
         steps = np.arange(n_steps)
         ahead = (slots[:, np.newaxis] + self.envs * steps) % self.size
         in_episode = np.logical_and.accumulate(self.has_step[ahead], axis=1)
-        returns = (self.rewards[ahead] * in_episode) @ gamma**steps
-        lengths = in_episode.sum(axis=1)
+        rewards, lengths = self.rewards[ahead] * in_episode, in_episode.sum(axis=1)
+        if self.durations is None:
+            returns, elapsed = rewards @ gamma**steps, lengths
+        else:
+            durations = self.durations[ahead] * in_episode
+            starts = durations.cumsum(axis=1) - durations
+            returns, elapsed = (rewards * gamma**starts).sum(axis=1), durations.sum(axis=1)
         ends = (slots + self.envs * lengths) % self.size
         terminated = self.terminal[ends]
         return Transition(
@@ -87,7 +100,7 @@ class ReplayBuffer:
             self.observations(ends),
             terminated,
             truncated=~(terminated | self.has_step[ends]),
-            discount=gamma**lengths,
+            discount=gamma**elapsed,
             next_allowed=self.allowed[ends],
         )
 
@@ -129,8 +142,10 @@ class PrioritisedBuffer(ReplayBuffer):
 
     columns = (*ReplayBuffer.columns, "priorities")
 
-    def __init__(self, size: int, encoder: Encoder, n_actions: int, envs: int = 1) -> None:
-        super().__init__(size, encoder, n_actions, envs)
+    def __init__(
+        self, size: int, encoder: Encoder, n_actions: int, envs: int = 1, is_timed: bool = False
+    ) -> None:
+        super().__init__(size, encoder, n_actions, envs, is_timed)
         self.priorities = np.zeros(self.size, np.float32)
 
     @cached_property

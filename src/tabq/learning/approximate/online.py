@@ -31,6 +31,12 @@ class Trial(NamedTuple):
     episodes: int  # that the trial played
     episode_return: float  # their mean
     solved: bool
+    bounds: tuple[float, ...] = ()  # on the discounted value, where that is what it is judged by
+
+
+def _trial(steps: Any, episodes: Any, mean: Any, solved: Any, bounds: Any = ()) -> Trial:
+    ends = (min(map(float, bounds)), max(map(float, bounds))) if bounds else ()
+    return Trial(int(steps), int(episodes), float(mean), bool(solved), ends)
 
 
 @dataclass
@@ -49,6 +55,7 @@ class Arrival(NamedTuple):
     state: NDArray[Any]  # encoded
     mask: Bools | None
     terminated: bool
+    duration: float
 
 
 class OnlineTraining:
@@ -118,7 +125,14 @@ class OnlineTraining:
             if self.visits is not None and isinstance(world, ModelWorld):
                 self.visits[world.state, action] += 1
             observation, reward, terminated, truncated, mask = world.step(action)
-            arrival = Arrival(reward, self.encoded(observation), mask, terminated)
+            try:
+                state = self.encoded(observation)
+            except TabqError:
+                if not terminated:
+                    raise
+                # An ending, such as None or "sold", has no value, so any state can stand for it.
+                state = np.stack([self._position(env)[0]] * self.encoder.depth)
+            arrival = Arrival(reward, state, mask, terminated, world.last_duration)
 
             self.steps += 1
             episode.actions.append(self.chosen.pop(0))
@@ -152,7 +166,10 @@ class OnlineTraining:
 
     @property
     def best_trial(self) -> Trial | None:
-        """Of equals, the latest."""
+        """Of equals, the latest. With bounds, any that is not clearly beaten counts as equal."""
+        if judged := [trial for trial in self.trials if trial.bounds]:
+            floor = max(trial.bounds[0] for trial in judged)
+            return [trial for trial in judged if trial.bounds[1] >= floor][-1]
         return max(reversed(self.trials), key=lambda t: (t.solved, t.episode_return), default=None)
 
     def keep_as_best(self) -> None:
@@ -229,7 +246,7 @@ class OnlineTraining:
             e and Episode(int(e[0]), [*map(int, e[1])], float(e[2])) for e in header["under_way"]
         ]
         self.rng.bit_generator.state = header["rng"]
-        self.trials = [Trial(int(s), int(n), float(r), bool(b)) for s, n, r, b in header["trials"]]
+        self.trials = [_trial(*saved) for saved in header["trials"]]
         if self.trials:
             self.keep_as_best()
         for name, view in self._arrays().items():

@@ -1,13 +1,13 @@
 """What can be set on tiles and on a DQN, and what it is when nobody sets it."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from tabq.errors import TabqError, one_of
+from tabq.errors import TabqError, number, one_of
 from tabq.learning.schedules import Rate, parse_schedule, schedule_of
 from tabq.learning.task import USUAL_HORIZON
+from tabq.problems.mdp import LARGEST_REWARD
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, refuse_unknown
 from tabq.settings.learning import NETWORKS, TabularSettings
@@ -19,10 +19,11 @@ RAINBOW = {"prioritised": True, "distributional": True, "noisy": True}  # beside
 NOISY_EPSILON = "anneal:1:0:10000"  # from there on, only the noise explores
 
 
-# A tile's step size falls as the square root of its visits: slowly, since its target keeps moving.
-TILE_DEFAULTS: dict[str, Any] = {"alpha": "visits:0.5:100:0.5", "epsilon": DEFAULTS["epsilon"]}
+# A weight's step size falls only as the square root of its count, since its target keeps moving.
+TILE_DEFAULTS: dict[str, Any] = {"alpha": "visits:0.5:3:0.5", "epsilon": DEFAULTS["epsilon"]}
+TILE_DEFAULTS |= {"q_init": "optimistic"}
 TILE_NAMES = frozenset(declared(TileOptions)) - {"n_steps"}
-TILE_NAMES |= {"alpha", "lam", "sticky", "target_return"}
+TILE_NAMES |= {"alpha", "lam", "q_init", "sticky", "target_return"}
 
 
 class _Everything(TabularSettings, NetworkSettings, TileOptions, total=False):
@@ -58,11 +59,6 @@ class DeepSettings(OnlineSettings):
         """Of the hidden layers."""
         return [int(width) for width in self.hidden.split("x")]
 
-    @property
-    def lookahead(self) -> float:
-        """How many steps' rewards a value adds up."""
-        return 1 / (1 - self.gamma) if self.gamma < 1 else math.inf
-
 
 def is_dqn(algorithm: Any) -> bool:
     return isinstance(algorithm, str) and algorithm.strip().lower() in NETWORKS
@@ -84,12 +80,14 @@ def taken_by(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def settle_tiles(given: Mapping[str, Any], for_problem: Mapping[str, Any]) -> TileSettings:
     given = {name: value for name, value in given.items() if value is not None}
-    refuse_unknown(given, declared(TrainSettings))
+    refuse_unknown(given, [*declared(TrainSettings), *TILE_NAMES])
     for name in sorted(given.keys() - TILE_NAMES):
         raise TabqError(f"{name} does not apply to tiles.")
     values = {name: it for name, it in defaults(_Everything).items() if name in TILE_NAMES}
     values |= TILE_DEFAULTS | dict(for_problem) | checked(_Everything, given)
     values["alpha"] = parse_schedule("alpha", values["alpha"], USUAL_HORIZON)[1]
+    if values["q_init"] != "optimistic":
+        values["q_init"] = number("q_init", values["q_init"], -LARGEST_REWARD, LARGEST_REWARD)
     if values["alpha"] == 0:
         raise TabqError("alpha must be above 0: at 0 nothing is learned.")
     return TileSettings(values | {"algorithm": "tiles", "epsilon": _epsilon(values["epsilon"])})

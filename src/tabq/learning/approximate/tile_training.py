@@ -17,8 +17,11 @@ from tabq.learning.approximate.online import Arrays, Arrival, OnlineTraining
 from tabq.learning.approximate.settings import TileSettings, settle_tiles
 from tabq.learning.approximate.tiles import TileLearner, Tiles, Tilings, greedy_in, learn
 from tabq.learning.schedules import schedule_of
-from tabq.learning.task import USUAL_HORIZON
+from tabq.learning.tabular.defaults import optimistic_value
+from tabq.learning.task import USUAL_HORIZON, Task
 from tabq.learning.transition import Transition
+from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import RewardRange
 from tabq.problems.problem import Problem
 
 # A tiling has about as many tiles as a default run can visit hundreds of times each. Beyond
@@ -53,7 +56,19 @@ def tile_settings_for(problem: Problem, given: dict[str, Any]) -> tuple[TileSett
     defaults["tilings"] = 16 if n_numbers <= 4 else 32
     defaults.pop("observe", None)
     settings = settle_tiles(given, defaults)
+    if settings.q_init == "optimistic":  # so that it looks beyond the first reward that it finds
+        settings = settings.changed(q_init=optimistic_value(_task(problem), settings.gamma))
     return settings.changed(episode_cap=defaults["episode_cap"]), encoder
+
+
+def _task(problem: Problem) -> Task:
+    if not isinstance(problem, LiveEnv):
+        return Task.of(problem.model)
+    steps = [(reward, ended) for _, (_, reward, ended, *_) in problem.random_walk(0)]
+    ongoing = [reward for reward, ended in steps if not ended]
+    final = max([0.0, *(reward for reward, ended in steps if ended)])
+    rewards = RewardRange(min(ongoing, default=np.inf), max(ongoing, default=-np.inf), final)
+    return Task(0, len(problem.actions), None, rewards, horizon=problem.horizon)
 
 
 def _has_steps_left(problem: Problem, encoder: Vectors) -> bool:
@@ -94,8 +109,9 @@ class TileTraining(OnlineTraining):
         traces = (remembered, settings.tilings)
         self.learner = TileLearner(
             tilings,
-            weights=np.zeros(shape),
-            visits=np.zeros(shape, np.int64),
+            weights=np.full(shape, settings.q_init / settings.tilings),
+            reversals=np.zeros(shape, np.int64),
+            was_short=np.zeros(shape, bool),
             alpha=schedule_of(settings.alpha),
             lam=settings.lam,
             clock=np.zeros(1, CLOCK),
@@ -133,15 +149,19 @@ class TileTraining(OnlineTraining):
         self._move_to(state, mask)
 
     def _learn(self, env: int, action: int, arrival: Arrival) -> None:
-        reward, state, mask, terminated = arrival
+        reward, state, mask, terminated, duration = arrival
         allowed = self._all if mask is None else np.ascontiguousarray(mask)
-        gamma = self.settings.gamma
-        step = Transition(self._state, action, reward, state[0], terminated, False, gamma, allowed)
+        discount = self.settings.gamma**duration
+        step = Transition(
+            self._state, action, reward, state[0], terminated, False, discount, allowed
+        )
         self.learner.clock[0] = self.steps - 1, self.episodes
         td_error = self._kernels[0](step, self._allowed)
         self.largest_reward = max(self.largest_reward, abs(reward))
         self._move_to(state, None if terminated else mask)
-        if abs(td_error) > USUAL_HORIZON * self.steps * self.largest_reward:
+        if abs(td_error) > USUAL_HORIZON * (
+            self.steps * self.largest_reward + abs(self.settings.q_init)
+        ):
             raise TabqError(
                 f"The tiles diverged after {self.steps:,} steps: their values are far beyond any "
                 "return that the rewards allow. Start again with a lower --alpha or --lambda."
@@ -158,7 +178,7 @@ class TileTraining(OnlineTraining):
         return [self._kernels[1](self._state, self._allowed)]
 
     def _arrays(self) -> Arrays:
-        names = ("visits", "tiles", "actions", "credit")
+        names = ("reversals", "was_short", "tiles", "actions", "credit")
         own = {f"learner.{name}": getattr(self.learner, name) for name in names}
         return super()._arrays() | own | {"state": self._state, "allowed": self._allowed}
 
@@ -167,5 +187,5 @@ class TileTraining(OnlineTraining):
         indices = ((learner.tiles, len(learner.weights)), (learner.actions, self.n_actions))
         fit = all(((it >= 0) & (it < limit)).all() for it, limit in indices)
         return bool(
-            super()._is_possible() and fit and self._allowed.any() and learner.visits.min() >= 0
+            super()._is_possible() and fit and self._allowed.any() and learner.reversals.min() >= 0
         )

@@ -28,7 +28,8 @@ class Tilings(NamedTuple):
 class TileLearner(NamedTuple):
     tilings: Tilings
     weights: Floats  # (tiles, actions)
-    visits: Ints  # the same
+    reversals: Ints  # for each weight, how often its TD error has changed sign
+    was_short: Bools  # and whether the last one was above 0
     alpha: Schedule
     lam: float
     clock: NDArray[np.void]  # one record of the steps and episodes so far
@@ -81,7 +82,7 @@ def learn(learner: TileLearner, step: Transition[Any, float, bool, Bools], allow
 
     if old < best_of(weights, tiles, allowed)[1]:
         learner.credit[:] = 0  # what follows an exploring step says nothing of the steps before
-    _credit_newest(learner, step.action)
+    _credit_newest(learner, step.action, td_error > 0)
     for age, action in enumerate(learner.actions):
         for tiling, tile in enumerate(learner.tiles[age]):
             weights[tile, action] += learner.credit[age, tiling] * td_error
@@ -90,12 +91,17 @@ def learn(learner: TileLearner, step: Transition[Any, float, bool, Bools], allow
 
 
 @inlined
-def _credit_newest(learner: TileLearner, action: int) -> None:
-    """The tilings share the step size, so that Q(s, a) moves by alpha times the error."""
+def _credit_newest(learner: TileLearner, action: int, is_short: bool) -> None:
+    """The tilings share the step size, so that Q(s, a) moves by alpha times the error.
+
+    Errors of one sign mean that there is far to go, and errors of both that what is left is noise.
+    So only a change of sign moves alpha along its schedule (Kesten, 1958).
+    """
     learner.actions[0] = action
     for tiling, tile in enumerate(learner.tiles[0]):
-        alpha = learner.alpha.at(learner.visits[tile, action], learner.clock[0])
-        learner.visits[tile, action] += 1
+        alpha = learner.alpha.at(learner.reversals[tile, action], learner.clock[0])
+        learner.reversals[tile, action] += is_short != learner.was_short[tile, action]
+        learner.was_short[tile, action] = is_short
         for age in range(1, len(learner.actions)):
             if learner.tiles[age, tiling] == tile and learner.actions[age] == action:
                 learner.credit[age, tiling] = 0

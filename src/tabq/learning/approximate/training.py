@@ -53,13 +53,24 @@ class DeepTraining(OnlineTraining):
     counts, amounts = (*OnlineTraining.counts, "updates"), (*OnlineTraining.amounts, "reward_unit")
 
     def __init__(
-        self, encoder: Encoder, n_actions: int, settings: DeepSettings, n_states: int | None = None
+        self,
+        encoder: Encoder,
+        n_actions: int,
+        settings: DeepSettings,
+        n_states: int | None = None,
+        typical_duration: float | None = None,
     ) -> None:
         super().__init__(encoder, n_actions, settings, n_states)
         self.default_steps, self.trial_every, *_ = RECIPES[encoder.kind]
         self.architecture = architecture_for(encoder, n_actions, settings)
         buffer = PrioritisedBuffer if settings.prioritised else ReplayBuffer
-        self.buffer = buffer(settings.buffer_size, encoder, n_actions, settings.envs)
+        self.buffer = buffer(
+            settings.buffer_size, encoder, n_actions, settings.envs, bool(typical_duration)
+        )
+        discount = settings.gamma ** (typical_duration or 1)
+        self._lookahead = (
+            1 / (1 - discount) if discount < 1 else np.inf
+        )  # steps that a value adds up
         self.weights = self.architecture.initial_state(self.rng)
         self.updates = 0
         self.reward_unit = 1.0  # the network's outputs are in this unit
@@ -118,7 +129,7 @@ class DeepTraining(OnlineTraining):
                 optimiser.standardise(self.encoder.inputs(seen))
         largest = self.largest_reward / self.reward_unit or 1.0
         if settings.distributional:
-            steps = settings.lookahead if settings.gamma < 1 else settings.episode_cap
+            steps = self._lookahead if settings.gamma < 1 else settings.episode_cap
             optimiser.span(largest * steps)  # no return can lie outside
 
         slots = buffer.draw(settings.batch_size, self.rng)
@@ -132,7 +143,7 @@ class DeepTraining(OnlineTraining):
         # make a rare prize look smaller than it is.
         losses, errors, q = dqn_losses(optimiser, settings, batch, huber_delta=max(largest, 1))
 
-        possible = max(largest, 1) * max(min(settings.lookahead, self.steps), 10)
+        possible = max(largest, 1) * max(min(self._lookahead, self.steps), 10)
         # A distribution's mean cannot leave its atoms, so there it is the loss that blows up.
         size = errors.mean() if settings.distributional else abs(q).max()
         if not (size < DIVERGED * possible and np.isfinite(errors).all()):
@@ -157,7 +168,7 @@ class DeepTraining(OnlineTraining):
     def _typical_value(self) -> float:
         """With outputs near 1, one learning rate suits rewards in cents and in millions."""
         sizes = np.abs(self.buffer.rewards[self.buffer.has_step])
-        length = min(self.settings.lookahead, self.steps / (self.episodes + 1), USUAL_HORIZON)
+        length = min(self._lookahead, self.steps / (self.episodes + 1), USUAL_HORIZON)
         one_prize = sizes[sizes > 0].mean() if sizes.any() else 1.0
         return float(max(one_prize, np.median(sizes) * length / 3))
 

@@ -1,3 +1,0 @@
-from tabq.training.online_job import OnlineJob
-
-NetworkJob = OnlineJob
