@@ -58,7 +58,7 @@ def test_the_share_of_tiles_in_common_falls_with_the_distance():
 
 def test_a_time_limit_bootstraps():
     run = tabq.train(
-        drift(limit=1), **TILES, gamma=0.5, q_init=0, ranges="-50:50", epsilon=1, steps=300
+        drift(limit=1), **TILES, gamma=0.5, q_init=0, ranges="1:1000", epsilon=1, steps=300
     )
     assert run.q_values([0.5, 0.5]) == pytest.approx([2, 2], abs=0.05)
 
