@@ -38,6 +38,11 @@ DRAWN = {
     "a live run": lambda: tabq.train(Walkway(), steps=300),
     "a wide solution": lambda: tabq.solve("S" + "." * 60 + "G\n"),
     "a solution with no way out": lambda: tabq.solve("S#G\n", gamma=1),
+    "a solution within limits": lambda: tabq.solve(
+        replace(stay_or_leave(1, 0), measures={"risk": np.array([[1.0, 0]])}),
+        gamma=0.9,
+        subject_to="risk<=3",
+    ),
     "a graded table": lambda: tabq.grade("corridor", np.zeros((5, 2))),
     "a graded game": lambda: tabq.grade("nim", tabq.solve("nim").q),
     "a comparison": lambda: tabq.compare(

@@ -13,15 +13,17 @@ from numpy.typing import ArrayLike
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.evaluation.evaluation import Evaluation
+from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Acting, Chances, drawn, surely
 from tabq.evaluation.policy_map import DecisionRule
 from tabq.evaluation.q_table import QTable
 from tabq.exact.objectives import Objective, objective_of
-from tabq.files import StrPath
+from tabq.files import StrPath, check_writable
 from tabq.problems.horizon import timed
 from tabq.reports.policy_tables import as_markdown
 from tabq.reports.report import Report
 from tabq.results.archive import Archive, plain, write_archive
+from tabq.results.modules.writing import Deployed, module_text, of_model, of_table
 from tabq.results.outputs import TABLE, Outputs
 from tabq.results.table_file import write_table
 
@@ -65,9 +67,13 @@ class Result:
     def write_csv(self, path: StrPath) -> None:
         raise NotImplementedError
 
+    def require_writable(self, path: StrPath) -> None:
+        """A run is asked before it learns, so that no refusal comes when the work is done."""
+        check_writable(path, self.suffixes)
+
     def save(self, path: StrPath) -> None:
         """`.npz` holds the whole result, which `tabq.load` reads back; `.csv` holds its table,
-        and `.md` its policy as rules."""
+        `.md` its policy as rules, and `.py` its policy as a module that needs no tabq."""
         Outputs(self.suffixes, path, None, csv_kind=self.csv_kind).write(self)
 
     def plot(self, path: StrPath | None = None) -> Figure:
@@ -96,7 +102,7 @@ class Result:
 class PolicyResult(Result, Acting):
     """A problem, and a policy for it. Most have the Q-table that the policy came from."""
 
-    suffixes: ClassVar[tuple[str, ...]] = (".npz", ".csv", ".md")
+    suffixes: ClassVar[tuple[str, ...]] = (".npz", ".csv", ".md", ".py")
 
     if TYPE_CHECKING:  # a field in some kinds, and worked out on demand in others
 
@@ -197,8 +203,17 @@ class PolicyResult(Result, Acting):
     def write(self, path: StrPath, suffix: str) -> None:
         if suffix == ".md":
             Path(path).write_text(as_markdown(self.table, self.report()), encoding="utf-8")
+        elif suffix == ".py":
+            text = module_text(self.problem, self.deployed(), self.report())
+            Path(path).write_text(text, encoding="utf-8")
         else:
             super().write(path, suffix)
+
+    def deployed(self) -> Deployed:
+        """What its module is made of."""
+        if self.problem.model:
+            return Deployed(of_model(policy_of(self.problem, self)))
+        return Deployed([of_table(self.table)])
 
     def replay(self, path: StrPath, *, seed: int = 0, env: Any = None) -> None:
         """Write one episode of the policy as a GIF. Pass `env` if the problem has no id."""

@@ -12,6 +12,7 @@ from tabq.errors import TabqError
 from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.regret_bound import with_bound
+from tabq.files import StrPath
 from tabq.learning.tabular.choices import chosen
 from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.learning.tabular.defaults import settle
@@ -29,6 +30,17 @@ from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Report, Section
 from tabq.reports.runs import bins_section, learner_section, on_slow_code
 from tabq.results.archive import Archive
+from tabq.results.modules.embedding import Source
+from tabq.results.modules.runtime import Part, first_of
+from tabq.results.modules.writing import (
+    Deployed,
+    labelling,
+    of_policy,
+    of_table,
+    ranked,
+    within_allowed,
+)
+from tabq.results.outputs import is_module
 from tabq.settings.learning import HELPS
 from tabq.training.diagnosis import diagnose, diagnose_live, reached_own_aim, table_faults
 from tabq.training.fallback import Fallback
@@ -94,6 +106,25 @@ class Run(PolicyRun):
         options = np.flatnonzero(allowed)
         start = 0 if row is None else self.training.learner.q[row, options].argmax()
         return surely(int(options[start]))
+
+    def deployed(self) -> Deployed:
+        if self.problem.model:
+            return super().deployed()
+        parts = [of_table(self.table), *self._deployed_fallback()]
+        if not self._starts_level:
+            q = self.training.learner.q[: len(self.states)]
+            parts.append(ranked(self.problem, q, np.ones(q.shape, bool), q.argmax(axis=1)))
+        words = f"In a state that it does not know, it takes {self._in_unknown}."
+        whole = Deployed([*parts, first_of(range(len(self.actions)))], words)
+        return within_allowed(self.live, not self.training.allowed.all(), whole, at=1)
+
+    def require_writable(self, path: StrPath) -> None:
+        super().require_writable(path)
+        if is_module(path) and not self.problem.model:
+            Source("parts", [labelling(self.problem), *self._deployed_fallback()])
+
+    def _deployed_fallback(self) -> list[Part]:
+        return [of_policy(self._fallback.policy)] if self._fallback else []
 
     @property
     def has_fallback(self) -> bool:
@@ -179,14 +210,21 @@ class Run(PolicyRun):
             which = f"States never visited, {count:,} in all, are"
         else:
             return []
-        start, advice = self.training.settings.q_init, " --fallback changes it."
-        is_level = start != "random" and not isinstance(start, Own)
-        words = "the first allowed action" if is_level else "the action that q_init favours"
-        if self._fallback:
-            words, advice = f"{self._fallback.words}, or else {words}", ""
-        return [
-            f"{which} unknown. There the policy takes {words}, and its value counts that.{advice}"
-        ]
+        advice = "" if self._fallback else " --fallback changes it."
+        takes = f"There the policy takes {self._in_unknown}, and its value counts that."
+        return [f"{which} unknown. {takes}{advice}"]
+
+    @property
+    def _starts_level(self) -> bool:
+        start = self.training.settings.q_init
+        return start != "random" and not isinstance(start, Own)
+
+    @property
+    def _in_unknown(self) -> str:
+        words = (
+            "the first allowed action" if self._starts_level else "the action that q_init favours"
+        )
+        return f"{self._fallback.words}, or else {words}" if self._fallback else words
 
     def to_archive(self) -> Archive:
         training, unknown = self.training, self._unknown if self.problem.model else None
