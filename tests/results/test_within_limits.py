@@ -72,7 +72,7 @@ def test_every_file_keeps_the_chances(service, tmp_path, aim):
     loaded = tabq.load(tmp_path / "p.npz")
     assert (loaded.limits, loaded.rules()) == (solved.limits, solved.rules())
     tabq.grade(problem, loaded, out=tmp_path / "again.csv")
-    for name in ("p.npz",):
+    for name in ("p.npz", "p.csv", "again.csv"):
         graded = tabq.grade(problem, tmp_path / name, subject_to=limit, **aim)
         assert graded.value == pytest.approx(solved.value, abs=1e-9)
         assert (graded.keeps_limits, graded.regret) == (True, 0)
