@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from tabq.training.experiment import Experiment as Experiment
     from tabq.training.network_run import DeepRun as DeepRun
     from tabq.training.table_run import Run as Run
+    from tabq.training.tile_run import TileRun as TileRun
     from tabq.training.train import train as train
 
 __version__ = "0.1.0"
@@ -55,6 +56,7 @@ _HOMES = {
     "compare": "tabq.comparison.comparing",
     "Experiment": "tabq.training.experiment",
     "DeepRun": "tabq.training.network_run",
+    "TileRun": "tabq.training.tile_run",
     "Diverged": "tabq.learning.approximate.training",
     "Fit": "tabq.offline.result",
     "Comparison": "tabq.comparison.comparing",

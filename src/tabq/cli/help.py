@@ -10,7 +10,7 @@ from tabq.settings.declaration import declared
 
 COMMON = ("gamma", "horizon", "average", "env_arg", "algorithm", "steps", "episodes", "seed")
 # An option goes under the first heading that has it.
-_HEADINGS = {
+_HEADINGS: dict[str, list[type]] = {
     "Games": [problems.GameOptions],
     "Grids": [problems.GridOptions],
     "Tables and files": [problems.TableOptions, problems.FileOptions],

@@ -13,7 +13,7 @@ from tabq.comparison.curves import GAP_STEPS, Curves
 from tabq.comparison.plan import Combination
 from tabq.compiling import starting_up, work_clock
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
-from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.approximate.settings import is_approximate
 from tabq.learning.tabular.choices import LearnerSettings
 from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.learning.tabular.defaults import settle
@@ -99,7 +99,7 @@ class Worker:
             close_later((problem := pickle.loads(problem)).env)
         if combination.reopen:
             problem = combination.reopened(seed)
-        elif isinstance(problem, MDP) and not is_dqn(given.get("algorithm")):
+        elif isinstance(problem, MDP) and not is_approximate(given.get("algorithm")):
             task, settings, grader = self._prepare(combination, problem)
             seeded = settings.changed(seed=seed)
             seeded.rule, seeded.explorer = settings.rule, settings.explorer  # slow to look up

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.errors import TabqError, whole_number
-from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.approximate.settings import is_approximate, taken_by
 from tabq.learning.tabular.choices import applicable, own_settings
 from tabq.learning.tabular.defaults import settle
 from tabq.learning.tabular.live_task import live_task
@@ -29,7 +29,6 @@ from tabq.problems.sources import open_problem, open_problem_or_game
 from tabq.results.archive import plain
 from tabq.settings.commands import CompareSettings
 from tabq.settings.declaration import declared, refuse_unknown, split
-from tabq.settings.networks import NetworkSettings
 from tabq.settings.problems import ProblemOptions
 from tabq.training.kinds import new_run
 from tabq.training.rehearsal import record_of_own_code
@@ -126,7 +125,7 @@ def make_plan(
             f"{MOST_COMBINATIONS:,} combinations and {MOST_RUNS:,} runs."
         )
     shaping, learning = split(ProblemOptions, axes)
-    tabular = (s for s in _product(learning) if not is_dqn(s.get("algorithm")))
+    tabular = (s for s in _product(learning) if not is_approximate(s.get("algorithm")))
     own = {name for settings in tabular for name in own_settings(settings)}
     refuse_unknown(learning, [*declared(CompareSettings), *own])
     problems, combinations, used = [], {}, set()
@@ -212,15 +211,15 @@ def _combination(
     solves: bool,
 ) -> Combination:
     budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
-    is_solved, is_network = solves and problem.model, is_dqn(given.get("algorithm"))
-    if is_network and not (is_solved or problem.is_game):
-        given, _ = split(NetworkSettings, given)
-        options = {name: v for name, v in options.items() if name not in ("bins", "ranges")}
+    is_solved, is_untabled = solves and problem.model, is_approximate(given.get("algorithm"))
+    if is_untabled and not (is_solved or problem.is_game):
+        given = taken_by(given["algorithm"], given)
+        options = {name: v for name, v in options.items() if name != "bins"}
     elif not is_solved:
         given = applicable(given, own)
     if is_solved:
         settings: dict[str, Any] = {"gamma": problem.discount(given.get("gamma"))}
-    elif is_network or problem.is_game:
+    elif is_untabled or problem.is_game:
         settings = new_run(problem, options, given).training.settings.as_dict()
     else:
         unprobed = RewardRange(0, 0, 0)

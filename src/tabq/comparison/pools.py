@@ -17,7 +17,7 @@ import tabq
 from tabq.comparison.batches import Finished, SeedBatch, Worker, worker_from
 from tabq.comparison.plan import Plan
 from tabq.errors import TabqError
-from tabq.learning.approximate.settings import is_dqn
+from tabq.learning.approximate.settings import is_approximate
 from tabq.problems.copying import frozen
 
 CONNECT_SECONDS = 3
@@ -41,7 +41,7 @@ def pool_for(
     from loky import cpu_count
 
     count = workers or cpu_count()
-    is_deep = any(map(is_dqn, plan.values.get("algorithm", ())))
+    is_deep = any(map(is_approximate, plan.values.get("algorithm", ())))
     is_compiled = not is_deep and all(problem.model or problem.is_game for problem in plan.problems)
     # Compiled loops free the GIL, and threads start at once. Python's own steps do not free it,
     # and nor does the bookkeeping that is most of a very short run.

@@ -197,9 +197,9 @@ def _verdict(first: dict[str, Any], scenarios: list[dict[str, Any]]) -> str:
         is_open = any(each["loss_high"] > 0 for each in scenarios)
         return f"{whose} {'is not clearly beaten' if is_open else 'loses nothing'} where it fits."
     worst = max(losing, key=lambda each: each["loss"] / (abs(each["value"]) or 1))
-    share = f", or {percent(worst['loss'] / abs(worst['value']))}" if worst["value"] else ""
+    share = f"{percent(worst['loss'] / abs(worst['value']))}, or " if worst["value"] else ""
     return (
-        f"{whose} loses most with {spelled(worst['settings'])}: {figure(worst['loss'], 3)}{share}."
+        f"{whose} loses most with {spelled(worst['settings'])}: {share}{figure(worst['loss'], 3)}."
     )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypedDict
 
 from tabq.settings.declaration import Setting, choice, real, switch, whole
 from tabq.settings.learning import Budgeted, Seeded, TabularSettings
-from tabq.settings.networks import NetworkSettings
+from tabq.settings.networks import NetworkSettings, TileOptions
 from tabq.settings.problems import (
     Aim,
     Goal,
@@ -49,7 +49,9 @@ class ExperimentSettings(TabularSettings, ProblemOptions, total=False):
     pass
 
 
-class RunSettings(TabularSettings, Budgeted, ProblemOptions, NetworkSettings, total=False):
+class RunSettings(
+    TabularSettings, Budgeted, ProblemOptions, TileOptions, NetworkSettings, total=False
+):
     """All that makes one run, and so all that `compare` can sweep."""
 
 
