@@ -39,6 +39,8 @@ _COLUMNS = {
 class Writable(Protocol):
     saved_in: str | None
 
+    def require_writable(self, path: StrPath) -> None: ...
+
     def write(self, path: StrPath, suffix: str) -> None: ...
 
     def plot(self, path: StrPath) -> object: ...
@@ -110,6 +112,7 @@ class Outputs:
         failures: list[str] = []
         for path in self.files:
             try:
+                result.require_writable(path)
                 self._save(result, path)
             except TabqError as error:
                 failures += error.args

@@ -25,6 +25,7 @@ from tabq.reports.estimates import baseline_section
 from tabq.reports.grades import grade_section
 from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms
 from tabq.results.archive import Archive, plain
+from tabq.results.modules.writing import Deployed, of_rule
 from tabq.results.outputs import CANDIDATES
 from tabq.results.result import Drawing, PolicyResult
 
@@ -41,7 +42,7 @@ class Tried(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Tuned(PolicyResult):
-    suffixes: ClassVar = (".npz", ".csv")
+    suffixes: ClassVar = (".npz", ".csv", ".py")
     csv_kind: ClassVar = CANDIDATES
     q_table: ClassVar = None
     has_fallback: ClassVar = True
@@ -85,6 +86,11 @@ class Tuned(PolicyResult):
         if not (chances := self._followed.ask(state, allowed)):
             raise self._followed.no_action(state, allowed)
         return chances
+
+    def deployed(self) -> Deployed:
+        if self.rule is None and self.problem.model:
+            return super().deployed()
+        return of_rule(self._followed)
 
     @cached_property
     def _followed(self) -> Policy:
