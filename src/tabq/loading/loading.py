@@ -14,6 +14,7 @@ from tabq.results.archive import Archive, read_archive
 from tabq.results.result import Result
 from tabq.results.sides import MinimaxSolution
 from tabq.results.solving import unpack_solution
+from tabq.results.tuned import Tuned
 from tabq.training.network_run import DeepRun
 from tabq.training.table_run import Run
 from tabq.training.tile_run import TileRun
@@ -54,5 +55,7 @@ def _result_in(archive: Archive) -> Result:
         from tabq.training.games.self_play_run import SelfPlayRun
 
         return (RepeatedRun if archive.kind == "repeated" else SelfPlayRun).from_archive(archive)
+    if archive.kind == "tune":
+        return Tuned.from_archive(archive)
     unpack = {"solve": unpack_solution, "minimax": MinimaxSolution.from_archive}[archive.kind]
     return unpack(archive)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
+from tabq.files import StrPath
 from tabq.learning.approximate.encoders import Vectors
 from tabq.learning.approximate.q_function import Approximator, QFunction
 from tabq.learning.tabular.policy import greedy_policy
@@ -19,6 +21,8 @@ from tabq.problems.spaces import MISFIT
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Fact, Report, Section, counted, figure
+from tabq.results.modules.runtime import from_scores
+from tabq.results.modules.writing import Deployed, within_allowed
 from tabq.training.policy_run import PolicyRun
 
 READ_OUT_NUMBERS = 4_000_000  # held at once while the Q-function is read out as a table
@@ -63,6 +67,18 @@ class ApproximateRun(PolicyRun):
         encoder = self.q_function.encoder
         encoded = encoder.encode_rows(states) if isinstance(encoder, Vectors) else None
         return None if encoded is None else self.q_function.scores(encoded)
+
+    def deployed(self) -> Deployed:
+        if self.problem.model:
+            return super().deployed()
+        part = from_scores(self.q_function.encoder.encode, self.q_function.scores)
+        whole = Deployed([part], "It answers for any state of the form that it learned from.")
+        return within_allowed(self.live, self._has_met_a_mask, whole)
+
+    def require_writable(self, path: StrPath) -> None:
+        super().require_writable(path)
+        if Path(path).suffix.lower() in (".csv", ".md") and not self.problem.model:
+            _ = self.table
 
     @cached_property
     def _may_forbid(self) -> bool:

@@ -3,14 +3,12 @@
 from typing import Any, Unpack, cast
 
 from tabq.errors import TabqError, tell
-from tabq.files import check_writable
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.sources import open_problem_or_game, split_options
 from tabq.progress import Progress
 from tabq.results.outputs import Outputs
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import documented
-from tabq.training.approximate_run import ApproximateRun
 from tabq.training.driver import drive_and_save
 from tabq.training.kinds import job_for, new_run
 from tabq.training.network_run import DeepRun
@@ -52,13 +50,7 @@ def train(
     if fallback is not None:
         run.fall_back_on(fallback)
     for path in outputs.files:
-        check_writable(path, run.suffixes)  # a game has no rules to write
-    if (
-        outputs.files != outputs.archives
-        and isinstance(run, ApproximateRun)
-        and not run.problem.model
-    ):
-        _ = run.table  # a .csv needs one: refuse now, not when the work is done
+        run.require_writable(path)
     if progress and "bins" in run.options:
         shape = f"{len(run.problem.states):,} states and {len(run.actions):,} actions"
         tell(f"The bins make a table of {shape}.")
