@@ -297,3 +297,16 @@ def test_a_run_needs_that_answer_only_once(tmp_path, exact):
 def test_other_things_called_gamma_leave_the_discount_alone(tmp_path, text):
     (path := tmp_path / "shop.py").write_text(text)
     assert tabq.solve(path).value == pytest.approx(4)
+
+
+def test_settings_may_be_a_dict_with_attributes(tmp_path):
+    (path := tmp_path / "stall.py").write_text(
+        "class Settings(dict):\n"
+        "    __getattr__ = dict.__getitem__\n"
+        "settings = Settings(price=4)\n"
+        "class Stall:\n"
+        "    start, actions, gamma = 0, [0], 0.5\n"
+        "    def step(self, state, action, rng):\n"
+        "        return state, settings.price\n"
+    )
+    assert tabq.solve(path).value == pytest.approx(8)

@@ -104,7 +104,9 @@ def _defined(module: ModuleType, is_kind: Callable[[Any], bool]) -> list[str]:
 
 def _only_problem(module: ModuleType, path: Path) -> str | None:
     """The name of the one problem in a file. An object comes before the class that made it."""
-    things = {name: thing for name, thing in vars(module).items() if not name.startswith("_")}
+    # A dict of settings may give its keys as attributes, and raise KeyError for any other name.
+    named = vars(module).items()
+    things = {name: it for name, it in named if not (name[0] == "_" or isinstance(it, dict))}
     classes = _defined(module, lambda thing: inspect.isclass(thing) and hasattr(thing, "step"))
     objects = [
         name

@@ -3,7 +3,6 @@
 These are seen even where their effect is too rare for any sample of steps to show.
 """
 
-import copy
 import dis
 import io
 import pickle
@@ -118,12 +117,12 @@ class Reachable:
         things = [
             thing if name else getattr(thing, "__dict__", thing) for name, thing, _ in self._watched
         ]
-        stores = [(thing, copy.copy(thing)) for thing in things if isinstance(thing, _CONTAINERS)]
+        stores = [(thing, _entries(thing)) for thing in things if isinstance(thing, _CONTAINERS)]
         try:
             yield
         finally:
             for store, before in stores:
-                if not _is_same(store, before):
+                if not _is_same(_entries(store), before):
                     _put_back(store, before)
 
     @cached_property
@@ -147,7 +146,9 @@ class Reachable:
             inside = [] if isinstance(value, np.ndarray) else _items(value)
             if is_own and name and not isinstance(value, tuple | frozenset):
                 self._watch(name, value)
-                self.size += len(inside) // 20 + getattr(value, "nbytes", 0) // 100
+                self.size += (
+                    value.nbytes // 100 if isinstance(value, np.ndarray) else len(inside) // 20
+                )
         elif isinstance(value, SimpleNamespace) or is_users(value, self._step):
             self._watch("", value)
             inside = [*value.__mro__[1:]] if isinstance(value, type) else [type(value)]
@@ -216,7 +217,8 @@ def _variables(name: str, thing: Any) -> dict[str, object]:
     if isinstance(thing, np.random.RandomState):
         return {name: pickle.dumps(thing.get_state(legacy=False))}
     if name:
-        return {name: zlib.crc32(thing.tobytes()) if hasattr(thing, "dtype") else _items(thing)}
+        is_array = isinstance(thing, np.ndarray)
+        return {name: zlib.crc32(thing.tobytes()) if is_array else _items(thing)}
     if type(thing) is dict:
         return dict(thing)
     variables = dict(getattr(thing, "__dict__", {}))
@@ -237,6 +239,10 @@ def _items(container: Any) -> list[object]:
     if isinstance(container, defaultdict) and container.default_factory in (int, float, list):
         container = {key: value for key, value in container.items() if value}  # a look-up adds one
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _entries(store: Any) -> dict[Any, Any] | list[Any]:
+    return dict(store) if isinstance(store, dict) else list(store)
 
 
 def _put_back(store: Any, before: Any) -> None:
