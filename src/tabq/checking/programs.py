@@ -6,7 +6,6 @@ import ast
 import builtins
 import inspect
 import itertools
-import json
 import os
 import random
 import re
@@ -31,7 +30,7 @@ from tabq.checking.instrumenting import WATCH, Instrumenter
 from tabq.checking.stand_ins import Absent
 from tabq.checking.watching import Enough, Watch
 from tabq.checking.worlds import SHORT, Corridor, Observed, made
-from tabq.problems.simulators.importing import python_text, without_magics
+from tabq.problems.simulators.importing import cells_of, without_magics
 from tabq.problems.simulators.source import is_library
 
 # Displays, logs and compilers, none of which the learning needs.
@@ -45,15 +44,14 @@ _LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can f
 def parse(path: Path, notes: list[str]) -> ast.Module:
     """A notebook's cell that is not Python is left out, with a note."""
     try:
-        text = without_magics(python_text(path))
-        cells = json.loads(path.read_bytes())["cells"] if path.suffix.lower() == ".ipynb" else ()
-        for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+        cells = cells_of(path)
+        for at, cell in enumerate(cells) if path.suffix.lower() == ".ipynb" else ():
             try:
-                ast.parse(code := without_magics("".join(cell["source"])))
+                ast.parse(cell)
             except SyntaxError:
-                text = f"\n{text}\n".replace(f"\n{code}\n", "\n" * (code.count("\n") + 2))[1:-1]
-                notes.append(f"The cell that starts {code[:30]!r} is not Python, and was left out.")
-        return ast.parse(text, path.name)
+                cells[at] = "\n" * cell.count("\n")
+                notes.append(f"The cell that starts {cell[:30]!r} is not Python, and was left out.")
+        return ast.parse(without_magics("\n".join(cells)), path.name)
     except OSError as error:
         raise Unchecked(f"Cannot read it: {error.strerror}.") from None
     except SyntaxError as error:

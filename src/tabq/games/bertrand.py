@@ -64,7 +64,7 @@ def nash_prices(costs: Floats, mu: float) -> Floats:
     return prices
 
 
-def _markup(appeal_at_cost: Any, mu: float) -> Floats:
+def _markup(appeal_at_cost: Floats | float, mu: float) -> Floats:
     """The most profitable, for an appeal that is a multiple of all the alternatives'."""
     return np.asarray(mu * (1 + wrightomega(np.log(appeal_at_cost) - 1)))
 

@@ -22,8 +22,8 @@ SURVEY_MOVES = 100_000
 class _Rules:
     """The user's functions, with what they give checked."""
 
-    def __init__(self, turn: Any, moves: Any, outcome: Any) -> None:
-        self.functions = {"turn": turn, "moves": moves, "outcome": outcome}
+    def __init__(self, **functions: Callable[..., Any]) -> None:
+        self.functions = functions
         self._moves: dict[Hashable, list[Hashable]] = {}
 
     def call(self, name: str, *arguments: Any) -> Any:
@@ -73,12 +73,13 @@ def from_functions(
     and the other loses it; or, by chance, a list of (probability, next position, reward, done).
     `start` is a position, or a dict of positions' probabilities.
     """
-    rules, limit = _Rules(turn, moves, outcome), whole_number("max_states", max_states, 1)
+    rules = _Rules(turn=turn, moves=moves, outcome=outcome)
+    limit = whole_number("max_states", max_states, 1)
     movers: dict[Hashable, Any] = {}
 
     def visit(position: Hashable) -> list[Hashable]:
         if len(movers) == SURVEY_AFTER:
-            _survey(_Rules(turn, moves, outcome), start, name, limit)
+            _survey(_Rules(**rules.functions), start, name, limit)
         movers[position] = rules.call("turn", position)
         return rules.moves(position)
 

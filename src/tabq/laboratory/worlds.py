@@ -17,6 +17,7 @@ from tabq.problems.grid import Grid
 from tabq.problems.gym_ids import closing_envs
 from tabq.problems.maps import ALPHABET, FLOOR, KINDS, START
 from tabq.problems.mdp import MDP
+from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem
 
 LARGEST_SIDE = 30
@@ -104,7 +105,7 @@ def _letter_for(amount: float, taken: dict[str, float]) -> str:
     return (same + free)[0]
 
 
-def _drawable(problem: Any) -> GridWorld:
+def _drawable(problem: Problem) -> GridWorld:
     if not isinstance(problem, MDP) or problem.grid is None:
         raise TabqError(
             f"The lab shows grids, and {problem.name} is not one. Open a map file, or one of: "

@@ -65,7 +65,7 @@ class SidesResult(PolicyResult):
     def sides_section(self) -> Section:
         return sides_section(self.problem, self.sides, self.near_optimal)
 
-    def replay(self, *_: Any, **__: Any) -> None:
+    def replay(self, *_: object, **__: object) -> None:
         raise TabqError("A game has no film. To see it played, use `tabq play`.")
 
     def standing(self, **more: Any) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def _holds_one_array(path: Path) -> bool:
     return False
 
 
-def _only_array(path: Path) -> Any:
+def _only_array(path: Path) -> object:
     with reading(path), np.load(path, allow_pickle=False) as stored:
         require_memory(stored.zip.infolist()[0].file_size, "Unpacking it")
         return stored[stored.files[0]]

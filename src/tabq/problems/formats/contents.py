@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -39,7 +38,7 @@ _BY_TEXT = {
 }
 
 
-def read_array(path: Path) -> Any:
+def read_array(path: Path) -> object:
     try:
         return np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # a damaged header can set off anything

@@ -52,14 +52,14 @@ def run_file(path: Path) -> ModuleType:
     return module
 
 
-def python_text(path: Path) -> str:
-    """A file's code, or that of a notebook's cells, without IPython's own lines."""
+def cells_of(path: Path) -> list[str]:
+    """A file's code, or that of each cell of a notebook, without IPython's own lines."""
     text = importlib.util.decode_source(path.read_bytes())
     if path.suffix.lower() != ".ipynb":
-        return text
+        return [text]
     try:
         cells = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
-        return "\n".join(without_magics("".join(cell["source"])) for cell in cells)
+        return [without_magics("".join(cell["source"])) for cell in cells]
     except (ValueError, LookupError, TypeError):
         raise TabqError("It is not a notebook.") from None
 
@@ -124,7 +124,7 @@ class _Loader(SourceFileLoader, ast.NodeTransformer):  # type: ignore[misc]
         self.importers = {"importlib.import_module"}  # as the code spells it
 
     def get_code(self, fullname: str) -> CodeType:
-        text = python_text(Path(self.path))
+        text = "\n".join(cells_of(Path(self.path)))
         # Messages quote these lines, which are not the file's own in a notebook.
         linecache.cache[self.path] = (len(text), None, text.splitlines(True), self.path)
         tree = ast.parse(text, self.path)

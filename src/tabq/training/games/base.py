@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.learning.tabular.own_code import unpack_settings
 from tabq.problems.sources import open_problem_or_game
@@ -29,7 +30,7 @@ class GameRun(Trained):
     def best_response_gaps(self) -> list[float]:
         raise NotImplementedError
 
-    def paths(self) -> list[Any]:
+    def paths(self) -> list[Floats]:
         """Any curves for `compare` to average."""
         return []
 

@@ -118,7 +118,7 @@ class RepeatedRun(GameRun):
             return None
         return forced_deviation(self.game, self.policies, self.outcome.cycle[0])
 
-    def paths(self) -> list[Any]:
+    def paths(self) -> list[Floats]:
         """The first firm's price around a forced cut, and its rivals': means over the cycle."""
         game, policies = self.game, self.policies
         if not game.landmarks or self._is_random:
