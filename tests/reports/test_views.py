@@ -43,6 +43,8 @@ DRAWN = {
         gamma=0.9,
         subject_to="risk<=3",
     ),
+    "a tuned rule": lambda: tabq.tune("corridor", lambda _, way: way, way=["left", "right"]),
+    "a sweep": lambda: tabq.sweep("corridor", gamma=[0.5, 0.9]),
     "a graded table": lambda: tabq.grade("corridor", np.zeros((5, 2))),
     "a graded game": lambda: tabq.grade("nim", tabq.solve("nim").q),
     "a comparison": lambda: tabq.compare(

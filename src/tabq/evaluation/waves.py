@@ -19,8 +19,9 @@ from tabq.problems.simulators.timing import DURATION
 from tabq.problems.simulators.tracing.batches import Batch
 from tabq.randomness import derived_seed
 
-LANES = 16_384  # an episode's luck follows from its number: so many share a seed, each in its lane
+LANES = 32_768  # an episode's luck follows from its number: so many share a seed, each in its lane
 SPEED_UP = 50  # so many copies' steps count as one that is taken alone
+ROW_CALLS = 20  # and so do so many calls of a function that NumPy lacks
 # In plain calls: what a step of a wave may cost before they would be the quicker way, and how much
 # more than that a whole wave may.
 DEAREST_STEP, PATIENCE = 200, 50_000
@@ -105,6 +106,7 @@ def wave(
     """
     seed, first = derived_seed(seed, f"wave {numbers[0] // LANES}") << 32, numbers[0] % LANES
     count, before, steps = min(len(numbers), LANES - first), copies.effort, 0
+    row_calls = copies.row_calls
     lanes = np.tile(np.arange(first, first + count), len(actors))
     going, sums = np.arange(len(lanes)), np.zeros((2 + weights.shape[1], len(lanes)))
     named = defaultdict[str, Floats](lambda: np.zeros(sums[2:].shape))
@@ -151,13 +153,15 @@ def wave(
         if states.size < len(going):
             if live.average:
                 raise episodes_end(live.name)
-            sums[1, going[ended]] = True
+            over, left = going[ended], (~ended).nonzero()[0]
+            sums[1, over] = True
             if not fading:
-                sums[0, going[ended]] = age + 1
-            going, lanes = going[~ended], lanes[~ended]
+                sums[0, over] = age + 1
+            going, lanes = going.take(left), lanes.take(left)
         if not len(going) or (fading and fading.is_over(age + 1, sums[0, going].min())):
             break
         if copies.effort - before > PATIENCE + DEAREST_STEP * age + steps / SPEED_UP:
             raise copies.too_many()
     shape, effort = (len(actors), count, -1), copies.effort - before + steps / SPEED_UP
+    effort += (copies.row_calls - row_calls) / ROW_CALLS
     return sums.T.reshape(shape), {name: it.T.reshape(shape) for name, it in named.items()}, effort

@@ -199,7 +199,8 @@ class LiveEnv(Problem):
             return GrowingStates(function=self.state_function)
         space, n_actions = self.env.observation_space, len(self.actions)
         if self.bins is not None:
-            return binned_states(space, n_actions, self.name, self.bins, self.ranges, self.wander)
+            cuts = self.bins, self.ranges
+            return binned_states(space, n_actions, self.name, *cuts, self.wander, self)
         if self.ranges is not None:
             raise TabqError("ranges says where the bins lie, so it needs bins too.")
         return self._own_states()

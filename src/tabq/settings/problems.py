@@ -154,7 +154,7 @@ class BinningOptions(TypedDict, total=False):
         str | Sequence[Any],
         _for_boxes(
             "LOW:HIGH,...",
-            "Where each number's bins lie. Default: auto, from a random walk.",
+            "Where each number's bins or tiles lie. Default: auto, from a short trial of learning.",
             sweepable=False,
         ),
     ]

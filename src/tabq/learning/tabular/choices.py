@@ -17,6 +17,7 @@ from tabq.learning.tabular.rules import DoubleQ, DynaQ, ExpectedSarsa, QLearning
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, real, refuse_unknown
 from tabq.settings.learning import EXPLORERS, HELPS, NETWORKS, RULES, TabularSettings
+from tabq.settings.networks import APPROXIMATE, TileOptions
 
 BUILT_IN: dict[str, type[Part]] = {
     "q-learning": QLearning,
@@ -83,7 +84,8 @@ def chosen(given: Mapping[str, Any], knows_rewards: bool = True) -> LearnerSetti
     general = declared(TabularSettings)
     refuse_unknown(given, [*declared(TrainSettings), *parts.owned])
     for name in given.keys() - _taken(parts):
-        owners = owners_by_setting().get(name, NETWORKS)
+        others = ["tiles"] if name in declared(TileOptions) else NETWORKS
+        owners = owners_by_setting().get(name, others)
         raise TabqError(f"{name} applies only to {' and '.join(owners)}.")
     values = {
         name: value for name, value in defaults(TabularSettings).items() if name in _taken(parts)
@@ -127,7 +129,7 @@ def _taken(parts: LearnerSettings) -> set[str]:
 
 def _choices(given: Mapping[str, Any], knows_rewards: bool) -> LearnerSettings:
     """Giving an epsilon, a temperature or a bonus is enough to choose the way of exploring."""
-    algorithm = _named("algorithm", given.get("algorithm") or "q-learning", [*RULES, *NETWORKS])
+    algorithm = _named("algorithm", given.get("algorithm") or "q-learning", [*RULES, *APPROXIMATE])
     rule = _part(algorithm, Rule)
     hints = {name for name in given if given[name] is not None} - rule.settings().keys()
     hinted = {owner for name in hints for owner in owners_by_setting().get(name, ())}
@@ -150,8 +152,8 @@ def _named(setting: str, given: Any, names: list[str]) -> str | Own:
         return Own.of(given)
     if callable(given) or isinstance(given, Part):
         raise TabqError(f"As {setting}, a class must be a subclass of tabq.{kind.__name__}.")
-    if (name := one_of(setting, given, names)) in NETWORKS:
-        raise TabqError(f"{name} is a network, and only a table will do here.")
+    if (name := one_of(setting, given, names)) in APPROXIMATE:
+        raise TabqError(f"{name} keeps no table, and only a table will do here.")
     return name
 
 

@@ -195,7 +195,9 @@ class LiveTraining(Training):
                 np.asarray(self.learner.allowed)[samples.arrival[~samples.ended]] = swarm.allowed
         self._make_room(0)
         span = (self._place, min(len(samples.state), step_limit - began))
-        self._place = count(self.learner, self.record, samples, span, episode_limit, not pairs)
+        self._place = count(
+            self.learner, self.record, samples, swarm.recent, span, episode_limit, not pairs
+        )
         if pairs:
             self.learner.restarts.tour["steps"] += self._place - span[0]
         if self._place >= len(samples.state):

@@ -9,8 +9,8 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled
 from tabq.instructions import unsigned
 from tabq.learning.episodes import Episodes
+from tabq.learning.tabular.experience import GUESSES
 from tabq.learning.tabular.learner import NONE, Learner, transition
-from tabq.problems.binning import bins_of
 from tabq.problems.problem import episodes_end
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.sampled import SampledSimulator
@@ -51,6 +51,7 @@ class Swarm:
         self.states = copies.starts(0, np.arange(1)).take(np.zeros(len(now), np.int64))
         self.allowed = np.zeros((0, len(live.actions)), bool)  # in the states last arrived at
         self._after = self.states
+        self.recent = np.zeros(2**16, np.int32)  # by an outcome's hash, a guess at its entry
         if len(now) and not live.states.intervals:
             self.states = self._states_in(now["state"])[0]
         elif len(now):
@@ -115,10 +116,18 @@ class Swarm:
             )
         if len(states.known.examples) > 1 or len(seen.numbers) != len(table.digits):
             raise OneAtATime("its states differ in more than their numbers")
-        rows: Any = 0
-        for digit, column in zip(table.digits, bins_of(table, seen.numbers), strict=True):
-            rows = rows * len(digit) + (column - digit[0])
-        return np.asarray(rows, np.int64)
+        rows = np.zeros(seen.size, np.int64)
+        for column, digit, cut in zip(seen.numbers, table.digits, table.cuts, strict=True):
+            low, scale = (cut[0], cut[2] / (cut[1] - cut[0])) if cut else (digit[0], 1)
+            _add_digit(rows, column, float(low), float(scale), len(digit))
+        return rows
+
+
+@compiled
+def _add_digit(rows: Ints, column: Floats, low: float, scale: float, count: int) -> None:
+    for copy in range(len(rows)):
+        place = min(max((column[copy] - low) * scale, 0.0), count - 1.0)
+        rows[copy] = rows[copy] * count + np.int32(place)
 
 
 @compiled
@@ -141,6 +150,7 @@ def count(
     learner: Learner,
     record: Episodes,
     samples: Samples,
+    recent: Ints,
     span: tuple[int, int],
     episode_limit: int,
     is_play: bool,
@@ -153,7 +163,15 @@ def count(
         state, action = unsigned(samples.state[at]), unsigned(samples.action[at])
         reward, arrival, ended = samples.reward[at], samples.arrival[at], samples.ended[at]
         time = samples.duration[at]
+        # Copies come in no order, so without a guess each would search its pair's outcomes.
+        pair, target = state * len(learner.actions) + action, NONE if ended else arrival
+        slot, guess = (
+            unsigned((40503 * pair + target) & (len(recent) - 1)),
+            unsigned(target) % GUESSES,
+        )
+        seen.last_to[guess] = recent[slot]
         learner.tally(transition(learner, state, action, reward, arrival, ended, False, time))
+        recent[slot] = seen.last_to[guess]
         status["steps"] += is_play
         if is_play and samples.is_over[at]:
             status["episodes"] += 1
