@@ -9,6 +9,7 @@ from timed_problems import QUEUE_SERVED, Admission, jobs, jobs_worth, queue, ran
 
 import tabq
 from tabq import MDP, TabqError
+from tabq.exact.durations import bound_at_gamma_1, discounted_by_steps
 
 
 def worth(mdp, chances, gamma):
@@ -94,3 +95,27 @@ def test_a_cycle_that_takes_no_time_is_refused(aim):
 def test_a_horizon_is_refused(exact):
     with pytest.raises(TabqError, match="a horizon counts steps"):
         tabq.evaluate(jobs(exact=exact), "long", horizon=5)
+
+
+@pytest.mark.parametrize("brief", [0, 1e-12])
+def test_brief_steps_leave_a_large_discounted_model_its_proof(brief):
+    rng, n = np.random.default_rng(0), 3000
+    state, action = np.divmod(np.arange(2 * n).repeat(3), 2)
+    is_instant = (action == 0) & (state % 2 == 0)
+    outcomes = {"state": state, "action": action, "next_state": rng.integers(n, size=6 * n)}
+    outcomes["next_state"][is_instant] |= 1
+    mdp = MDP.from_outcomes(
+        n,
+        2,
+        **outcomes,
+        probability=1 / 3,
+        reward=-rng.random(6 * n),
+        duration=np.where(is_instant, brief, 1),
+    )
+    solved, values = tabq.solve(mdp, gamma=0.9), np.zeros(n)
+    for _ in range(500):
+        onward = mdp.sum_by_pair(0.9**mdp.duration * values[mdp.next_state] / 3)
+        values = (mdp.expected_reward + onward).max(axis=1)
+    assert np.abs(solved.values - values).max() <= solved.bound < 1e-6
+    off = solved.best._replace(values=solved.values + 0.01)
+    assert 0.01 <= bound_at_gamma_1(discounted_by_steps(mdp, 0.9)[0], off) < 0.1

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
-from tabq.exact.bellman import action_values, model_of, unpaid
+from tabq.exact.bellman import action_values, model_of, rounding_error, unpaid
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import takes_no_time
+
+BRIEF = 1e-3  # of the mean pair's loss
 
 
 class Evened(NamedTuple):
@@ -33,7 +35,7 @@ def discounted_by_steps(mdp: MDP, gamma: float) -> tuple[MDP, float]:
         _instant_pairs(mdp)
         kept = mdp.discounts(gamma) * ~mdp.terminated
         lost = mdp.sum_by_pair(mdp.probability * (1 - kept))
-        least = min(float(lost[mdp.allowed].min()), 0.5)
+        least = 0.0 if _brief(mdp, lost).any() else min(float(lost[mdp.allowed].min()), 0.5)
         shares = (mdp.probability * kept / (1 - least), (lost - least) / (1 - least))
         vars(mdp)["_by_steps"] = gamma, _with_one_more(mdp, *shares, ends=True), 1 - least
     _, ordinary, step_gamma = vars(mdp)["_by_steps"]
@@ -50,6 +52,20 @@ def evened(mdp: MDP) -> Evened:
         vars(mdp)["_evened"] = Evened(ordinary, time, tick, lent)
     found: Evened = vars(mdp)["_evened"]
     return found._replace(mdp=paying(found.mdp, mdp.expected_reward / found.time))
+
+
+def bound_at_gamma_1(ordinary: MDP, best: Optimum) -> float:
+    """For a model from `discounted_by_steps`: what a backup changes, times the most steps that an
+    episode can be expected to last. Brief steps leave it no gamma below 1 to prove that by."""
+    ending = ordinary.sum_by_pair(ordinary.probability * ordinary.terminated)
+    brief = _brief(ordinary, ending)
+    steps = (_in_a_row(ordinary, brief).max() + 1) / ending[ordinary.allowed & ~brief].min()
+    q, acting = (
+        action_values(model_of(ordinary, 1.0), best.values),
+        np.flatnonzero(best.policy >= 0),
+    )
+    change = np.abs([q[acting].max(axis=1), q[acting, best.policy[acting]]] - best.values[acting])
+    return float(2 * steps * (change.max() + rounding_error(ordinary, best.values)))
 
 
 def instant_cycles(mdp: MDP) -> Bools:
@@ -75,16 +91,24 @@ def _positive_times(mdp: MDP) -> tuple[Floats, Floats]:
     time, instant = np.where(mdp.allowed, mdp.expected_duration, 1), _instant_pairs(mdp)
     if not instant.any():
         return time, np.zeros(mdp.n_states)
-    from tabq.exact.undiscounted import solve_undiscounted  # SciPy is slow to import
-
-    ends = mdp.terminated | ~instant.ravel().repeat(np.diff(mdp.offsets))
-    counting = replace(
-        mdp, reward=instant.astype(float), terminated=ends, duration=None, waits=None
-    )
-    ahead = Optimum.of(counting, *solve_undiscounted(counting)).values
+    ahead = _in_a_row(mdp, instant)
     lent = ahead * time[mdp.allowed & ~instant].min() / (2 * ahead.max())
     later = action_values(unpaid(model_of(mdp, 1.0)), lent)
     return np.where(mdp.allowed, time + lent[:, None] - later, 1), lent
+
+
+def _brief(mdp: MDP, lost: Floats) -> Bools:
+    """The pairs that lose so little to time that a gamma for all would be too near 1."""
+    return np.asarray(mdp.allowed & (lost < BRIEF * lost[mdp.allowed].mean()))
+
+
+def _in_a_row(mdp: MDP, pairs: Bools) -> Floats:
+    """From each state, the most of these pairs that a policy can expect to take before another."""
+    from tabq.exact.undiscounted import solve_undiscounted  # SciPy is slow to import
+
+    ends = mdp.terminated | ~pairs.ravel().repeat(np.diff(mdp.offsets))
+    counting = replace(mdp, reward=pairs.astype(float), terminated=ends, duration=None, waits=None)
+    return Optimum.of(counting, *solve_undiscounted(counting)).values
 
 
 def _instant_pairs(mdp: MDP) -> Bools:

@@ -215,7 +215,8 @@ class MDP(Problem):
         if self.duration is None or self.waits is None or gamma == 0:
             return gamma ** (np.ones(self.n_outcomes) if self.duration is None else self.duration)
         rate = float(np.log(gamma))
-        return np.exp(np.minimum(rate * self.duration + self.waits.log_mean_of_exp(rate), 0))
+        logs = rate * self.duration + self.waits.log_mean_of_exp(rate)
+        return np.exp(np.where(self.duration > 0, np.minimum(logs, 0), 0))
 
     @property
     def outcome_rewards(self) -> OutcomeRewards:

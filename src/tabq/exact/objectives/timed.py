@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabq.arrays import Floats
-from tabq.exact.durations import discounted_by_steps, evened
+from tabq.exact.durations import bound_at_gamma_1, discounted_by_steps, evened
 from tabq.exact.evaluation import PolicyArray
 from tabq.exact.objectives.average import Average
 from tabq.exact.objectives.discounted import Discounted
@@ -20,7 +20,10 @@ class TimedDiscounted(Discounted):
 
     def solve(self, mdp: MDP, tolerance: float) -> Optimum:
         objective, ordinary = self._ordinary(mdp)
-        return objective.solve(ordinary, tolerance)
+        best = objective.solve(ordinary, tolerance)
+        if objective.gamma == 1 and best.bound > tolerance:
+            return best._replace(bound=min(best.bound, bound_at_gamma_1(ordinary, best)))
+        return best
 
     def sharpened(self, mdp: MDP, best: Optimum) -> Optimum:
         objective, ordinary = self._ordinary(mdp)

@@ -60,16 +60,18 @@ def draw_spread(axes: Axes, problem: Problem, quantiles: Sequence[float]) -> Non
     levels, counts = np.unique(totals, return_counts=True)
     if len(levels) <= MOST_BARS:
         width = min(0.8 * np.diff(levels).min(), np.ptp(levels) / 8)
-        axes.bar(levels, counts / len(totals), max(width, np.ptp(levels) / 100), alpha=0.7)
+        axes.bar(levels, counts / len(totals), max(width, np.ptp(levels) / 60))
     else:
-        axes.hist(totals, MOST_BARS // 2, weights=np.full(len(totals), 1 / len(totals)), alpha=0.7)
+        axes.hist(totals, MOST_BARS // 2, weights=np.full(len(totals), 1 / len(totals)))
     for centile, style in zip(CENTILES, (":", "-", "--"), strict=True):
         label = f"{centile}th centile: {figure(total := totals[2 * centile - 1], 4)}"
-        axes.axvline(total, color=COLOURS[1], linestyle=style, linewidth=1.2, label=label)
+        axes.axvline(
+            total, color=COLOURS[1], linestyle=style, linewidth=1.2, label=label, zorder=0.9
+        )
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.set(title=f"Spread of an episode's {noun}", xlabel=f"undiscounted {noun}")
     axes.set_ylabel("of episodes")
-    axes.legend(loc="best", fontsize=9)
+    axes.legend(loc="best", fontsize=9, frameon=True, edgecolor="none", framealpha=0.9)
 
 
 def draw_against_exact(axes: Axes, table: QTable, grader: Grader) -> None:
