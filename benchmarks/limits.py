@@ -25,12 +25,30 @@ def floor() -> tabq.MDP:
     return replace(mdp, measures={"wear": wear})
 
 
+def queue(size: int = 100_000) -> tabq.MDP:
+    """Faster service costs more."""
+    jobs, speed, arrives = (axis.ravel() for axis in np.indices((size, 3, 2)))
+    served = np.array([0.35, 0.55, 0.75])[speed]
+    return tabq.MDP.from_outcomes(
+        size,
+        3,
+        state=jobs,
+        action=speed,
+        next_state=np.clip(jobs + 2 * arrives - 1, 0, size - 1),
+        probability=np.where(arrives, 1 - served, served),
+        reward=-(speed**2),
+        measures={"waiting": jobs},
+        start=0,
+    )
+
+
 def main() -> None:
     header("problem", "limits", "CPU time", "proven error", "states that draw", "target")
     for name, build, aim, limits in (
         ("random, gamma 0.99", well_mixed, {"gamma": 0.99}, ["wear<=30"]),
         ("random, average", well_mixed, {"average": True}, ["wear<=0.3", "heat<=0.35"]),
         ("317x317 grid, gamma 0.999", floor, {"gamma": 0.999}, ["wear<=200"]),
+        ("queue, average", queue, {"average": True}, ["waiting<=2.5"]),
     ):
         mdp, began = build(), time.process_time()
         solved = tabq.solve(mdp, subject_to=limits, **aim)

@@ -2,10 +2,12 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from tabq.arrays import Choices, Floats, Ints
 from tabq.exact.evaluation import walk
-from tabq.exact.large_chains import closed_classes, matrix_of, solve_linear
+from tabq.exact.large_chains import Matrix, closed_classes, matrix_of, solve_linear
+from tabq.exact.mixing import is_well_mixed
 from tabq.problems.mdp import MDP
 
 TINY = 1e-100  # in place of visits that are lost in rounding
@@ -24,7 +26,7 @@ def occupancy(mdp: MDP, gamma: float, policy: Choices) -> Floats:
     label, closed = closed_classes(chain, moves)
     closed &= gamma == 1
     passing = sparse.diags_array(1.0 - closed) @ moves
-    arrivals = np.maximum(solve_linear(passing.T.tocsr(), start), TINY)
+    arrivals = np.maximum(_visits(passing, start), TINY)
     visits[1, states[~closed]] = arrivals[~closed]
     if closed.any():
         inner = moves[closed][:, closed]
@@ -37,10 +39,18 @@ def _balance(moves: sparse.csr_array, label: Ints, arrivals: Floats) -> Floats:
     _, homes, own = np.unique(label, return_index=True, return_inverse=True)
     places, home = np.arange(len(label)), homes[own]
     away = (places != home) * 1.0
-    system = sparse.diags_array(away) @ moves.T + sparse.diags_array(1 - away)
-    system -= sparse.csr_array((np.ones(len(home)), (home, places)), moves.shape)
+    system = moves @ sparse.diags_array(away) + sparse.diags_array(1 - away)
+    system -= sparse.csr_array((np.ones(len(home)), (places, home)), moves.shape)
     shares = np.bincount(home, arrivals, len(home)).astype(float)
-    return np.maximum(solve_linear(system.tocsr(), shares), TINY)
+    return np.maximum(_visits(system.tocsr(), shares), TINY)
+
+
+def _visits(moves: Matrix, sources: Floats) -> Floats:
+    """visits = sources + visits @ moves. A state that many lead to would fill the factors of the
+    transposed matrix, so it is the matrix itself that is factored."""
+    if is_well_mixed(moves.indptr, moves.indices):
+        return solve_linear(moves.T.tocsr(), sources, 1e-13)
+    return np.asarray(splu((sparse.eye_array(len(sources)) - moves).tocsc()).solve(sources, "T"))
 
 
 def _step_by_step(mdp: MDP, gamma: float, chances: Floats) -> Floats:
