@@ -62,7 +62,7 @@ def constrained_optimum(
     values = objective_of(mdp, gamma).values(mdp, chances)
     bound = abs(search.ceiling - found.value) + 1e-13 * abs(found.value)
     best = Optimum(priced.q, values, policy, found.value, bound)
-    plain = [it.value for it in (*search.candidates, found) if _is_within(it) and not _draws(it)]
+    plain = [it.value for it in search.candidates if _is_within(it) and not _draws(it)]
     return Constrained(best, chances, prices, max(plain, default=None), search.candidates[0].value)
 
 
@@ -79,6 +79,11 @@ def _stationary(search: PriceSearch, mixed: Mixture) -> Candidate:
                 sound.append(found)
     if sound:
         return min(sound, key=_draws)
+    # With no endless loops, only rounding can be in the way, and the bound allows for that.
+    can_loop = search.objective.gamma == 1 and not search.mdp.horizon
+    best = _best_within(search)
+    if best and (not can_loop or best.value >= mixed.value - search.tolerance):
+        return best
     raise TabqError(
         f"The best within {' and '.join(map(str, search.limits))} is to choose at random once "
         "whether to stay in some loop for ever. tabq found no policy that does as well from the "
@@ -107,8 +112,7 @@ def _policies(search: PriceSearch, visits: Floats) -> Iterator[Floats]:
 def _equal_mixtures(search: PriceSearch, mixed: Mixture) -> Iterator[Members]:
     """The best mixture, and others that are as good."""
     members = _members(mixed.weights, search.candidates)
-    plain = max(filter(_is_within, search.candidates), key=lambda it: it.value, default=None)
-    if plain and plain.value >= mixed.value - search.aim:
+    if (plain := _best_within(search)) and plain.value >= mixed.value - search.aim:
         yield [(1.0, plain.policy)]
     # Whatever is made of actions that are best at the prices is as good, if it leaves no slack
     # in a limit that has a price.
@@ -155,6 +159,10 @@ def _chances(policy: Choices, mdp: MDP) -> Floats:
 
 def _is_within(candidate: Candidate) -> bool:
     return bool(candidate.excess.max() <= LEEWAY)
+
+
+def _best_within(search: PriceSearch) -> Candidate | None:
+    return max(filter(_is_within, search.candidates), key=lambda it: it.value, default=None)
 
 
 def _draws(candidate: Candidate) -> int:

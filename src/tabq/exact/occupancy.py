@@ -1,5 +1,7 @@
 """How often a policy takes each action in each state."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -50,7 +52,8 @@ def _visits(moves: Matrix, sources: Floats) -> Floats:
     transposed matrix, so it is the matrix itself that is factored."""
     if is_well_mixed(moves.indptr, moves.indices):
         return solve_linear(moves.T.tocsr(), sources, 1e-13)
-    return np.asarray(splu((sparse.eye_array(len(sources)) - moves).tocsc()).solve(sources, "T"))
+    factors: Any = splu((sparse.eye_array(len(sources)) - moves).tocsc())
+    return np.asarray(factors.solve(sources, "T"))
 
 
 def _step_by_step(mdp: MDP, gamma: float, chances: Floats) -> Floats:
