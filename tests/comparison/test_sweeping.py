@@ -122,3 +122,17 @@ def test_a_first_policy_that_does_not_fit_costs_no_value():
 def test_bad_input(problem, given, message):
     with pytest.raises(TabqError, match=message):
         tabq.sweep(problem, **given)
+
+
+def test_an_argument_or_a_measure_never_takes_a_figures_column():
+    class Toll:
+        start, actions, costs = 0, (0,), True
+
+        def __init__(self, cost):
+            self.fee = cost
+
+        def step(self, state, action, rng):
+            return 0, 2 * self.fee, True, {"value": 7}
+
+    row = next(tabq.sweep(Toll, cost=[1, 2]).rows())
+    assert [row[n] for n in ("cost_argument", "cost", "value", "value_measure")] == [1, 2, -2, 7]

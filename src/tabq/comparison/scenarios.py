@@ -50,9 +50,8 @@ class ScenarioWorker(Worker):
             changed, changes, unknown = (
                 _changes(answer, first) if problem.model else _sampled_changes(own, first, seed)
             )
-            warnings = [
-                f"the first policy has no answer in {unknown}, and takes the first action there."
-            ] * bool(unknown)
+            words = f"the first policy has no answer in {unknown}, and takes the first action."
+            warnings = [words] if unknown else []
         except TabqError:  # the states have another form here, or the actions are others
             found, changed, changes = evaluated(), np.nan, []
             warnings = ["the first policy does not fit the problem."]
@@ -72,24 +71,16 @@ class ScenarioWorker(Worker):
 
 def _changes(solution: Solution, first: Policy) -> Changes:
     """An action that ties with the best is no change."""
-    mdp, shares, (was, silent, _) = (
-        solution.problem,
-        solution.table.step_shares()[0],
-        first.tabulated(),
-    )
+    mdp, (was, silent, _) = solution.problem, first.tabulated()
     is_kept = solution.best.optimal_actions(mdp)[np.arange(mdp.n_states), was] | (was < 0)
-    shares = np.where(is_kept, 0, shares)
+    shares = np.where(is_kept, 0, solution.table.step_shares()[0])
     busiest = [row for row in np.argsort(-shares, kind="stable")[:EXAMPLES] if shares[row]]
     changes = [
         _change(state_text(mdp.states, row), mdp.actions, was[row], solution.policy[row])
         for row in busiest
     ]
-    unknown = int((silent & states_reached(mdp, was)).sum())
-    return (
-        float(shares.sum()),
-        changes,
-        f"{counted(unknown, 'state')} that it meets" * bool(unknown),
-    )
+    count = int((silent & states_reached(mdp, was)).sum())
+    return float(shares.sum()), changes, f"{counted(count, 'state')} that it meets" * bool(count)
 
 
 def _sampled_changes(own: Policy, first: Policy, seed: int) -> Changes:

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from tabq.errors import printable
-from tabq.evaluation.tuning.contests import spelled
+from tabq.evaluation.tuning.parameters import spelled
 from tabq.problems.parts import is_number
 from tabq.problems.problem import Problem
 from tabq.reports.figures.plots import COLOURS, titled

@@ -12,7 +12,7 @@ from tabq.comparison.plan import EachOf, Plan, env_arg_axes, make_plan
 from tabq.comparison.results import RunTable
 from tabq.comparison.scenarios import SCENARIO, ScenarioWorker
 from tabq.errors import TabqError
-from tabq.evaluation.tuning.contests import short_text, spelled
+from tabq.evaluation.tuning.parameters import short_text, spelled
 from tabq.problems.gym_ids import closing_envs
 from tabq.problems.labels import as_number
 from tabq.progress import Progress
@@ -40,10 +40,8 @@ class ScenarioTable(RunTable):
             each.settings["first_scenario"] = spelled(self.points[0])
             plan.combinations[place] = each._replace(key=each.key + first.key)
         super().__init__(plan, SCENARIO)
-        self._own, self._places = (
-            set(self.columns),
-            {c.key: n for n, c in enumerate(plan.combinations)},
-        )
+        self._places = {each.key: place for place, each in enumerate(plan.combinations)}
+        self._own, self._taken = self.columns, {*self.columns, "cost"} - {*first.settings}
         self.add_columns()
 
     def add(self, finished: Finished) -> None:
@@ -52,15 +50,19 @@ class ScenarioTable(RunTable):
 
     def records(self, runs: Iterable[tuple[int, int]] | None = None) -> Iterator[dict[str, Any]]:
         for record in super().records(runs):
-            point = self.points[self._places[record["key"]]]
+            record = self._cells(self._places[record["key"]]) | record
             if "value" in record and self.plan.problems[0].costs:
                 record["cost"] = -record["value"]
             measures = record.get("details", {}).get("measures", {}).items()
-            yield point | record | {name + "_measure" * (name in record): x for name, x in measures}
+            yield record | {name + "_measure" * (name in record): x for name, x in measures}
 
     def add_columns(self) -> None:
         new = [name for record in self.records() for name in record if name not in self._own]
-        self.columns = [*dict.fromkeys([*self.points[0], "value", *new, *self.columns])]
+        self.columns = [*dict.fromkeys([*self._cells(0), "value", *new, *self._own])]
+
+    def _cells(self, place: int) -> dict[str, Any]:
+        point = self.points[place].items()
+        return {name + "_argument" * (name in self._taken): value for name, value in point}
 
 
 class Sweep(Runs):

@@ -12,7 +12,7 @@ from tabq.errors import TabqError
 from tabq.evaluation.evaluation import Evaluation
 from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Chances, Policy
-from tabq.evaluation.tuning.contests import short_text, spelled
+from tabq.evaluation.tuning.parameters import short_text, spelled
 from tabq.exact.evaluation import checked_policy
 from tabq.exact.grading import Grade
 from tabq.files import StrPath

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tabq.errors import TabqError, suggestion
+from tabq.errors import TabqError, naming, suggestion
 from tabq.evaluation.evaluation import evaluation_of
 from tabq.evaluation.forms import policy_of
-from tabq.evaluation.tuning.contests import Contest, ExactContest, Race, spelled
-from tabq.evaluation.tuning.parameters import Candidate, Parameter, parameters_in
+from tabq.evaluation.tuning.contests import Contest, ExactContest, Race
+from tabq.evaluation.tuning.parameters import Candidate, Parameter, parameters_in, spelled
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.files import function_or_value
@@ -52,7 +52,9 @@ def tune(problem: Any, rule: Any, /, **given: Any) -> Tuned:
 
     contest, winner, notes = _held(opened, function, parameters, settings)
     policy = replace(contest.policy(winner), name=getattr(function, "__name__", "your function"))
-    found = evaluation_of(policy, gamma, baseline=baseline, is_graded=bool(opened.model), seed=seed)
+    with naming(f"In valuing the winner, {spelled(contest.arguments(winner))}"):
+        is_graded = bool(opened.model)  # with none, random play would only cost time
+        found = evaluation_of(policy, gamma, baseline=baseline, is_graded=is_graded, seed=seed)
     shortfalls = contest.shortfalls(winner)
     ranked = sorted(
         shortfalls, key=lambda it: (it != winner, -shortfalls[it][1], shortfalls[it][0].value)

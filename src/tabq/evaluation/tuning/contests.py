@@ -21,7 +21,7 @@ from tabq.evaluation.episodes import (
 from tabq.evaluation.forms import policy_of
 from tabq.evaluation.intervals import Interval, mean_interval
 from tabq.evaluation.policy import Follower, Policy
-from tabq.evaluation.tuning.parameters import Candidate, Parameter, search
+from tabq.evaluation.tuning.parameters import Candidate, Parameter, search, spelled
 from tabq.evaluation.waves import SPEED_UP
 from tabq.exact.objectives import objective_of
 from tabq.problems.labels import LabelIndex
@@ -86,12 +86,10 @@ class Contest:
     def _require(self, sound: object) -> None:
         if not sound:
             first, fault = next(iter(self.faults.items()))
-            arguments = self.arguments(first)
-            reals = [name for name, it in self.parameters.items() if it.choices is None]
-            hint = (
-                f" {reals[0]} is a real interval: for whole numbers give a range." if reals else ""
-            )
-            raise TabqError(f"Every candidate failed. With {spelled(arguments)}: {fault}{hint}")
+            for name in [n for n, it in self.parameters.items() if it.choices is None][:1]:
+                fault += f" {name} is a real interval: for whole numbers give a range."
+            arguments = spelled(self.arguments(first))
+            raise TabqError(f"Every candidate failed. With {arguments}: {fault}")
 
     @contextmanager
     def _blaming(self, candidate: Candidate) -> Iterator[None]:
@@ -151,7 +149,8 @@ class ExactContest(Contest):
 
     def shortfalls(self, winner: Candidate) -> dict[Candidate, tuple[Interval, int]]:
         best = self.values[winner]
-        return {it: (Interval(*[best - value] * 3), 0) for it, value in self.values.items()}
+        gaps = {it: 0 if math.isclose(best, own) else best - own for it, own in self.values.items()}
+        return {it: (Interval(gap, gap, gap), 0) for it, gap in gaps.items()}
 
     def _values(self, candidates: list[Candidate]) -> Mapping[Candidate, float]:
         for done, each in enumerate(candidates):
@@ -287,15 +286,6 @@ class Race(Contest):
                 raise OneAtATime("the rule gives chances, or cannot be traced", place_of(self.rule))
             is_sound[:] = [each not in self.faults for each in field]
         return np.asarray(allowed.argmax(axis=1))
-
-
-def spelled(arguments: Mapping[str, Any]) -> str:
-    """Such as "level 17, cap 5"."""
-    return ", ".join(f"{name} {short_text(value)}" for name, value in arguments.items())
-
-
-def short_text(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else getattr(value, "__name__", str(value))
 
 
 def _ordered(value: float) -> float:

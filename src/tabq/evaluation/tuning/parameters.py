@@ -41,6 +41,15 @@ class Parameter(NamedTuple):
         return place if self.choices is None else self.choices[int(place)]
 
 
+def spelled(arguments: Mapping[str, Any]) -> str:
+    """Such as "level 17, cap 5"."""
+    return ", ".join(f"{name} {short_text(value)}" for name, value in arguments.items())
+
+
+def short_text(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else getattr(value, "__name__", str(value))
+
+
 def parameters_in(texts: str | Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
     """From the command line's NAME=VALUES, what Python would be given."""
     if isinstance(texts, Mapping):

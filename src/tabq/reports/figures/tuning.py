@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tabq.errors import printable
-from tabq.evaluation.tuning.contests import short_text
+from tabq.evaluation.tuning.parameters import short_text
 from tabq.problems.parts import is_number
 from tabq.problems.problem import Problem
 from tabq.reports.figures.plots import COLOURS, FAINT, titled
