@@ -63,7 +63,7 @@ Q = np.array([[7.0, -2.0], [0.5, 4.0], [3.0, 2.5]])
 def forms(tmp_path_factory):
     """Each form, with the name of the policy that it holds."""
     folder = tmp_path_factory.mktemp("forms")
-    solution = tabq.solve(PRIZES, out=[folder / "solved.npz", folder / "solved.csv"])
+    solution = tabq.solve(PRIZES, out=[folder / f"solved.{end}" for end in ("npz", "csv", "py")])
     tabq.write_log(PRIZES, folder / "log.csv", steps=200)
     np.save(folder / "q.npy", Q)
     texts = {
@@ -88,9 +88,11 @@ def forms(tmp_path_factory):
         "run": tabq.train(PRIZES, steps=500),
         "live run": tabq.train(replace(PRIZES, exact=False), steps=500),
         "fit": tabq.fit(folder / "log.csv", gamma=GAMMA),
+        "tuned": tabq.tune(PRIZES, lambda s, at: int(s == at), at=RUNGS, out=folder / "tuned.npz"),
+        "module": f"{folder / 'solved.py'}:act",
     }
     plans |= {name: folder / name for name in ("plan.csv", "plan.json", "q.npy")}
-    plans |= {name: str(folder / name) for name in ("solved.npz", "solved.csv")}
+    plans |= {name: str(folder / name) for name in ("solved.npz", "solved.csv", "tuned.npz")}
     tosses = {
         "function of chances": lambda rung: {0: 0.5, 1: 0.5},
         "dict of chances": {rung: {0: 0.5, 1: 0.5} for rung in RUNGS},

@@ -1,5 +1,6 @@
 """`tabq.tune`, against closed forms and against each candidate's own evaluation."""
 
+import csv
 import json
 import math
 import runpy
@@ -41,7 +42,7 @@ def always(state, order):
     return order
 
 
-def test_the_capped_base_stock_rule():
+def test_the_capped_base_stock_rule(tmp_path):
     own = runpy.run_path(OPERATIONS)
     shop, rule = own["LostSales"](2, 4), own["capped_base_stock"]
     tuned = tabq.tune(shop, rule, level=range(10, 19), cap=range(3, 8), average=True)
@@ -49,6 +50,8 @@ def test_the_capped_base_stock_rule():
     assert tuned.value == pytest.approx(-4.405732, abs=1e-6)
     assert tuned.grade.regret == pytest.approx(4.405732 - 4.395295, abs=2e-6)
     assert "0.24% short of optimal" in str(tuned) and not tuned.warnings
+    tuned.save(tmp_path / "rule.py")
+    assert runpy.run_path(tmp_path / "rule.py")["act"]((3, 11)) == 3
     for each in tuned.tried[::11]:
         plainly = tabq.evaluate(shop, partial(rule, **each.arguments), average=True)
         assert each.value == pytest.approx(plainly.value)
@@ -163,6 +166,22 @@ def test_a_rule_may_count_the_steps_left(exact):
 
 def test_a_best_at_the_end_of_its_range_is_pointed_out():
     assert "end of its range" in tabq.tune(NEWSVENDOR, always, order=range(4)).warnings[0]
+
+
+@both
+def test_saved_and_loaded(problem, tmp_path):
+    files = [tmp_path / "tuned.npz", tmp_path / "tuned.csv"]
+    tuned = quick(problem, always, order=range(13), out=files, plot=tmp_path / "tuned.png")
+    loaded = tabq.load(files[0])
+    assert loaded.summary() == tuned.summary() and str(loaded) == str(tuned)
+    if not tuned.grade.exact:
+        with pytest.raises(TabqError, match="Give it again"):
+            loaded.act(0)
+        loaded.rule = always
+    assert loaded.act(0) == BEST_ORDER
+    first, *_, last = csv.DictReader(files[1].read_text("utf-8").splitlines())
+    assert (first["order"], float(first["value"])) == (str(BEST_ORDER), tuned.value)
+    assert (last["order"], last["value"]) == ("12", "") and last["error"]
 
 
 def test_the_command(command):
