@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -119,3 +120,10 @@ def test_brief_steps_leave_a_large_discounted_model_its_proof(brief):
     assert np.abs(solved.values - values).max() <= solved.bound < 1e-6
     off = solved.best._replace(values=solved.values + 0.01)
     assert 0.01 <= bound_at_gamma_1(discounted_by_steps(mdp, 0.9)[0], off) < 0.1
+
+
+def test_steps_that_are_all_but_instant_cost_the_average_no_digits():
+    mdp = random_model(2)
+    nearly = tabq.solve(replace(mdp, duration=np.maximum(mdp.duration, 1e-13)), average=True)
+    assert nearly.value == pytest.approx(tabq.solve(mdp, average=True).value, abs=1e-11)
+    assert nearly.bound < 1e-9

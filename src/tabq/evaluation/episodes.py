@@ -169,9 +169,10 @@ class Rollouts:
         self, episodes: Floats, named: dict[str, Floats], weights: Floats, effort: float
     ) -> None:
         times = named.pop(DURATION, weights.sum(axis=0, keepdims=True))[:, 2:]
-        is_going = (episodes[:, ENDED] == 0) & (self.gamma ** episodes[:, TIME] >= FADED)
-        if len(weights) >= LONGEST_EPISODE and ((times[:, 0] == 0) & is_going).any():
-            raise takes_no_time(f"In {self.live.name}, an episode has come to")
+        if len(weights) >= LONGEST_EPISODE:
+            is_going = (episodes[:, ENDED] == 0) & (self.gamma ** episodes[:, TIME] >= FADED)
+            if (is_going & (times[:, 0] == 0)).any():
+                raise takes_no_time(f"In {self.live.name}, an episode has come to")
         for sums in (episodes[:, VALUE:], *named.values()):
             sums[:, 2:] = _rates(sums[:, 2:], times, self.live.has_durations)
         if named:
@@ -288,7 +289,7 @@ def _weights(steps: int, gamma: float, limit: int, has_batches: bool) -> Floats:
     ages, discounts = np.arange(steps), _discounts(steps, gamma)
     weights = np.zeros((steps, 3 + BATCHES * has_batches))
     weights[:, 0], weights[:, 1] = discounts * (discounts >= FADED), ages < limit
-    settled = ages[steps // 5 :]
+    settled = ages[min(steps, max(limit, LONGEST_EPISODE)) // 5 :]
     parts = [settled, *np.array_split(settled, BATCHES)] if has_batches else [settled]
     for column, part in enumerate(parts, 2):
         weights[part, column] = 1

@@ -15,7 +15,7 @@ from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import takes_no_time
 
-BRIEF = 1e-3  # of the mean pair's loss
+BRIEF = 1e-3  # of the mean pair's
 
 
 class Evened(NamedTuple):
@@ -70,12 +70,7 @@ def bound_at_gamma_1(ordinary: MDP, best: Optimum) -> float:
 
 def instant_cycles(mdp: MDP) -> Bools:
     """The pairs that some policy repeats for ever while no time passes."""
-    instant: Bools = mdp.allowed & (mdp.expected_duration == 0)
-    if not instant.any():
-        return instant
-    from tabq.exact.loops import endless_pairs, moves_of  # SciPy is slow to import
-
-    return endless_pairs(moves_of(mdp), instant)[0]
+    return _cycles(mdp, mdp.allowed & (mdp.expected_duration == 0))
 
 
 def paying(mdp: MDP, reward: Floats) -> MDP:
@@ -86,20 +81,29 @@ def paying(mdp: MDP, reward: Floats) -> MDP:
 
 
 def _positive_times(mdp: MDP) -> tuple[Floats, Floats]:
-    """A step that takes no time borrows some from the step before. Adding the fall in any number
-    for each state changes no long-run total, and here it counts the instant steps ahead."""
+    """A step that takes next to no time borrows some from the step before. Adding the fall in any
+    number for each state changes no long-run total, and here it counts the brief steps ahead."""
     time, instant = np.where(mdp.allowed, mdp.expected_duration, 1), _instant_pairs(mdp)
-    if not instant.any():
+    brief = instant if _cycles(mdp, brief := _brief(mdp, time)).any() else brief
+    if not brief.any():
         return time, np.zeros(mdp.n_states)
-    ahead = _in_a_row(mdp, instant)
-    lent = ahead * time[mdp.allowed & ~instant].min() / (2 * ahead.max())
+    ahead = _in_a_row(mdp, brief)
+    lent = ahead * time[mdp.allowed & ~brief].min() / (2 * ahead.max())
     later = action_values(unpaid(model_of(mdp, 1.0)), lent)
     return np.where(mdp.allowed, time + lent[:, None] - later, 1), lent
 
 
-def _brief(mdp: MDP, lost: Floats) -> Bools:
-    """The pairs that lose so little to time that a gamma for all would be too near 1."""
-    return np.asarray(mdp.allowed & (lost < BRIEF * lost[mdp.allowed].mean()))
+def _brief(mdp: MDP, time: Floats) -> Bools:
+    """The pairs whose time, or loss to time, is so small that to measure all by it loses digits."""
+    return np.asarray(mdp.allowed & (time < BRIEF * time[mdp.allowed].mean()))
+
+
+def _cycles(mdp: MDP, pairs: Bools) -> Bools:
+    if not pairs.any():
+        return pairs
+    from tabq.exact.loops import endless_pairs, moves_of  # SciPy is slow to import
+
+    return endless_pairs(moves_of(mdp), pairs)[0]
 
 
 def _in_a_row(mdp: MDP, pairs: Bools) -> Floats:
