@@ -119,3 +119,53 @@ def test_the_size_of_the_table_is_shown_before_any_progress(capsys):
     with pytest.raises(tabq.Interrupted):
         tabq.train("CartPole-v1", bins="1,1,6,12", progress=stop)
     assert "72 states and 2 actions" in capsys.readouterr().err
+
+
+def engine():
+    def step(miles, action, rng):
+        is_new = action == "replace"
+        return miles * (not is_new) + rng.exponential(3.5), 10.0 if is_new else 0.002 * miles
+
+    return tabq.Simulator(0.0, ["keep", "replace"], step, costs=True)
+
+
+def stock():
+    def step(held, order, rng):
+        left = max(held + order - rng.uniform(0, 4), 0)
+        return left, left + 5 * (left == 0)
+
+    return tabq.Simulator(0.0, range(9), step, costs=True)
+
+
+def test_a_range_is_where_a_learning_policy_goes():
+    """An engine is best replaced near 200 miles, which random play never reaches. Random orders
+    pile up 2 a step, or 4,000 in a walk."""
+    assert 200 < open_problem(engine(), bins=20).states.intervals[0][1] < 1000
+    assert open_problem(stock(), bins=20).states.intervals[0][1] < 200
+
+
+def test_a_clock_keeps_its_values_unless_it_has_a_count_of_its_own():
+    def step(state, action, rng):
+        date, price = state
+        if action == "sell" or date == 30:
+            return state, max(price, 0), True
+        return (date + 1, price + rng.normal()), 0.0
+
+    option = tabq.Simulator((0, 0.0), ["hold", "sell"], step)
+    states = open_problem(option, bins=5).states
+    assert [states[states.number((date, 0.0))][0] for date in range(31)] == [*range(31)]
+    assert len(states) == 31 * 5
+    assert len(open_problem(option, bins="4,5").states) == 4 * 5
+
+
+@pytest.mark.parametrize(
+    ("walk", "count"),
+    [
+        ([9, 8, 7, 9, 8, 7, 6, 5, 9], 5),
+        ([0, 1, 2, 1, 2, 3, 2, 3, 4, 3], 2),  # a queue, which goes both ways
+        ([0.5, 1.5, 2.5, 0.5, 1.5], 2),
+        (range(2000), 2),
+    ],
+)
+def test_what_counts_as_a_clock(walk, count):
+    assert len(states(spaces.Box(-np.inf, np.inf, (1,)), 2, seen=[[x] for x in walk])) == count

@@ -7,6 +7,7 @@ from deep_envs import QUICK, Sign, Spot, drift
 
 import tabq
 from tabq import Simulator, TabqError
+from tabq.learning.approximate.online import Trial
 from tabq.learning.approximate.tiles import Tiles
 
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
@@ -154,3 +155,26 @@ def wide(numbers):
 def test_refusals(make, settings, message):
     with pytest.raises(TabqError, match=message):
         tabq.train(make(), **TILES, **settings)
+
+
+def test_a_lucky_trial_does_not_hold_on_to_early_weights():
+    training = tabq.train(Sign(), **TILES, steps=1).training
+    bounds = [(0, 2), (4, 8), (3, 5), (1, 3.9)]
+    training.trials = [Trial(at, 5, sum(it) / 2, False, it) for at, it in enumerate(bounds)]
+    assert training.best_trial.steps == 2
+
+
+def test_compare_gives_tiles_only_their_own_settings():
+    shared = {"steps": 300, "seeds": 2, "workers": 1, "alpha": 0.5}
+    result = tabq.compare("corridor", algorithm=["tiles", "q-learning"], tilings=[2, 4], **shared)
+    assert len(list(result.rows())) == (2 + 1) * 2
+
+
+def test_a_model_gives_the_numbers_of_its_states_and_the_rest_as_categories():
+    def step(state, action, rng):
+        return ("over", 0, True) if state[1] == 4 else (("ab"[action], state[1] + 2), 1.0)
+
+    run = tabq.train(Simulator(("a", 0), [0, 1], step), **TILES, steps=10)
+    rows = np.array([run.encoded(state)[0] for state in [("a", 0), ("b", 2), ("a", 4)]])
+    assert np.sinh(rows[:, 0]) == pytest.approx([-3, 0, 3], abs=1e-6)
+    assert rows[0, 1] == rows[2, 1] != rows[1, 1]

@@ -178,3 +178,13 @@ def test_a_device_with_memory_of_its_own_learns_the_same_weights(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "to", partialmethod(torch.Tensor.to, copy=True))
     apart = tabq.train("corridor", **settings).training
     np.testing.assert_equal(shared.weights, apart.weights)
+
+
+def test_only_a_large_network_is_taken_to_a_gpu_unasked(monkeypatch):
+    from tabq.learning.approximate.optimiser import _device
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    encoders = Vectors({"range": [0, 5]}), Images((4, 84, 84), 4, 255)
+    small, large = (architecture_for(encoder, 4, settle({})) for encoder in encoders)
+    asked = [("auto", small), ("auto", large), ("gpu", small), ("cpu", large)]
+    assert [_device(*each).type for each in asked] == ["cpu", "cuda", "cuda", "cpu"]

@@ -57,7 +57,8 @@ def tile_settings_for(problem: Problem, given: dict[str, Any]) -> tuple[TileSett
     defaults.pop("observe", None)
     settings = settle_tiles(given, defaults)
     if settings.q_init == "optimistic":  # so that it looks beyond the first reward that it finds
-        settings = settings.changed(q_init=optimistic_value(_task(problem), settings.gamma))
+        best = optimistic_value(_task(problem), settings.gamma)
+        settings = settings.changed(q_init=float(f"{best:.6g}"))
     return settings.changed(episode_cap=defaults["episode_cap"]), encoder
 
 
