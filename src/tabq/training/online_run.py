@@ -1,5 +1,6 @@
 """What the runs of tiles and of a DQN share: trials, a target, and an exact way to go on."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -94,7 +95,8 @@ class OnlineRun(ApproximateRun):
         if self.grader:
             return super().draw()
         best, target = self.best_trial, self.training.settings.target_return
-        kept = (best.steps, self.grade.episode_return) if best and self.estimate else None
+        has_return = math.isfinite(self.grade.episode_return)  # not if no episode ever ends
+        kept = (best.steps, self.grade.episode_return) if best and has_return else None
         return trials_figure(self.title, self.curve, self.trials, target, kept)
 
     def attach(self, problem: Problem) -> bool:
