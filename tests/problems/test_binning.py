@@ -121,6 +121,11 @@ def test_the_size_of_the_table_is_shown_before_any_progress(capsys):
     assert "72 states and 2 actions" in capsys.readouterr().err
 
 
+def test_many_numbers_take_their_ranges_from_the_walk():
+    seen = [np.arange(200) * scale for scale in (1.5, 3.5, 2.5)]
+    assert states(spaces.Box(-np.inf, np.inf, (200,)), 1, seen=seen).intervals[2] == (3, 7, 1)
+
+
 def engine():
     def step(miles, action, rng):
         is_new = action == "replace"

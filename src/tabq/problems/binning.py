@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from functools import reduce
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -115,15 +116,21 @@ def measured(
 ) -> tuple[list[Range], Bools]:
     """For each number, its range in `ranges`, or else its declared one, or else, if that says
     little, where a learning policy goes. And whether it is a clock."""
+    if ranges is not None and not declared:
+        raise TabqError(f"ranges applies to Box observations, and {survey.name} has none.")
     given = [_range(part) for part in _each("ranges", ranges, len(declared), survey.name)]
     given = (given * len(declared))[: len(declared)]
     is_open = np.array([chosen is None for chosen in given], bool)
     if not is_open.any():
         return [chosen for chosen in given if chosen], is_open
-    usual = met = walked = np.array([*map(numbers_of, survey.walk())])
+    rows, is_few = map(numbers_of, survey.walk()), len(declared) <= MOST_SCOUTED
+    met = walked = (
+        np.array([*rows]) if is_few else reduce(_widened, rows, np.empty((0, len(given))))
+    )
+    usual = [*walked.T]
     ends = zip(declared, walked.min(axis=0), walked.max(axis=0), strict=True)
     is_unknown = is_open & [not _is_believed(*bounds, *seen) for bounds, *seen in ends]
-    if survey.world and is_unknown.any() and len(declared) <= MOST_SCOUTED:
+    if survey.world and is_unknown.any() and is_few:
         usual, met = scouted(survey.world, survey.n_actions, numbers_of, walked)
     met = np.concatenate([walked, met])
     found, clocks = [], is_open & _ticks(walked) & ~(met % 1).any(axis=0)
@@ -131,9 +138,15 @@ def measured(
         is_declared = is_open[index] and not is_unknown[index]
         first, last = map(round, bounds if is_declared else _extremes(met[:, index]))
         clocks[index] &= 0 < last - first <= LONGEST_CLOCK
-        seen = _extremes((usual if is_unknown[index] else walked)[:, index])
+        seen = _extremes(usual[index] if is_unknown[index] else walked[:, index])
         found.append((first, last) if clocks[index] else given[index] or _sensible(*bounds, *seen))
     return found, clocks
+
+
+def _widened(ends: Floats, row: Floats) -> Floats:
+    """Two rows, the least and the most: a whole walk of large observations might not fit."""
+    rows = np.vstack([ends, row])
+    return np.array([rows.min(axis=0), rows.max(axis=0)])
 
 
 def _extremes(numbers: Floats) -> Range:

@@ -41,31 +41,33 @@ class ScoutPolicy(NamedTuple):
 
 def scouted(
     world: World, n_actions: int, numbers_of: Numbers, walked: Floats
-) -> tuple[Floats, Floats]:
-    """Rows of the numbers that it met: in the better half of its later episodes, and in all.
+) -> tuple[list[Floats], Floats]:
+    """Each number's usual values, and the rows of all that it met, whatever a run's seed.
 
-    If learning leads to much the same places as the random walk did, that is given instead.
-    Nothing here depends on a run's seed.
+    The usual ones are those of the better half of its later episodes, or those of the random walk
+    for a number that learning leaves in much the same place.
     """
     rng = np.random.default_rng(0)
     rounds = [_play(world, n_actions, numbers_of, None, rng)]
     while len(rounds) <= ROUNDS:
         policy = _learned(_joined(rounds[-2:]), n_actions, rng)
         rounds.append(_play(world, n_actions, numbers_of, policy, rng))
-        if len(rounds) == 2 and _are_alike(walked, rounds[-1].before):
-            return walked, walked
+        if len(rounds) == 2 and _are_alike(walked, rounds[-1].before).all():
+            return [*walked.T], walked
     later = _joined(rounds[2:])
-    return later.before[later.totals >= np.median(later.totals)], _joined(rounds).before
+    better = later.before[later.totals >= np.median(later.totals)]
+    choices = zip(_are_alike(walked, later.before), walked.T, better.T, strict=True)
+    return [old if is_alike else new for is_alike, old, new in choices], _joined(rounds).before
 
 
 def _joined(rounds: list[ScoutSteps]) -> ScoutSteps:
     return ScoutSteps(*map(np.concatenate, zip(*rounds, strict=True)))
 
 
-def _are_alike(some: Floats, others: Floats) -> bool:
-    """Whether each covers at least half of what the two cover together, in every number."""
+def _are_alike(some: Floats, others: Floats) -> Bools:
+    """For each number, whether both cover at least half of what they cover together."""
     both = np.ptp(np.concatenate([some, others]), axis=0)
-    return bool((2 * np.minimum(np.ptp(some, axis=0), np.ptp(others, axis=0)) >= both).all())
+    return np.asarray(2 * np.minimum(np.ptp(some, axis=0), np.ptp(others, axis=0)) >= both)
 
 
 def _play(
