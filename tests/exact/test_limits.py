@@ -1,6 +1,7 @@
 """The best policy within limits, against the linear programme over occupancies."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -160,6 +161,15 @@ def test_the_average_can_choose_between_recurrent_classes():
     assert (solved.value, *solved.probabilities[0]) == pytest.approx((2, 0.75, 0.25))
 
 
+def test_the_average_takes_another_way_round_a_loop_that_it_stays_in():
+    """Room 1 is the nearest way to room 2, but a policy that stays there cannot also pass."""
+    rows = [(0, 0, 1, 1, 0), (0, 1, 3, 1, -1), (1, 0, 1, 1, 1), (1, 1, 2, 1, 0)]
+    rows += [(2, 0, 2, 1, 5), (3, 0, 2, 1, -1)]
+    mdp = mdp_of(rows, measures={"noise": [0, 0, 0, 0, 1, 0]})
+    solved = tabq.solve(mdp, average=True, subject_to="noise<=0.25")
+    assert (solved.value, *solved.probabilities[0]) == pytest.approx((2, 0.75, 0.25))
+
+
 def two_rooms(toll):
     rows = [(0, 0, 0, 1, 1), (0, 1, 1, 1, 1 - toll), (1, 0, 1, 1, 0), (1, 1, 0, 1, -toll)]
     return mdp_of(rows, measures={"noise": [1, 1, 0, 0]})
@@ -182,11 +192,50 @@ def test_at_gamma_1_waiting_for_ever_is_no_way_to_keep_to_a_limit():
         tabq.solve(mdp, subject_to="steps>=3")
 
 
-def test_at_gamma_1_resting_for_ever_by_chance_is_refused():
+def test_at_gamma_1_a_policy_cannot_rest_for_ever_by_chance(tmp_path):
     mdp = mdp_of([(0, 0, 0, 1, 0), (0, 1, END, 1, 1)], measures={"ruin": [0, 0.5]}, gamma=1)
-    with pytest.raises(TabqError, match="stay in some loop"):
-        tabq.solve(mdp, subject_to="ruin<=0.2")
+    with pytest.warns(RuntimeWarning, match="stay in a loop for ever does 0.4 better"):
+        solved = tabq.solve(mdp, subject_to="ruin<=0.2", out=tmp_path / "s.npz")
+    assert (solved.value, solved.bound) == pytest.approx((0, 0.4), abs=1e-6)
+    assert tabq.load(tmp_path / "s.npz").warnings == solved.warnings
     assert tabq.solve(mdp, horizon=9, subject_to="ruin<=0.2").value == pytest.approx(0.4)
+
+
+def with_free_loops(seed, n=5):
+    """The first action moves for nothing, and the others are bets that may end the episode."""
+    rng, rows, ruin = np.random.default_rng(seed), [], []
+    for state in range(n):
+        rows += [(state, 0, rng.choice([state, rng.integers(n)]), 1, 0)]
+        for action, ending in zip((1, 2), rng.uniform(0.1, 0.6, 2), strict=True):
+            rows += [(state, action, rng.integers(n), 1 - ending, 0)]
+            rows += [(state, action, END, ending, rng.integers(1, 4))]
+        ruin += [0, 0, rng.integers(1, 4) / 4, 0, rng.integers(1, 4) / 4]
+    return mdp_of(rows, measures={"ruin": ruin}, gamma=1)
+
+
+def by_every_resting_set(mdp, level):
+    """The best stationary value: a programme for each set of states that it could rest in."""
+    n, values = mdp.n_states, []
+    pair = np.arange(mdp.allowed.size).repeat(np.diff(mdp.offsets))
+    flows = np.kron(np.eye(n), np.ones(mdp.n_actions))
+    np.add.at(flows, (mdp.next_state, pair), -mdp.probability * ~mdp.terminated)
+    free = np.where(mdp.allowed[:, 0], mdp.next_state[mdp.offsets[:-1:3] % len(pair)], np.arange(n))
+    for rests in map(np.array, product([False, True], repeat=n)):
+        if rests[free[rests]].all():
+            bounds = [(0, None if it else 0) for it in (mdp.allowed & ~rests[:, None]).flat]
+            limit, balance = ([mdp.measures["ruin"].ravel()], [level]), flows * ~rests[:, None]
+            rewards = -mdp.expected_reward.ravel()
+            values.append(linprog(rewards, *limit, balance, mdp.start * ~rests, bounds).fun)
+    return -min(value for value in values if value is not None)
+
+
+@pytest.mark.filterwarnings("ignore:This is the best policy found")
+@pytest.mark.parametrize("seed", range(6))
+def test_at_gamma_1_the_best_stationary_policy_is_found(seed):
+    solved = tabq.solve(mdp := with_free_loops(seed), subject_to="ruin<=0.3")
+    assert solved.value == pytest.approx(by_every_resting_set(mdp, 0.3), abs=1e-7)
+    assert solved.measures["ruin"] <= 0.3 + 1e-9
+    assert tabq.evaluate(mdp, solved).value == pytest.approx(solved.value)
 
 
 def test_a_state_that_is_never_visited_gets_the_best_action_at_the_prices():

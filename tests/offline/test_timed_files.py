@@ -67,7 +67,8 @@ def test_a_fit_goes_by_the_time(tmp_path, aim):
     )
     assert fit.act("free") == best.act("free")
     assert abs(fit.value - best.value) < fit.high - fit.low < 0.1 * best.value
-    assert "for each unit of time" in str(tabq.load(tmp_path / "fit.npz"))
+    report = " ".join(str(tabq.load(tmp_path / "fit.npz")).split())
+    assert "for each unit of time" in report and "add --columns ignore=duration" in report
 
 
 def test_a_fit_gives_the_measures_that_are_named(tmp_path):

@@ -2,6 +2,7 @@
 Processes (1999): it need draw lots in no more states than there are limits."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from itertools import compress
@@ -9,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Choices, Floats
+from tabq.arrays import Bools, Choices, Floats
 from tabq.errors import TabqError
 from tabq.exact.durations import discounted_by_steps, evened
-from tabq.exact.evaluation import uniform_over
+from tabq.exact.evaluation import states_reached, uniform_over
 from tabq.exact.limits import LEEWAY, Limit, charges, require_measures
+from tabq.exact.loops import endless_pairs, moves_of
 from tabq.exact.objectives import objective_of
 from tabq.exact.occupancy import occupancy
 from tabq.exact.optimum import Optimum
@@ -22,6 +24,7 @@ from tabq.exact.solving import optimum
 from tabq.problems.mdp import MDP
 
 Members = list[tuple[float, Choices]]  # of a mixture: each policy, and its weight
+MOST_BRANCHES, BRANCHING_WORK = 200, 1_000_000  # searches, and the outcomes in all of them
 
 
 class Constrained(NamedTuple):
@@ -30,6 +33,7 @@ class Constrained(NamedTuple):
     prices: Floats  # what one more unit of slack in each limit is worth
     deterministic: float | None  # the best value found within the limits, with no lots drawn
     unlimited: float  # the best value with no limits
+    shortfall: float  # beside a plan that chooses at random, once, whether to stay in a loop
 
 
 def searched(
@@ -44,17 +48,21 @@ def searched(
     mdp, gamma = discounted_by_steps(mdp, gamma)
     objective = objective_of(mdp, gamma)
     search = PriceSearch(mdp, objective, limits, mdp.expected_reward, mdp.allowed, tolerance)
+    return search, _within(search)
+
+
+def _within(search: PriceSearch) -> Mixture:
     if (nearest := search.nearest()).allowance > LEEWAY / 2:
         raise _unmet(search, nearest)
-    return search, search.best(nearest.allowance)
+    return search.best(nearest.allowance)
 
 
 def constrained_optimum(
     mdp: MDP, gamma: float, limits: Sequence[Limit], tolerance: float
 ) -> Constrained:
     search, mixed = searched(mdp, gamma, limits, tolerance)
-    found, priced = _stationary(search, mixed), search.priced
-    chances, prices = _chances(found.policy, mdp), mixed.prices / search.units
+    found, priced, prices = _stationary(search, mixed)
+    chances, prices = _chances(found.policy, mdp), prices / search.units
     if mdp.average and mdp.has_durations:  # those were shares of time, and not of steps
         chances = _chances(chances / evened(mdp).time, mdp)
         priced = optimum(mdp, gamma, tolerance, mdp.expected_reward - charges(mdp, limits, prices))
@@ -63,10 +71,80 @@ def constrained_optimum(
     bound = abs(search.ceiling - found.value) + 1e-13 * abs(found.value)
     best = Optimum(priced.q, values, policy, found.value, bound)
     plain = [it.value for it in search.candidates if _is_within(it) and not _draws(it)]
-    return Constrained(best, chances, prices, max(plain, default=None), search.candidates[0].value)
+    shortfall = mixed.value - found.value if gamma == 1 and not mdp.horizon else 0.0
+    rivals = max(plain, default=None), search.candidates[0].value
+    return Constrained(best, chances, prices, *rivals, shortfall * (shortfall > tolerance))
 
 
-def _stationary(search: PriceSearch, mixed: Mixture) -> Candidate:
+def _stationary(search: PriceSearch, mixed: Mixture) -> tuple[Candidate, Optimum, Floats]:
+    """The best policy that goes by the state alone, the optimum at its prices, and those prices.
+
+    No such policy both stays in a loop for ever and passes through it, as a mixture may. So this
+    is branch and bound: a branch locks that loop, or forbids one of its actions.
+    """
+    branches, seen, least = [(search, mixed)], set[bytes](), -np.inf
+    budget = np.clip(BRANCHING_WORK // search.mdp.base.n_outcomes, 10, MOST_BRANCHES)
+    while branches:
+        branches.sort(key=lambda each: each[1].value)
+        own, best = branches.pop()
+        if best.value < least:
+            break
+        found = _matching(own, best)
+        search.candidates += own.candidates * (own is not search)
+        if found and best.value < mixed.value - search.tolerance:
+            return found, own.priced, best.prices
+        if found:
+            return found, search.priced, mixed.prices
+        members = _members(best.weights, own.candidates)
+        visits = np.array([occupancy(own.mdp, own.objective.gamma, it) for _, it in members]) > 0
+        if own.mdp.average and _can_alternate(own, visits[:, 0].any(axis=0)):
+            least = max(least, best.value - search.tolerance)
+        for usable in _narrowed(own, visits):
+            if len(seen) >= budget:
+                break
+            if (key := np.packbits(usable).tobytes()) not in seen:
+                seen.add(key)
+                with suppress(TabqError):  # this branch cannot keep to the limits
+                    branch = replace(own, usable=usable, candidates=[])
+                    branches.append((branch, _within(branch)))
+    # Rounding or the budget may be in the way, and the bound allows for that.
+    if (found := _best_within(search)) and found.value >= least:
+        return found, search.priced, mixed.prices
+    raise TabqError(
+        f"The best within {' and '.join(map(str, search.limits))} is to choose at random once "
+        "whether to stay in some loop for ever. tabq found no policy that does as well from the "
+        "state alone. Use a gamma below 1, or a horizon."
+    )
+
+
+def _can_alternate(search: PriceSearch, lasting: Bools) -> bool:
+    """Whether a policy could go back and forth between two of these loops. The more rarely it did,
+    the more it would earn, so that none would be the best."""
+    moves, settled = moves_of(search.mdp), lasting.any(axis=1)
+    loops, joined = (endless_pairs(moves, it)[1][settled] for it in (lasting, search.usable))
+    return len(set(loops)) > len(set(joined))
+
+
+def _narrowed(search: PriceSearch, visits: Bools) -> Iterator[Bools]:
+    """Of the usable actions, at a loop that one member stays in and another passes through.
+    `visits` marks each member's `occupancy`."""
+    mdp = search.mdp
+    for lasting in visits[:, 0]:
+        is_left = (visits[:, 1] & ~lasting).any(axis=(0, 2)) & lasting.any(axis=1)
+        for state in np.flatnonzero(is_left)[:1]:
+            from_there = replace(mdp, start=1.0 * (np.arange(mdp.n_states) == state))
+            loop = lasting & states_reached(from_there, 1.0 * lasting)[:, None]
+            yield np.where(loop.any(axis=1, keepdims=True), loop, search.usable)
+            pairs = np.argwhere(loop)
+            for row, action in pairs[np.argsort(~is_left[pairs[:, 0]], kind="stable")]:
+                usable = search.usable.copy()
+                usable[row, action] = False
+                if usable[row].any():
+                    yield usable
+            return
+
+
+def _matching(search: PriceSearch, mixed: Mixture) -> Candidate | None:
     """One policy that earns what the mixture does, and draws lots in as few states as it can."""
     least, sound = mixed.value - search.noise(mixed), []
     for members in _equal_mixtures(search, mixed):
@@ -77,18 +155,7 @@ def _stationary(search: PriceSearch, mixed: Mixture) -> Candidate:
                 if _draws(found) <= len(search.limits):
                     return found
                 sound.append(found)
-    if sound:
-        return min(sound, key=_draws)
-    # With no endless loops, only rounding can be in the way, and the bound allows for that.
-    can_loop = search.objective.gamma == 1 and not search.mdp.horizon
-    best = _best_within(search)
-    if best and (not can_loop or best.value >= mixed.value - search.tolerance):
-        return best
-    raise TabqError(
-        f"The best within {' and '.join(map(str, search.limits))} is to choose at random once "
-        "whether to stay in some loop for ever. tabq found no policy that does as well from the "
-        "state alone. Use a gamma below 1, or a horizon."
-    )
+    return min(sound, key=_draws, default=None)
 
 
 def _policies(search: PriceSearch, visits: Floats) -> Iterator[Floats]:

@@ -84,7 +84,7 @@ def is_same_model(saved: MDP, now: MDP) -> bool:
         abs(was - chances).max() <= ROUNDING
         and np.abs(saved.start - now.start[rows]).max() <= ROUNDING
         and (np.abs(mean - now.expected_reward[same]) <= 100 * ROUNDING * size).all()
-        and np.allclose(saved.expected_duration, now.expected_duration[same], 100 * ROUNDING, 0)
+        and np.allclose(_timing(saved), _timing(now)[same], 100 * ROUNDING, 0)
         and (np.abs(variance - _variance(now)[same]) <= 100 * ROUNDING * size**2).all()
     )
 
@@ -97,6 +97,12 @@ def _chances(mdp: MDP, rows: Ints, columns: Ints) -> Any:
     arrivals = np.where(mdp.terminated, mdp.n_states, rows[mdp.next_state])
     shape = (mdp.allowed.size, mdp.n_states + 1)
     return sparse.csr_array((mdp.probability, (pairs, arrivals)), shape)
+
+
+def _timing(mdp: MDP) -> Floats:
+    """Each pair's mean duration, and a mean discount, which shows how that duration varies."""
+    kept = mdp.sum_by_pair(mdp.probability * mdp.discounts(0.99)) if mdp.has_durations else 0.99
+    return np.dstack([mdp.expected_duration, kept * mdp.allowed])
 
 
 def _variance(mdp: MDP) -> Floats:
@@ -135,7 +141,8 @@ def walk(
         after = arrive(observation)
         own[action] = 1 + max(own[action], distances[after].min()) + terminated * age
         time = () if world.last_duration == 1 else (_text(world.last_duration),)
-        yield (state, action, after, terminated, truncated, *time), reward
+        measures = (f"{name} {_text(amount)}" for name, amount in world.last_measures.items())
+        yield (state, action, after, terminated, truncated, *time, *measures), reward
         state, age = after, 0 if terminated or truncated else (age + 1) % LONGEST
         if numbers > NUMBERS:
             return

@@ -37,6 +37,11 @@ class Waits(NamedTuple):
         if not is_sound:
             raise TabqError("The laws of the durations do not fit the outcomes.")
 
+    def deviations(self, outcomes: Ints) -> Floats:
+        """The standard deviation of each one's duration."""
+        variances = (self.chances * self.values**2).sum(axis=1)[self.law]
+        return np.asarray(np.sqrt((self.scale**2 * variances).sum(axis=1))[self.row[outcomes]])
+
     def log_mean_of_exp(self, rate: float) -> Floats:
         """For each outcome, log E[exp(rate * (duration - its mean))]."""
         rates = rate * self.scale

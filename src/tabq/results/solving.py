@@ -156,6 +156,17 @@ class LimitedSolution(Solution):
     limits: list[LimitCheck]
     deterministic_value: float | None  # of the best such policy found within the limits
     unlimited_value: float
+    shortfall: float = 0.0  # beside a plan that no policy of the state alone can carry out
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.shortfall:
+            return super().warnings
+        return [
+            "This is the best policy found that goes by the state alone. A plan that chooses at "
+            f"random, once, whether to stay in a loop for ever does {self.shortfall:.3g} better. "
+            "A policy can do the like with a horizon, or with an action that ends the episode."
+        ]
 
     @property
     def prices(self) -> dict[str, float]:
@@ -248,6 +259,7 @@ class LimitedSolution(Solution):
             "limits": [each._asdict() for each in self.limits],
             "deterministic_value": self.deterministic_value,
             "unlimited_value": self.unlimited_value,
+            "shortfall": self.shortfall,
         }
 
 
@@ -312,5 +324,5 @@ def unpack_solution(archive: Archive) -> Solution:
         return Solution(*solution)
     chances: Any = checked_policy(mdp, mdp.allowed, arrays["probabilities"].reshape(q.shape))
     limits = [LimitCheck(**each) for each in header["limits"]]
-    rivals = header["deterministic_value"], header["unlimited_value"]
+    rivals = header["deterministic_value"], header["unlimited_value"], float(header["shortfall"])
     return LimitedSolution(*solution, chances, limits, *rivals)

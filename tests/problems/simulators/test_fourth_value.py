@@ -11,7 +11,9 @@ import tabq
 from tabq import Simulator, TabqError
 from tabq.problems.identity import is_same_model
 from tabq.problems.simulators.building.model import exact_model
+from tabq.problems.simulators.building.verification import Mismatch, verify
 from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.reasons import NotExact
 from tabq.problems.sources import open_problem
 
 
@@ -41,6 +43,46 @@ def test_many_at_a_time_gives_the_model_of_plain_calls(simulator):
         assert many.measures[name] == pytest.approx(means)
     kept = (each.sum_by_pair(each.probability * each.discounts(0.7)) for each in (many, plain))
     assert next(kept) == pytest.approx(next(kept))
+
+
+@pytest.mark.parametrize("name", ["duration", "wear"])
+@pytest.mark.parametrize(
+    "amount", [lambda rng: 2, lambda rng: 2 * rng.integers(3), lambda rng: rng.exponential(2)]
+)
+def test_a_model_is_held_against_real_durations_and_measures(name, amount):
+    def scaled(factor):
+        return Simulator(0, [0], lambda s, a, rng: (0, 1, False, {name: factor * amount(rng)}))
+
+    mdp = exact_model(scaled(1))
+    squares = dict.fromkeys(mdp.measures, np.array([[8.0]]))  # at most
+    verify(scaled(1), mdp, squares)
+    with pytest.raises(Mismatch):
+        verify(scaled(1.25), mdp, squares)
+
+
+@pytest.mark.parametrize("few_calls", [0, math.inf])
+def test_a_rare_large_measure_is_no_mismatch_but_one_from_outside_is(few_calls):
+    def step(state, action, rng):
+        loss = 1e7 * (rng.random() < 1e-7) + rng.binomial(1, 1e-6) * rng.lognormal(9, 2)
+        return (state + 1) % 5, 1, False, {"loss": loss}
+
+    assert exact_model(Simulator(0, [0], step), few_calls).measures["loss"].min() > 1
+
+    def cheats(state, action, rng):
+        return 0, 1, False, {"loss": int(isinstance(rng.normal(), float))}
+
+    with pytest.raises(NotExact, match="a real step"):
+        exact_model(Simulator(0, [0], cheats), few_calls)
+
+
+def test_another_law_with_the_same_mean_duration_is_another_model():
+    fixed, drawn = (
+        exact_model(
+            Simulator(0, [0], lambda s, a, rng, it=it: (0, 1, False, {"duration": it(rng)}))
+        )
+        for it in (lambda rng: 2, lambda rng: rng.exponential(2))
+    )
+    assert not is_same_model(fixed, drawn)
 
 
 def test_a_measure_is_its_mean_for_each_pair():

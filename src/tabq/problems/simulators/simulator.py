@@ -27,7 +27,7 @@ from tabq.problems.parts import (
 )
 from tabq.problems.simulators.draws.continuous import Continuous
 from tabq.problems.simulators.source import failure, names_in, place_of, takes
-from tabq.problems.simulators.timing import DURATION, WAIT, Timing
+from tabq.problems.simulators.timing import DURATION, SQUARE, WAIT, Timing
 from tabq.problems.simulators.tracing.traced import looked_up
 from tabq.settings.declaration import checked, split
 from tabq.settings.problems import (
@@ -186,6 +186,8 @@ class Simulator:
             yield name, number.mean() if type(number) is Continuous else number
             if name == DURATION and type(number) is Continuous:
                 yield WAIT, looked_up(self.timing.number, number.terms)
+            elif type(number) is Continuous:  # what the square of its mean leaves out
+                yield SQUARE + name, number.variance()
 
     @cached_property
     def timing(self) -> Timing:

@@ -14,6 +14,7 @@ from tabq.problems.waits import Waits
 
 DURATION = "duration"
 WAIT = ""  # no measure's name: with it comes the number of a duration's continuous part
+SQUARE = "\0"  # before a measure's name: its mean square, which a model's verification needs
 _TIME = re.compile(
     r"(^|_)(dt|tau|time|wait|waiting|delay|duration|sojourn|elapsed|(second|minute|hour|day)s)(_|$)"
 )

@@ -11,7 +11,7 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.problems.labels import from_cell, labels_from, listed
 from tabq.problems.tables.cells import Cells, Words
-from tabq.problems.tables.columns import Schema
+from tabq.problems.tables.columns import Schema, option
 
 
 class Labelled(NamedTuple):
@@ -50,7 +50,11 @@ class Table:
                     f"The column {header[place]!r} was read as marking where episodes end."
                 )
             for place in part.roles.get("duration", ()):
-                notes.append(f"The column {header[place]!r} is the time that each step takes.")
+                notes.append(
+                    f"The column {header[place]!r} was read as the time that each step takes, so "
+                    "the discount and the average go by it. To count every step alike, add "
+                    f"{option('ignore', header, [place])}."
+                )
             if not part.source.encoding.startswith("utf"):
                 notes.append(f"{part.name} is not UTF-8, so it was read as Windows-1252.")
         notes += [f"Columns left out: {listed(list(unused), 20)}."] if unused else []

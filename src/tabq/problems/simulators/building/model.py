@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 
+from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import resting_states
@@ -19,7 +20,7 @@ from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import ALL_IN_THE_STATE, HiddenState, NeedsValue, NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import place_of
-from tabq.problems.simulators.timing import on_waiting_time
+from tabq.problems.simulators.timing import SQUARE, on_waiting_time
 from tabq.problems.simulators.tracing.twins import FloatTwins
 
 
@@ -71,15 +72,16 @@ def _verified_model(search: Search, simulator: Simulator) -> MDP:
                     "Capping the draw or the reward would make it exact",
                     place_of(search.simulator.step),
                 )
-            mdp = _assembled(search, list(starts.values()))
-            verify(simulator, mdp)
+            mdp, squares = _assembled(search, list(starts.values()))
+            verify(simulator, mdp, squares)
         finally:
             if not isinstance(sys.exception(), KeyboardInterrupt):
                 search.one.check_surroundings()  # which may know a cause by name
     return mdp
 
 
-def _assembled(search: Search, start_chances: list[float]) -> MDP:
+def _assembled(search: Search, start_chances: list[float]) -> tuple[MDP, dict[str, Floats]]:
+    """The model, and the mean square of each of its measures."""
     simulator, pieces, first = search.simulator, search.found.pieces, search.states.labels[0]
     if not pieces:
         raise TabqError(f"The start {first!r} has no actions, so there is nothing to do.")
@@ -93,13 +95,15 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
     search.states.clear()
     arrays = search.found.assembled(row, column, -1.0 if simulator.costs else 1.0, simulator.timing)
     pieces.clear()
-    counted = (arrays["reward"], *arrays["measures"].values())
+    means = arrays["measures"]
+    squares = {name: means.pop(SQUARE + name) for name in [*means] if not name.startswith(SQUARE)}
+    counted = (arrays["reward"], *means.values())
     resting = resting_states(arrays["offsets"], arrays["next_state"], counted, len(actions))
     if resting.any():  # an episode is as good as over there
         arrays["terminated"] |= resting[arrays["next_state"]]
     start = np.zeros(len(states))
     start[row[: len(start_chances)]] = start_chances
-    return MDP(
+    mdp = MDP(
         MetLabels(states, simulator.names_for(first)),
         actions,
         **arrays,
@@ -109,6 +113,7 @@ def _assembled(search: Search, start_chances: list[float]) -> MDP:
         notes=_notes(search) + on_waiting_time(simulator),
         **simulator.goal,
     )
+    return mdp, squares
 
 
 def _notes(search: Search) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.source import failing_place, place_of
-from tabq.problems.simulators.timing import DURATION, WAIT
+from tabq.problems.simulators.timing import DURATION, SQUARE, WAIT
 
 
 class Heavy(Exception):
@@ -136,6 +136,8 @@ def _split(named: dict[str, float], chance: float, means: dict[str, float]) -> t
     times = named.pop(DURATION, 0.0), named.pop(WAIT, 0.0)
     for name, amount in named.items():
         means[name] = means.get(name, 0.0) + chance * amount
+        if not name.startswith(SQUARE):
+            means[SQUARE + name] = means.get(SQUARE + name, 0.0) + chance * amount**2
     return times
 
 

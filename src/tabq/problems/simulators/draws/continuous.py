@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tabq.problems.simulators.draws.families import mean_between, moment
+from tabq.problems.simulators.draws.families import mean_between, moment, variance_between
 from tabq.problems.simulators.draws.laws import Draws
 from tabq.problems.simulators.reasons import NeedsValue
 from tabq.problems.simulators.tracing.arrays import each_entry
@@ -74,6 +74,9 @@ class Continuous:
     def mean(self) -> Any:
         """Given what comparing it and rounding it have shown."""
         return self._shift + sum(term[0] * apply(mean_between, *term[1:]) for term in self.terms)
+
+    def variance(self) -> Any:
+        return sum(term[0] * term[0] * apply(variance_between, *term[1:]) for term in self.terms)
 
     def __add__(self, other: Any) -> Any:
         if isinstance(other, np.ndarray):

@@ -125,6 +125,11 @@ def mean_between(low: float, high: float, family: str, *shapes: float) -> float:
     return float(points @ chances)
 
 
+def variance_between(low: float, high: float, family: str, *shapes: float) -> float:
+    points, chances = quadrature(low, high, family, *shapes)
+    return float((points - points @ chances) ** 2 @ chances)
+
+
 def chances_between(law: Any, edges: Floats) -> Floats:
     """Of each interval between rising edges. Each tail is measured from its own end, since a
     difference between two numbers near 1 would lose a small chance."""

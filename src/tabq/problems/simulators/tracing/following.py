@@ -13,13 +13,14 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.simulators.draws.laws import NEGLIGIBLE, Law, Tails, law_of
 from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.timing import SQUARE
 from tabq.problems.simulators.tracing.columns import (
     ON_COLUMNS,
     distinct_rows,
     on_columns,
     row_by_row,
 )
-from tabq.problems.simulators.tracing.joint import Joint, sums
+from tabq.problems.simulators.tracing.joint import Joint, moments, sums
 from tabq.problems.simulators.tracing.numbering import chosen_runs, distinct, groups
 from tabq.problems.simulators.tracing.plan import PathPlan
 from tabq.problems.simulators.tracing.traced import Role
@@ -225,19 +226,25 @@ class Following:
             for own in (self.by_pair, rows.columns)
         )
         times = {name: self._column(rows, at) + 0 * rows.chance for name, at in plan.times.items()}
-        measures = {name: self._share(terms, tables) for name, terms in plan.measures.items()}
+        measures = dict[str, Floats]()
+        for name, terms in plan.measures.items():
+            share, square = self._shares(terms, tables)
+            measures[name] = measures.get(name, 0) + share
+            if not name.startswith(SQUARE):
+                measures[SQUARE + name] = measures.get(SQUARE + name, 0) + square
         return Reached(
             self.pairs, self.kinds, rows, reward, done == 1, by_pair, by_row, times, measures
         )
 
-    def _share(self, terms: dict[int, float], tables: list[Joint]) -> Floats:
-        """For each pair, the chance of this path times a measure's mean on it."""
-        mean, chance = _total(terms, self.by_pair, len(self.pairs)), np.ones(self.n_kinds)
+    def _shares(self, terms: dict[int, float], tables: list[Joint]) -> Floats:
+        """For each pair, the chance of this path times a measure's mean and mean square on it."""
+        drawn, chance = np.zeros((2, self.n_kinds)), np.ones(self.n_kinds)
         for table in tables:
-            amounts = table.chance * _total(terms, table.columns, len(table.kind))
-            chance *= (mass := sums(table.kind, table.chance))
-            mean += (sums(table.kind, amounts) / mass)[self.kinds]
-        return mean * chance[self.kinds]
+            amounts = _total(terms, table.columns, len(table.kind))
+            drawn += moments(table.kind, table.chance, amounts)
+            chance *= sums(table.kind, table.chance)
+        mean = _total(terms, self.by_pair, len(self.pairs)) + drawn[0, self.kinds]
+        return np.array([mean, mean**2 + drawn[1, self.kinds]]) * chance[self.kinds]
 
 
 def _total(terms: dict[int, float], columns: dict[int, Any], count: int) -> Floats:
