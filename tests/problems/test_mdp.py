@@ -86,7 +86,7 @@ def test_even_chances_beside_others_keep_their_odds(rows):
     )
     world, rng = mdp.sampler, stream(0, "test")
     for action, row in enumerate(rows):
-        arrivals, rewards, _ = np.array([draw_step(world, 0, action, rng) for _ in range(3000)]).T
+        arrivals, rewards, *_ = np.array([draw_step(world, 0, action, rng) for _ in range(3000)]).T
         assert set(rewards) == {action}
         for state, chance in enumerate(row):
             assert binomtest(int((arrivals == state).sum()), 3000, chance).pvalue > 1e-4

@@ -132,6 +132,22 @@ def test_a_problem_with_no_measures_is_refused(problem):
         tabq.solve(problem, subject_to="lost<=1")
 
 
+def test_a_measure_that_a_policy_never_shows_is_0():
+    def step(state, bet, rng):
+        return (0, 1, True, {"ruin": 1}) if bet else (0, 0, True)
+
+    graded = tabq.grade(tabq.Simulator(0, [0, 1], step, exact=False), 0, subject_to="ruin<=0.1")
+    assert (graded.measures, graded.keeps_limits) == ({"ruin": 0}, True)
+
+
+def test_a_policy_that_keeps_to_a_limit_by_never_ending_says_so():
+    rows = [(0, 0, 1, 0.25, 0), (0, 0, END, 0.75, 1), (1, 0, 1, 1, 0), (1, 1, END, 1, 1)]
+    solved = tabq.solve(
+        mdp_of(rows, measures={"ruin": [0, 0, 0, 1]}), gamma=1, subject_to="ruin<=0"
+    )
+    assert re.search(r"Never ending +25%", str(solved))
+
+
 def test_train_refuses_a_limit():
     with pytest.raises(TabqError, match="cannot keep to a limit"):
         tabq.train(BETS, subject_to="risk<=1")

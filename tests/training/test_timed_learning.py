@@ -60,6 +60,17 @@ def test_the_sampled_average_and_its_measures(either_way):
     assert tabq.grade(queue(), "serve", average=True).measures == pytest.approx(QUEUE_MEASURES)
 
 
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_run_is_not_resumed_with_a_measure_that_has_changed(exact, brief_evaluation):
+    def wearing(by):
+        return tabq.Simulator(0, [0], lambda s, a, rng: (0, 1, True, {"wear": by}), exact=exact)
+
+    run = tabq.train(wearing(1), steps=100)
+    assert tabq.train(wearing(1), resume=run, steps=200).measures == {"wear": 1}
+    with pytest.raises(TabqError, match="The saved run was trained on"):
+        tabq.train(wearing(2), resume=run, steps=200)
+
+
 def test_the_sampled_discount_follows_the_time(either_way):
     found, true = tabq.evaluate(jobs(exact=False, time_limit=9), "long", gamma=0.8), jobs_worth(0.8)
     assert is_near(true[0], found.low, found.high, 0.4)

@@ -86,6 +86,7 @@ class Rollouts:
     @property
     def measures(self) -> dict[str, Interval]:
         amounts = defaultdict[str, Floats](lambda: np.zeros(len(self)))
+        amounts |= {name: np.zeros(len(self)) for name in self.live.measure_names}
         for first, named in self._measured:
             for name, sums in named.items():
                 amounts[name][first : first + len(sums)] = sums

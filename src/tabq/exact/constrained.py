@@ -97,7 +97,7 @@ def _stationary(search: PriceSearch, mixed: Mixture) -> tuple[Candidate, Optimum
             return found, search.priced, mixed.prices
         members = _members(best.weights, own.candidates)
         visits = np.array([occupancy(own.mdp, own.objective.gamma, it) for _, it in members]) > 0
-        if own.mdp.average and _can_alternate(own, visits[:, 0].any(axis=0)):
+        if own.mdp.average and _can_alternate(own, np.any(visits[:, 0], axis=0)):
             least = max(least, best.value - search.tolerance)
         for usable in _narrowed(own, visits):
             if len(seen) >= budget:

@@ -93,7 +93,7 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
             chances = _chances(followed, mdp, epsilon)
             batches = (_with_means(mdp, it) for it in simulated_rows(mdp, chances, budget, seed))
             return _write(scratch, opened, batches)
-        names = [*model.measures] if model else None
+        names = [*model.measures] if model else [*opened.measure_names]
         return _write(scratch, opened, _live_rows(followed, epsilon, budget, seed, names))
 
 
@@ -161,9 +161,9 @@ def _simulate(
 
 
 def _live_rows(
-    policy: Policy, epsilon: float, budget: LogBudget, seed: int, names: list[str] | None
+    policy: Policy, epsilon: float, budget: LogBudget, seed: int, names: list[str]
 ) -> Iterator[Measured]:
-    """The measures are those with these `names`, or else those that the first batch shows."""
+    """The measures are those with these `names`, and any more that the first batch shows."""
     live, rng = policy.problem, np.random.default_rng(derived_seed(seed, "log"))
     every = np.ones(len(live.actions), dtype=bool)
 
@@ -186,10 +186,11 @@ def _live_rows(
                 yield episode, *step, world.last_duration, world.last_measures
             episode += 1
 
-    remaining = rows()
+    remaining, is_first = rows(), True
     while batch := list(islice(remaining, _ROWS_AT_ONCE)):
         *columns, measured = zip(*batch, strict=True)
-        names = sorted(set().union(*measured)) if names is None else names
+        if is_first:
+            names, is_first = sorted(set(names).union(*measured)), False
         measures = {name: np.array([step.get(name, 0.0) for step in measured]) for name in names}
         yield Rows(*map(np.array, columns)), measures
 

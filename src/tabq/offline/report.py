@@ -8,13 +8,9 @@ from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_s
 
 def appraisal_section(log: LogFacts, found: Appraisal) -> Section:
     sign, noun = own_terms(log)
+    label = f"Policy {noun}" + f" {per_step(log)}" * log.average
     facts = [
-        _fact(
-            f"Policy {noun}{f' {per_step(log)}' * log.average}",
-            found.policy,
-            sign,
-            "on held-out rows",
-        ),
+        _fact(label, found.policy, sign, "on held-out rows"),
         _fact("Logged behaviour", found.behaviour, sign, "acting as the log did"),
     ]
     if rule := found.baseline:

@@ -63,8 +63,9 @@ def is_unchanged(saved: str, records: Iterator[str]) -> bool:
 
 
 def is_same_model(saved: MDP, now: MDP) -> bool:
-    """To rounding, however each orders its states, actions and outcomes, or merges outcomes."""
-    if saved.fingerprint == now.fingerprint:
+    """To rounding, however each orders its states, actions and outcomes, or merges outcomes. It
+    may have gained measures."""
+    if saved.fingerprint == now.fingerprint and not saved.measure_names:
         return True
     aims = [(each.horizon, each.average, each.time_limit) for each in (saved, now)]
     saved, now = saved.base, now.base
@@ -84,6 +85,10 @@ def is_same_model(saved: MDP, now: MDP) -> bool:
         abs(was - chances).max() <= ROUNDING
         and np.abs(saved.start - now.start[rows]).max() <= ROUNDING
         and (np.abs(mean - now.expected_reward[same]) <= 100 * ROUNDING * size).all()
+        and all(
+            name in now.measures and np.allclose(it, now.measures[name][same], 1e-9, ROUNDING)
+            for name, it in saved.measures.items()
+        )
         and np.allclose(_timing(saved), _timing(now)[same], 100 * ROUNDING, 0)
         and (np.abs(variance - _variance(now)[same]) <= 100 * ROUNDING * size**2).all()
     )

@@ -210,6 +210,10 @@ class MDP(Problem):
     def typical_duration(self) -> float | None:
         return None if self.duration is None else float(self.duration.mean()) or 1.0
 
+    @property
+    def measure_names(self) -> Sequence[str]:
+        return [*self.base.measures]
+
     def discounts(self, gamma: float) -> Floats:
         """For each outcome, the mean of gamma to the power of its duration."""
         if self.duration is None or self.waits is None or gamma == 0:

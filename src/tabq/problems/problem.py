@@ -67,6 +67,11 @@ class Problem:
         typical_duration = None  # a scale for the time that a step takes, if steps have durations
 
     @property
+    def measure_names(self) -> Sequence[str]:
+        """Those that it is known to give, though a policy's episodes may never show them."""
+        return ()
+
+    @property
     def has_durations(self) -> bool:
         return self.typical_duration is not None
 

@@ -135,7 +135,7 @@ class ModelWorld:
         return self.state, self._allowed[self.state]
 
     def step(self, action: int) -> Outcome:
-        drawn = _draw_timed_step(self._sampler, self.state, action, self._rng)
+        drawn = draw_step(self._sampler, self.state, action, self._rng)
         self.state, reward, terminated, self.last_duration = drawn
         mask = None if terminated else self._allowed[self.state]
         return self.state, reward, terminated, False, mask
@@ -147,13 +147,7 @@ def draw_start(sampler: Sampler, rng: Stream) -> int:
 
 
 @compiled
-def draw_step(sampler: Sampler, state: int, action: int, rng: Stream) -> tuple[int, float, bool]:
-    """(next state, reward, terminated). The caller checks that the action is allowed."""
-    return sampler.step(state, action, rng)
-
-
-@compiled
-def _draw_timed_step(
+def draw_step(
     sampler: Sampler, state: int, action: int, rng: Stream
 ) -> tuple[int, float, bool, float]:
     return sampler.timed_step(state, action, rng)

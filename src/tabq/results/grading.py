@@ -196,7 +196,7 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     settings = {"gamma": (gamma := opened.discount(rest.get("gamma")))} | options
     limits = limits_in(rest.get("subject_to", _own_limits(table, opened, gamma)))
     if opened.is_game or opened.model:
-        require_measures(limits, opened.model.base.measures if opened.model else (), opened.name)
+        require_measures(limits, opened.model.measure_names if opened.model else (), opened.name)
     if opened.is_game:
         if rival is not None:
             raise TabqError("In a game, baseline needs an --opponent.")
@@ -226,8 +226,8 @@ def _own_limits(given: Any, problem: Problem, gamma: float) -> Any:
     """A result is held to the limits that it was made for, under the objective that it was."""
     if not isinstance(given, PolicyResult) or given.objective != objective_of(problem, gamma):
         return None
-    names = problem.model.base.measures if problem.model else ()
-    return [it for it in limits_in(given.settings.get("subject_to")) if it.measure in names]
+    limits = limits_in(given.settings.get("subject_to"))
+    return [it for it in limits if it.measure in problem.measure_names]
 
 
 def _hold_to(limits: list[Limit], result: Graded) -> None:

@@ -36,7 +36,7 @@ from tabq.reports.grades import (
 )
 from tabq.reports.limits import LimitCheck, ShownTable, limits_section, time_limit_notes
 from tabq.reports.policy_tables import as_markdown, policy_section
-from tabq.reports.report import Fact, Report, Section, duration, figure, own_terms
+from tabq.reports.report import Fact, Report, Section, duration, figure, own_terms, percent
 from tabq.results.archive import Archive, plain
 from tabq.results.outputs import Outputs
 from tabq.results.result import Drawing, PolicyResult
@@ -216,6 +216,9 @@ class LimitedSolution(Solution):
             rivals.facts.append(Fact("Without chance", "none found", remark))
         rivals.facts.append(Fact("With no limit", figure(sign * self.unlimited_value)))
         rivals.facts += episode_facts(mdp, self.grade) + outcome_facts(mdp, self.evaluation)
+        if (ends := self.grade.ending_chance) is not None and ends < 1:
+            remark = "of episodes stay in a loop for ever"
+            rivals.facts.append(Fact("Never ending", percent(1 - ends), remark))
         if any(self.prices.values()):
             rivals.notes.append(
                 "The figures beside the policy, and its Q-values, count each limited measure at "

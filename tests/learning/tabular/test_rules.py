@@ -177,7 +177,7 @@ def test_the_compiled_loop_and_an_agent_make_the_same_table(algorithm):
         if age == 0:
             state = draw_start(world, rng)
         action = agent.act(state)
-        arrival, reward, terminated = draw_step(world, state, action, rng)
+        arrival, reward, terminated, _ = draw_step(world, state, action, rng)
         agent.update(state, action, reward, arrival, terminated, age == 2)
         state, age = arrival, 0 if terminated else (age + 1) % 3
     assert np.array_equal(agent.q[FORBIDDING.allowed], run.q[FORBIDDING.allowed])

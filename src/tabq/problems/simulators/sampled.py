@@ -66,7 +66,9 @@ class SimulatorEnv(gym.Env[Any, Any]):
 
     def __init__(self, simulator: Simulator, is_markov: bool) -> None:
         self.simulator, self.is_markov = simulator, is_markov
-        self.samples, durations, actions = _survey(simulator, is_markov)
+        self.samples, steps, actions = _survey(simulator, is_markov)
+        self.measure_names = sorted(set().union(*steps) - {DURATION})
+        durations = [named.get(DURATION, 0.0) for named in steps]
         self.typical_duration = (fmean(durations) or 1.0) if simulator.timing.is_given else None
         self.duration, self.measures = 1.0, dict[str, float]()  # of the latest step
         self.number(actions)
@@ -144,6 +146,10 @@ class SampledSimulator(LiveEnv):
     @property
     def typical_duration(self) -> float | None:
         return self._env.typical_duration
+
+    @property
+    def measure_names(self) -> Sequence[str]:
+        return self._env.measure_names
 
     @property
     def last_duration(self) -> float:
@@ -225,9 +231,9 @@ def _revived(saved: Any, example: Any) -> Any:
 
 def _survey(
     simulator: Simulator, is_markov: bool
-) -> tuple[list[Hashable], list[float], NamedLabels]:
-    """Some states and durations, and every action. The search goes on from new states first."""
-    rng, durations = np.random.default_rng(0), []
+) -> tuple[list[Hashable], list[dict[str, float]], NamedLabels]:
+    """Some states and fourth values, and every action. New states are searched from first."""
+    rng, fourths = np.random.default_rng(0), []
     offers: dict[Hashable, Sequence[Hashable]] = {}
     acting: list[Hashable] = []
     actions = dict.fromkeys(simulator.all_actions or ())
@@ -249,12 +255,12 @@ def _survey(
         offered = offers[state] if is_markov else simulator.actions_in(state)
         action = offered[int(rng.integers(len(offered)))]
         after, _, done, named = simulator.stepper(state, action, rng)()
-        durations.append(dict(named).get(DURATION, 0.0))
+        fourths.append(dict(named))
         state = plain_label(after)
     if not acting:
         raise TabqError(f"The start {state!r} has no actions, so there is nothing to do.")
     first = _models_first(simulator, acting[0])
-    return acting[:1000], durations, simulator.ordered_actions([*actions], first)
+    return acting[:1000], fourths, simulator.ordered_actions([*actions], first)
 
 
 def _models_first(simulator: Simulator, start: Hashable) -> Hashable:

@@ -33,12 +33,7 @@ ColumnNames = str | Iterable[str] | Mapping[str, object] | None  # as `columns=`
 class Schema:
     """The roles that a kind of table has, and the user's own names for them."""
 
-    several: tuple[str, ...] = (
-        "state",
-        "next_state",
-        "action",
-        "measure",
-    )  # may span several columns
+    several: tuple[str, ...] = ("state", "next_state", "action", "measure")  # may span columns
     allows_none = False  # whether the word None may stand for a number that is not given
 
     def __init__(

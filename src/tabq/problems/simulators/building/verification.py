@@ -8,7 +8,7 @@ broken at random. If the model is true, ranks are independent and uniform, whate
 
 import itertools
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 
 import numpy as np
@@ -103,8 +103,9 @@ class _Trial:
             return rank[among]
 
         own = owners.searchsorted(owners)  # each outcome's pair, as the place of its first
-        every, highest = np.ones(len(pairs), bool), np.zeros(len(pairs))
-        tests = [(_surprises, ranks(arrivals, 2 * rows + ends, 0 * ties, every), every)]
+        every: Bools = np.ones(len(pairs), bool)
+        tests: list[tuple[Callable[..., Floats], Floats, Bools]] = []
+        tests.append((_surprises, ranks(arrivals, 2 * rows + ends, 0 * ties, every), every))
         seen = (np.array([step.get(name, 0.0) for step in self.named]) for name in others)
         for drawn, (listed, noise) in zip([rewards, *seen], [paid, *others.values()], strict=True):
             slack = ROUNDING * (np.abs(drawn) + 1e-4 * np.abs(listed).max())
@@ -114,6 +115,7 @@ class _Trial:
             scores = (drawn - means[firsts]) / (np.sqrt(variances[firsts]) + slack + 1e-300)
             tests.append((_surprises, ranks(listed, drawn, slack, ~is_noisy), ~is_noisy))
             tests.append((_surprises_in_mean, scores[is_noisy], is_noisy))
+        highest = np.zeros(len(pairs))
         for surprises, numbers, among in tests:
             for groups in (pairs, actions, np.minimum(pairs, 0)):
                 highest[among] = np.maximum(highest[among], surprises(groups[among], numbers))

@@ -95,7 +95,7 @@ def moment(which: int, family: str, *shapes: float) -> float:
     mean, variance = standard_law(family, *shapes).stats()
     if not math.isfinite(variance):
         raise NotExact(
-            f"rng.{family} adds noise to the reward that has no finite variance",
+            f"rng.{family} adds noise that has no finite variance",
             "Capping it with min() and rounding it to a whole number would make it exact",
         )
     return float((mean, variance)[which])

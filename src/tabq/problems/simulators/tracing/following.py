@@ -244,7 +244,7 @@ class Following:
             drawn += moments(table.kind, table.chance, amounts)
             chance *= sums(table.kind, table.chance)
         mean = _total(terms, self.by_pair, len(self.pairs)) + drawn[0, self.kinds]
-        return np.array([mean, mean**2 + drawn[1, self.kinds]]) * chance[self.kinds]
+        return np.asarray(chance[self.kinds] * [mean, mean**2 + drawn[1, self.kinds]])
 
 
 def _total(terms: dict[int, float], columns: dict[int, Any], count: int) -> Floats:
