@@ -150,6 +150,7 @@ def draw_start(sampler: Sampler, rng: Stream) -> int:
 def draw_step(
     sampler: Sampler, state: int, action: int, rng: Stream
 ) -> tuple[int, float, bool, float]:
+    """(next state, reward, terminated, duration). The caller checks that the action is allowed."""
     return sampler.timed_step(state, action, rng)
 
 

@@ -304,6 +304,19 @@ def test_what_a_traced_call_writes_past_its_twin_is_undone():
     assert {*map(type, itertools.chain(*logs, Ledger.by_state, Ledger.by_state.values()))} == {int}
 
 
+def test_undoing_a_write_splits_no_path():
+    class Counted:
+        latest: ClassVar = {"state": 0}
+
+        def step(self, s, a, rng):
+            type(self).latest["state"] = s
+            return s + 1, 0
+
+    copies = Copies(Simulator(0, [0], Counted().step), [0])
+    copies.step(Batch.of(range(9), copies.shapes), np.zeros(9, int), 0)
+    assert copies.n_paths == 1
+
+
 def test_a_traced_number_is_never_left_in_the_users_things():
     class Shop:
         same = functools.cache(lambda self, n: n)

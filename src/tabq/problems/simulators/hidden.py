@@ -5,6 +5,7 @@ These are seen even where their effect is too rare for any sample of steps to sh
 
 import dis
 import io
+import operator
 import pickle
 import random
 import re
@@ -122,7 +123,8 @@ class Reachable:
             yield
         finally:
             for store, before in stores:
-                if not _is_same(_entries(store), before):
+                now, was = _items(store), _items(before)  # == would be traced, as a branch
+                if len(now) != len(was) or any(map(operator.is_not, now, was)):
                     _put_back(store, before)
 
     @cached_property
