@@ -136,3 +136,12 @@ def test_an_argument_or_a_measure_never_takes_a_figures_column():
 
     row = next(tabq.sweep(Toll, cost=[1, 2]).rows())
     assert [row[n] for n in ("cost_argument", "cost", "value", "value_measure")] == [1, 2, -2, 7]
+
+
+def test_a_sweep_does_not_keep_a_measure_that_has_changed(tmp_path):
+    (shop := tmp_path / "shop.py").write_text(SHOP)
+    asked = {"env_arg": {"price": [5, 9]}, "out": tmp_path / "s.csv", "workers": 1}
+    tabq.sweep(shop, **asked)
+    shop.write_text(SHOP.replace("order - sold}", "100 * (order - sold)}"))
+    with pytest.raises(TabqError, match="has changed since"):
+        tabq.sweep(shop, **asked)

@@ -131,7 +131,10 @@ def make_plan(
     problems, combinations, used = [], {}, set()
     for options in _product(shaping):
         problems.append(problem := open_problem_or_game(source, **options))
-        does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(problem.fingerprint)
+        outline = problem.fingerprint
+        if solves and problem.model and problem.measure_names:  # a sweep's rows hold them
+            outline = outline, {name: it.tobytes() for name, it in problem.base.measures.items()}
+        does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(outline)
         reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
         for settings in _product(learning):
             new, learns = (

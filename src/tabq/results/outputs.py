@@ -182,7 +182,9 @@ def _kind_of(path: Path) -> str | None:
         columns = set(next(csv.reader([first])))
         for kind, known in _COLUMNS.items():
             # A log with any column of the user's own is a real one.
-            if known <= columns and (kind != LOG or columns - known <= {"reward", "cost"}):
+            if known <= columns and (
+                kind != LOG or columns - known <= {"reward", "cost", "duration"}
+            ):
                 return kind
     return None
 
