@@ -1,0 +1,90 @@
+"""A simulator as a generative model: any action can be tried in any state, on shared draws."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tabq.arrays import Bools, Floats, Ints
+from tabq.problems.problem import Problem, episodes_end
+from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.tracing.batches import Batch, Rows
+
+
+class Situations(NamedTuple):
+    """Where some episodes stand."""
+
+    states: Batch
+    ages: Ints  # the steps that each has taken
+    allowed: Bools
+
+    @property
+    def size(self) -> int:
+        return len(self.ages)
+
+    def take(self, rows: Rows) -> "Situations":
+        allowed = self.allowed[rows] if isinstance(rows, slice) else self.allowed.take(rows, 0)
+        return Situations(self.states.take(rows), self.ages[rows], allowed)
+
+    @staticmethod
+    def joined(parts: Sequence["Situations"]) -> "Situations":
+        states, ages, allowed = zip(*parts, strict=True)
+        return Situations(Batch.joined(states), np.concatenate(ages), np.concatenate(allowed))
+
+
+class Advanced(NamedTuple):
+    """One step from each of some situations."""
+
+    reward: Floats
+    duration: Floats
+    going: Ints  # the places of those whose episodes go on
+    onward: Situations  # where those then stand
+
+
+class Generative:
+    """It raises OneAtATime if its `copies` do."""
+
+    def __init__(self, live: Problem, copies: Copies) -> None:
+        self.live, self.copies = live, copies
+
+    def starts(self, count: int, seed: int) -> Situations:
+        """A start that has no actions is an episode of no steps, so another takes its place."""
+        states = self.copies.starts(seed, np.arange(count))
+        _, states, allowed = self.copies.going_on(states, np.zeros(count, bool))
+        found = Situations(states, np.zeros(states.size, np.int64), allowed)
+        if missing := count - found.size:
+            return Situations.joined([found, self.starts(missing + 64, seed + 1)]).take(
+                slice(count)
+            )
+        return found
+
+    def moves(
+        self, now: Situations, actions: Ints, seed: int, lanes: Ints | None = None
+    ) -> Advanced:
+        """Situations in the same lane get the same draws."""
+        live, ages = self.live, now.ages + 1
+        stepped = self.copies.step(now.states, actions, seed, lanes)
+        ended = stepped.done | (ages == live.horizon) if live.horizon else stepped.done
+        ended, states, allowed = self.copies.going_on(stepped.after, ended)
+        if live.average and states.size < now.size:
+            raise episodes_end(live.name)
+        going = np.flatnonzero(~ended)
+        return Advanced(
+            -stepped.reward if live.costs else stepped.reward,
+            np.ones(now.size) if stepped.duration is None else stepped.duration,
+            going,
+            Situations(states, ages[going], allowed),
+        )
+
+    def seen(self, now: Situations) -> Batch:
+        """As a policy is shown them."""
+        return now.states.after(self.live.horizon - now.ages) if self.live.horizon else now.states
+
+
+def any_allowed(allowed: Bools, rng: np.random.Generator) -> Ints:
+    """For each row, one of its allowed actions at random."""
+    return np.asarray(np.where(allowed, rng.random(allowed.shape), -1).argmax(axis=1))
+
+
+def new_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
