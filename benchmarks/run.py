@@ -17,6 +17,8 @@ BENCHMARKS = {
         *["hydra-core", "jaxtyping", "loguru", "numpyro", "orbax-checkpoint"],  # for mdpax
     ],
     "limits": [],
+    "fitted": [],
+    "search": [],
     "scaling": [],
     "defaults": [],
     "objectives": [],

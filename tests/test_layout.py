@@ -59,7 +59,7 @@ def test_imports_point_up_the_list(layer):
         names = list(imports_of(path))
         used = {name[1] for name in names if name[0] == "tabq" and name[1:] and name[1] in LAYERS}
         assert used <= allowed, path
-        assert path.parent.name == "approximate" or "torch" not in {name[0] for name in names}, path
+        assert "approximate" in path.parts or "torch" not in {name[0] for name in names}, path
 
 
 def test_no_files_import_each_other_in_a_circle():

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from tabq.results.solving import solve as solve
     from tabq.results.tuning import tune as tune
     from tabq.training.experiment import Experiment as Experiment
+    from tabq.training.fitted_run import FittedRun as FittedRun
     from tabq.training.network_run import DeepRun as DeepRun
     from tabq.training.table_run import Run as Run
     from tabq.training.tile_run import TileRun as TileRun
@@ -56,6 +57,7 @@ _HOMES = {
     "compare": "tabq.comparison.comparing",
     "Experiment": "tabq.training.experiment",
     "DeepRun": "tabq.training.network_run",
+    "FittedRun": "tabq.training.fitted_run",
     "TileRun": "tabq.training.tile_run",
     "Diverged": "tabq.learning.approximate.training",
     "Fit": "tabq.offline.result",

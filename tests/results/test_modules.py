@@ -321,7 +321,7 @@ def weather(state, order, rng):
     return (stock, "wet" if day else "dry"), reward
 
 
-@pytest.mark.parametrize("algorithm", ["tiles", "dqn"])
+@pytest.mark.parametrize("algorithm", ["tiles", "dqn", "fitted-q"])
 def test_a_simulators_states_of_numbers_and_text(algorithm, agrees):
     if algorithm != "tiles":
         pytest.importorskip("torch")

@@ -87,7 +87,9 @@ class Worker:
         return _measure(self.trained(combination, seed), curves)
 
     def trained(self, combination: Combination, seed: int) -> Trained:
-        job = job_for(self._new_run(combination, seed))
+        if isinstance(run := self._new_run(combination, seed), PolicyRun):
+            run.searches = False  # no row has a place for what that would find
+        job = job_for(run)
         budget = job.budget(*map(combination.budget.get, ("steps", "episodes")))
         drive(job, budget, self._stop_if_cancelled)
         return job.run

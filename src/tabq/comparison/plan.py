@@ -29,7 +29,9 @@ from tabq.problems.sources import open_problem, open_problem_or_game
 from tabq.results.archive import plain
 from tabq.settings.commands import CompareSettings
 from tabq.settings.declaration import declared, refuse_unknown, split
+from tabq.settings.networks import FITTED_Q
 from tabq.settings.problems import ProblemOptions
+from tabq.training.choosing import why_no_table, why_sampled
 from tabq.training.kinds import new_run
 from tabq.training.rehearsal import record_of_own_code
 
@@ -129,14 +131,18 @@ def make_plan(
     own = {name for settings in tabular for name in own_settings(settings)}
     refuse_unknown(learning, [*declared(CompareSettings), *own])
     problems, combinations, used = [], {}, set()
+    # If one learner must do without a model, all do, so that their figures are of one kind.
+    sampled = "" if solves else max(map(why_sampled, learning.get("algorithm", [None])))
     for options in _product(shaping):
-        problems.append(problem := open_problem_or_game(source, **options))
+        problems.append(problem := open_problem_or_game(source, sampled, **options))
+        named = learning.keys() - BUDGETS
+        chosen = {"algorithm": [FITTED_Q]} if why_no_table(problem, options, named) else {}
         outline = problem.fingerprint
         if solves and problem.model and problem.measure_names:  # a sweep's rows hold them
             outline = outline, {name: it.tobytes() for name, it in problem.base.measures.items()}
         does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(outline)
         reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
-        for settings in _product(learning):
+        for settings in _product(learning | chosen):
             new, learns = (
                 _combination(len(problems) - 1, problem, options, settings, own, solves),
                 "",

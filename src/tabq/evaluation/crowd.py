@@ -39,7 +39,7 @@ class Crowd(Follower):
         self._why = OneAtATime("the policy is asked about one state at a time, and few come again")
 
     def many(self, seen: Batch, allowed: Bools, luck: Callable[[], Floats]) -> Ints:
-        if self.policy.scores and (scores := self.policy.scores(seen.numbers.T)) is not None:
+        if self.policy.scores and (scores := self.policy.scores(seen)) is not None:
             self.steps[FOLLOWED] += seen.size
             return np.asarray(np.where(allowed, scores, -np.inf).argmax(axis=1))
         if self._rule and self._by_state.is_full:

@@ -1,30 +1,35 @@
 """One call from a policy to its value, exact or with an interval, beside its baselines."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from tabq.arrays import Bools, Floats
 from tabq.errors import TabqError
+from tabq.evaluation import episodes
 from tabq.evaluation.baselines import Baseline, against, plain_rivals
 from tabq.evaluation.crowd import Crowd
 from tabq.evaluation.episodes import Rollouts
 from tabq.evaluation.intervals import Interval
 from tabq.evaluation.policy import OVERRULED, SILENT, Follower, Policy
+from tabq.evaluation.search import gain_by_search, rough_values
 from tabq.evaluation.spread import CENTILES, quantiles, totals_on_model
 from tabq.exact.evaluation import PolicyArray, mean_over, states_reached
 from tabq.exact.grading import Grade, Grader
 from tabq.exact.objectives import Objective, objective_of
 from tabq.problems.growing import saved_form
 from tabq.problems.mdp import MDP
+from tabq.problems.problem import Problem
 from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.sampled import SampledSimulator
 
+Found = TypeVar("Found")
 SMALL_BOUND = 0.01  # as a share of the yardstick
 
 
@@ -45,6 +50,8 @@ class Evaluation:
     no_interval: str = ""  # why, unless it is that the episodes were all alike
     no_bound: str = ""  # why a run's counts give no `regret_high`
     slowed: str = ""  # why a simulator's episodes could not be played many at a time
+    search: Interval | None = None  # what the best change that a search proposed would gain
+    no_search: str = ""  # why a simulator's policy had none
     rarest: int = 0  # the counts would have shown a loss that comes once in so many steps
     trails: list[NDArray[np.void]] = field(default_factory=list, compare=False, repr=False)
 
@@ -66,6 +73,11 @@ class Evaluation:
         return None if grade.regret_high is None else grade.regret_high / (grade.yardstick or 1)
 
     @property
+    def regret_low(self) -> float | None:
+        """A floor under the regret, if there was a search."""
+        return self.search and max(self.search.low, 0.0)
+
+    @property
     def has_small_bound(self) -> bool:
         return self.bound_share is not None and self.bound_share <= SMALL_BOUND
 
@@ -73,6 +85,7 @@ class Evaluation:
     def reasons(self) -> list[str]:
         """For what is missing."""
         missing = {"interval": self.no_interval, "bound on the regret": self.no_bound}
+        missing["search for a better policy"] = self.no_search
         return [f"There is no {what}, because {why}." for what, why in missing.items() if why]
 
     def summary(self) -> dict[str, Any]:
@@ -84,6 +97,9 @@ class Evaluation:
         facts["measures"] = {name: each.value for name, each in self.measures.items()}
         if not self.grade.exact:
             facts["measure_intervals"] = {name: each[1:] for name, each in self.measures.items()}
+        if self.search:
+            facts |= {f"search_{part}": it for part, it in self.search._asdict().items()}
+            facts["regret_low"] = self.regret_low
         if self.baseline:
             facts["baseline_value"] = self.baseline.value
             facts |= {f"gain_{part}": it for part, it in self.baseline.gain._asdict().items()}
@@ -91,24 +107,30 @@ class Evaluation:
         return facts
 
     def packed(self) -> dict[str, Any]:
-        unsaved: dict[str, Any] = {"baseline": None, "values": None, "trails": [], "followed": None}
+        unsaved: dict[str, Any] = {"values": None, "trails": [], "followed": None}
         return vars(self) | unsaved | {"grade": asdict(self.grade)}
 
     @staticmethod
     def unpacked(saved: Mapping[str, Any]) -> "Evaluation":
         grade = Grade(**saved["grade"])
         grade = replace(grade, best_fixed_action=saved_form(grade.best_fixed_action))
-        rivals = {
-            key: Baseline(str(name), float(value), Interval(*map(float, gain)), str(verdict))
-            for key, (name, value, gain, verdict) in saved["rivals"].items()
-        }
-        measures = {k: Interval(*map(float, it)) for k, it in saved.get("measures", {}).items()}
-        return Evaluation(**{**saved, "grade": grade, "rivals": rivals, "measures": measures})
+        own, search = saved.get("baseline"), saved.get("search")
+        return replace(
+            Evaluation(**{**saved, "grade": grade}),
+            baseline=own and _baseline(*own),
+            rivals={key: _baseline(*rival) for key, rival in saved["rivals"].items()},
+            measures={k: Interval(*map(float, it)) for k, it in saved.get("measures", {}).items()},
+            search=search and Interval(*map(float, search)),
+        )
 
     @staticmethod
     def on_model(mdp: MDP, objective: Objective, policy: PolicyArray, grade: Grade) -> "Evaluation":
         measures = {k: Interval(it, it, it) for k, it in objective.measures(mdp, policy).items()}
         return Evaluation(grade, measures=measures, followed=(mdp, policy))
+
+
+def _baseline(name: str, value: float, gain: list[float], verdict: str) -> Baseline:
+    return Baseline(str(name), float(value), Interval(*map(float, gain)), str(verdict))
 
 
 def evaluation_of(
@@ -121,21 +143,22 @@ def evaluation_of(
     seed: int = 0,
     effort: int | None = None,
     keeps_trails: bool = False,
+    searches: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Evaluation:
     """Unless it `is_graded`, the policy is held against nothing but its `baseline`.
 
     With a model, a `grader` spares solving it again. Without one, `effort` is about how many steps
-    to spend, and `say` is told how that is going.
+    to spend, and `say` is told how that is going. If it `searches`, it also tries to better a
+    simulator's policy.
     """
     if mdp := policy.problem.model:
         grader = (grader or Grader(mdp, gamma)) if is_graded else None
         return _exact(policy, mdp, gamma, baseline, grader)
-    slowed, problem = "", policy.problem
 
-    def estimated(copies: Copies | None) -> Evaluation:
-        follower = Crowd(policy, seed, copies) if copies else Follower(policy, seed)
-        own = Rollouts(problem, follower, gamma, seed, keeps_trails, copies=copies)
+    def estimated(copies: Copies | None, slowed: str) -> Evaluation:
+        follower = _follower(policy, seed, copies)
+        own = Rollouts(policy.problem, follower, gamma, seed, keeps_trails, copies=copies)
         own.until_enough(effort, say)
         found = Evaluation(
             own.grade,
@@ -148,19 +171,54 @@ def evaluation_of(
             slowed=slowed,
         )
         if baseline:
-            rival = Crowd(baseline, seed, copies) if copies else Follower(baseline, seed)
+            rival = _follower(baseline, seed, copies)
             found.baseline = against(own, own.rival(rival), baseline.name, share=1)
             found.warnings += _lapses(rival, "baseline")
         if is_graded:
             found.grade, found.rivals, aimless = plain_rivals(own, found.grade)
             found.trails = [own.trail, aimless.trail] if keeps_trails else []
+        if searches and slowed:
+            found.no_search = "that needs many copies to be stepped at a time"
+        elif searches and copies and own.no_interval:
+            found.no_search = "no gain could be given an interval either"
+        elif searches and copies:
+            try:
+                found.search = gain_by_search(own, say)
+            except (OneAtATime, TabqError) as why:  # a rule need not answer where it never leads
+                found.no_search = f"trying other actions failed: {str(why).rstrip('.')}"
         return found
 
+    return _many_or_one(policy.problem, estimated)
+
+
+def trial_values(policies: Sequence[Policy], gamma: float, seed: int) -> list[float]:
+    """Quick estimates, to choose by. All the policies meet the same luck."""
+    live = policies[0].problem
+
+    def estimated(copies: Copies | None, _: str) -> list[float]:
+        field = [
+            Rollouts(live, _follower(it, seed, copies), gamma, seed, False, False, copies=copies)
+            for it in policies
+        ]
+        return rough_values(field, len(field) * episodes.STEP_BUDGET / (6 if copies else 2))
+
+    return _many_or_one(live, estimated)
+
+
+def _follower(policy: Policy, seed: int, copies: Copies | None) -> Follower:
+    return Crowd(policy, seed, copies) if copies else Follower(policy, seed)
+
+
+def _many_or_one(problem: Problem, work: Callable[[Copies | None, str], Found]) -> Found:
+    """`work` is given the copies to step, or else any reason why they could not be."""
+    if not (copies := problem.copies() if isinstance(problem, SampledSimulator) else None):
+        return work(None, "")
     try:
-        return estimated(problem.copies() if isinstance(problem, SampledSimulator) else None)
+        with threadpool_limits(1, "blas"):  # on a small network, threads only wait for each other
+            return work(copies, "")
     except OneAtATime as why:  # all begin again, so that they still share their luck
         slowed = str(why)
-    return estimated(None)
+    return work(None, slowed)
 
 
 def _exact(

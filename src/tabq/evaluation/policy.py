@@ -14,11 +14,12 @@ from tabq.exact.evaluation import states_reached
 from tabq.problems.labels import listed
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
+from tabq.problems.simulators.tracing.batches import Batch
 from tabq.randomness import derived_seed
 
 Chances = Mapping[int, float]  # by the action's index
-# From a row of numbers for each state, a row that ranks its actions. None if those do not fit.
-Scores = Callable[[Floats], NDArray[Any] | None]
+# For each of many states, a row that ranks its actions. None if they must go one at a time.
+Scores = Callable[[Batch], NDArray[Any] | None]
 ASKED_AGAIN = 1000  # times, to see that a rule draws no lots
 FOLLOWED, SILENT, OVERRULED = range(3)  # how a step of a policy can go
 
@@ -167,7 +168,7 @@ class Acting:
         """As `Policy.ask`, on its own problem."""
         raise NotImplementedError
 
-    def scores(self, states: Floats) -> NDArray[Any] | None:
+    def scores(self, states: Batch) -> NDArray[Any] | None:
         """As `Policy.scores`."""
         return None
 

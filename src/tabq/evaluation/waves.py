@@ -24,7 +24,7 @@ SPEED_UP = 50  # so many copies' steps count as one that is taken alone
 ROW_CALLS = 20  # and so do so many calls of a function that NumPy lacks
 # In plain calls: what a step of a wave may cost before they would be the quicker way, and how much
 # more than that a whole wave may.
-DEAREST_STEP, PATIENCE = 200, 50_000
+DEAREST_STEP, PATIENCE = 600, 50_000
 FEWEST_TRAILED = 8  # episodes
 FADED = 1e-5  # an episode is left once the discount has shrunk the rest of it this far
 

@@ -15,6 +15,7 @@ from tabq.results.result import Result
 from tabq.results.sides import MinimaxSolution
 from tabq.results.solving import unpack_solution
 from tabq.results.tuned import Tuned
+from tabq.training.fitted_run import FittedRun
 from tabq.training.network_run import DeepRun
 from tabq.training.table_run import Run
 from tabq.training.tile_run import TileRun
@@ -38,10 +39,11 @@ def load(path: StrPath, *, state: Callable[[Any], Any] | None = None) -> Any:
 
 def _result_in(archive: Archive) -> Result:
     """Logs and games bring libraries and kernels of their own, which wait until they are needed."""
-    runs: dict[str, type[Run | DeepRun | TileRun]] = {
+    runs: dict[str, type[Run | DeepRun | TileRun | FittedRun]] = {
         "train": Run,
         "dqn": DeepRun,
         "tiles": TileRun,
+        "fitted-q": FittedRun,
     }
     if kind := runs.get(archive.kind):
         problem = unpack_problem(archive.header, archive.arrays)

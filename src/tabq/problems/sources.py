@@ -44,10 +44,10 @@ def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     return split(Aim, options)[1] | aim_in(options), others
 
 
-def open_problem(source: object, **options: Any) -> Problem:
+def open_problem(source: object, why_sampled: str = "", /, **options: Any) -> Problem:
     """`source` is a built-in's name, a Gymnasium id or env, a path, a map, a data frame, a Grid
-    or an MDP."""
-    if (problem := open_problem_or_game(source, **options)).is_game:
+    or an MDP. Given a reason `why_sampled`, no model is built of a simulator."""
+    if (problem := open_problem_or_game(source, why_sampled, **options)).is_game:
         raise TabqError(
             f"{problem.name} has several players. To make it an ordinary problem, fix the others "
             "with an opponent, such as --opponent random."
@@ -55,9 +55,10 @@ def open_problem(source: object, **options: Any) -> Problem:
     return problem
 
 
-def open_problem_or_game(source: object, **options: Any) -> Problem:
+def open_problem_or_game(source: object, why_sampled: str = "", /, **options: Any) -> Problem:
     aim, options = aim_in(options), split(Aim, options)[1]
-    problem = _open(source, options, bool(aim)).shaped(options)  # each takes out its own options
+    # Each step takes out its own options.
+    problem = _open(source, options, bool(aim), why_sampled).shaped(options)
     if problem.is_game and aim:
         raise TabqError(f"In a game, {next(iter(aim))} needs an --opponent.")
     if problem.model and problem.horizon and options:
@@ -81,19 +82,17 @@ def open_model(source: object, **options: Any) -> MDP:
 
 
 def require_model(problem: Problem, source: object) -> MDP:
-    if problem.no_table:
-        raise TabqError(problem.no_table)
     if not isinstance(problem, MDP):
         is_named = isinstance(source, str | os.PathLike)
         named = f" {shlex.quote(str(source))}" if is_named else ""
+        why = problem.no_table or f"{problem.name} has no model to trust: {problem.reason}."
         raise TabqError(
-            f"{problem.name} has no model to trust: {problem.reason}. "
-            f"`tabq train{named}` can still learn it, and estimates the policy's value."
+            f"{why} `tabq train{named}` can still learn it, and estimates the policy's value."
         )
     return problem
 
 
-def _open(source: object, options: dict[str, Any], has_aim: bool) -> Problem:
+def _open(source: object, options: dict[str, Any], has_aim: bool, why_sampled: str) -> Problem:
     if isinstance(source, str) and source in GAMES:
         from tabq.games.built_in import MAKERS
 
@@ -112,10 +111,10 @@ def _open(source: object, options: dict[str, Any], has_aim: bool) -> Problem:
     if is_data(source):
         return from_data(source, options)
     if isinstance(source, Simulator):
-        return _from_simulator(source, options, has_aim)
+        return _from_simulator(source, options, has_aim, why_sampled)
     if is_simulator(source):
         made = as_problem(source, parse_env_args(options.pop("env_arg", ())))
-        return _open(made, options, has_aim)
+        return _open(made, options, has_aim, why_sampled)
     if not isinstance(source, str | os.PathLike):
         raise TabqError(
             "A problem is a built-in's name, a Gymnasium id or environment, a path, a data "
@@ -163,14 +162,16 @@ def _taken(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: options.pop(name) for name in names if name in options}
 
 
-def _from_simulator(simulator: Simulator, options: dict[str, Any], has_aim: bool) -> Problem:
+def _from_simulator(
+    simulator: Simulator, options: dict[str, Any], has_aim: bool, why_sampled: str
+) -> Problem:
     given = _taken(options, "time_limit", *declared(SimulatorOptions))
     # The question about gamma waits until a discount is needed. An aim takes a time limit's place.
     settled = {"gamma", *given, *["time_limit"] * has_aim}
     for name, question in simulator.questions.items():
         if name not in settled:
             raise TabqError(question)
-    reason = _NOT_AS_IT_IS if options.keys() & {"state", "bins"} else ""
+    reason = _NOT_AS_IT_IS if options.keys() & {"state", "bins"} else why_sampled
     return open_simulator(replace(simulator, **given), reason)
 
 

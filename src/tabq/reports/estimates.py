@@ -27,7 +27,7 @@ def estimate_section(problem: Problem, evaluation: Evaluation) -> Section:
     verdicts = {rival.verdict for rival in evaluation.rivals.values()}
     good = False if verdicts - {"better"} else None
     return Section(
-        " ".join(filter(None, [_standing(evaluation), _bound(evaluation)])),
+        " ".join(filter(None, [_standing(evaluation), _bound(evaluation), _floor(evaluation)])),
         True if evaluation.has_small_bound and "worse" not in verdicts else good,
         _facts(problem, evaluation),
         notes=notes + _notes(evaluation),
@@ -89,6 +89,14 @@ def _bound(evaluation: Evaluation) -> str:
     return words + "."
 
 
+def _floor(evaluation: Evaluation) -> str:
+    if not (floor := evaluation.regret_low):
+        return "A search found no policy that is clearly better." if evaluation.search else ""
+    size = abs(evaluation.grade.value)
+    amount = percent(floor / size) if floor < size else figure(floor, 3)
+    return f"A search found a policy that is better by at least {amount}."
+
+
 def _facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
     grade, (sign, noun) = evaluation.grade, own_terms(problem)
     interval = Interval(*(x for x in (grade.value, grade.low, grade.high) if x is not None))
@@ -97,6 +105,10 @@ def _facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
     if grade.regret_high is not None:
         gap = "" if grade.gap_high is None else f": a gap of {percent(grade.gap_high)}"
         facts.append(Fact("Regret at most", figure(grade.regret_high, 3), f"95% bound{gap}"))
+    if evaluation.search and evaluation.regret_low:
+        gain = evaluation.search
+        remark = f"the search gained {figure(gain.value, 3)}, {span(gain)}"
+        facts.append(Fact("Regret at least", figure(evaluation.regret_low, 3), remark))
     for key, rival in evaluation.rivals.items():
         label, remark = "Random play", _lead_remark(rival)
         if key == "best_fixed":
@@ -120,7 +132,9 @@ def _notes(evaluation: Evaluation) -> list[str]:
             f"{evaluation.cut_short:,} of them were cut short, so the value leaves out what they "
             "would have gone on to earn."
         )
-    if evaluation.slowed and evaluation.grade.low != evaluation.grade.high:
+    if evaluation.slowed and (
+        evaluation.no_interval or evaluation.grade.low != evaluation.grade.high
+    ):
         notes.append(
             "They were played one step at a time, which leaves a wider interval, because "
             f"{evaluation.slowed}."
@@ -130,6 +144,11 @@ def _notes(evaluation: Evaluation) -> list[str]:
         notes.append(
             "The bound on the regret covers only what was seen in learning. It cannot allow for a "
             "state that was never met, or for a prize or a loss larger than any that came."
+        )
+    elif evaluation.search:
+        notes.append(
+            "The search tried other actions by rollouts, from states that the policy visits. What "
+            "it gains is a floor under the regret, never a ceiling: the optimum may be further off."
         )
     elif not evaluation.no_bound:
         notes.append("With no model, the distance from optimal is unknown.")

@@ -16,6 +16,7 @@ _STOPPED = {
     "small-bound": "It stopped there, after {work}.",
     "settled": "It stopped after {work}, when more counts were unlikely to change it.",
     "solved": "It stopped after {work}, when a trial cleared the target.",
+    "no-gain": "It stopped after {work}, when a further stage no longer improved the policy.",
     "diverged": "It diverged after {work}, and kept its last good weights.",
     "unrepeating": "It gave up after {work}, since its states did not repeat.",
     "unresolved": "It stopped after {work}, since more could not change that.",

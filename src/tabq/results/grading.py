@@ -209,7 +209,9 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
         raise TabqError("This policy has no Q-table to write or to draw.")
     baseline = None if rival is None else policy_of(opened, rival)
     grader = Grader(opened.model, gamma) if opened.model else None
-    found = evaluation_of(policy, gamma, baseline=baseline, grader=grader, seed=seed)
+    found = evaluation_of(
+        policy, gamma, baseline=baseline, grader=grader, seed=seed, searches=not limits
+    )
     settings |= {} if grader else {"seed": seed}
     is_lined_up = policy.table is not None and policy.table.problem is opened
     result = Graded(opened, policy, found, settings, grader if is_lined_up else None)

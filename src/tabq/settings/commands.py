@@ -55,7 +55,14 @@ class RunSettings(
     """All that makes one run, and so all that `compare` can sweep."""
 
 
-class TrainSettings(RunSettings, LimitOptions, OutputOptions, total=False):
+class BaselineOption(TypedDict, total=False):
+    baseline: Annotated[
+        Any,
+        Setting("RULE", "Hold it against your own rule: FILE.py:NAME, a table, or one action."),
+    ]
+
+
+class TrainSettings(RunSettings, BaselineOption, LimitOptions, OutputOptions, total=False):
     fallback: Annotated[
         Any,
         Setting(
@@ -100,11 +107,8 @@ class SolveSettings(Goal, LimitOptions, ProblemOptions, OutputOptions, total=Fal
     ]
 
 
-class EvaluateSettings(Goal, Seeded, ProblemOptions, total=False):
-    baseline: Annotated[
-        Any,
-        Setting("RULE", "Hold it against your own rule: FILE.py:NAME, a table, or one action."),
-    ]
+class EvaluateSettings(Goal, Seeded, ProblemOptions, BaselineOption, total=False):
+    pass
 
 
 class GradeSettings(EvaluateSettings, LimitOptions, OutputOptions, total=False):

@@ -44,8 +44,9 @@ class LearningSettings(Goal, Seeded, total=False):
         Any,
         Setting(
             "NAME",
-            f"One of {', '.join([*RULES, 'tiles', *NETWORKS])}; in Python, also a rule of your "
-            "own.",
+            f"One of {', '.join([*RULES, 'tiles', 'fitted-q', *NETWORKS])}; in Python, also a "
+            "rule of your own. A simulator that no table can serve gets fitted-q instead of the "
+            "default.",
             default="q-learning",
         ),
     ]

@@ -8,7 +8,8 @@ from tabq.errors import TabqError, whole_number
 from tabq.settings.declaration import Setting, choice, real, switch, whole
 from tabq.settings.learning import NETWORKS, LearningSettings
 
-APPROXIMATE = ("tiles", *NETWORKS)  # the algorithms that keep no table
+FITTED_Q = "fitted-q"
+APPROXIMATE = ("tiles", FITTED_Q, *NETWORKS)  # the algorithms that keep no table
 VIEWS = ("one-hot", "numbers", "coordinates", "pixels")
 ON_OFF = "true|false"
 

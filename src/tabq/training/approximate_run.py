@@ -13,11 +13,12 @@ from tabq.errors import TabqError
 from tabq.evaluation.policy import Chances, surely
 from tabq.evaluation.q_table import QTable
 from tabq.files import StrPath
-from tabq.learning.approximate.encoders import Vectors
 from tabq.learning.approximate.q_function import Approximator, QFunction
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.simulators.sampled import SampledSimulator
+from tabq.problems.simulators.tracing.batches import Batch
 from tabq.problems.spaces import MISFIT
+from tabq.reports.estimates import baseline_section
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Fact, Report, Section, counted, figure
@@ -63,9 +64,8 @@ class ApproximateRun(PolicyRun):
         is_over = allowed is not None and 1 not in allowed.tobytes()  # quicker than `any`
         return surely(None if is_over else self.q_function.greedy(encoded, allowed))
 
-    def scores(self, states: Floats) -> NDArray[Any] | None:
-        encoder = self.q_function.encoder
-        encoded = encoder.encode_rows(states) if isinstance(encoder, Vectors) else None
+    def scores(self, states: Batch) -> NDArray[Any] | None:
+        encoded = None if self.problem.model else self.q_function.encoder.encode_batch(states)
         return None if encoded is None else self.q_function.scores(encoded)
 
     def deployed(self) -> Deployed:
@@ -151,4 +151,7 @@ class ApproximateRun(PolicyRun):
         self.add_to_report(graded, learned)
         subtitle = f"{size}, {counted(function.size, 'weight')}, seed {self.training.settings.seed}"
         policy = policy_section(table) if table else Section()
-        return Report(self.title, subtitle, [graded, learned, policy, self.history_section()])
+        rival = baseline_section(self.problem, self.baseline)
+        return Report(
+            self.title, subtitle, [graded, rival, learned, policy, self.history_section()]
+        )

@@ -41,6 +41,9 @@ class Trained(Result):
     def fall_back_on(self, given: Any) -> None:
         raise TabqError("fallback applies to a table that may not have visited every state.")
 
+    def hold_against(self, given: Any) -> None:
+        raise TabqError("In a game, baseline needs an --opponent.")
+
     def refuse_changes(self, asked: dict[str, Any]) -> None:
         kept = self.training.settings.as_dict()
         for name, value in asked.items():

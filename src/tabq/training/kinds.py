@@ -3,9 +3,11 @@
 from typing import Any
 
 from tabq.errors import TabqError
-from tabq.learning.approximate.settings import is_dqn, is_tiles
+from tabq.learning.approximate.settings import is_dqn, is_fitted, is_tiles
 from tabq.problems.problem import Problem
 from tabq.training.driver import Job
+from tabq.training.fitted_job import FittedJob
+from tabq.training.fitted_run import FittedRun
 from tabq.training.history import Trained
 from tabq.training.live_job import LiveJob
 from tabq.training.model_job import ModelJob
@@ -28,14 +30,22 @@ def new_run(
         return DeepRun.new(problem, options, given)
     if is_tiles(given.get("algorithm")):
         return TileRun.new(problem, options, given)
+    if is_fitted(given.get("algorithm")):
+        return FittedRun.new(problem, options, given)
     if problem.no_table:
-        raise TabqError(problem.no_table)
+        raise TabqError(
+            f"{problem.no_table} "
+            "To learn a table on the states that come up, use --exact false. Or use --algorithm "
+            "fitted-q, which needs no table."
+        )
     return Run.new(problem, options, given, by_episodes)
 
 
 def job_for(run: Trained) -> Job[Trained]:
     if isinstance(run, OnlineRun):
         return OnlineJob(run)
+    if isinstance(run, FittedRun):
+        return FittedJob(run)
     if isinstance(run, Run):
         return ModelJob(run) if run.problem.model else LiveJob(run)
     from tabq.training.games.jobs import game_job

@@ -9,8 +9,10 @@ import numpy as np
 
 from tabq.arrays import Bools
 from tabq.errors import TabqError
+from tabq.evaluation.baselines import Baseline
 from tabq.evaluation.evaluation import Evaluation, evaluation_of
 from tabq.evaluation.forms import policy_of
+from tabq.evaluation.policy import Policy
 from tabq.exact.grading import Grade, Grader
 from tabq.learning.episodes import Curve
 from tabq.learning.trainer import Trainer
@@ -43,6 +45,8 @@ class PolicyRun(Trained, PolicyResult):
     checks: list[Grading] = field(default_factory=list)  # with a model
     estimate: Evaluation | None = None  # without one, once the run has finished
     live: LiveEnv | None = None  # what it stepped, which a file cannot hold
+    rival: Policy | None = None  # the user's own rule, to hold it against
+    searches: bool = True  # for a better policy, as part of its estimate
 
     @property
     def curve(self) -> Curve:
@@ -67,7 +71,15 @@ class PolicyRun(Trained, PolicyResult):
     @cached_property
     def _exact(self) -> Evaluation:
         gamma = self.training.settings.gamma
-        return evaluation_of(policy_of(self.problem, self), gamma, grader=self.grader)
+        policy = policy_of(self.problem, self)
+        return evaluation_of(policy, gamma, baseline=self.rival, grader=self.grader)
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return self.evaluation.baseline
+
+    def hold_against(self, given: Any) -> None:
+        self.rival = policy_of(self.live or self.problem, given)
 
     def regret_so_far(self) -> str:
         if self.grader and self.checks:
@@ -82,9 +94,11 @@ class PolicyRun(Trained, PolicyResult):
         return evaluation_of(
             policy,
             settings.gamma,
+            baseline=self.rival,
             seed=settings.seed,
             effort=self.steps,
             keeps_trails=keeps_trails,
+            searches=self.searches and not keeps_trails,  # counts give a bound instead
             say=say,
         )
 

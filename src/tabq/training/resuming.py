@@ -18,6 +18,7 @@ from tabq.problems.problem import Problem
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.sources import open_problem
 from tabq.results.archive import plain
+from tabq.training.choosing import why_sampled
 from tabq.training.games.base import GameRun
 from tabq.training.policy_run import PolicyRun
 from tabq.training.rehearsal import learns_otherwise
@@ -76,7 +77,9 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
     kept = {key: value for key, value in run.options.items() if is_named or key in _BINNING}
     kept |= aim_in(run.options)
     try:
-        problem = open_problem(source, **kept | options)
+        problem = open_problem(
+            source, why_sampled(run.training.settings.algorithm), **kept | options
+        )
         if problem.model and run.problem.handling == SampledSimulator.handling:
             problem = open_problem(source, **kept | options | {"exact": False})  # as it was learned
         if isinstance(problem, SampledSimulator):

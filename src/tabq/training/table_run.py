@@ -25,6 +25,7 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import RewardRange
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States, layout_of
+from tabq.reports.estimates import baseline_section
 from tabq.reports.grades import grade_section, size_of
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Report, Section
@@ -188,6 +189,7 @@ class Run(PolicyRun):
             )
         sections = [
             graded,
+            baseline_section(self.problem, self.baseline),
             policy_section(self.table),
             bins_section(getattr(self.states, "intervals", [])),
             Section(notes=self._on_unknown()),

@@ -137,7 +137,7 @@ def test_measured_states_can_be_binned():
 def test_endless_growth_is_refused_here_too():
     grows = Simulator((0, 0), [0], lambda s, a, rng: ((0, s[1] + 1), rng.normal()), max_states=3000)
     with pytest.raises(TabqError, match=r"without end: state\[1\]"):
-        tabq.train(grows)
+        tabq.train(grows, algorithm="q-learning")
 
 
 def test_endless_growth_stops_a_table_but_not_the_playing_of_a_rule():
@@ -149,6 +149,7 @@ def test_endless_growth_stops_a_table_but_not_the_playing_of_a_rule():
     assert tabq.evaluate(engine, lambda miles: ["keep", "replace"][miles]).value == pytest.approx(
         2, 1e-4
     )
-    for verb in (tabq.solve, tabq.train):
-        with pytest.raises(TabqError, match="grow without end"):
-            verb(engine)
+    with pytest.raises(TabqError, match=r"grow without end.*`tabq train` can still"):
+        tabq.solve(engine)
+    with pytest.raises(TabqError, match=r"grow without end.*fitted-q"):
+        tabq.train(engine, algorithm="q-learning")

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces, wrappers
 from numpy.typing import NDArray
 
+from tabq.arrays import Floats
 from tabq.errors import TabqError
 from tabq.learning.approximate.labels import Columns
 from tabq.problems.binning import Survey, measured, measured_layout
@@ -18,6 +19,7 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.maps import CLIFF, WALL
 from tabq.problems.mdp import MDP
 from tabq.problems.simulators.sampled import SampledSimulator
+from tabq.problems.simulators.tracing.batches import Batch
 from tabq.problems.spaces import Layout, States, layout_of, leaf_values, leaves
 
 Singles = NDArray[np.float32]
@@ -45,6 +47,10 @@ class Encoder:
     def encode(self, observation: Any) -> NDArray[Any]:
         """Shape (depth, *frame_shape). Raises one of spaces.MISFIT for a wrong observation."""
         raise NotImplementedError
+
+    def encode_batch(self, states: Batch) -> NDArray[Any] | None:
+        """A simulator's states, all at once. None if they must go one at a time."""
+        return None
 
     def inputs(self, encoded: NDArray[Any]) -> Singles:
         """From (batch, depth, *frame_shape) to (batch, *input_shape)."""
@@ -90,10 +96,16 @@ class Vectors(Encoder):
         scaled = (np.asarray(reals, float).reshape(self.n_reals) - self._centre) * self._gain
         if not math.isfinite(sum(scaled.tolist())):
             raise ValueError(observation)
-        # arcsinh leaves a usual number much as it is, and reins in one far outside its range.
         if not places:
-            return np.asarray(np.arcsinh(scaled), np.float32)[np.newaxis]
-        return np.concatenate([np.arcsinh(scaled), places], dtype=np.float32)[np.newaxis]
+            return np.asarray(self._reined(scaled), np.float32)[np.newaxis]
+        return np.concatenate([self._reined(scaled), places], dtype=np.float32)[np.newaxis]
+
+    def _reined(self, scaled: Floats) -> Floats:
+        """arcsinh leaves a usual number much as it is, and reins in one far outside its range."""
+        return np.arcsinh(scaled)
+
+    def encode_batch(self, states: Batch) -> Singles | None:
+        return self.encode_rows(states.numbers.T)
 
     def encode_rows(self, rows: NDArray[Any]) -> Singles | None:
         """Observations as rows: any categories, and then one Box. None if they are not that."""
@@ -103,7 +115,7 @@ class Vectors(Encoder):
         places = rows[:, :n] - [kind.start for kind in kinds]
         if ((places < 0) | (places >= [*map(len, kinds)])).any():
             return None
-        scaled = np.arcsinh((rows[:, n:] - self._centre) * self._gain)
+        scaled = self._reined((rows[:, n:] - self._centre) * self._gain)
         return np.concatenate([scaled, places], axis=1, dtype=np.float32)[:, np.newaxis]
 
     def inputs(self, encoded: NDArray[Any]) -> Singles:
@@ -135,8 +147,8 @@ class Parts(Vectors):
         places, numbers = self.columns.split(observation)
         return super().encode((*places, numbers))
 
-    def encode_rows(self, rows: NDArray[Any]) -> Singles | None:
-        return None if self.categories else super().encode_rows(rows)
+    def encode_batch(self, states: Batch) -> Singles:
+        return np.asarray(self.encode_rows(self.columns.rows_of(states)))
 
     def suits(self, live: LiveEnv) -> bool:
         return isinstance(live, SampledSimulator)  # a changed one is known by its behaviour
@@ -154,7 +166,7 @@ class ModelParts(Parts):
         super().__init__(
             columns.kinds, [(low, max(high, low + (low == high))) for low, high in ends]
         )
-        self._encoded: Any = Vectors.encode_rows(self, np.hstack([places, numbers]))
+        self._encoded: Any = self.encode_rows(np.hstack([places, numbers]))
 
     def encode(self, observation: Any) -> Singles:
         return np.asarray(self._encoded[observation])

@@ -4,9 +4,17 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
+from tabq.arrays import Floats
 from tabq.problems.growing import saved_form
+from tabq.problems.simulators.tracing.batches import Batch
+from tabq.problems.simulators.tracing.numbering import groups
+from tabq.problems.simulators.tracing.shapes import is_exact_number, leaves, with_leaves
 
 NUMBER = ""  # the kind of every number; that of any other part is its repr
+MARK = 2.0**-900  # no state holds a multiple of it
+MOST_KINDS = 1000  # of text or other objects: a network learns each one apart
 
 
 class Columns:
@@ -39,9 +47,23 @@ class Columns:
                 raise ValueError(label)
         return places, numbers
 
+    def rows_of(self, states: Batch) -> Floats:
+        """A row for each state: its places, and then its numbers. The label of each shape is split
+        once, with a mark for each of its numbers to show where that one goes."""
+        found = np.empty((len(self.sizes) + self.n_numbers, states.size))
+        for rows in groups(states.shapes) if states.known.examples[1:] else [slice(None)]:
+            example = states.known.examples[states.shapes[rows][0]]
+            marks = {MARK * (1 + at): column for at, column in enumerate(states.take(rows).numbers)}
+            unused = iter(marks)
+            marked = (next(unused) if is_exact_number(leaf) else leaf for leaf in leaves(example))
+            places, numbers = self.split(with_leaves(example, marked))
+            for column, value in zip(found, [*places, *numbers], strict=True):
+                column[rows] = marks.get(value, value)
+        return found.T
+
 
 def _kind(part: Any) -> str:
-    return NUMBER if type(part) in (int, float) and abs(part) < float("inf") else repr(part)
+    return NUMBER if type(part) in (int, float, bool) and abs(part) < float("inf") else repr(part)
 
 
 def _flattened(label: Any) -> list[Any]:

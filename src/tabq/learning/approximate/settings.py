@@ -11,7 +11,7 @@ from tabq.problems.mdp import LARGEST_REWARD
 from tabq.settings.commands import TrainSettings
 from tabq.settings.declaration import Settings, checked, declared, defaults, refuse_unknown
 from tabq.settings.learning import NETWORKS, TabularSettings
-from tabq.settings.networks import APPROXIMATE, NetworkSettings, TileOptions
+from tabq.settings.networks import APPROXIMATE, FITTED_Q, NetworkSettings, TileOptions
 
 # Of the settings that a table has too.
 DEFAULTS: dict[str, Any] = {"epsilon": "anneal:1:0.05:10000", "n_steps": 5}
@@ -24,6 +24,7 @@ TILE_DEFAULTS: dict[str, Any] = {"alpha": "visits:0.5:3:0.5", "epsilon": DEFAULT
 TILE_DEFAULTS |= {"q_init": "optimistic"}
 TILE_NAMES = frozenset(declared(TileOptions)) - {"n_steps"}
 TILE_NAMES |= {"alpha", "lam", "q_init", "sticky", "target_return"}
+FITTED_NAMES = frozenset({"algorithm", "gamma", "seed", "hidden", "learning_rate", "device"})
 
 
 class _Everything(TabularSettings, NetworkSettings, TileOptions, total=False):
@@ -44,7 +45,7 @@ class OnlineSettings(Settings):
 
 
 class TileSettings(OnlineSettings):
-    title = "Q-learning on tiles"
+    title = "Tile coding"
 
 
 class DeepSettings(OnlineSettings):
@@ -68,6 +69,10 @@ def is_tiles(algorithm: Any) -> bool:
     return isinstance(algorithm, str) and algorithm.strip().lower() == "tiles"
 
 
+def is_fitted(algorithm: Any) -> bool:
+    return isinstance(algorithm, str) and algorithm.strip().lower() == FITTED_Q
+
+
 def is_approximate(algorithm: Any) -> bool:
     return isinstance(algorithm, str) and algorithm.strip().lower() in APPROXIMATE
 
@@ -75,12 +80,13 @@ def is_approximate(algorithm: Any) -> bool:
 def taken_by(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the settings that apply to an approximate algorithm."""
     names = TILE_NAMES if is_tiles(algorithm) else declared(NetworkSettings)
+    names = FITTED_NAMES if is_fitted(algorithm) else names
     return {name: value for name, value in given.items() if name in names and value is not None}
 
 
 def settle_tiles(given: Mapping[str, Any], for_problem: Mapping[str, Any]) -> TileSettings:
     given = {name: value for name, value in given.items() if value is not None}
-    refuse_unknown(given, [*declared(TrainSettings), *TILE_NAMES])
+    refuse_unknown(given, declared(TrainSettings))
     for name in sorted(given.keys() - TILE_NAMES):
         raise TabqError(f"{name} does not apply to tiles.")
     values = {name: it for name, it in defaults(_Everything).items() if name in TILE_NAMES}

@@ -14,7 +14,6 @@ from tabq.learning.approximate.defaults import RECIPES
 from tabq.learning.approximate.encoders import Encoder
 from tabq.learning.approximate.inference import Network, require_torch
 from tabq.learning.approximate.online import Arrays, Arrival, OnlineTraining
-from tabq.learning.approximate.online import Trial as Trial
 from tabq.learning.approximate.settings import DeepSettings
 from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.task import USUAL_HORIZON

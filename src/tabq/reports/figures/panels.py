@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.spread import CENTILES
 from tabq.exact.grading import NEAR_OPTIMAL, Grader
-from tabq.learning.approximate.training import Trial
+from tabq.learning.approximate.online import Trial
 from tabq.learning.episodes import Curve
 from tabq.problems.problem import Problem
 from tabq.reports.figures.grids import cell_inches, draw_table

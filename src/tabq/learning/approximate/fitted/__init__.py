@@ -1,0 +1,1 @@
+"""Fitted Q-learning, on a simulator that can be put in any state."""

@@ -1,0 +1,89 @@
+"""Q(s, a) as the sum of two networks: a state's value, and each action's advantage over it."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tabq.arrays import Floats
+from tabq.errors import TabqError, number
+from tabq.learning.approximate.architecture import Architecture
+from tabq.learning.approximate.encoders import Parts
+from tabq.learning.approximate.inference import Network
+from tabq.learning.approximate.labels import Columns
+from tabq.learning.approximate.q_function import QFunction
+from tabq.problems.simulators.tracing.batches import Batch
+
+WIDTH = 6  # of a number's range on each side, in standard deviations. Small inputs fit smoothly.
+FIRST_OUTPUT = 0.1  # of the usual size: a new network should add little noise of its own
+
+
+class Standardised(Parts):
+    """A state's numbers, each by its distance from the mean."""
+
+    @classmethod
+    def around(cls, states: Batch) -> Self:
+        columns = Columns.of(states.known.examples[shape] for shape in np.unique(states.shapes))
+        numbers = columns.rows_of(states)[:, len(columns.sizes) :]
+        mean, varies = numbers.mean(axis=0), np.ptp(numbers, axis=0) > 0
+        reach = WIDTH * np.where(varies, numbers.std(axis=0), np.maximum(abs(mean), 1))
+        return cls(columns.kinds, np.transpose([mean - reach, mean + reach]).tolist())
+
+    def _reined(self, scaled: Floats) -> Floats:
+        """Not at all. A cost that rises with a queue should go on rising beyond the states met."""
+        return scaled
+
+
+class ValueAndAdvantage(QFunction):
+    """They share no weights. The value's targets are far noisier than the advantages', from which
+    the luck cancels, and would drown them."""
+
+    encoder: Standardised
+
+    def __init__(
+        self,
+        encoder: Standardised,
+        n_actions: int,
+        widths: Sequence[int],
+        batch_size: int,
+        rng: np.random.Generator,
+    ) -> None:
+        def network(outputs: int) -> Network:
+            architecture = Architecture(encoder.input_shape, outputs, widths, batch_size)
+            weights = architecture.initial_weights(rng)
+            for name in list(weights)[-2:]:
+                weights[name] *= FIRST_OUTPUT
+            return Network(encoder, architecture, weights, unit=0.0)
+
+        self.encoder, self.value, self.advantage = encoder, network(1), network(n_actions)
+        self.size = self.value.size + self.advantage.size
+        self.numbers_per_input = self.advantage.numbers_per_input
+
+    def values(self, encoded: NDArray[Any]) -> Floats:
+        return self.value.values(encoded) + self.advantage.values(encoded)
+
+    def scores(self, encoded: NDArray[Any]) -> NDArray[Any]:
+        return self.advantage.scores(encoded)
+
+    def packed(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """For a file's header, and its arrays."""
+        units = [[network.unit, network.origin] for network in (self.value, self.advantage)]
+        return self.encoder.spec | {"units": units}, self._arrays(name)
+
+    def restored(self, name: str, header: dict[str, Any], arrays: dict[str, Any]) -> Self:
+        for network, units in zip((self.value, self.advantage), header["units"], strict=True):
+            network.unit, network.origin = (number("A unit", each) for each in units)
+        for key, weights in self._arrays(name).items():
+            if arrays[key].shape != weights.shape or not np.isfinite(arrays[key]).all():
+                raise TabqError(f"{key} has the wrong shape, or a number that is not finite")
+            weights[...] = arrays[key]
+        return self
+
+    def _arrays(self, name: str) -> dict[str, Any]:
+        networks = {"value": self.value, "advantage": self.advantage}
+        return {
+            f"{name}.{part}.{key}": weights
+            for part, network in networks.items()
+            for key, weights in network.weights.items()
+        }

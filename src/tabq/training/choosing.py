@@ -1,0 +1,72 @@
+"""Whether a table serves a simulator that has no model, where the user has named no algorithm."""
+
+from collections.abc import Collection, Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from tabq.errors import TabqError
+from tabq.learning.approximate.labels import MOST_KINDS
+from tabq.learning.approximate.settings import FITTED_NAMES, is_fitted
+from tabq.learning.task import USUAL_HORIZON
+from tabq.problems.problem import Problem
+from tabq.problems.simulators.building.growth import REMEDIES
+from tabq.problems.simulators.generative import Generative
+from tabq.problems.simulators.plain_copies import PlainCopies
+from tabq.problems.simulators.reasons import OneAtATime
+from tabq.problems.simulators.roaming import Roamers
+from tabq.problems.simulators.sampled import SampledSimulator
+from tabq.problems.simulators.tracing.numbering import Numbering, keys_of
+
+COPIES, MOST_STEPS = 256, 800  # each
+HARDLY_ANY = 0.05  # of the steps may still meet a new state, where a table serves
+
+
+def why_sampled(algorithm: Any) -> str:
+    """The reason, if there is one, to build no model of a simulator."""
+    return "fitted-q uses no model" if is_fitted(algorithm) else ""
+
+
+def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection[str]) -> str:
+    """The reason to use fitted-q. Empty if there is none, or if a setting asks for a table."""
+    is_open = {*given} <= FITTED_NAMES - {"algorithm"} and not options.keys() & {
+        "bins",
+        "ranges",
+        "state",
+    }
+    if not (is_open and isinstance(problem, SampledSimulator) and problem.copies()):
+        return ""
+    why = problem.no_table.partition(REMEDIES)[0] or _seldom_repeats(problem)
+    if why and not find_spec("torch"):
+        raise TabqError(
+            f"{why} So no table can serve. A network can, and needs PyTorch. "
+            "Get it with: pip install 'tabq[deep]'. For a state of a few numbers, --algorithm "
+            "tiles needs no PyTorch."
+        )
+    return why
+
+
+def _seldom_repeats(live: SampledSimulator) -> str:
+    copies = live.copies()
+    assert copies
+    try:
+        return _roamed(Generative(live, copies))
+    except OneAtATime:
+        return _roamed(Generative(live, PlainCopies(copies.simulator, live.actions)))
+
+
+def _roamed(world: Generative) -> str:
+    """By random play, which is the same whatever a run's seed."""
+    roamers, met = Roamers(world, COPIES, USUAL_HORIZON, np.random.default_rng(0)), Numbering()
+    span, known = USUAL_HORIZON // 4, 0
+    for step in range(1, MOST_STEPS + 1):
+        states = roamers.step(None).before.states
+        met.add(keys_of(enumerate([states.shapes, *states.numbers]), COPIES))
+        if step % span == 0:
+            share, known = (met.count - known) / (span * COPIES), met.count
+            # A network could not read states that differ only as objects.
+            if share <= HARDLY_ANY or len(states.known.examples) > MOST_KINDS:
+                return ""
+    steps = MOST_STEPS * COPIES
+    return f"After {steps:,} steps of random play, {share:.0%} of the steps still met a new state."
