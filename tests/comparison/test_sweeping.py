@@ -64,12 +64,16 @@ def test_gamma_and_ties():
 def test_with_no_model_it_learns(command, tmp_path):
     (tmp_path / "shop.py").write_text(SHOP, "utf-8")
     arguments = ["--env-arg", "demand=6", "--env-arg", "demand=2", "--exact", "false"]
-    done = command("sweep", "shop.py", *arguments, "--steps", 50_000, "--workers", 1, "--json")
+    arguments += ["--steps", 50_000, "--workers", 1, "--out", "what.csv", "--json"]
+    done = command("sweep", "shop.py", *arguments)
     _, other = json.loads(done.stdout)["scenarios"]
     best = profit(best_order(demand=2), demand=2)
     assert other["value"] == pytest.approx(best, abs=other["high"] - other["low"])
     assert other["loss"] == pytest.approx(best - profit(6, demand=2), abs=0.1)
     assert other["changed"] == 1 and not other["exact"]
+    assert json.loads(command("sweep", "shop.py", *arguments).stdout)["resumed"] == 2
+    (tmp_path / "shop.py").write_text(SHOP.replace("- sold}", "- 2 * sold}"), "utf-8")
+    assert "has changed since" in command("sweep", "shop.py", *arguments, status=2).stderr
 
 
 def test_the_file_is_in_order_and_resumes(command, tmp_path):
@@ -87,6 +91,7 @@ def test_the_file_is_in_order_and_resumes(command, tmp_path):
     expected = [profit(best_order(price), price) for price in (9, 6, 4)]
     assert [float(row["value"]) for row in rows] == pytest.approx(expected)
     assert all(float(row["left"]) > 0 for row in rows)
+    assert json.loads(sweep(9, 6, 4).stdout)["resumed"] == 3  # which must leave every column
     for other in ({}, {"verb": "compare"}):  # another first policy, and another kind of file
         assert "already holds other results" in sweep(4, 6, 9, status=2, **other).stderr
     assert rows_of(tmp_path / "what.csv") == rows
@@ -124,7 +129,7 @@ def test_bad_input(problem, given, message):
         tabq.sweep(problem, **given)
 
 
-def test_an_argument_or_a_measure_never_takes_a_figures_column():
+def test_an_argument_or_a_measure_never_takes_a_figures_column(tmp_path):
     class Toll:
         start, actions, costs = 0, (0,), True
 
@@ -132,10 +137,17 @@ def test_an_argument_or_a_measure_never_takes_a_figures_column():
             self.fee = cost
 
         def step(self, state, action, rng):
-            return 0, 2 * self.fee, True, {"value": 7}
+            return 0, 2 * self.fee, True, {"value": 7, "=1+1": 0}
 
-    row = next(tabq.sweep(Toll, cost=[1, 2]).rows())
+    row = next(tabq.sweep(Toll, cost=[1, 2], out=tmp_path / "toll.csv").rows())
+    assert "'=1+1" in rows_of(tmp_path / "toll.csv")[0]
     assert [row[n] for n in ("cost_argument", "cost", "value", "value_measure")] == [1, 2, -2, 7]
+
+
+def test_rows_are_not_kept_once_a_setting_is_left_out(tmp_path):
+    tabq.compare("gridworld", steps=50, seeds=1, out=tmp_path / "runs.csv")
+    with pytest.raises(TabqError, match="already holds other results"):
+        tabq.compare("gridworld", seeds=1, out=tmp_path / "runs.csv")
 
 
 def test_a_sweep_does_not_keep_a_measure_that_has_changed(tmp_path):

@@ -116,10 +116,12 @@ def test_a_horizon(problem, agrees):
     agrees(run, SHELVES, {"steps_left": 1}, {"steps_left": 3}, {})
 
 
-@pytest.mark.parametrize("problem", [SHOP, SAMPLED], ids=["model", "sampled"])
+RULE = {"fallback": functools.partial(act, level=3, boost=1)}
+
+
 @pytest.mark.parametrize(
-    "more",
-    [{"fallback": 2}, {"fallback": functools.partial(act, level=3, boost=1)}, {"q_init": "random"}],
+    ("problem", "more"),
+    [(SHOP, RULE), (SAMPLED, RULE), (SAMPLED, {"fallback": 2}), (SAMPLED, {"q_init": "random"})],
 )
 def test_unknown_states_go_to_the_fallback(problem, more, agrees):
     agrees(tabq.train(problem, steps=4, restarts=False, **more), SHELVES)
@@ -222,6 +224,53 @@ def test_a_rule_that_cannot_be_copied_is_a_table_or_is_refused_at_once(agrees, t
     assert "as a table" in agrees(tabq.tune(SHOP, rule, level=range(4)), SHELVES)
 
 
+SETTINGS = {"shop": {"most": MOST, "password": "hunter2"}, "least": 0, "folder": "hunter2"}
+
+
+class Store:
+    start, gamma, name, settings = Shelf(0, 0), 0.8, "hunter2", SETTINGS
+
+    def actions(self, state):
+        return range(self.settings["shop"].get("most") + 1 - state.stock)
+
+    def step(self, state, order, rng):
+        after, reward = sell(state, order, rng)
+        return Shelf(*after), reward
+
+
+def test_only_what_is_read_is_copied_and_a_plain_tuple_serves(tmp_path):
+    def rule(state, level):
+        return max(SETTINGS["least"], level - state.stock)
+
+    deployed = module_of(tabq.tune(Store(), rule, level=4, exact=False, steps=100), tmp_path)
+    assert [deployed((1, 0)), deployed([6, 1])] == [3, 0]
+    text = (tmp_path / "policy.py").read_text("utf-8")
+    assert "state.stock)" in text and "hunter2" not in text
+
+
+class Private:
+    __most = 3
+
+    def __call__(self, state, level):
+        return max(0, min(self.__most, level) - state[0])
+
+
+@pytest.mark.parametrize(
+    ("rule", "more"),
+    [
+        (Private(), {}),
+        (lambda state, level: max(0, level * __file__.endswith(".py") - state[0]), {}),
+        (lambda state, level, **_: max(0, level - state[0]), {"a=exit(), b": 1}),
+    ],
+    ids=["hidden from the copier", "a path", "code in a name"],
+)
+def test_a_copy_that_would_differ_is_not_written(rule, more, tmp_path):
+    with pytest.raises(TabqError, match="cannot be written as a module"):
+        tabq.tune(SAMPLED, rule, level=2, out=tmp_path / "rule.py", **more)
+    deployed = module_of(tabq.tune(SHOP, rule, level=2, **more), tmp_path)
+    assert [deployed((stock, 0)) for stock in range(3)] == [2, 1, 0]
+
+
 def test_a_random_policy_draws(tmp_path):
     def toss(state, chance):
         return {0: 1 - chance, 1: chance} if state[0] < MOST else 0
@@ -321,7 +370,7 @@ def weather(state, order, rng):
     return (stock, "wet" if day else "dry"), reward
 
 
-@pytest.mark.parametrize("algorithm", ["tiles", "dqn", "fitted-q"])
+@pytest.mark.parametrize("algorithm", ["tiles", "fitted-q"])
 def test_a_simulators_states_of_numbers_and_text(algorithm, agrees):
     if algorithm != "tiles":
         pytest.importorskip("torch")

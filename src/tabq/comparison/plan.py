@@ -20,6 +20,7 @@ from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.tabular.own_code import Own
 from tabq.learning.task import Task
 from tabq.loading.migrations import migrated_behaviour
+from tabq.problems.copying import generators_pinned
 from tabq.problems.gym_ids import draws_map, parse_env_args, with_seeded_map
 from tabq.problems.identity import agree, is_unchanged, record_of
 from tabq.problems.live import LiveEnv
@@ -36,6 +37,7 @@ from tabq.training.kinds import new_run
 from tabq.training.rehearsal import record_of_own_code
 
 MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
+MEASURED_STEPS = 1000  # of a walk, to see whether a simulator's measures have changed
 BUDGETS = {"steps": "step_budget", "episodes": "episode_budget"}
 # These change what a learner sees, or who learns. Every other option makes another problem.
 _SAME_PROBLEM = ("bins", "ranges", "state", "state_names", "players", "stable_for")
@@ -48,7 +50,7 @@ class Combination(NamedTuple):
     settings: dict[str, Any]  # all that is in force, defaults and the problem's options included
     key: str  # from the model or the name, the settings, the budget, and the text of own code
     own: bool  # whether any of the user's own code learns
-    behaviour: str = ""  # the problem's record, and after a bar that of the user's own code
+    behaviour: str = ""  # records, between bars: of the problem, own code, and a sweep's measures
     reopen: tuple[str, dict[str, Any]] | None = None  # the problem, if the seed shapes it
 
     def reopened(self, seed: int) -> Problem | None:
@@ -88,7 +90,10 @@ class Plan:
         combination = self.combinations[index]
         problem, is_same_text = self.problems[combination.problem], key == combination.key
         behaviour = migrated_behaviour(behaviour, combination.behaviour, problem, is_same_text)
-        (was, learned), (now, learns) = behaviour.split("|"), combination.behaviour.split("|")
+        was, learned, *measured = behaviour.split("|")
+        now, learns, *measures = combination.behaviour.split("|")
+        if measured != measures:
+            return False
         if combination.own and not (agree(learned, learns) if learned and learns else is_same_text):
             return False
         if isinstance(problem, LiveEnv) and not agree(was, now):
@@ -137,10 +142,8 @@ def make_plan(
         problems.append(problem := open_problem_or_game(source, sampled, **options))
         named = learning.keys() - BUDGETS
         chosen = {"algorithm": [FITTED_Q]} if why_no_table(problem, options, named) else {}
-        outline = problem.fingerprint
-        if solves and problem.model and problem.measure_names:  # a sweep's rows hold them
-            outline = outline, {name: it.tobytes() for name, it in problem.base.measures.items()}
-        does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(outline)
+        does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(problem.fingerprint)
+        measures = f"|{_record_of_measures(problem)}" if solves and problem.measure_names else ""
         reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
         for settings in _product(learning | chosen):
             new, learns = (
@@ -149,7 +152,9 @@ def make_plan(
             )
             if is_saved and new.own and not problem.is_game:
                 learns = record_of_own_code(problem, new.given, new.budget.get("steps", FOREVER))
-            combinations[new.key] = new._replace(behaviour=f"{does}|{learns}", reopen=reopen)
+            combinations[new.key] = new._replace(
+                behaviour=f"{does}|{learns}{measures}", reopen=reopen
+            )
             used |= {*new.given, *new.budget}
     for name in learning.keys() - used:
         raise TabqError(f"{name} applies to none of the algorithms being compared.")
@@ -157,6 +162,15 @@ def make_plan(
     swept.sort(key=lambda name: name != "algorithm")
     _name_own_values([combination.settings for combination in combinations.values()])
     return Plan(problems, list(combinations.values()), seeds, swept)
+
+
+def _record_of_measures(problem: Problem) -> str:
+    if problem.model:
+        return record_of({name: it.tobytes() for name, it in problem.base.measures.items()})
+    assert isinstance(problem, LiveEnv)
+    with generators_pinned(live := problem.twin()):
+        steps = itertools.islice(live.random_walk(0), MEASURED_STEPS)
+        return record_of([repr(live.last_measures) for _ in steps])
 
 
 def _name_own_values(all_settings: list[dict[str, Any]]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tabq.comparison.batches import ROW, Finished, Rows
 from tabq.comparison.curves import Curves
-from tabq.comparison.plan import Combination, Plan
+from tabq.comparison.plan import BUDGETS, Combination, Plan
 from tabq.errors import TabqError, reading, tell
 from tabq.exact.objectives import objective_of
 from tabq.files import KeptElsewhere, StrPath, read_text, replacing
@@ -22,6 +22,8 @@ from tabq.problems.labels import as_cell
 from tabq.progress import NowAndThen
 from tabq.results.archive import Archive, read_archive, write_archive
 from tabq.results.outputs import CURVES, check_kind
+from tabq.settings.commands import CompareSettings
+from tabq.settings.declaration import declared
 from tabq.training.games.jobs import kind_of_game_run
 
 CURVES_SECONDS = 2.0
@@ -80,7 +82,7 @@ class RunTable:
         with Path(path).open("w" if added is None else "a", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             if added is None:
-                writer.writerow(self.columns)
+                writer.writerow(map(_cell, self.columns))
             writer.writerows([_cell(r.get(n)) for n in self.columns] for r in self.records(added))
 
 
@@ -114,7 +116,6 @@ class ResultsFile:
 
     def tidy(self) -> None:
         """Write both files afresh, with the rows in order."""
-        self._columns = list(self.table.columns)
         try:
             with replacing(self.path) as scratch:
                 self.table.write(scratch)
@@ -122,6 +123,7 @@ class ResultsFile:
             tell(f"The runs go on in {kept.path}, since {self.path} cannot be replaced.")
             self.moved, self.path = kept, kept.path
             check_kind(self.curves_path, CURVES)
+        self._columns = list(self.table.columns)
         self.save_curves()
 
     def save_curves(self) -> None:
@@ -182,8 +184,10 @@ class ResultsFile:
 
     def _has_settings(self, row: dict[str, str], index: int) -> bool:
         """A state function is left to the problem's record, which knows it by what it does."""
-        cells = self.table.described(self.table.plan.combinations[index])
-        return all(row.get(n) == str(_cell(cell)) for n, cell in cells.items() if n != "state")
+        table = self.table
+        unset = {*BUDGETS.values(), *declared(CompareSettings)} - {*_FIRST, *table.figures}
+        cells = dict.fromkeys(unset) | table.described(table.plan.combinations[index])
+        return all(row.get(n, "") == str(_cell(it)) for n, it in cells.items() if n != "state")
 
     def _read_curves(self, keys: dict[int, str]) -> None:
         table, (_, header, arrays) = self.table, read_archive(self.curves_path)

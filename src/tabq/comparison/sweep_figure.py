@@ -1,4 +1,4 @@
-"""A sweep's figures, against the first thing that it varies."""
+"""A sweep's figures, against the thing that takes most values."""
 
 import math
 from typing import Any
@@ -15,7 +15,8 @@ from tabq.reports.report import own_terms
 
 def sweep_figure(title: str, problem: Problem, scenarios: list[dict[str, Any]]) -> Figure:
     """Each value of a second thing has a colour."""
-    (sign, noun), (along, *others) = own_terms(problem), scenarios[0]["settings"]
+    (sign, noun), points = own_terms(problem), [each["settings"] for each in scenarios]
+    along, *others = sorted(points[0], key=lambda n: -len({repr(it[n]) for it in points}))
     measures = [*dict.fromkeys(name for each in scenarios for name in each["measures"])]
     titles = [f"{noun.title()}; dashed, the first policy's", "Steps that change, in %", *measures]
     rows = math.ceil(len(titles) / (columns := 3 if len(titles) in (3, 5, 6) else 2))
@@ -24,17 +25,15 @@ def sweep_figure(title: str, problem: Problem, scenarios: list[dict[str, Any]]) 
         figure.add_subplot(rows, columns, place, title=printable(name), xlabel=printable(along))
         for place, name in enumerate(titles, 1)
     ]
-    is_numeric = all(is_number(each["settings"][along]) for each in scenarios)
+    is_numeric = all(is_number(point[along]) for point in points)
     lines: dict[str, list[tuple[Any, ...]]] = {}
     for each in scenarios:
         x, label = each["settings"][along], spelled({n: each["settings"][n] for n in others})
         ends = (sign * each[name] for name in ("low", "high", "first_value", "value"))
         rest = (100 * each["changed"], *(each["measures"].get(n, math.nan) for n in measures))
         lines.setdefault(label, []).append((x if is_numeric else printable(x), *ends, *rest))
-    for place, (label, points) in enumerate(lines.items()):
-        xs, lows, highs, firsts, *series = zip(
-            *sorted(points) if is_numeric else points, strict=True
-        )
+    for place, (label, line) in enumerate(lines.items()):
+        xs, lows, highs, firsts, *series = zip(*sorted(line) if is_numeric else line, strict=True)
         colour = COLOURS[place % len(COLOURS)]
         panels[0].vlines(xs, lows, highs, color=colour, linewidth=1)
         panels[0].plot(xs, firsts, "--", color=colour, linewidth=1.2)

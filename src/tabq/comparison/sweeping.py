@@ -13,6 +13,7 @@ from tabq.comparison.results import RunTable
 from tabq.comparison.scenarios import SCENARIO, ScenarioWorker
 from tabq.errors import TabqError
 from tabq.evaluation.tuning.parameters import short_text, spelled
+from tabq.files import StrPath
 from tabq.problems.gym_ids import closing_envs
 from tabq.problems.labels import as_number
 from tabq.progress import Progress
@@ -42,11 +43,15 @@ class ScenarioTable(RunTable):
         super().__init__(plan, SCENARIO)
         self._places = {each.key: place for place, each in enumerate(plan.combinations)}
         self._own, self._taken = self.columns, {*self.columns, "cost"} - {*first.settings}
-        self.add_columns()
+        self.columns = [*dict.fromkeys([*self._cells(0), "value", *self._own])]
 
     def add(self, finished: Finished) -> None:
         super().add(finished)
-        self.add_columns()
+        self._widen([(finished.batch.combination, self.plan.seeds.start)])
+
+    def write(self, path: StrPath, added: Iterable[tuple[int, int]] | None = None) -> None:
+        self._widen(added)  # for the rows that were resumed
+        super().write(path, added)
 
     def records(self, runs: Iterable[tuple[int, int]] | None = None) -> Iterator[dict[str, Any]]:
         for record in super().records(runs):
@@ -56,8 +61,9 @@ class ScenarioTable(RunTable):
             measures = record.get("details", {}).get("measures", {}).items()
             yield record | {name + "_measure" * (name in record): x for name, x in measures}
 
-    def add_columns(self) -> None:
-        new = [name for record in self.records() for name in record if name not in self._own]
+    def _widen(self, runs: Iterable[tuple[int, int]] | None) -> None:
+        names = [*self.columns, *(name for record in self.records(runs) for name in record)]
+        new = [name for name in names if name not in self._own]
         self.columns = [*dict.fromkeys([*self._cells(0), "value", *new, *self._own])]
 
     def _cells(self, place: int) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from tabq.errors import TabqError, tell
 from tabq.files import PLOT_SUFFIXES, KeptElsewhere, StrPath, check_writable, replacing, sole_writer
+from tabq.problems.labels import from_cell
 from tabq.reports.policy_tables import RULES_HEADING
 
 Paths = StrPath | Iterable[StrPath] | None
@@ -52,6 +53,7 @@ class Outputs:
     A file of another kind is refused, and an earlier one of the same kind is kept beside the new
     one. `own` is the file that the job goes on from, which it replaces freely. A job that
     writes as it goes does so within `with`, which keeps any other such job off its files.
+    `measures` are the further columns that this job's log has.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class Outputs:
         *,
         csv_kind: str = TABLE,
         own: Any = None,
+        measures: Collection[str] = (),
     ) -> None:
         self.files, self.plot = as_paths(out), plot
         self._own = {path: _stamp(path) for path in _existing([own])}
@@ -74,8 +77,8 @@ class Outputs:
                 raise TabqError(f"Cannot write {path}: it is this command's own input.")
             if self._must_keep(target):
                 kind = _KINDS.get(Path(path).suffix.lower(), csv_kind)
-                check_kind(path, kind)
-                check_kind(_previous(target), kind)
+                check_kind(path, kind, measures)
+                check_kind(_previous(target), kind, measures)
                 if _previous(target) in sources:
                     raise TabqError(
                         f"Cannot write {path}: the earlier one would replace "
@@ -158,16 +161,16 @@ def is_module(path: StrPath) -> bool:
     return Path(path).suffix.lower() == ".py"
 
 
-def check_kind(path: StrPath, kind: str) -> None:
+def check_kind(path: StrPath, kind: str, measures: Collection[str] = ()) -> None:
     """Refuse to replace a file that holds anything but `kind`."""
-    if _has_content(_resolved(path)) and (found := _kind_of(_resolved(path))) != kind:
+    if _has_content(_resolved(path)) and (found := _kind_of(_resolved(path), measures)) != kind:
         holds = f"{found}, not {kind}" if found else f"something other than {kind} from tabq"
         raise TabqError(
             f"Cannot write {path}: it holds {holds}. Choose another name, or delete the file."
         )
 
 
-def _kind_of(path: Path) -> str | None:
+def _kind_of(path: Path, measures: Collection[str]) -> str | None:
     with suppress(Exception):  # a file that cannot be read is of no known kind
         if zipfile.is_zipfile(path):
             with np.load(path, allow_pickle=False) as stored:
@@ -179,12 +182,11 @@ def _kind_of(path: Path) -> str | None:
             return RULES
         if first.rstrip() == MODULE_HEADING:
             return MODULE
-        columns = set(next(csv.reader([first])))
+        columns = set(map(from_cell, next(csv.reader([first]))))
+        logged = {"reward", "cost", "duration", *measures}
         for kind, known in _COLUMNS.items():
             # A log with any column of the user's own is a real one.
-            if known <= columns and (
-                kind != LOG or columns - known <= {"reward", "cost", "duration"}
-            ):
+            if known <= columns and (kind != LOG or columns - known <= logged):
                 return kind
     return None
 

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tabq.errors import TabqError, naming, suggestion
@@ -18,7 +19,7 @@ from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.sources import open_problem, split_options
 from tabq.reports.report import counted
 from tabq.results.modules.embedding import Source
-from tabq.results.modules.writing import of_rule
+from tabq.results.modules.writing import of_policy
 from tabq.results.outputs import Outputs, is_module
 from tabq.results.tuned import Tried, Tuned
 from tabq.settings.commands import TuneSettings
@@ -47,7 +48,8 @@ def tune(problem: Any, rule: Any, /, **given: Any) -> Tuned:
     settings = asked | {"gamma": (gamma := opened.discount(asked.get("gamma")))} | options
     baseline = None if rival is None else policy_of(opened, rival)
     if not opened.model and any(map(is_module, outputs.files)):
-        of_rule(policy_of(opened, function))  # what cannot be copied is refused before the race
+        first = {name: each.at(each.bounds[0]) for name, each in parameters.items()}
+        of_policy(policy_of(opened, partial(function, **first)))  # any refusal precedes the race
         Source("choices", [each.choices for each in parameters.values()])
 
     contest, winner, notes = _held(opened, function, parameters, settings)

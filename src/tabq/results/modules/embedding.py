@@ -1,7 +1,8 @@
 """A function as Python source that stands alone: its own text, and all that it reaches by name.
 
 Libraries are imported. Users' code and tabq's own are copied, and values are written as literals.
-An object becomes a namespace with just the attributes that the copied code mentions.
+An object becomes a namespace with just the attributes that the copied code mentions, and a dict
+keeps just the keys that it reads, since a user's settings may hold a password too.
 """
 
 import ast
@@ -14,6 +15,7 @@ import json
 import linecache
 import math
 import sys
+from collections.abc import Collection, Iterator
 from enum import Enum
 from functools import cache, partial
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -28,6 +30,8 @@ LONG = 1000  # entries; Python is slow to compile a longer dict, which is theref
 _CACHED = type(cache(len))
 # With any other special method, an object does things that a namespace would not.
 _NOT_CARRIED = {"__getitem__", "__getattr__", "__len__", "__iter__", "__contains__", "__bool__"}
+
+Keys = tuple[object, ...]  # ("shop", "cap") for config["shop"]["cap"], and () for all of config
 
 
 class NotEmbeddable(TabqError):
@@ -46,19 +50,25 @@ class Source:
         self._things: dict[str, Any] = dict.fromkeys(vars(builtins), self)  # by name
         self._names: dict[int, str] = {}  # of what has an identity, by its id
         self._objects: dict[str, object] = {}
-        self._mentioned: set[str] = set()
+        self._mentioned: set[str] = set()  # attributes, in any code
+        self._read: dict[str, set[Keys]] = {"__call__": {()}}  # attributes, in users' code
         self._bind(name, thing)
-        done: set[tuple[str, str]] = set()
-        while waiting := sorted({*itertools.product(self._objects, self._mentioned)} - done):
-            done.update(waiting)
-            for owner, attribute in waiting:
-                if hasattr(self._objects[owner], attribute):
-                    value = self._text(getattr(self._objects[owner], attribute), attribute)
-                    self._lines.append(f"{owner}.{attribute} = {value}")
+        done: list[object] = []
+        while waiting := [each for each in self._attributes() if each not in done]:
+            done += waiting
+            for owner, attribute, reads in waiting:
+                value = _narrowed(getattr(self._objects[owner], attribute), reads)
+                self._lines.append(f"{owner}.{attribute} = {self._text(value, attribute)}")
 
     def __str__(self) -> str:
         text = "\n".join([*sorted(self.imports, key=lambda line: line[0] == "f"), "", *self._lines])
         return text.replace("\n\n\n\n\n", "\n\n\n").strip() + "\n"
+
+    def _attributes(self) -> Iterator[tuple[str, str, set[Keys]]]:
+        for owner, thing in self._objects.items():
+            for name in sorted(self._mentioned if _is_tabqs(thing) else self._read):
+                if name.isidentifier() and hasattr(thing, name):
+                    yield owner, name, {()} if _is_tabqs(thing) else {*self._read[name]}
 
     def _bind(self, wanted: str, thing: Any) -> str:
         """Defines it at the top level, and gives its name there."""
@@ -117,7 +127,7 @@ class Source:
                 tuple: f"({items}{',' * (len(thing) == 1)})",
             }
             return forms.get(kind, f"{kind.__name__}([{items}])")
-        if kind is partial:
+        if kind is partial and all(map(str.isidentifier, thing.keywords)):
             keywords = (f"{key}={self._text(it, key)}" for key, it in thing.keywords.items())
             given = ", ".join([*map(text, (thing.func, *thing.args)), *keywords])
             return f"{self._bind('partial', partial)}({given})"
@@ -145,10 +155,6 @@ class Source:
                     owner = cells["__class__"].cell_contents
                     each.func = ast.Name(self._bind(method, getattr(super(owner, owner), method)))
                     each.args.insert(0, ast.Name(code.co_varnames[0]))
-                case ast.Call(ast.Name("getattr"), [_, ast.Constant(attribute), *_]):
-                    self._mentioned.add(str(attribute))
-                case ast.Attribute(_, attribute):
-                    self._mentioned.add(attribute)
                 case ast.arg():
                     each.annotation = None
                 case ast.FunctionDef():
@@ -158,8 +164,17 @@ class Source:
         given, by_name = node.args, function.__kwdefaults__ or {}
         given.defaults, given.kw_defaults = [], [None] * len(given.kwonlyargs)
         known = function.__globals__ | {n: it.cell_contents for n, it in cells.items()}
+        known.pop("__file__", None)  # the module has its own
+        reads = collections.defaultdict[str, set[Keys]](set)
+        for read, is_attribute, keys in _reads_in(node):
+            if not is_attribute:
+                reads[read].add(keys)
+                continue
+            self._mentioned.add(read)
+            if not _is_tabqs(function):
+                self._read.setdefault(read, set()).add(keys)
         used = (n for n in _globals_in(ast.unparse(node)) if n in known)
-        renamed = {n: self._bind(n, known[n]) for n in used}
+        renamed = {n: self._bind(n, _narrowed(known[n], reads[n])) for n in used}
         own = {name for each in codes_in(code) for name in (*each.co_varnames, *each.co_cellvars)}
         renamed |= {name: f"{name}_" for name in own & {*renamed.values()} - renamed.keys()}
         for each in ast.walk(node):
@@ -196,6 +211,31 @@ def _node_of(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
     return found[0]
 
 
+def _reads_in(node: ast.AST, keys: Keys = ()) -> Iterator[tuple[str, bool, Keys]]:
+    """Each name that is read, whether it is an attribute, and the fixed keys that follow it."""
+    parts = [*ast.iter_child_nodes(node)]
+    match node:
+        case ast.Subscript(inner, ast.Constant(key), ast.Load()):
+            yield from _reads_in(inner, (key, *keys))
+            return
+        case ast.Call(ast.Attribute(inner, "get"), [ast.Constant(key), *_]):
+            yield from [("get", True, ()), *_reads_in(inner, (key, *keys))]
+            del parts[0]
+        case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
+            yield name, True, keys
+        case ast.Name(name) | ast.Attribute(_, name):
+            yield name, isinstance(node, ast.Attribute), keys
+    for part in parts:
+        yield from _reads_in(part)
+
+
+def _narrowed(value: Any, reads: Collection[Keys]) -> Any:
+    if type(value) is not dict or () in reads:
+        return value
+    rests = {key: {rest[1:] for rest in reads if rest[0] == key} for key in value}
+    return {key: _narrowed(value[key], rests[key]) for key in value if rests[key]}
+
+
 def _globals_in(text: str) -> list[str]:
     codes = codes_in(compile(text, "<copy>", "exec", dont_inherit=True))
     steps = (step for code in codes for step in dis.get_instructions(code))
@@ -203,8 +243,12 @@ def _globals_in(text: str) -> list[str]:
 
 
 def _is_copied(thing: object) -> bool:
+    return _is_tabqs(thing) or is_users(thing, None)
+
+
+def _is_tabqs(thing: object) -> bool:
     home = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", "")
-    return str(home).partition(".")[0] == "tabq" or is_users(thing, None)
+    return str(home).partition(".")[0] == "tabq"
 
 
 def _import_of(thing: Any, name: str) -> str:

@@ -27,7 +27,7 @@ def acting(parts: list[Part], actions: list[Any], horizon: int | None, offered: 
                 else "This policy takes no steps_left."
             )
         if mask is None and (allowed is not None or offered):
-            keys = set(map(key_of, offered(state) if allowed is None else allowed))
+            keys = offered(state) if allowed is None else set(map(key_of, allowed))
             mask = [key_of(action) in keys for action in actions]
         options = None
         if mask is not None:
@@ -62,8 +62,7 @@ def from_table(table: dict[str, list[Any]], label: Callable[[Any], Any]) -> Part
 def from_rule(rule: Any, places: dict[str, int], record: Any, is_timed: bool, counts: bool) -> Part:
     def follow(state: Any, options: Options) -> Mapping[int, float]:
         more, state = ({"steps_left": state[0]} if counts else {}), state[1] if is_timed else state
-        is_named = record and type(state) in (tuple, list) and len(state) == len(record._fields)
-        choice = rule(record(*state) if is_named else state, **more)
+        choice = rule(named(record, state), **more)
         chances = choice if isinstance(choice, Mapping) else {} if choice is None else {choice: 1}
         found = {places.get(key_of(action), -1): p for action, p in chances.items() if p}
         if not set(found) <= set(places.values() if options is None else options):
@@ -71,6 +70,16 @@ def from_rule(rule: Any, places: dict[str, int], record: Any, is_timed: bool, co
         return found
 
     return follow
+
+
+def offered_in(actions: Callable[[Any], Any], record: Any, state: Any) -> set[str]:
+    return set(map(key_of, actions(named(record, state))))
+
+
+def named(record: Any, state: Any) -> Any:
+    """A user's function may ask a state for its parts by name."""
+    fits = record and type(state) in (tuple, list) and len(state) == len(record._fields)
+    return record(*state) if fits else state
 
 
 def from_scores(encode: Callable[[Any], Any], scores: Callable[[Any], Any]) -> Part:

@@ -4,9 +4,10 @@ import inspect
 import sys
 import textwrap
 from collections import namedtuple
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from tabq.errors import TabqError, printable
 from tabq.evaluation.policy import Policy
 from tabq.evaluation.q_table import QTable
 from tabq.problems.growing import NEEDS_FUNCTION, GrowingStates, saved_form
+from tabq.problems.live import LiveEnv
 from tabq.problems.logs.bins import range_labels
 from tabq.problems.parts import names_of
 from tabq.problems.problem import Problem
@@ -29,6 +31,7 @@ from tabq.results.modules.runtime import Part, key_of
 from tabq.results.outputs import MODULE_HEADING
 
 UNKNOWN = "In a state that it does not know, it raises ValueError."
+TRIED = 500  # states, in which a copy of a user's function must answer as the function does
 
 
 class Deployed(NamedTuple):
@@ -120,14 +123,49 @@ def of_policy(policy: Policy) -> Part:
         return of_table(policy.table)
     if not policy.rule:
         raise NotEmbeddable(f"{policy.name} is not a function, an action or a Q-table")
-    rule, names, counts = policy.rule[0], problem.part_names, False
+    rule, counts = policy.rule[0], False
     with suppress(TypeError, ValueError):  # a compiled function may not say
         counts = bool(problem.horizon) and "steps_left" in inspect.signature(rule).parameters
-    record = namedtuple("State", names, rename=True) if names[1:] else None
+    record = _record(problem.part_names)
     places = {key_of(action): place for place, action in enumerate(problem.actions)}
     follow = runtime.from_rule(rule, places, record, bool(problem.horizon), counts)
-    Source("follow", follow)  # so that a refusal comes now
+    _copy_of(follow, [(state, None) for state in _some_states(problem)])
     return follow
+
+
+def _copy_of(function: Callable[..., Any], questions: list[tuple[Any, ...]]) -> Source:
+    """Source cannot show all that a function depends on, so the copy is tried beside it."""
+
+    def answer(given: Callable[..., Any], question: tuple[Any, ...]) -> Any:
+        with suppress(Exception):
+            return given(*question)
+
+    source, names = Source("it", function), dict[str, Any]()
+    try:
+        exec(str(source), names)
+    except Exception as error:
+        raise NotEmbeddable(f"a copy of your function fails with {error!r:.80}") from None
+    own = [answer(function, each) for each in questions]
+    for question, expected in zip(questions, own, strict=True):
+        if answer(names["it"], question) != expected:
+            if own != [answer(function, each) for each in questions]:
+                break  # it draws lots of its own
+            raise NotEmbeddable(f"a copy of your function answers otherwise in {question[0]!r:.80}")
+    return source
+
+
+def _some_states(problem: Problem) -> list[Any]:
+    """An environment that cannot be copied gives none: a walk would break into its episode."""
+    if problem.model:
+        count = len(problem.states)
+        return [problem.states[row] for row in range(0, count, 1 + count // TRIED)]
+    if isinstance(problem, LiveEnv) and (twin := problem.twin()).env is not problem.env:
+        return [*islice(twin.wander(), TRIED)]
+    return []
+
+
+def _record(names: Sequence[str]) -> type | None:
+    return namedtuple("State", names, rename=True) if names[1:] else None
 
 
 def labelling(problem: Problem) -> Callable[[Any], Any]:
@@ -155,11 +193,11 @@ def within_allowed(
     if isinstance(live, SampledSimulator):
         offered = live.env.unwrapped.simulator.actions  # type: ignore[attr-defined]
         is_limited = callable(offered) or len(offered) < len(live.actions)
-        with suppress(NotEmbeddable):
-            if (
-                callable(offered)
-                and {*Source("it", offered).imports.values()} <= sys.stdlib_module_names
-            ):
-                return deployed._replace(offered=offered)
+        if callable(offered):
+            offered = partial(runtime.offered_in, offered, _record(live.state_names))
+            states = [(each[1] if live.horizon else each,) for each in _some_states(live)]
+            with suppress(NotEmbeddable):
+                if {*_copy_of(offered, states).imports.values()} <= sys.stdlib_module_names:
+                    return deployed._replace(offered=offered)
     asking: list[Part] = [runtime.ask_for_options] * is_limited
     return deployed._replace(parts=[*deployed.parts[:at], *asking, *deployed.parts[at:]])
