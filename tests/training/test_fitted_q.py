@@ -7,6 +7,7 @@ import pytest
 
 import tabq
 from tabq import Simulator, TabqError
+from tabq.learning.approximate.fitted.training import FittedTraining
 
 pytest.importorskip("torch")
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
@@ -20,6 +21,26 @@ def short_stages(monkeypatch):
     for name, size in {"ROUNDS": 8, "FIRST_STATES": 256, "ROAMERS": 128}.items():
         monkeypatch.setattr(f"{TRAINING}.{name}", size)
     monkeypatch.setattr("tabq.evaluation.episodes.LONGEST_EPISODE", 200)
+    for module in ("training.choosing", "learning.approximate.fitted.stage"):
+        monkeypatch.setattr(f"tabq.{module}.USUAL_HORIZON", 12)
+    monkeypatch.setattr("tabq.training.choosing.MOST_STEPS", 24)
+    monkeypatch.setattr("tabq.evaluation.evaluation.gain_by_search", lambda *_: None)
+
+
+@pytest.fixture
+def shortest_stages(monkeypatch):
+    """For tests that are not about how well it learns."""
+    monkeypatch.setattr(f"{TRAINING}.ROUNDS", 3)
+    monkeypatch.setattr("tabq.learning.approximate.fitted.stage.FIRST_FIT", 1)
+
+
+def bets(after=lambda rng: rng.random(), actions=(0, 1), start=0.5):
+    """A bet pays if the state is above a half."""
+
+    def step(state, bets, rng):
+        return after(rng), bets * ((state or 0) - 0.5)
+
+    return Simulator(start, actions, step, gamma=0.5)
 
 
 def offers(count=3, **more):
@@ -188,22 +209,22 @@ def test_refusals(problem, asked, words):
         tabq.train(problem, **FITTED, **asked)
 
 
-def test_a_saved_run_goes_on_exactly_from_the_middle_of_a_stage(tmp_path):
-    whole = tabq.train(offers(), **FITTED, steps=120_000)
-    first = tabq.train(offers(), **FITTED, steps=60_000, out=tmp_path / "run.npz")
+def test_a_saved_run_goes_on_exactly_from_the_middle_of_a_stage(tmp_path, shortest_stages):
+    whole = tabq.train(offers(), **FITTED, steps=35_000)
+    first = tabq.train(offers(), **FITTED, steps=15_000, out=tmp_path / "run.npz")
     assert first.training.rounds and first.training.stages
     loaded = tabq.load(tmp_path / "run.npz")
     assert str(loaded).replace("run.npz", "").split()[:40] == str(first).split()[:40]
     assert (loaded.q_values((2, 0.3)) == first.q_values((2, 0.3))).all()
-    rest = tabq.train(offers(), resume=tmp_path / "run.npz", steps=120_000 - first.steps)
+    rest = tabq.train(offers(), resume=tmp_path / "run.npz", steps=35_000 - first.steps)
     assert (rest.steps, rest.episodes) == (whole.steps, whole.episodes)
     ours, theirs = (run.training.functions["latest"].packed("")[1] for run in (rest, whole))
     assert all((ours[name] == theirs[name]).all() for name in theirs)
 
 
-def test_ctrl_c_keeps_the_run(tmp_path):
+def test_ctrl_c_keeps_the_run(tmp_path, shortest_stages):
     def interrupt(done, *_):
-        if done > 20_000:
+        if done > 12_000:
             raise KeyboardInterrupt
 
     with pytest.raises(tabq.Interrupted) as stopped:
@@ -213,7 +234,7 @@ def test_ctrl_c_keeps_the_run(tmp_path):
 
 def test_a_run_is_held_against_the_users_rule_and_drawn(tmp_path):
     files = {"out": tmp_path / "run.npz", "plot": tmp_path / "run.png"}
-    run = tabq.train(offers(), **FITTED, baseline="take", **files)
+    run = tabq.train(offers(), **FITTED, steps=1, baseline="take", **files)
     gain = tabq.load(files["out"]).baseline.gain
     assert gain == run.baseline.gain and files["plot"].stat().st_size
     assert math.isclose(gain.value, 89 / 128 - 1 / 2, abs_tol=2 * (gain.high - gain.low))
@@ -224,3 +245,90 @@ def test_compare_gives_the_run_that_train_does(monkeypatch):
     asked = FITTED | {"steps": 1}
     compared = next(tabq.compare(offers(), seeds=1, workers=1, **asked).rows())
     assert compared["steps"] == tabq.train(offers(), **asked).steps > 1
+
+
+def test_starts_with_no_actions_are_drawn_again():
+    problem = bets(actions=lambda state: [0, 1] * (state > 0.3), start=lambda rng: rng.random())
+    run = tabq.train(problem, **FITTED, steps=1)
+    assert (run.act(0.35), run.act(0.9)) == (0, 1)
+
+
+def test_an_action_that_the_search_missed_is_a_caution(monkeypatch, shortest_stages):
+    monkeypatch.setattr("tabq.problems.simulators.sampled.QUIET_STEPS", 3)
+    problem = bets(actions=lambda state: [0, 1] + [2] * (state > 0.99))
+    run = tabq.train(problem, **FITTED, steps=1)
+    assert any("offers 2" in note for note in run.notes) and run.act(0.995) == 1
+
+
+@pytest.mark.parametrize(
+    ("state_for", "number_in"),
+    [
+        (lambda x: 1e-200 * x, lambda state: 1e200 * state),
+        (lambda x: (x, 1 + 2.3e-16 * (x > 0.99)), lambda state: state[0]),  # by rounding alone
+    ],
+)
+def test_numbers_that_hardly_vary(state_for, number_in):
+    def step(state, bets, rng):
+        return state_for(rng.random()), bets * (number_in(state) - 0.5)
+
+    run = tabq.train(Simulator(state_for(0.5), [0, 1], step, gamma=0.5), **FITTED, steps=1)
+    assert [run.act(state_for(x)) for x in (0.2, 0.8)] == [0, 1]
+
+
+def test_a_state_with_no_parts(shortest_stages):
+    bandit = Simulator((), [0, 1], lambda state, arm, rng: (state, arm), gamma=0.5)
+    assert tabq.train(bandit, **FITTED, steps=1).act(()) == 1
+
+
+def test_values_look_the_whole_way_though_the_first_stage_is_kept(monkeypatch):
+    """That stage discounts by 0.95, and so would say 20."""
+    monkeypatch.setattr(
+        "tabq.training.fitted_job.trial_values", lambda each, *_: [*range(len(each))]
+    )
+    monkeypatch.setattr(f"{TRAINING}.SHORT_LOOKS", (20,))
+    monkeypatch.setattr(f"{TRAINING}.ROUNDS", 16)
+    problem = Simulator(0, [0, 1], lambda state, works, rng: (state, works), gamma=0.99)
+    run = tabq.train(problem, **FITTED, steps=100_000)
+    idle, working = run.q_values(0)
+    assert run.best_trial == run.trials[0] and working - idle == pytest.approx(1, abs=0.05)
+    assert 50 < working <= 100
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    "during", [f"{TRAINING}.require_torch", "tabq.training.fitted_job.trial_values"]
+)
+def test_ctrl_c_at_the_start_or_in_a_trial_loses_nothing(during, tmp_path, shortest_stages):
+    whole, path = tabq.train(bets(), **FITTED, steps=12_000), tmp_path / "run.npz"
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(tabq.Interrupted):
+        patch.setattr(during, interrupt)
+        tabq.train(bets(), **FITTED, out=path)
+    if not (saved := tabq.load(path)).steps:
+        for use in (saved.report, lambda: saved.act(0.5)):
+            with pytest.raises(TabqError, match="no policy"):
+                use()
+    assert tabq.train(bets(), resume=path, steps=12_000 - saved.steps).trials == whole.trials
+
+
+def test_a_run_that_diverges_keeps_its_earlier_stage(tmp_path, monkeypatch, shortest_stages):
+    first, path = tabq.train(bets(), **FITTED, steps=8000), tmp_path / "run.npz"
+    assert (first.training.stages, first.training.rounds) == (1, 0)
+    monkeypatch.setattr(type(first.training.settings), "learning_rate", 1e30, raising=False)
+    with pytest.raises(TabqError, match="diverged"):
+        tabq.train(bets(), resume=first, out=path)
+    assert (tabq.load(path).q_values(0.9) == first.q_values(0.9)).all()
+
+
+def test_slowing_down_in_a_stage_does_not_end_it(monkeypatch, shortest_stages):
+    def then_slow(training, *limits):
+        advance(training, *limits)
+        if training.rounds and not training.slowed:
+            training._slow_down("of a rare branch")
+
+    advance = FittedTraining.advance
+    monkeypatch.setattr(FittedTraining, "advance", then_slow)
+    run = tabq.train(bets(), **FITTED, steps=5500)
+    assert run.training.stages == 1 and len(run.trials) == 1 + bool(run.training.rounds)

@@ -49,8 +49,9 @@ class ApproximateRun(PolicyRun):
     def encoded(self, observation: Any) -> NDArray[Any]:
         if self.problem.model:
             observation = self.state_index(observation)
+        encoder = self.q_function.encoder
         try:
-            return self.q_function.encoder.encode(observation)
+            return encoder.encode(observation)
         except MISFIT:
             name = self.problem.name
             raise TabqError(f"{observation!r} is not an observation of {name}.") from None
@@ -142,7 +143,8 @@ class ApproximateRun(PolicyRun):
     def report(self) -> Report:
         function, table = self.q_function, self.q_table
         inputs = "×".join(map(str, function.encoder.input_shape))
-        size = f"{inputs} inputs, {counted(len(self.actions), 'action')}, {self.objective.title}"
+        inputs += " input" if inputs == "1" else " inputs"
+        size = f"{inputs}, {counted(len(self.actions), 'action')}, {self.objective.title}"
         size = size_of(table, self.objective) if table else size
         learned, graded = Section(), grade_section(self.problem, self.objective, self.evaluation)
         if table:

@@ -18,6 +18,7 @@ from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.roaming import Roamers
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.simulators.tracing.numbering import Numbering, keys_of
+from tabq.training.fitted_run import REGROUPING
 
 COPIES, MOST_STEPS = 256, 800  # each
 HARDLY_ANY = 0.05  # of the steps may still meet a new state, where a table serves
@@ -30,11 +31,7 @@ def why_sampled(algorithm: Any) -> str:
 
 def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection[str]) -> str:
     """The reason to use fitted-q. Empty if there is none, or if a setting asks for a table."""
-    is_open = {*given} <= FITTED_NAMES - {"algorithm"} and not options.keys() & {
-        "bins",
-        "ranges",
-        "state",
-    }
+    is_open = {*given} <= FITTED_NAMES - {"algorithm"} and not options.keys() & REGROUPING
     if not (is_open and isinstance(problem, SampledSimulator) and problem.copies()):
         return ""
     why = problem.no_table.partition(REMEDIES)[0] or _seldom_repeats(problem)
@@ -53,7 +50,7 @@ def _seldom_repeats(live: SampledSimulator) -> str:
     try:
         return _roamed(Generative(live, copies))
     except OneAtATime:
-        return _roamed(Generative(live, PlainCopies(copies.simulator, live.actions)))
+        return _roamed(Generative(live, PlainCopies(live)))
 
 
 def _roamed(world: Generative) -> str:

@@ -21,18 +21,25 @@ MOST_STAGES = 8
 class FittedJob(Job[FittedRun]):
     def __init__(self, run: FittedRun) -> None:
         super().__init__(run)
-        self._first_stage = run.training.stages
+        self._first_stage = self._judged = run.training.stages
 
     def default_cap(self) -> int:
         return MOST_STAGES * self.run.training.most_stage_steps
+
+    def prepare(self) -> int:
+        quick = super().prepare()
+        if not self.run.training.rounds and self._is_untried:  # its last trial was interrupted
+            self._try_policy()
+        return quick
 
     def advance(self, budget: Budget) -> None:
         self.run.training.advance(budget.steps, budget.episodes)
 
     def check(self, budget: Budget) -> str | None:
         training = self.run.training
-        if training.rounds or not self._is_untried:
+        if training.stages == self._judged:
             return None
+        self._judged = training.stages
         value, gain = self._try_policy()
         # While the stages still grow, a policy that is no better is no sign that the best is near.
         if training.stages > DOUBLINGS and gain <= WORTH_A_STAGE * abs(value):
@@ -44,6 +51,8 @@ class FittedJob(Job[FittedRun]):
         if self._is_untried:
             self._try_policy()
         self.run.estimate = self.run.played(self.say)
+        assert self.run.live
+        self.run.notes += [it for it in self.run.live.cautions if it not in self.run.notes]
         return verdict
 
     def standing(self) -> str:
@@ -54,7 +63,8 @@ class FittedJob(Job[FittedRun]):
 
     @property
     def _is_untried(self) -> bool:
-        return self.run.steps > (self.run.trials[-1].steps if self.run.trials else 0)
+        tried_at = self.run.trials[-1].steps if self.run.trials else 0
+        return "latest" in self.run.training.functions and self.run.steps > tried_at
 
     def _try_policy(self) -> tuple[float, float]:
         """The latest policy's value, and its lead over the best so far."""

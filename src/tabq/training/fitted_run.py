@@ -1,5 +1,6 @@
 """The run of fitted Q-learning."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,17 +8,19 @@ import numpy as np
 
 from tabq.arrays import Floats
 from tabq.errors import TabqError
-from tabq.learning.approximate.fitted.networks import ValueAndAdvantage
 from tabq.learning.approximate.fitted.settings import settle_fitted
 from tabq.learning.approximate.fitted.training import FittedTraining, Tested
 from tabq.learning.approximate.inference import require_torch
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.sampled import SampledSimulator
+from tabq.problems.spaces import MISFIT
 from tabq.reports.report import Section, counted
 from tabq.results.archive import Archive
 from tabq.results.result import Drawing
 from tabq.settings.networks import FITTED_Q
 from tabq.training.approximate_run import ApproximateRun
+
+REGROUPING = {"state", "bins", "ranges"}  # the options that change what counts as a state
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -28,7 +31,7 @@ class FittedRun(ApproximateRun):
 
     @classmethod
     def new(cls, problem: Problem, options: dict[str, Any], given: dict[str, Any]) -> Self:
-        for name in sorted(options.keys() & {"state", "bins", "ranges"}):
+        for name in sorted(options.keys() & REGROUPING):
             raise TabqError(f"{name} does not apply to {FITTED_Q}, which takes a state as it is.")
         if not (isinstance(problem, SampledSimulator) and problem.copies()):
             raise TabqError(
@@ -56,13 +59,16 @@ class FittedRun(ApproximateRun):
     def q_values(self, observation: Any) -> Floats:
         """Each action's value in a state. That of the best allowed action is the state's value,
         where it is known which are allowed."""
-        q = super().q_values(observation)
-        if self.training.has_met_a_mask and not self.live:
-            return q
-        q = np.where(self.allowed_in(observation, False), q, -np.inf)
-        assert isinstance(self.q_function, ValueAndAdvantage)
-        value = self.q_function.value.values(self.encoded(observation)[np.newaxis])[0, 0]
-        return np.asarray(q + value - q.max() if np.isfinite(q.max()) else q)
+        kept, encoded = self.training.q_function(), self.encoded(observation)[np.newaxis]
+        gaps, value = kept.advantage.values(encoded)[0], kept.value.values(encoded)[0, 0]
+        # An early stage may have the best policy, but its values are rough and look less far ahead.
+        with suppress(*MISFIT):
+            latest = self.training.functions.get("latest", kept)
+            value = latest.value.values(latest.encoder.encode(observation)[np.newaxis])[0, 0]
+        if self.live or not self.training.has_met_a_mask:
+            gaps = np.where(self.allowed_in(observation, False), gaps, -np.inf)
+            value -= gaps.max() if np.isfinite(gaps.max()) else 0
+        return np.asarray(value + gaps)
 
     @property
     def trials(self) -> list[Tested]:
@@ -77,7 +83,7 @@ class FittedRun(ApproximateRun):
         if self.stopped == "cap":
             return ["The policy was still improving. To go on, use --resume."]
         if self.stopped != "no-gain" and self.training.stages < 3:
-            return ["The first stages give only a rough policy. A run with no budget goes further."]
+            return ["The first stages give only a rough policy. To go on, use --resume."]
         return []
 
     def own_facts(self) -> dict[str, Any]:

@@ -49,14 +49,16 @@ class Generative:
 
     def starts(self, count: int, seed: int) -> Situations:
         """A start that has no actions is an episode of no steps, so another takes its place."""
-        states = self.copies.starts(seed, np.arange(count))
-        _, states, allowed = self.copies.going_on(states, np.zeros(count, bool))
-        found = Situations(states, np.zeros(states.size, np.int64), allowed)
-        if missing := count - found.size:
-            return Situations.joined([found, self.starts(missing + 64, seed + 1)]).take(
-                slice(count)
-            )
+        found = self._acting_starts(count, seed)
+        while found.size < count:  # some have actions, or the problem would not have opened
+            more = self._acting_starts(max(count, 1024), seed := seed + 1)
+            found = Situations.joined([found, more]).take(slice(count))
         return found
+
+    def _acting_starts(self, among: int, seed: int) -> Situations:
+        states = self.copies.starts(seed, np.arange(among))
+        _, states, allowed = self.copies.going_on(states, np.zeros(among, bool))
+        return Situations(states, np.zeros(states.size, np.int64), allowed)
 
     def moves(
         self, now: Situations, actions: Ints, seed: int, lanes: Ints | None = None

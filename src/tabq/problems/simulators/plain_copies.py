@@ -1,6 +1,7 @@
 """Many copies of a simulator that cannot be traced, stepped by one plain call each."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -9,12 +10,17 @@ from tabq.errors import TabqError
 from tabq.problems.parts import plain_label
 from tabq.problems.simulators.copies import Copies, Stepped
 from tabq.problems.simulators.reasons import HiddenState, NotExact
+from tabq.problems.simulators.sampled import SampledSimulator, SimulatorEnv
 from tabq.problems.simulators.timing import DURATION
 from tabq.problems.simulators.tracing.batches import Batch
 
 
 class PlainCopies(Copies):
     """It never raises OneAtATime, and gives no measures."""
+
+    def __init__(self, live: SampledSimulator) -> None:
+        self._env = cast(SimulatorEnv, live.env.unwrapped)
+        super().__init__(self._env.simulator, live.actions)
 
     def starts(self, seed: int, lanes: Ints) -> Batch:
         firsts = map(self.simulator.first_state, _generators(seed, lanes))
@@ -38,7 +44,10 @@ class PlainCopies(Copies):
         return Stepped(arrivals, np.array(reward), np.array(done), times)
 
     def _offered(self, states: Batch) -> Bools:
-        return np.array([self._mask(self.simulator.actions_in(each)) for each in states.labels()])
+        """The environment cautions about an action that its search missed, and goes on."""
+        masks = np.array([*map(self._env.mask_in, states.labels())])
+        self._has_idle_states |= not masks.any(axis=1).all()
+        return masks
 
 
 def _generators(seed: int, lanes: Ints) -> Iterator[np.random.Generator]:

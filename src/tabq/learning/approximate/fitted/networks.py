@@ -11,11 +11,12 @@ from tabq.errors import TabqError, number
 from tabq.learning.approximate.architecture import Architecture
 from tabq.learning.approximate.encoders import Parts
 from tabq.learning.approximate.inference import Network
-from tabq.learning.approximate.labels import Columns
+from tabq.learning.approximate.labels import MOST_KINDS, Columns
 from tabq.learning.approximate.q_function import QFunction
 from tabq.problems.simulators.tracing.batches import Batch
 
 WIDTH = 6  # of a number's range on each side, in standard deviations. Small inputs fit smoothly.
+ROUNDING = 1e-12  # of a number: one that varies by less is a constant
 FIRST_OUTPUT = 0.1  # of the usual size: a new network should add little noise of its own
 
 
@@ -24,10 +25,14 @@ class Standardised(Parts):
 
     @classmethod
     def around(cls, states: Batch) -> Self:
-        columns = Columns.of(states.known.examples[shape] for shape in np.unique(states.shapes))
+        """There is also a place for each rare form of state that was met earlier."""
+        known = states.known.examples
+        columns = Columns.of([*known[:MOST_KINDS], *(known[it] for it in np.unique(states.shapes))])
+        columns = columns if columns.kinds else Columns.of([None])  # a network needs an input
         numbers = columns.rows_of(states)[:, len(columns.sizes) :]
-        mean, varies = numbers.mean(axis=0), np.ptp(numbers, axis=0) > 0
-        reach = WIDTH * np.where(varies, numbers.std(axis=0), np.maximum(abs(mean), 1))
+        mean, span = numbers.mean(axis=0), np.ptp(numbers, axis=0)
+        spread = np.maximum(numbers.std(axis=0), span / len(numbers))  # tiny ones square to 0
+        reach = WIDTH * np.where(span > ROUNDING * abs(mean), spread, np.maximum(abs(mean), 1))
         return cls(columns.kinds, np.transpose([mean - reach, mean + reach]).tolist())
 
     def _reined(self, scaled: Floats) -> Floats:
@@ -65,6 +70,11 @@ class ValueAndAdvantage(QFunction):
 
     def scores(self, encoded: NDArray[Any]) -> NDArray[Any]:
         return self.advantage.scores(encoded)
+
+    @property
+    def is_finite(self) -> bool:
+        units = [self.value.unit, self.value.origin, self.advantage.unit]
+        return all(np.isfinite(each).all() for each in (units, *self._arrays("").values()))
 
     def packed(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """For a file's header, and its arrays."""

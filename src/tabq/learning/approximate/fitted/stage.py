@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints
-from tabq.errors import TabqError
 from tabq.learning.approximate.fitted.backup import MOST_TRIES, Backup, RoundTargets, targets_for
 from tabq.learning.approximate.fitted.networks import Standardised, ValueAndAdvantage
 from tabq.learning.approximate.fitted.regression import PASSES, UPDATES, Regression
@@ -83,9 +82,7 @@ class Stage:
             )
             weights = _weights(advantages, self._rng)
             targets = targets_for(backup, states, advantages.argmax(axis=1), weights > 0, self._rng)
-        if not np.isfinite(error := float((targets.value - values).mean())):
-            raise TabqError("The networks diverged. Try a lower --learning-rate.")
-        self._fit(states, targets, error, weights)
+        self._fit(states, targets, float((targets.value - values).mean()), weights)
         self.rounds += 1
         return Work(roamed.steps + targets.steps, roamed.returns)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tabq.errors import whole_number
+from tabq.errors import TabqError, whole_number
 from tabq.learning.approximate.fitted.backup import FEWEST_TRIES, GREEDY_DRAWS, MOST_TRIES
 from tabq.learning.approximate.fitted.networks import Standardised, ValueAndAdvantage
 from tabq.learning.approximate.fitted.settings import FittedSettings
@@ -58,7 +58,7 @@ class FittedTraining:
     def attach(self, live: SampledSimulator) -> None:
         copies = live.copies()
         assert copies
-        copies = PlainCopies(copies.simulator, live.actions) if self.slowed else copies
+        copies = PlainCopies(live) if self.slowed else copies
         self.world, self._live, self._stage = Generative(live, copies), live, None
         self.has_met_a_mask = callable(copies.simulator.actions)
 
@@ -76,6 +76,10 @@ class FittedTraining:
             steps, returns = self.stage.round()
         except OneAtATime as why:
             return self._slow_down(why)
+        if not self.stage.function.is_finite:  # what earlier stages learned can still be saved
+            self.functions.pop("latest", None)
+            self._stage, self.rounds = None, 0
+            raise TabqError("The networks diverged. Begin again with a lower --learning-rate.")
         bins = self.record.bin_ends.searchsorted(self.episodes + 1 + np.arange(len(returns)))
         self.steps, self.episodes = self.steps + steps, self.episodes + len(returns)
         np.add.at(self.record.bin_rewards, bins, returns)
@@ -102,10 +106,8 @@ class FittedTraining:
 
     @property
     def most_stage_steps(self) -> int:
-        tries = (
-            min(max(self.n_actions, FEWEST_TRIES), MOST_TRIES) + GREEDY_DRAWS + 1
-        )  # one is a roamer's
-        return ROUNDS * (FIRST_STATES << DOUBLINGS) * tries
+        tries = min(max(self.n_actions, FEWEST_TRIES), MOST_TRIES) + GREEDY_DRAWS
+        return ROUNDS * (FIRST_STATES << DOUBLINGS) * (tries + 1)  # one step is a roamer's
 
     def _slow_down(self, why: OneAtATime) -> None:
         """The stage begins again."""
@@ -122,7 +124,9 @@ class FittedTraining:
         return next((trial for trial in reversed(self.trials) if trial.won), None)
 
     def q_function(self) -> ValueAndAdvantage:
-        return self.functions.get("best") or self.functions["latest"]
+        if function := self.functions.get("best") or self.functions.get("latest"):
+            return function
+        raise TabqError("This run stopped before it had learned anything, so it has no policy.")
 
     @property
     def curve(self) -> Curve:
@@ -147,9 +151,8 @@ class FittedTraining:
             setattr(self, name, whole_number(name, header[name], 0, most))
         self.has_met_a_mask, self.slowed = bool(header["has_met_a_mask"]), str(header["slowed"])
         self.trials = [Tested(int(at), float(it), bool(won)) for at, it, won in header["trials"]]
-        self.record.bin_rewards[:], self.record.bin_steps[:] = map(
-            arrays.__getitem__, ("bin_rewards", "bin_steps")
-        )
+        self.record.bin_rewards[:] = arrays["bin_rewards"]
+        self.record.bin_steps[:] = arrays["bin_steps"]
         for name, own in header["functions"].items():
             sizes = self.n_actions, self.settings.widths, 1
             blank = ValueAndAdvantage(Standardised(*own["parts"]), *sizes, np.random.default_rng(0))
