@@ -18,8 +18,11 @@ TRAINING = "tabq.learning.approximate.fitted.training"
 @pytest.fixture(autouse=True)
 def short_stages(monkeypatch):
     """A hundredth of a default run's work."""
-    for name, size in {"ROUNDS": 8, "FIRST_STATES": 256, "ROAMERS": 128}.items():
+    sizes = {"ROUNDS": 8, "FIRST_STATES": 1024, "ROAMERS": 256, "SHORT_LOOKS": (20,)}
+    for name, size in sizes.items():
         monkeypatch.setattr(f"{TRAINING}.{name}", size)
+    monkeypatch.setattr("tabq.training.fitted_job.MOST_STAGES", 2)
+    monkeypatch.setattr("tabq.learning.approximate.fitted.stage.FIRST_FIT", 3)
     monkeypatch.setattr("tabq.evaluation.episodes.LONGEST_EPISODE", 200)
     for module in ("training.choosing", "learning.approximate.fitted.stage"):
         monkeypatch.setattr(f"tabq.{module}.USUAL_HORIZON", 12)
@@ -30,7 +33,8 @@ def short_stages(monkeypatch):
 @pytest.fixture
 def shortest_stages(monkeypatch):
     """For tests that are not about how well it learns."""
-    monkeypatch.setattr(f"{TRAINING}.ROUNDS", 3)
+    for name, size in {"ROUNDS": 3, "FIRST_STATES": 256, "ROAMERS": 128}.items():
+        monkeypatch.setattr(f"{TRAINING}.{name}", size)
     monkeypatch.setattr("tabq.learning.approximate.fitted.stage.FIRST_FIT", 1)
 
 
@@ -55,7 +59,12 @@ def offers(count=3, **more):
     return Simulator(lambda rng: (count, rng.random()), ["take", "wait"], step, gamma=1, **more)
 
 
-def test_it_is_chosen_for_real_numbers_and_finds_the_worked_thresholds():
+def test_it_is_chosen_for_real_numbers_and_finds_the_worked_thresholds(
+    monkeypatch, evaluation_steps
+):
+    evaluation_steps(10_000)  # the trials must tell close policies apart
+    monkeypatch.setattr("tabq.training.fitted_job.MOST_STAGES", 8)
+    monkeypatch.setattr("tabq.training.fitted_job.DOUBLINGS", 1)
     run = tabq.train(offers())
     assert isinstance(run, tabq.FittedRun) and run.stopped == "no-gain"
     assert "still met a new state" in str(run)
@@ -234,7 +243,7 @@ def test_ctrl_c_keeps_the_run(tmp_path, shortest_stages):
 
 def test_a_run_is_held_against_the_users_rule_and_drawn(tmp_path):
     files = {"out": tmp_path / "run.npz", "plot": tmp_path / "run.png"}
-    run = tabq.train(offers(), **FITTED, steps=1, baseline="take", **files)
+    run = tabq.train(offers(), **FITTED, steps=50_000, baseline="take", **files)
     gain = tabq.load(files["out"]).baseline.gain
     assert gain == run.baseline.gain and files["plot"].stat().st_size
     assert math.isclose(gain.value, 89 / 128 - 1 / 2, abs_tol=2 * (gain.high - gain.low))
@@ -243,8 +252,9 @@ def test_a_run_is_held_against_the_users_rule_and_drawn(tmp_path):
 def test_compare_gives_the_run_that_train_does(monkeypatch):
     monkeypatch.undo()  # the workers are processes
     asked = FITTED | {"steps": 1}
-    compared = next(tabq.compare(offers(), seeds=1, workers=1, **asked).rows())
-    assert compared["steps"] == tabq.train(offers(), **asked).steps > 1
+    sure = Simulator(0, [0, 1], lambda state, action, rng: (state, action, True), gamma=1)
+    compared = next(tabq.compare(sure, seeds=1, workers=1, **asked).rows())
+    assert compared["steps"] == tabq.train(sure, **asked).steps > 1
 
 
 def test_starts_with_no_actions_are_drawn_again():
@@ -285,13 +295,11 @@ def test_values_look_the_whole_way_though_the_first_stage_is_kept(monkeypatch):
     monkeypatch.setattr(
         "tabq.training.fitted_job.trial_values", lambda each, *_: [*range(len(each))]
     )
-    monkeypatch.setattr(f"{TRAINING}.SHORT_LOOKS", (20,))
-    monkeypatch.setattr(f"{TRAINING}.ROUNDS", 16)
     problem = Simulator(0, [0, 1], lambda state, works, rng: (state, works), gamma=0.99)
-    run = tabq.train(problem, **FITTED, steps=100_000)
+    run = tabq.train(problem, **FITTED)
     idle, working = run.q_values(0)
     assert run.best_trial == run.trials[0] and working - idle == pytest.approx(1, abs=0.05)
-    assert 50 < working <= 100
+    assert 30 < working <= 100  # two short stages do not get all the way
 
 
 def interrupt(*_):
