@@ -121,7 +121,7 @@ class Sweep(Runs):
             for place, change in enumerate(each["changes"][: 1 if scenarios[FEW:] else None])
         ]
         tables += [
-            Listing("Where the policy changes most", ("with", "state: its action"), changes)
+            Listing("Where the policy changes", ("with", "state: its action"), changes)
         ] * bool(changes)
         notes = [
             f"The first policy is the one for {spelled(first)}, and the loss is what keeping to it "
