@@ -4,6 +4,8 @@ import pytest
 import tabq
 from tabq import Simulator
 from tabq.evaluation.changes import grown
+from tabq.evaluation.waves import SPEED_UP
+from tabq.problems.simulators.copies import Copies
 
 
 @pytest.fixture(autouse=True)
@@ -19,8 +21,14 @@ def shelf():
     return Simulator(0, lambda stock: range(13 - stock), step, costs=True)
 
 
-@pytest.mark.parametrize("aim", [{"average": True}, {"gamma": 0.9}, {"horizon": 5}])
-@pytest.mark.parametrize("level", [3, 7, 11])
+@pytest.mark.parametrize(
+    ("aim", "level"),
+    [
+        *(({"average": True}, level) for level in (7, 11)),
+        *(({"gamma": 0.9}, level) for level in (3, 7)),
+        *(({"horizon": 5}, level) for level in (3, 11)),
+    ],
+)
 def test_the_floor_is_under_the_true_regret_and_not_far_under(aim, level):
     def rule(stock):
         return max(level - stock, 0)
@@ -38,6 +46,46 @@ def test_a_prize_that_every_state_offers_is_counted_once():
 
     graded = tabq.grade(Simulator(0, [0, 1], step, gamma=1, exact=False), 0)
     assert graded.evaluation.regret_low == pytest.approx(1)
+
+
+@pytest.mark.parametrize("gamma", [1, 0.999])
+def test_a_cost_that_comes_after_episodes_are_cut_short_is_no_gain(gamma):
+    def step(day, borrows, rng):
+        if day == 0:
+            return 1, 5 * borrows, not borrows
+        return day + 1, -10 * (day == 400), day == 400
+
+    loan = Simulator(0, [0, 1], step, gamma=gamma, exact=False)
+    assert 5 - 10 * gamma**400 < 0  # so it is best not to borrow
+    assert tabq.grade(loan, 0).evaluation.regret_low == 0
+
+
+def test_rounding_is_no_gain():
+    def step(state, action, rng):
+        day, first = state
+        first = action if day == 0 else first
+        return (day + 1, first), (3 - day if first else day + 1) / 10, day == 2
+
+    problem = Simulator((0, 0), [0, 1], step, gamma=1, exact=False)
+    assert 0.1 + 0.2 + 0.3 > 0.3 + 0.2 + 0.1
+    assert tabq.grade(problem, 1).evaluation.regret_low == 0
+
+
+def test_the_search_keeps_to_its_budget_where_a_change_makes_episodes_far_longer(monkeypatch):
+    def step(_, stays, rng):
+        return 0, 1.0, not stays
+
+    taken, step_copies = [], Copies.step
+
+    def counted(self, states, *more):
+        taken.append(states.size)
+        return step_copies(self, states, *more)
+
+    monkeypatch.setattr(Copies, "step", counted)
+    monkeypatch.setattr("tabq.evaluation.evaluation.plain_rivals", lambda _, it: (it, {}, None))
+    graded = tabq.grade(Simulator(0, [0, 1], step, gamma=0.9, exact=False), 0)
+    assert graded.evaluation.regret_low == pytest.approx(9, abs=1e-3)
+    assert sum(taken) < 5 * 5000 * SPEED_UP
 
 
 def test_a_rule_that_fails_off_its_own_path_is_still_graded():

@@ -174,3 +174,11 @@ def test_a_clock_keeps_its_values_unless_it_has_a_count_of_its_own():
 )
 def test_what_counts_as_a_clock(walk, count):
     assert len(states(spaces.Box(-np.inf, np.inf, (1,)), 2, seen=[[x] for x in walk])) == count
+
+
+def test_bins_say_what_they_need_of_a_simulator():
+    def step(state, action, rng):
+        return (rng.random(), "open"), 0.0
+
+    with pytest.raises(TabqError, match=r"all plain numbers.*--algorithm tiles"):
+        tabq.train(tabq.Simulator((0.5, "shut"), [0, 1], step), bins=4)

@@ -52,13 +52,17 @@ def against(own: Rollouts, rival: Rollouts, name: str, share: float = 1 / 8) -> 
                 len(rival) < FEWEST_PAIRS or rival.effort < share * own.budget
             ):
                 play([rival], share * own.budget, most=len(own))
-        ours, theirs = own.values[: len(rival)], rival.values
-        gaps = ours - theirs
-        gain = mean_interval(gaps)
+        gain = mean_interval(own.values[: len(rival)] - rival.values)
         is_clear = abs(gain.value) > gain.high - gain.low or not gain.is_bounded
         if is_clear or share >= 1 or len(rival) == len(own):
-            break
+            return compared(own, rival, name)
         share *= 2
+
+
+def compared(own: Rollouts, rival: Rollouts, name: str) -> Baseline:
+    """On the episodes that the rival has played."""
+    ours, theirs = own.values[: len(rival)], rival.values
+    gain = mean_interval(gaps := ours - theirs)
     # The policy's further episodes show how lucky these seeds were, which the rival shared in part.
     shared = np.cov(ours, theirs)[0, 1] / ours.var(ddof=1) if ours.var() > 0 else 0.0
     value = theirs.mean() + np.clip(shared, 0, 1) * (own.values.mean() - ours.mean())

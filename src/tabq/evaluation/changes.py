@@ -89,10 +89,12 @@ class Changed(NamedTuple):
     actor: Actor
     tree: Question
     changes: Ints
-    share: float
+    share: float | Floats  # or one for each state
 
     def many(self, seen: Batch, allowed: Bools, luck: Callable[[], Floats]) -> Ints:
-        own = self.actor.many(seen, allowed, luck)
+        return self.instead_of(self.actor.many(seen, allowed, luck), seen, allowed, luck())
+
+    def instead_of(self, own: Ints, seen: Batch, allowed: Bools, luck: Floats) -> Ints:
         new = self.changes[self.tree.changes(features_of(seen, own)), own]
         is_made = allowed[np.arange(len(own)), new]
-        return np.where(is_made & (self.share == 1 or luck() < self.share), new, own)
+        return np.where(is_made & (luck < self.share), new, own)

@@ -114,6 +114,13 @@ class Rollouts:
         return 0 if self.live.average else int((self.gamma**times >= FADED).sum())
 
     @property
+    def left_out(self) -> float:
+        """How much later rewards might have added to a value, if they went on much as before."""
+        times = self._episodes[self._episodes[:, ENDED] == 0, TIME]
+        weight = 0 if self.live.average else (self.gamma**times).max(initial=0)
+        return np.inf if weight == 1 else float(np.abs(self.values).max() * weight / (1 - weight))
+
+    @property
     def is_settled(self) -> bool:
         means = self._episodes[:, RATE + 1 :]
         if not (means := means[np.isfinite(means).all(axis=1)]).size:

@@ -53,6 +53,11 @@ def binned_states(
     world: World | None = None,
 ) -> States:
     """`bins` is a count, or one for each number. `ranges` holds a (low, high) or None for each."""
+    if type(space) is spaces.Space:
+        raise TabqError(
+            f"bins applies to states that are all plain numbers, and {name} has others, such as "
+            "text, True or None. Write those as numbers, or use --algorithm tiles or fitted-q."
+        )
     layout = layout_of(space, boxes_as_reals=True)
     n_numbers = sum(len(leaf["reals"][0]) for leaf in leaves(layout) if "reals" in leaf)
     if n_numbers == 0:

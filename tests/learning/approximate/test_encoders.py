@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 from tabq import Grid, TabqError
 from tabq.learning.approximate.encoders import SPREAD, GridPixels, Images, Vectors, live_encoder
+from tabq.learning.approximate.labels import Columns
 from tabq.problems.live import LiveEnv
 from tabq.problems.spaces import MISFIT
 
@@ -96,3 +97,10 @@ def test_a_grid_is_drawn_with_the_agent_in_blue():
         [[0, 0, 0], [0, 0, 255], [128, 128, 0]],
         [[255, 0, 0], [0, 0, 0], [0, 255, 0]],
     ]
+
+
+def test_a_list_that_grows_is_read_as_far_as_the_longest_that_was_met():
+    assert Columns.of([(), (1.0,), (2.0, 3.0)]).split((4.0, 5.0, 6.0)) == ([0, 0], [4.0, 5.0])
+    for odd in [(4.0, 5.0, 6.0), (4.0, None)]:
+        with pytest.raises(TabqError, match="Give every state the same parts"):
+            Columns.of([(2.0, 3.0)]).split(odd)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabq.arrays import Floats
+from tabq.errors import TabqError
 from tabq.problems.growing import saved_form
 from tabq.problems.simulators.tracing.batches import Batch
 from tabq.problems.simulators.tracing.numbering import groups
@@ -26,6 +27,8 @@ class Columns:
         self._places = [{kind: place for place, kind in enumerate(own)} for own in kinds]
         # A category has a spare place, for whatever was not met in time.
         self.sizes = [len(own) + 1 for own in kinds if own != [NUMBER]]
+        # A list that grows, such as a queue, is read as far as the longest one that was met.
+        self._grows = bool(kinds) and repr(None) in kinds[-1]
         self.n_numbers = sum(NUMBER in own for own in kinds)
 
     @staticmethod
@@ -34,17 +37,19 @@ class Columns:
         return Columns([sorted(set(map(_kind, column))) for column in columns])
 
     def split(self, label: Any) -> tuple[list[int], list[float]]:
-        """The place of each category, and the numbers. ValueError if it has some other form."""
+        """The place of each category, and the numbers. TabqError if it has some other form."""
         parts, places, numbers = _flattened(saved_form(label)), [], []
+        if len(parts) > len(self.kinds) and not self._grows:
+            raise _unlike(label)
         parts += [None] * (len(self.kinds) - len(parts))
-        for part, own in zip(parts, self._places, strict=True):
+        for part, own in zip(parts, self._places, strict=False):
             kind = _kind(part)
             if NUMBER in own:
                 numbers.append(part if kind == NUMBER else 0.0)
             if len(own) > 1 or NUMBER not in own:
                 places.append(own.get(kind, len(own)))
             elif kind != NUMBER:
-                raise ValueError(label)
+                raise _unlike(label)
         return places, numbers
 
     def rows_of(self, states: Batch) -> Floats:
@@ -53,6 +58,7 @@ class Columns:
         found = np.empty((len(self.sizes) + self.n_numbers, states.size))
         for rows in groups(states.shapes) if states.known.examples[1:] else [slice(None)]:
             example = states.known.examples[states.shapes[rows][0]]
+            self.split(example)  # so that any refusal shows a real state
             marks = {MARK * (1 + at): column for at, column in enumerate(states.take(rows).numbers)}
             unused = iter(marks)
             marked = (next(unused) if is_exact_number(leaf) else leaf for leaf in leaves(example))
@@ -60,6 +66,13 @@ class Columns:
             for column, value in zip(found, [*places, *numbers], strict=True):
                 column[rows] = marks.get(value, value)
         return found.T
+
+
+def _unlike(label: Any) -> TabqError:
+    return TabqError(
+        f"The state {label!r:.200} has more parts than those met so far, or something else where "
+        "they had a number. Give every state the same parts, with a number for one that is missing."
+    )
 
 
 def _kind(part: Any) -> str:
