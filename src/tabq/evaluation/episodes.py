@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import count
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from tabq.arrays import Floats
 from tabq.compiling import work_clock
+from tabq.evaluation.abreast import Episodes, abreast
 from tabq.evaluation.intervals import (
     ENOUGH,
     Interval,
@@ -19,6 +21,7 @@ from tabq.evaluation.intervals import (
     is_lopsided,
     mean_interval,
 )
+from tabq.evaluation.policy import Follower
 from tabq.evaluation.waves import FADED, Actor, Fading, FirstSteps, Together, wave
 from tabq.exact.grading import Grade
 from tabq.learning.tabular.learner import NONE
@@ -56,6 +59,8 @@ TRAIL = np.dtype(
 # of its rewards, each with weights of its own. The rate, which is for each unit of that time, is
 # that of one which never ended, once it had settled. Its batches' rates follow.
 TIME, ENDED, VALUE, RETURN, RATE = range(5)
+# One episode's rewards, measures by step, and durations, and whether it came to an end.
+Steps = tuple[list[float], dict[int, Mapping[str, float]], list[float], bool]
 
 
 @dataclass
@@ -72,6 +77,7 @@ class Rollouts:
     copies: Copies | None = None  # to play many at a time
     effort: float = 0  # in steps that are taken one at a time
     _count: int = 0
+    _abreast: Episodes | None = None
     _played: list[Floats] = field(default_factory=list)
     _measured: list[tuple[int, dict[str, Floats]]] = field(default_factory=list)  # by first episode
     _trail: list[tuple[int, int, int, int, float, bool]] = field(default_factory=list)
@@ -190,7 +196,9 @@ class Rollouts:
         self._count, self.effort = self._count + len(episodes), self.effort + effort
 
     def _play_alone(self, limit: int, cap: int) -> None:
-        rewards, measured, times, has_ended = self._steps(limit, cap)
+        rewards, measured, times, has_ended = self._next_abreast(limit, cap) or self._steps(
+            limit, cap
+        )
         weights = _weights(len(rewards), self.gamma, limit, self.live.average)
         named = {name: np.zeros(len(rewards)) for step in measured.values() for name in step}
         for age, step in measured.items():
@@ -203,12 +211,21 @@ class Rollouts:
         named = {name: amounts[np.newaxis] @ weights for name, amounts in named.items()}
         self._add(np.array([[sum(times), has_ended, *sums]]), named, weights, len(rewards))
 
-    def _steps(
-        self, limit: int, cap: int
-    ) -> tuple[list[float], dict[int, Mapping[str, float]], list[float], bool]:
-        """One episode's rewards, measures by step, and durations, and whether it came to an end."""
+    def _next_abreast(self, limit: int, cap: int) -> Steps | None:
+        if self._abreast is None:
+            if not (isinstance(self.choose, Follower) and self.adds_returns) or self.keeps_trail:
+                return None
+            steps = _length(self.gamma, limit, cap)
+            self._abreast = abreast(self.choose, map(self._seed_of, count()), steps)
+        rewards, has_ended = next(self._abreast, ([], False))
+        return (rewards, {}, [1.0] * len(rewards), has_ended) if rewards else None
+
+    def _seed_of(self, episode: int) -> int:
+        return derived_seed(self.seed, f"estimate {episode}")
+
+    def _steps(self, limit: int, cap: int) -> Steps:
         world, is_kept = self.live.world(), self.keeps_trail and self.effort < STEP_BUDGET
-        observation, mask = world.reset(derived_seed(self.seed, f"estimate {len(self)}"))
+        observation, mask = world.reset(self._seed_of(len(self)))
         row = self._row(observation) if is_kept else NONE
         rewards, measured, times = [], {}, []
         weight, fewest = 1.0, limit if self.adds_returns else 0
@@ -258,15 +275,13 @@ def play(
             each._play_alone(limit, cap)
         return
     gamma = 1.0 if fading else first.gamma
-    faded = int((_discounts(cap, gamma) >= FADED).sum())
-    steps = min(cap, max(faded, limit * first.adds_returns))
-    weights = _weights(steps, gamma, limit, live.average)
+    weights = _weights(_length(gamma, limit * first.adds_returns, cap), gamma, limit, live.average)
     wanted = (goal - first.effort) * len(first) / (first.effort or 1)
-    count = int(min(max(wanted, NARROWEST_WAVE / len(field), FEWEST_EPISODES), most - len(first)))
+    width = int(min(max(wanted, NARROWEST_WAVE / len(field), FEWEST_EPISODES), most - len(first)))
     rooms = [each.keeps_trail * (each.budget - len(each._trail)) for each in field]
     trails = [FirstSteps(live, room) if room > 0 else None for room in rooms]
     actors = [(cast(Actor, each.choose), trail) for each, trail in zip(field, trails, strict=True)]
-    numbers = range(len(first), len(first) + count)
+    numbers = range(len(first), len(first) + width)
     played, named, effort = wave(
         live, first.copies, first.seed, numbers, actors, weights, together, fading
     )
@@ -285,6 +300,11 @@ def _rates(sums: Floats, times: Floats, are_random: bool) -> Floats:
         others = ((sums[:, :1] - sums[:, 1:]) / np.where(rest > 0, rest, np.nan)).mean(axis=1)
         rates[:, 0] += np.nan_to_num((BATCHES - 1) * (rates[:, 0] - others))
     return rates
+
+
+def _length(gamma: float, fewest: int, cap: int) -> int:
+    """Of an episode that does not end: until the discount has faded, but within these bounds."""
+    return min(cap, max(int((_discounts(cap, gamma) >= FADED).sum()), fewest))
 
 
 def _discounts(steps: int, gamma: float) -> Floats:
