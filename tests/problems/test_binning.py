@@ -182,3 +182,14 @@ def test_bins_say_what_they_need_of_a_simulator():
 
     with pytest.raises(TabqError, match=r"all plain numbers.*--algorithm tiles"):
         tabq.train(tabq.Simulator((0.5, "shut"), [0, 1], step), bins=4)
+
+
+def test_a_clock_has_a_bin_for_a_last_day_that_only_the_scout_reached():
+    def step(state, sells, rng):
+        day, offer = state
+        if sells or day == 15:
+            return state, offer, True
+        return (day + 1, rng.normal(10, 2)), -0.1
+
+    run = tabq.train(tabq.Simulator((0, 10.0), [0, 1], step, gamma=1), bins=8, steps=10)
+    assert run.problem.states.cuts[0][:3] == (-0.5, 15.5, 16)

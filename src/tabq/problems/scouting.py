@@ -53,7 +53,7 @@ def scouted(
         policy = _learned(_joined(rounds[-2:]), n_actions, rng)
         rounds.append(_play(world, n_actions, numbers_of, policy, rng))
         if len(rounds) == 2 and _are_alike(walked, rounds[-1].before).all():
-            return [*walked.T], walked
+            return [*walked.T], _joined(rounds).before
     later = _joined(rounds[2:])
     better = later.before[later.totals >= np.median(later.totals)]
     choices = zip(_are_alike(walked, later.before), walked.T, better.T, strict=True)
