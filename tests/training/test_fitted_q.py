@@ -7,7 +7,10 @@ import pytest
 
 import tabq
 from tabq import Simulator, TabqError
+from tabq.learning.approximate.fitted.networks import Standardised
 from tabq.learning.approximate.fitted.training import FittedTraining
+from tabq.problems.simulators.tracing.batches import Batch
+from tabq.problems.simulators.tracing.shapes import Shapes
 
 pytest.importorskip("torch")
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
@@ -340,3 +343,10 @@ def test_slowing_down_in_a_stage_does_not_end_it(monkeypatch, shortest_stages):
     monkeypatch.setattr(FittedTraining, "advance", then_slow)
     run = tabq.train(bets(), **FITTED, steps=5500)
     assert run.training.stages == 1 and len(run.trials) == 1 + bool(run.training.rounds)
+
+
+def test_a_rare_form_of_state_that_was_met_keeps_its_place():
+    states = Batch.of([0.1, 0.9, None], Shapes())
+    encoder = Standardised.around(states.take(slice(2)))
+    assert (encoder.encode_batch(states)[2] == encoder.encode(None)).all()
+    assert (encoder.encode(None) != encoder.encode(0.0)).any()
