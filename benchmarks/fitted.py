@@ -16,6 +16,7 @@ import numpy as np
 from measuring import HERE, header, row
 from measuring import tabq as command
 from scipy import sparse, stats
+from threadpoolctl import threadpool_limits
 
 import tabq
 
@@ -119,6 +120,7 @@ def main() -> None:
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
     parser.add_argument("--seeds", type=int, default=10)
     asked = parser.parse_args()
+    threadpool_limits(1)  # for the measuring alone, where threads only wait for each other
     header("problem", "median", "each seed", "median CPU time", "longest")
     for name in asked.problems:
         (problem, *options), measure = PROBLEMS[name]

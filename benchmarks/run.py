@@ -19,6 +19,8 @@ BENCHMARKS = {
     "limits": [],
     "fitted": [],
     "search": [],
+    "tiles": [],
+    "decisions": [],
     "scaling": [],
     "defaults": [],
     "objectives": [],
