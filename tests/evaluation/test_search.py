@@ -60,6 +60,17 @@ def test_a_cost_that_comes_after_episodes_are_cut_short_is_no_gain(gamma):
     assert tabq.grade(loan, 0).evaluation.regret_low == 0
 
 
+def test_there_is_no_search_where_undiscounted_episodes_never_end():
+    endless = Simulator(0, [0, 1], lambda _, action, rng: (0, action), gamma=1, exact=False)
+    assert "cut short" in tabq.grade(endless, 0).evaluation.no_search
+
+
+def test_bins_have_no_bound_and_so_get_a_search():
+    guess = Simulator(0.5, [0, 1], lambda x, a, rng: (rng.random(), a == (x > 0.5)), gamma=0.5)
+    floor = tabq.train(guess, bins=1, steps=500).evaluation.regret_low
+    assert 0 < floor <= 2 - 0.5  # a blind policy earns a half in each step but the first
+
+
 def test_rounding_is_no_gain():
     def step(state, action, rng):
         day, first = state

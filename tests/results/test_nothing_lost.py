@@ -279,3 +279,18 @@ def test_a_comparison_goes_on_in_another_file_while_its_own_is_held_open(tmp_pat
     with pytest.raises(TabqError, match=r"is in .*runs-2.csv"):
         tabq.compare("corridor", seeds=3, steps=10, out=out, progress=lambda *_: held_open.add(out))
     assert tabq.compare("corridor", seeds=3, steps=10, out=tmp_path / "runs-2.csv").resumed == 3
+
+
+def test_a_log_with_measures_is_replaced_but_not_one_with_a_users_column(tmp_path):
+    risky = tabq.Simulator(0, [0, 1], lambda s, a, rng: (s, a, False, {"risk": a}))
+    for steps in (2, 3):
+        tabq.write_log(risky, log := tmp_path / "log.csv", steps=steps)
+    log.write_text(log.read_text("utf-8").replace("risk", "weather"), "utf-8")
+    with pytest.raises(tabq.TabqError, match="something other than a log"):
+        tabq.write_log(risky, log, steps=2)
+
+
+def test_a_game_is_refused_a_module_before_it_is_solved(tmp_path):
+    with pytest.raises(tabq.TabqError, match="must end in"):
+        tabq.solve("nim", out=[tmp_path / "nim.npz", tmp_path / "nim.py"])
+    assert not (tmp_path / "nim.npz").exists()

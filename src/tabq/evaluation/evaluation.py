@@ -117,8 +117,8 @@ class Evaluation:
         own, search = saved.get("baseline"), saved.get("search")
         return replace(
             Evaluation(**{**saved, "grade": grade}),
-            baseline=own and _baseline(*own),
-            rivals={key: _baseline(*rival) for key, rival in saved["rivals"].items()},
+            baseline=own and unpacked_baseline(*own),
+            rivals={key: unpacked_baseline(*rival) for key, rival in saved["rivals"].items()},
             measures={k: Interval(*map(float, it)) for k, it in saved.get("measures", {}).items()},
             search=search and Interval(*map(float, search)),
         )
@@ -129,7 +129,7 @@ class Evaluation:
         return Evaluation(grade, measures=measures, followed=(mdp, policy))
 
 
-def _baseline(name: str, value: float, gain: list[float], verdict: str) -> Baseline:
+def unpacked_baseline(name: str, value: float, gain: list[float], verdict: str) -> Baseline:
     return Baseline(str(name), float(value), Interval(*map(float, gain)), str(verdict))
 
 
@@ -181,6 +181,8 @@ def evaluation_of(
             found.no_search = "that needs many copies to be stepped at a time"
         elif searches and copies and own.no_interval:
             found.no_search = "no gain could be given an interval either"
+        elif searches and copies and own.left_out == math.inf:
+            found.no_search = "episodes that are cut short cannot show which policy earns more"
         elif searches and copies:
             try:
                 found.search = gain_by_search(own, say)

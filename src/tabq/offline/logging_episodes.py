@@ -71,8 +71,9 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
     asked = defaults(LogSettings) | checked(LogSettings, asked)
     policy, epsilon, seed = asked["policy"], asked["epsilon"], asked["seed"]
     steps, episodes, gamma = map(asked.get, ("steps", "episodes", "gamma"))
-    outputs = Outputs([".csv"], out, None, [problem, policy], csv_kind=LOG)
     opened = open_problem(problem, **with_seeded_map(problem, options, seed))
+    inputs, measures = [problem, policy], opened.measure_names
+    outputs = Outputs([".csv"], out, None, inputs, csv_kind=LOG, measures=measures)
     if steps is None and episodes is None:
         steps = DEFAULT_STEPS
     budget = LogBudget(

@@ -94,7 +94,7 @@ def _floor(evaluation: Evaluation) -> str:
         return "A search found no policy that is clearly better." if evaluation.search else ""
     size = abs(evaluation.grade.value)
     amount = percent(floor / size) if floor < size else figure(floor, 3)
-    return f"A search found a policy that is better by at least {amount}."
+    return f"A search found a policy that is better by at least {amount}, with 95% confidence."
 
 
 def _facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:

@@ -21,7 +21,7 @@ from tabq.exact.limits import Limit, limits_in, require_measures
 from tabq.exact.objectives import objective_of
 from tabq.exact.optimum import Optimum
 from tabq.exact.solving import optimum, soft_optimum
-from tabq.files import StrPath
+from tabq.files import StrPath, check_writable
 from tabq.problems.gym_ids import closing_envs
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
@@ -40,7 +40,7 @@ from tabq.reports.report import Fact, Report, Section, duration, figure, own_ter
 from tabq.results.archive import Archive, plain
 from tabq.results.outputs import Outputs
 from tabq.results.result import Drawing, PolicyResult
-from tabq.results.sides import solve_game
+from tabq.results.sides import MinimaxSolution, solve_game
 from tabq.results.table_file import write_table
 from tabq.settings.commands import SolveSettings
 from tabq.settings.declaration import checked, defaults, documented
@@ -283,6 +283,8 @@ def solve(problem: Any, **settings: Unpack[SolveSettings]) -> Solution:
     asked = {"gamma": opened.discount(asked.pop("gamma", None))} | asked
     if opened.is_game:
         require_measures(limits, (), opened.name)
+        for path in outputs.files:
+            check_writable(path, MinimaxSolution.suffixes)
         outputs.write(minimax := solve_game(opened, asked | options))
         return cast(Solution, minimax)
     mdp, began = require_model(opened, problem), work_clock()

@@ -1,7 +1,7 @@
 """What a table's run and a network's have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from tabq.arrays import Bools
 from tabq.errors import TabqError
 from tabq.evaluation.baselines import Baseline
-from tabq.evaluation.evaluation import Evaluation, evaluation_of
+from tabq.evaluation.evaluation import Evaluation, evaluation_of, unpacked_baseline
 from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Policy
 from tabq.exact.grading import Grade, Grader
@@ -46,6 +46,7 @@ class PolicyRun(Trained, PolicyResult):
     estimate: Evaluation | None = None  # without one, once the run has finished
     live: LiveEnv | None = None  # what it stepped, which a file cannot hold
     rival: Policy | None = None  # the user's own rule, to hold it against
+    saved_baseline: Baseline | None = None  # how that did on a model: a file cannot hold the rule
     searches: bool = True  # for a better policy, as part of its estimate
 
     @property
@@ -72,7 +73,8 @@ class PolicyRun(Trained, PolicyResult):
     def _exact(self) -> Evaluation:
         gamma = self.training.settings.gamma
         policy = policy_of(self.problem, self)
-        return evaluation_of(policy, gamma, baseline=self.rival, grader=self.grader)
+        found = evaluation_of(policy, gamma, baseline=self.rival, grader=self.grader)
+        return replace(found, baseline=found.baseline or self.saved_baseline)
 
     @property
     def baseline(self) -> Baseline | None:
@@ -98,7 +100,8 @@ class PolicyRun(Trained, PolicyResult):
             seed=settings.seed,
             effort=self.steps,
             keeps_trails=keeps_trails,
-            searches=self.searches and not keeps_trails,  # counts give a bound instead
+            # Counts give a bound instead, unless a state of the table leaves something out.
+            searches=self.searches and (not keeps_trails or self.problem.is_regrouped),
             say=say,
         )
 
@@ -147,6 +150,8 @@ class PolicyRun(Trained, PolicyResult):
     def archive_with(self, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> Archive:
         problem, model = pack_problem(self.problem)
         estimate = {"estimate": self.estimate and self.estimate.packed()}
+        if self.grader and (self.rival or self.saved_baseline) and self.stopped != "interrupted":
+            header = header | {"baseline": self.baseline}
         return Archive(kind, self.packed_history() | estimate | problem | header, arrays | model)
 
     @staticmethod
@@ -154,4 +159,5 @@ class PolicyRun(Trained, PolicyResult):
         return Trained.history_in(header) | {
             "checks": [Grading(int(steps), int(n), float(v)) for steps, n, v in header["checks"]],
             "estimate": header["estimate"] and Evaluation.unpacked(header["estimate"]),
+            "saved_baseline": (own := header.get("baseline")) and unpacked_baseline(*own),
         }

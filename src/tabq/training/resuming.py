@@ -44,7 +44,7 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
     run = earlier.continued(given)
     if "state" in earlier.options:
         run.options["state"] = options["state"]
-    run.estimate, trained_on = None, run.problem
+    run.estimate, run.saved_baseline, trained_on = None, None, run.problem
     problem = _reopened(run, source, with_seeded_map(source, options, kept.seed))
     if isinstance(trained_on, SavedEnv) and isinstance(problem, LiveEnv):
         if trained_on.behaviour and not is_unchanged(trained_on.behaviour, problem.records()):

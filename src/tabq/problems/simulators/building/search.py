@@ -146,7 +146,8 @@ class Search:
         self._make_room()
         onward = after[~piece.by_outcome(piece.done)] if piece.done.any() else after
         is_new = ~np.frombuffer(self._is_queued, bool)[onward]
-        self._queue(np.unique(onward[is_new]).tolist())
+        new = np.sort(onward[is_new])  # `unique` hashes, which takes many times as long
+        self._queue(new[np.diff(new, prepend=-1) > 0].tolist())
 
     def _queue(self, rows: Iterable[int]) -> None:
         rows, is_queued = list(rows), self._is_queued
