@@ -10,6 +10,8 @@ import tabq
 from tabq.evaluation.evaluation import evaluation_of
 from tabq.evaluation.forms import policy_of
 from tabq.problems.simulators.sampled import SampledSimulator
+from tabq.problems.simulators.tracing.batches import Batch
+from tabq.problems.simulators.tracing.shapes import Shapes
 from tabq.problems.sources import open_problem
 
 
@@ -101,9 +103,9 @@ def test_a_table_over_real_numbers_is_asked_once_for_each_row(grouping, monkeypa
 def test_a_network_is_run_on_all_the_copies_at_once(aim):
     run = tabq.train(ENGINE, algorithm="dqn", steps=20, **aim)
     assert run.evaluation.episodes >= 1024 and not run.evaluation.slowed
-    rows = np.array([[1, 0.2], [3, 2.5], [2, 6.0]])[:, 0 if aim else 1 :]
-    alone = [run.q_values((int(row[0]), row[1]) if aim else row[0]) for row in rows]
-    assert np.diff(run.scores(rows)) / np.diff(alone) == pytest.approx(
+    states = [(1, 0.2), (3, 2.5), (2, 6.0)] if aim else [0.2, 2.5, 6.0]
+    alone = [*map(run.q_values, states)]
+    assert np.diff(run.scores(Batch.of(states, Shapes()))) / np.diff(alone) == pytest.approx(
         1 / run.training.reward_unit, rel=1e-3
     )
 

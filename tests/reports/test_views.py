@@ -53,7 +53,10 @@ DRAWN = {
     "a comparison on a game": lambda: tabq.compare("prisoners-dilemma", seeds=2, steps=99),
 } | {
     name: partial(tabq.load, FIXTURES / f"{name}.npz")
-    for name in ("dqn-v1", "rainbow-v2", "fit-v2", "minimax-v2", "repeated-v2", "self-play-v2")
+    for name in (
+        *("dqn-v1", "rainbow-v2", "fit-v2", "minimax-v2", "repeated-v2", "self-play-v2"),
+        *("tiles-v3", "fitted-v3"),
+    )
 }
 
 

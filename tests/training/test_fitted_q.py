@@ -165,6 +165,7 @@ def test_text_truths_and_forbidden_actions():
     run = tabq.train(Simulator(start, actions, step, gamma=0.5))
     best = {("sun", False): "ice", ("sun", True): "tickets", ("rain", True): "hats"}
     assert {key: run.act(Stall(key[0], 0.7, key[1])) for key in best} == best
+    assert run.act(("sun", 0.7, True)) == "tickets"
 
 
 def test_a_rare_prize_counts_in_full():

@@ -22,7 +22,7 @@ def totals_on_model(mdp: MDP, policy: PolicyArray) -> Floats | None:
     """Undiscounted, within the time limit. None if episodes are too long, or the model is huge."""
     if mdp.base.n_outcomes > MOST_OUTCOMES:
         return None
-    rng, below = np.random.default_rng(0), np.r_[0, mdp.base.probability.cumsum()]
+    rng, below = np.random.default_rng(0), _passed(mdp.base, policy)
     choices = policy if policy.ndim == 1 else policy.cumsum(axis=1)
     first, steps = _played(mdp, choices, below, FIRST_EPISODES, rng)
     more = min(FIRST_EPISODES * STEP_BUDGET // max(steps, 1), MOST_EPISODES - FIRST_EPISODES)
@@ -32,11 +32,22 @@ def totals_on_model(mdp: MDP, policy: PolicyArray) -> Floats | None:
     return first if rest is None else np.r_[first, rest]
 
 
+def _passed(base: MDP, policy: PolicyArray) -> tuple[Floats, Ints]:
+    """The running sum of the chances of the outcomes that the policy can meet, and where each
+    pair's begin in that."""
+    rows, actions = (np.arange(len(policy)), policy) if policy.ndim == 1 else policy.nonzero()
+    is_used = np.zeros(base.allowed.shape, bool)
+    is_used[rows % base.n_states, actions] = True
+    sizes = np.diff(base.offsets)
+    chances, used = base.probability[is_used.ravel().repeat(sizes)], sizes * is_used.ravel()
+    return np.r_[0, chances.cumsum(out=chances)], used.cumsum() - used
+
+
 def _played(
-    mdp: MDP, choices: PolicyArray, below: Floats, count: int, rng: np.random.Generator
+    mdp: MDP, choices: PolicyArray, below: tuple[Floats, Ints], count: int, rng: np.random.Generator
 ) -> tuple[Floats | None, int]:
     """The totals of episodes that are played side by side, and the steps that they took."""
-    base, totals, steps = mdp.base, np.zeros(count), 0
+    base, totals, steps, (passed, places) = mdp.base, np.zeros(count), 0, below
     states: Ints = rng.choice(base.n_states, count, p=base.start / base.start.sum())
     going = np.flatnonzero(base.allowed[states].any(axis=1))
     states = states[going]
@@ -48,8 +59,8 @@ def _played(
             actions = (actions < (1 - rng.random((len(going), 1))) * actions[:, -1:]).sum(axis=1)
         pairs = states.astype(np.int64) * base.n_actions + actions
         first, end = base.offsets[pairs], base.offsets[pairs + 1]
-        drawn = below.searchsorted(below[first] + rng.random(len(going)), "right") - 1
-        outcomes = np.minimum(drawn, end - 1)
+        drawn = passed.searchsorted(passed[places[pairs]] + rng.random(len(going)), "right") - 1
+        outcomes = np.minimum(first + drawn - places[pairs], end - 1)
         paid = outcomes if base.reward.ndim == 1 else pairs
         totals[going] += base.reward.ravel()[paid]
         if base.noise is not None:

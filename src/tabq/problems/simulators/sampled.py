@@ -191,7 +191,8 @@ class SampledSimulator(LiveEnv):
         return observation, info["action_mask"]
 
     def allowed_in(self, observation: Any) -> Bools | None:
-        return self._env.mask_in(observation[1] if self.horizon else observation)
+        state = observation[1] if self.horizon else observation
+        return self._env.mask_in(_revived(state, self._env.samples[0]))
 
     def copies(self) -> Copies | None:
         """To step many at once, unless it has hidden state."""
@@ -226,7 +227,8 @@ class SampledSimulator(LiveEnv):
 
 def _revived(saved: Any, example: Any) -> Any:
     is_record = hasattr(example, "_fields") or dataclasses.is_dataclass(example)
-    return type(example)(*saved) if is_record and type(saved) is tuple else saved
+    fits = is_record and type(saved) is tuple and len(saved) == len(parts_of(example))
+    return type(example)(*saved) if fits else saved
 
 
 def _survey(
