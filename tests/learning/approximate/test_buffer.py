@@ -120,7 +120,7 @@ def test_a_wrapped_ring_of_stacks_agrees_with_plain_lists(
     for ring in (buffer, reopened):
         batch = ring.batch(np.flatnonzero(ring.has_step), n_steps, 0.9)
         assert len(batch.reward) > 0
-        for before, _, total, after, ends, _, discount, _ in zip(*batch, strict=True):
+        for before, _, total, after, ends, _, discount, _ in zip(*batch[:8], strict=True):
             assert (total, 0 if ends else discount) == pytest.approx(expected[before.tobytes()][:2])
             assert after.tobytes() == expected[before.tobytes()][2]
 
