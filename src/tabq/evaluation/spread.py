@@ -37,7 +37,7 @@ def _passed(base: MDP, policy: PolicyArray) -> tuple[Floats, Ints]:
     pair's begin in that."""
     rows, actions = (np.arange(len(policy)), policy) if policy.ndim == 1 else policy.nonzero()
     is_used = np.zeros(base.allowed.shape, bool)
-    is_used[rows % base.n_states, actions] = True
+    is_used[rows % base.n_states, actions.astype(int)] = True
     sizes = np.diff(base.offsets)
     chances, used = base.probability[is_used.ravel().repeat(sizes)], sizes * is_used.ravel()
     return np.r_[0, chances.cumsum(out=chances)], used.cumsum() - used

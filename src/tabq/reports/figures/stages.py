@@ -25,7 +25,7 @@ def stages_figure(
     stages.plot(steps, values, color=COLOURS[1], marker="o")
     for kept in [trial for trial in trials if trial.won][-1:]:
         stages.plot(kept.steps, sign * kept.value, "*", color=COLOURS[2], ms=15, label="kept")
-        stages.legend(loc="best", fontsize=9)
+        stages.legend(loc="best", fontsize=9, frameon=True)
     for step, value in zip(steps, values, strict=True):
         stages.annotate(figure(value, 4), (step, value), (4, 5), textcoords="offset points")
     stages.set(title=f"{noun.capitalize()} in the trial after each stage", xlabel="steps")
