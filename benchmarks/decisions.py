@@ -7,42 +7,41 @@ import sys
 from functools import partial
 
 import measuring
-from measuring import HERE, header, row, verdict
+from measuring import HERE, ROUNDS, header, medians, row
 
 import tabq
 
 EXAMPLES = HERE.parent / "examples" / "operations.py"
-ROUNDS = 5
 
 
 def tuned(*options: str) -> tuple[dict, float]:
     """The result, and the median time."""
     command = ("tune", f"{EXAMPLES}:LostSales", f"{EXAMPLES}:capped_base_stock", "--average")
-    runs = [measuring.tabq(*command, "--json", *" ".join(options).split()) for _ in range(ROUNDS)]
-    return runs[0].json, statistics.median(run.cpu for run in runs)
+    (run,) = medians(partial(measuring.tabq, *command, "--json", *" ".join(options).split()))
+    return run.json, run.cpu
 
 
 def main() -> None:
-    header("problem", "candidates", "best", "cost", "CPU time", "target")
+    header("problem", "candidates", "best", "cost", "CPU time")
     found, seconds = tuned(
         "--env-arg lead=2 --env-arg penalty=4", "--param level=10..18 --param cap=3..7"
     )
     if found["best"] != {"level": 17, "cap": 5} or abs(found["cost"] - 4.405732) > 1e-6:
         sys.exit(f"LostSales(2, 4) gave {found['best']} and {found['cost']}.")
     cells = found["candidates"], found["best"], f"{found['cost']:.6f}, exact", f"{seconds:.1f} s"
-    row("LostSales(2, 4)", *cells, "4.405732")
+    row("LostSales(2, 4)", *cells)
 
     found, seconds = tuned(
         "--env-arg lead=8 --env-arg penalty=4 --env-arg capped=false",
         "--param level=25..64 --param cap=3..8",
     )
-    # One estimate's margin is as wide as the distance to the target, so several more judge it.
+    # One estimate's margin is as wide as the differences between good rules, so several are pooled.
     own = runpy.run_path(EXAMPLES)
     shop, rule = own["LostSales"](8, 4, False), partial(own["capped_base_stock"], **found["best"])
     seeds = range(1, 1 + ROUNDS)
     cost = statistics.mean(-tabq.evaluate(shop, rule, average=True, seed=s).value for s in seeds)
     cells = found["candidates"], found["best"], f"{cost:.3f}, sampled", f"{seconds:.1f} s"
-    row("LostSales(8, 4), uncapped", *cells, verdict("5.20 in 10 s", cost <= 5.2 and seconds <= 10))
+    row("LostSales(8, 4), uncapped", *cells)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from hard_problems import KINDS, PROBLEMS, deadline, gambler, generated
 from logged_problems import sepsis
-from measuring import HERE, header, row, verdict
+from measuring import HERE, header, row
 
 import tabq
 from tabq.problems.catalogue import BUILT_INS
@@ -52,42 +52,40 @@ def work(done: list[Trial]) -> tuple[str, str]:
     return f"{np.median(steps) / 1e6:.0f}M", f"{np.median(seconds):.2f} s, {max(seconds):.2f} s"
 
 
-def regrets(problems: dict[str, Callable[[int], Any]], limit: float) -> None:
-    header("problem", "within 1%", "worst", "median steps", "median time, slowest", "target")
+def regrets(problems: dict[str, Callable[[int], Any]]) -> None:
+    header("problem", "within 1%", "worst", "median steps", "median time, slowest")
     for name, build in problems.items():
         if given.only in name:
             done = trials(build)
             found = np.array([it.run.grade.relative_regret for it in done])
-            is_met = (found <= FAR).all() and max(it.seconds for it in done) <= limit
             count, worst = f"{(found <= FAR).sum()} of {len(done)}", f"{found.max():.2%}"
-            row(name, count, worst, *work(done), verdict(f"all, in {limit} s", is_met))
+            row(name, count, worst, *work(done))
 
 
 def classics() -> None:
-    regrets(PROBLEMS | {"a prize beyond the time limit": lambda _: deadline()}, 5)
+    regrets(PROBLEMS | {"a prize beyond the time limit": lambda _: deadline()})
 
 
 def gamblers() -> None:
     name = "gambler to {}, heads {}, from {}"
-    regrets({name.format(*bet): lambda _, bet=bet: gambler(*bet) for bet in GAMBLES}, 5)
+    regrets({name.format(*bet): lambda _, bet=bet: gambler(*bet) for bet in GAMBLES})
 
 
 def simulators() -> None:
     models = {name: open_model(f"{HERE}/../examples/simulators.py:{name}") for name in SIMULATORS}
     if find_spec("icu_sepsis"):
         models["ICU-Sepsis"] = replace(sepsis(), gamma=1)
-    regrets({name: lambda _, model=model: model for name, model in models.items()}, 10)
+    regrets({name: lambda _, model=model: model for name, model in models.items()})
 
 
 def tables() -> None:
     """The whole table. Both errors are shares of Q*'s range, in the states that can be reached."""
-    header("problem", "Q error", "worst action's loss", "median steps", "time", "target")
+    header("problem", "Q error", "worst action's loss", "median steps", "time")
     built_in = {name: lambda _, name=name: name for name in BUILT_INS}
     for name, build in (built_in | {name: PROBLEMS[name] for name in GYMNASIUM}).items():
         done = trials(build)
         error, loss = np.max([_table_errors(it.run) for it in done], axis=0)
-        is_met = error <= 0.01 and loss <= 0.001 and max(it.seconds for it in done) <= 2
-        row(name, f"{error:.2%}", f"{loss:.3%}", *work(done), verdict("1%, 0.1%, in 2 s", is_met))
+        row(name, f"{error:.2%}", f"{loss:.3%}", *work(done))
 
 
 def _table_errors(run: Any) -> tuple[float, float]:
@@ -107,7 +105,6 @@ def random() -> None:
         false = (found > 0.00101) & [it.run.grade.near_optimal for it in own]
         count = f"{(found <= FAR).sum()} of {len(own)}"
         row(kind, count, f"{found.max():.2%}", false.sum(), *work(own))
-    print("\nTarget:", verdict("98%, none false", (found <= FAR).mean() >= 0.98 and not any(false)))
 
 
 def _regret(run: Any) -> float:

@@ -16,7 +16,7 @@ import sys
 import time
 from typing import NamedTuple
 
-TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "LunarLander-v3": 200}
+THRESHOLDS = {"CartPole-v1": 475, "Acrobot-v1": -100, "LunarLander-v3": 200}
 PEER_EPISODES = 30
 
 # From hyperparams/dqn.yml in DLR-RM/rl-baselines3-zoo.
@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peer-python", help="an interpreter that has stable-baselines3")
     parser.add_argument("--earlier", metavar="SRC", help="the src folder of another tabq to race")
-    parser.add_argument("--env", choices=TARGETS, default="CartPole-v1")
+    parser.add_argument("--env", choices=THRESHOLDS, default="CartPole-v1")
     parser.add_argument("--algorithm", choices=["dqn", "rainbow"], default="dqn")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--peer-seeds", type=int, default=3, help="the peer's time varies little")
@@ -131,17 +131,17 @@ def main() -> None:
             peer = run_peer(given.peer_python, given.env, seed, given.steps)
             record("Stable-Baselines3", seed, peer)
 
-    target, means = TARGETS[given.env], {}
+    solved, medians = THRESHOLDS[given.env], {}
     for name, runs in scores.items():
         if runs:
-            reached = sum(run.episode_return >= target for run in runs)
-            means[name] = statistics.mean(run.seconds for run in runs)
-            times = f"mean {means[name]:.1f} s, slowest {max(run.seconds for run in runs):.1f} s"
+            reached = sum(run.episode_return >= solved for run in runs)
+            medians[name] = statistics.median(run.seconds for run in runs)
+            times = f"median {medians[name]:.1f} s"
             pace = sum(run.learning for run in runs) / sum(run.steps for run in runs)
             times += f"; learning takes {pace * 1e6:.0f} microseconds a step"
-            print(f"{name}: {reached} of {len(runs)} seeds reach {target} on {given.env}; {times}")
-    for name in [*means][1:]:
-        print(f"tabq takes {means['tabq'] / means[name]:.2f} of the wall time of {name}.")
+            print(f"{name}: {reached} of {len(runs)} seeds reach {solved} on {given.env}; {times}")
+    for name in [*medians][1:]:
+        print(f"tabq takes {medians['tabq'] / medians[name]:.2f} of the wall time of {name}.")
 
 
 if __name__ == "__main__":

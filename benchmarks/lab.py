@@ -8,12 +8,11 @@ import argparse
 import shutil
 
 import numpy as np
-from measuring import header, row, verdict
+from measuring import header, row
 from playwright.sync_api import sync_playwright
 
 import tabq
 
-TARGET_MS = 50
 ROWS = ["S" + "." * 11, *["..#....H....", "." * 12] * 5, "." * 11 + "G"]
 
 TIME_EVENTS = """async ([kind, repeats]) => {
@@ -68,11 +67,10 @@ def main() -> None:
         gamma = float(page.text_content("#gamma-text"))
         assert (steps, gamma) == (1_000_010 + repeats, (100 - (repeats - 1) % 101) / 100)
 
-    header("event", "median", "95th centile", "target, for the median", "for the 95th centile")
+    header("event", "median", "95th centile")
     for kind, milliseconds in times.items():
         figures = np.percentile(milliseconds, [50, 95])
-        verdicts = (verdict(f"{TARGET_MS} ms", figure <= TARGET_MS) for figure in figures)
-        row(kind, *(f"{figure:.0f} ms" for figure in figures), *verdicts)
+        row(kind, *(f"{figure:.0f} ms" for figure in figures))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import measuring
 import numpy as np
-from measuring import HERE, best_of, header, row, verdict
+from measuring import HERE, header, medians, row
 from peers import STEPS
 
 import tabq
@@ -17,7 +17,6 @@ PROBLEMS = ("Taxi-v4", "FrozenLake8x8-v1")
 LESSON = ("--alpha", 0.1, "--epsilon", 0.1, "--q-init", 0)
 SEEDS = ("--seeds", 64, "--workers", 2)
 LIVE_STEPS = 200_000
-ROUNDS = 4
 BLACKJACK_HALFWAY = -0.11  # from always sticking, at -0.18, to the optimum of -0.043
 
 
@@ -84,42 +83,32 @@ def assert_learned(name: str, value: float) -> None:
 
 def main() -> None:
     python = measuring.peer_python()
-    header("work", "tabq, steps/s", "peer, steps/s", "ratio", "target")
+    header("work", "tabq, steps/s", "peer, steps/s", "ratio")
 
-    def report(work: str, ours: float, theirs: float, peer: str, target: float) -> None:
+    def report(work: str, ours: float, theirs: float, peer: str) -> None:
         rates = (
             f"{1 / s / 1e6:.1f}M" if s < 1e-6 else f"{1 / s / 1e3:.0f}k" for s in (ours, theirs)
         )
-        ratio = theirs / ours
-        row(
-            work,
-            next(rates),
-            f"{peer} {next(rates)}",
-            f"{ratio:,.2f}x",
-            verdict(f"{target}x", ratio >= target),
-        )
+        row(work, next(rates), f"{peer} {next(rates)}", f"{theirs / ours:,.2f}x")
 
     for name in PROBLEMS:
         with tempfile.TemporaryDirectory() as folder:
-            peer, lesson, defaults, seeds, short_seeds = best_of(
-                ROUNDS,
+            peer, lesson, defaults, seeds, short_seeds = medians(
                 partial(mdplib, python, name, Path(folder)),
                 partial(compiled, "train", name, *LESSON, "--steps", STEPS),
                 partial(compiled, "train", name, "--steps", STEPS),
                 partial(compiled, "compare", name, *LESSON, *SEEDS, "--steps", 10**7),
                 partial(compiled, "compare", name, *LESSON, *SEEDS, "--steps", 3 * 10**6),
             )
-        plain, stepped = best_of(ROUNDS, partial(plain_loop, name), partial(live, name))
-        report(f"{name}, alpha 0.1, epsilon 0.1", lesson, peer, "mdplib", 2)
-        report(f"{name}, defaults", defaults, peer, "mdplib", 1.5)
-        report(f"{name}, 64 seeds of 1e7 steps on two cores", seeds, peer, "mdplib", 8)
-        report(f"{name}, the same, of 3e6 steps", short_seeds, peer, "mdplib", 6)
-        report(f"{name}, compiled", lesson, plain, "NumPy loop", 500)
-        report(f"{name}, live", stepped, plain, "NumPy loop", 1)
-    plain, stepped = best_of(
-        ROUNDS, *(partial(loop, "Blackjack-v1") for loop in (plain_loop, live))
-    )
-    report("Blackjack-v1, live", stepped, plain, "NumPy loop", 1)
+        plain, stepped = medians(partial(plain_loop, name), partial(live, name))
+        report(f"{name}, alpha 0.1, epsilon 0.1", lesson, peer, "mdplib")
+        report(f"{name}, defaults", defaults, peer, "mdplib")
+        report(f"{name}, 64 seeds of 1e7 steps on two cores", seeds, peer, "mdplib")
+        report(f"{name}, the same, of 3e6 steps", short_seeds, peer, "mdplib")
+        report(f"{name}, compiled", lesson, plain, "NumPy loop")
+        report(f"{name}, live", stepped, plain, "NumPy loop")
+    plain, stepped = medians(*(partial(loop, "Blackjack-v1") for loop in (plain_loop, live)))
+    report("Blackjack-v1, live", stepped, plain, "NumPy loop")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,11 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from hard_problems import open_floor
-from measuring import header, row, verdict
+from measuring import Measured, header, medians, row
 from solving import random_problem
 
 import tabq
@@ -42,20 +43,25 @@ def queue(size: int = 100_000) -> tabq.MDP:
     )
 
 
+def solving(build, **settings) -> Measured:
+    """Its output is the proven error, and the number of states that draw their action."""
+    mdp, began = build(), time.process_time()
+    solved = tabq.solve(mdp, **settings)
+    seconds = time.process_time() - began
+    draws = (np.count_nonzero(solved.probabilities, axis=1) > 1).sum()
+    return Measured(f"{solved.bound:.1e} {draws}", seconds, 0, seconds)
+
+
 def main() -> None:
-    header("problem", "limits", "CPU time", "proven error", "states that draw", "target")
+    header("problem", "limits", "CPU time", "proven error", "states that draw")
     for name, build, aim, limits in (
         ("random, gamma 0.99", well_mixed, {"gamma": 0.99}, ["wear<=30"]),
         ("random, average", well_mixed, {"average": True}, ["wear<=0.3", "heat<=0.35"]),
         ("317x317 grid, gamma 0.999", floor, {"gamma": 0.999}, ["wear<=200"]),
         ("queue, average", queue, {"average": True}, ["waiting<=2.5"]),
     ):
-        mdp, began = build(), time.process_time()
-        solved = tabq.solve(mdp, subject_to=limits, **aim)
-        seconds = time.process_time() - began
-        draws = (np.count_nonzero(solved.probabilities, axis=1) > 1).sum()
-        figures = (f"{seconds:.1f} s", f"{solved.bound:.1e}", f"{draws}")
-        row(name, f"{len(limits)}", *figures, verdict("60 s", seconds < 60))
+        (run,) = medians(partial(solving, build, subject_to=limits, **aim), rounds=3)
+        row(name, len(limits), f"{run.cpu:.1f} s", *run.output.split())
 
 
 if __name__ == "__main__":

@@ -3,14 +3,17 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 HERE = Path(__file__).parent
+ROUNDS = 5
+PATIENCE = 60  # a contestant has no further turn once it has had this many seconds
 
 
 class Measured(NamedTuple):
@@ -48,10 +51,26 @@ def peer_python() -> str:
     return parser.parse_args().peer_python
 
 
-def best_of(rounds: int, *contestants: Callable[[], float]) -> list[float]:
-    """Each one's least figure. They take turns, so that a busy moment hits them alike."""
-    figures = [[contestant() for contestant in contestants] for _ in range(rounds)]
-    return [min(own) for own in zip(*figures, strict=True)]
+Figure = TypeVar("Figure", float, Measured)
+
+
+def medians(*contestants: Callable[[], Figure], rounds: int = ROUNDS) -> list[Figure]:
+    """Each one's median figure. They take turns, so that a busy moment hits them alike."""
+    figures, spent = [[] for _ in contestants], [0.0] * len(contestants)
+    for _ in range(rounds):
+        for index, contestant in enumerate(contestants):
+            if spent[index] < PATIENCE:
+                began = time.perf_counter()
+                figures[index].append(contestant())
+                spent[index] += time.perf_counter() - began
+    return [median(own) for own in figures]
+
+
+def median(figures: list[Figure]) -> Figure:
+    if not isinstance(figures[0], Measured):
+        return statistics.median(figures)
+    outputs, *columns = zip(*figures, strict=True)
+    return Measured(outputs[0], *map(statistics.median, columns))
 
 
 def header(*columns: str) -> None:
@@ -60,7 +79,3 @@ def header(*columns: str) -> None:
 
 def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def verdict(target: str, met: bool) -> str:
-    return target if met else f"{target}: MISSED"

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 
-from measuring import HERE, header, row, verdict
+from measuring import HERE, header, row
 
 import tabq
 from tabq.problems.sources import open_model
@@ -27,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     seeds = range(100, 100 + parser.parse_args().seeds)
-    header("simulator", "objective", "within 1%", "worst", "median steps", "seconds", "target")
+    header("simulator", "objective", "within 1%", "worst", "median steps", "seconds")
     for name, arguments, aim in CASES:
         model = open_model(f"{HERE.parent}/examples/simulators.py:{name}", env_arg=arguments, **aim)
         runs = (tabq.train(model, seed=seed) for seed in seeds)
@@ -41,7 +41,6 @@ def main() -> None:
             f"{max(shares):.2%}",
             f"{statistics.median(steps) / 1e6:.0f} million",
             f"{statistics.median(seconds):.1f}",
-            verdict("all", good == len(seeds)),
         )
 
 

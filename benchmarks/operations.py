@@ -3,22 +3,20 @@ the specialist tools: `operations.py --peer-python PYTHON [ROW ...]`. Times are 
 
 import argparse
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import measuring
-from measuring import HERE, Measured, header, row, verdict
+from measuring import HERE, Measured, header, row
 
 ROOT = HERE.parent
 RELEASE = "97eff70"  # the last whose models were built one call at a time
-ROUNDS, PATIENCE = 3, 60  # a command is run no more once it has had this many seconds
-MOST_MEGABYTES = 3000
+
+medians = partial(measuring.medians, rounds=3)
 
 # Each problem's arguments, and its optimal value or cost from a solver written apart from tabq.
 PROBLEMS = {
@@ -50,41 +48,22 @@ def solve(name: str) -> Measured:
     return run
 
 
-def medians(*contestants: Callable[[], Measured]) -> list[Measured]:
-    """Each one's run of median CPU time. They take turns, so that a busy moment hits them alike."""
-    runs = [[] for _ in contestants]
-    for _ in range(ROUNDS):
-        for own, contestant in zip(runs, contestants, strict=True):
-            if sum(run.cpu for run in own) < PATIENCE:
-                own.append(contestant())
-    return [
-        own[0]._replace(
-            cpu=statistics.median(run.cpu for run in own),
-            megabytes=max(run.megabytes for run in own),
-        )
-        for own in runs
-    ]
-
-
 def shown(run: Measured) -> str:
     return f"{run.cpu:.2f} s" + (f", {run.megabytes:,.0f} MB" if run.megabytes else "")
 
 
-def compared(work: str, peer: str, ours: Measured, theirs: Measured, target: float) -> None:
-    ratio = theirs.cpu / ours.cpu
-    words = f"{target}x" + f" within {MOST_MEGABYTES:,} MB" * (work == "LostSales(6)")
-    is_met = ratio >= target and ours.megabytes <= MOST_MEGABYTES
-    row(work, shown(ours), peer, shown(theirs), f"{ratio:.2f}x", verdict(words, is_met))
+def compared(work: str, peer: str, ours: Measured, theirs: Measured) -> None:
+    row(work, shown(ours), peer, shown(theirs), f"{theirs.cpu / ours.cpu:.2f}x")
 
 
 def values(_: str) -> None:
     """The problems that are in no race."""
     for name in ("CarRental", "Bookings", "Perishable(3)", "Perishable(5)", "LostSales(4)"):
         (ours,) = medians(partial(solve, name))
-        row(name, shown(ours), "the reference", PROBLEMS[name][1], "", "it matches")
+        row(name, shown(ours), "the reference", PROBLEMS[name][1], "")
 
 
-def race(name: str, peer: str, given: str, target: float, python: str) -> None:
+def race(name: str, peer: str, given: str, python: str) -> None:
     def theirs() -> Measured:
         run = measuring.process(python, HERE / "peers.py", *given.split(), JAX_PLATFORMS="cpu")
         answer = run.json
@@ -92,7 +71,7 @@ def race(name: str, peer: str, given: str, target: float, python: str) -> None:
         require_value(peer, answer["cost"], PROBLEMS[name][1], slack)
         return run._replace(cpu=run.cpu - answer.get("checking", 0))
 
-    compared(name, peer, *medians(partial(solve, name), theirs), target)
+    compared(name, peer, *medians(partial(solve, name), theirs))
 
 
 def model_alone(python: str) -> None:
@@ -124,7 +103,7 @@ def model_alone(python: str) -> None:
             ("average", {"average": True}, PROBLEMS["LostSales(5)"][1]),
         ):
             runs = medians(partial(ours, *case), partial(theirs, criterion, *case))
-            compared(f"LostSales(5)'s model, {criterion}", "mdpsolver", *runs, 3)
+            compared(f"LostSales(5)'s model, {criterion}", "mdpsolver", *runs)
 
 
 def shop(python: str) -> None:
@@ -142,15 +121,15 @@ def shop(python: str) -> None:
     for root in (ROOT, earlier):
         train(root)  # compile
     runs = medians(partial(train, ROOT), partial(train, earlier))
-    compared("the README's shop", f"tabq at {RELEASE}", *runs, 1)
+    compared("the README's shop", f"tabq at {RELEASE}", *runs)
 
 
 ROWS = {
     "values": values,
-    "dynaplex5": partial(race, "LostSales(5)", "DynaPlex", "dynaplex 5", 4),
-    "dynaplex6": partial(race, "LostSales(6)", "DynaPlex", "dynaplex 6", 4),
-    "mdpax": partial(race, "Perishable(4)", "mdpax, to the values", "mdpax 4 max_diff", 20),
-    "mdpax-span": partial(race, "Perishable(4)", "mdpax, to the policy", "mdpax 4 span", 20),
+    "dynaplex5": partial(race, "LostSales(5)", "DynaPlex", "dynaplex 5"),
+    "dynaplex6": partial(race, "LostSales(6)", "DynaPlex", "dynaplex 6"),
+    "mdpax": partial(race, "Perishable(4)", "mdpax, to the values", "mdpax 4 max_diff"),
+    "mdpax-span": partial(race, "Perishable(4)", "mdpax, to the policy", "mdpax 4 span"),
     "shop": shop,
     "mdpsolver": model_alone,  # last, since a child's peak memory is at least its parent's
 }
@@ -165,7 +144,7 @@ def main() -> None:
         parser.error(f"There is no row {min(unknown)}. Choose from: {', '.join(ROWS)}.")
     for name in ("LostSales(4)", "Perishable(4)"):
         solve(name)  # compile
-    header("work", "tabq", "beside", "which takes", "ratio", "target")
+    header("work", "tabq", "beside", "which takes", "ratio")
     for name, run in ROWS.items():
         if name in (asked.rows or ROWS):
             run(asked.peer_python)

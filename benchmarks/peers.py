@@ -40,12 +40,9 @@ def quantecon(problem: dict) -> tuple[float, np.ndarray]:
     pairs = np.divmod(np.arange(n_states * n_actions), n_actions)
     program = DiscreteDP(problem["reward"].ravel(), moves, 0.99, *pairs)
     program.solve("modified_policy_iteration", max_iter=1)  # compile
-    seconds = []
-    for _ in range(3):
-        began = time.perf_counter()
-        result = program.solve("modified_policy_iteration", epsilon=1e-6, max_iter=10**6)
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), result.v
+    began = time.perf_counter()
+    result = program.solve("modified_policy_iteration", epsilon=1e-6, max_iter=10**6)
+    return time.perf_counter() - began, result.v
 
 
 def dynaplex(lead: str) -> dict:

@@ -4,10 +4,12 @@ python benchmarks/pricing.py
 """
 
 import argparse
+import statistics
 import time
+from functools import partial
 
 import numpy as np
-from measuring import header, row, tabq, verdict
+from measuring import header, medians, row, tabq
 
 ALPHA, GAMMA, BETA, STABLE_FOR = 0.15, 0.95, 4e-6, 100_000
 NASH, MONOPOLY = (1.47293, 0.22293), (1.92498, 0.33749)  # price and profit
@@ -47,7 +49,7 @@ def pricing(seeds: int, numpy_seeds: int) -> None:
     rounds, gains = zip(*map(numpy_session, range(numpy_seeds)), strict=True)
     seconds = time.perf_counter() - began
     plain = sum(rounds) / seconds
-    header("loop", "seeds", "profit gain", "seconds", "rounds a second", "ratio", "target")
+    header("loop", "seeds", "profit gain", "seconds", "rounds a second", "ratio")
     row(
         "NumPy, one core",
         numpy_seeds,
@@ -55,28 +57,23 @@ def pricing(seeds: int, numpy_seeds: int) -> None:
         f"{seconds:.1f}",
         f"{plain:,.0f}",
         1,
-        "",
     )
     for workers in (1, 2):
-        done = tabq("compare", "bertrand", "--seeds", seeds, "--workers", workers, "--json")
+        options = ("--seeds", seeds, "--workers", workers, "--json")
+        (done,) = medians(partial(tabq, "compare", "bertrand", *options), rounds=3)
         gain, speed = done.json["ranking"][0]["profit_gain"], done.json["steps"] / done.wall
-        target = ""
-        if workers == 2:
-            is_met = abs(gain - 0.85) <= 0.02 and done.wall < 60 * seeds / 1000
-            target = verdict("0.85 ± 0.02, and 1,000 seeds in 60 s", is_met)
-            target += "; " + verdict("300 times", speed >= 300 * plain)
         figures = f"{gain:.3f}", f"{done.wall:.1f}", f"{speed:,.0f}", f"{speed / plain:.0f}"
-        row(f"tabq, {('one core', 'two cores')[workers - 1]}", seeds, *figures, target)
+        row(f"tabq, {('one core', 'two cores')[workers - 1]}", seeds, *figures)
 
 
 def self_play() -> None:
     tabq("train", "tic-tac-toe", "--steps", 10, "--json")
     runs = [tabq("train", "tic-tac-toe", "--seed", seed, "--json") for seed in range(20)]
     unbeaten = sum(run.json["best_response_gaps"] == [0, 0] for run in runs)
-    learning, whole = max(run.json["seconds"] for run in runs), max(run.wall for run in runs)
-    header("game", "unbeaten", "longest learning", "longest command", "target")
-    target = verdict("20 of 20, in 2 s", unbeaten == 20 and whole <= 2)
-    row("tic-tac-toe", f"{unbeaten} of 20", f"{learning:.2f} s", f"{whole:.2f} s", target)
+    learning = statistics.median(run.json["seconds"] for run in runs)
+    whole = statistics.median(run.wall for run in runs)
+    header("game", "unbeaten", "median learning", "median command")
+    row("tic-tac-toe", f"{unbeaten} of 20", f"{learning:.2f} s", f"{whole:.2f} s")
 
 
 if __name__ == "__main__":

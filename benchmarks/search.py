@@ -7,6 +7,7 @@ import argparse
 import sys
 import time
 from functools import partial
+from statistics import median
 
 from measuring import HERE, header, row
 
@@ -94,7 +95,13 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     seeds = parser.parse_args().seeds
-    header("problem", "gain found, if 3% short", "claims too much", "share of the regret", "time")
+    header(
+        "problem",
+        "gain found, if 3% short",
+        "claims too much",
+        "share of the regret",
+        "median time",
+    )
     for name, problem, aim, rules in families():
         model, found, over, seconds = tabq.solve(problem, **aim).problem, [], [], []
         for rule in rules:
@@ -106,7 +113,7 @@ def main() -> None:
                 over.append((floor := graded.evaluation.regret_low or 0) > truth.regret)
                 found += [floor / truth.regret] * (truth.gap >= 0.03)
         counts = (f"{sum(it > 0 for it in found)} of {len(found)}", f"{sum(over)} of {len(over)}")
-        row(name, *counts, f"{sum(found) / len(found):.0%}", f"{sum(seconds) / len(seconds):.1f} s")
+        row(name, *counts, f"{sum(found) / len(found):.0%}", f"{median(seconds):.1f} s")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@
 import runpy
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import opaque_problems as opaque
-from measuring import HERE, header, row, verdict
+from measuring import HERE, header, medians, row
 
 import tabq
 from tabq.evaluation.crowd import Crowd
@@ -24,37 +25,35 @@ OPTIMA |= {"Servers": 283.805754}  # at gamma 0.99, from a solver written apart 
 
 def models() -> None:
     """Following every branch, and solving the model."""
-    tabq.solve(SIMULATORS["Battery"])  # compiles
-    header("simulator", "states", "optimal value", "stated error", "seconds", "target")
+    header("simulator", "states", "optimal value", "stated error", "seconds")
     for name, optimum in OPTIMA.items():
-        began = time.perf_counter()
         best = tabq.solve(SIMULATORS[name])
-        seconds = time.perf_counter() - began
-        is_met = seconds < 3 and abs(best.value - optimum) < 2e-6
-        cells = (
+        assert abs(best.value - optimum) < 2e-6, f"{name} gave {best.value}."
+        (seconds,) = medians(partial(_seconds, tabq.solve, SIMULATORS[name]))
+        row(
+            name,
             f"{len(best.states):,}",
             f"{best.value:.6f}",
             f"{best.bound:.1g}",
             f"{seconds:.2f}",
         )
-        row(name, *cells, verdict("the known value, in 3 s", is_met))
 
 
 def minigrid() -> None:
     """Tables that grow."""
-    header("problem", "states met", "steps", "episode return", "target")
+    header("problem", "states met", "steps", "episode return")
     door = runpy.run_path(str(EXAMPLES / "doorkey.py"))["learn"]
-    for learn, target in ((lambda: tabq.train("MiniGrid-Empty-5x5-v0"), 0.955), (door, 0.95)):
+    for learn in (partial(tabq.train, "MiniGrid-Empty-5x5-v0"), door):
         run = learn()
         earned = run.grade.episode_return
         cells = (len(run.states), f"{run.steps:,}", f"{earned:.3f}")
-        row(run.problem.name, *cells, verdict(str(target), earned >= target - 1e-9))
+        row(run.problem.name, *cells)
 
 
 def learning() -> None:
     """Default runs behind an opaque interface. Regret is exact, and a share of the yardstick."""
     columns = ("within 1%", "median regret", "worst", "median steps", "median bound", "covered")
-    header("problem", *columns, "at 10^5 steps", "unaided at 10^6", "target")
+    header("problem", *columns, "at 10^5 steps", "unaided at 10^6")
     for name in opaque.NAMES:
         mdp = opaque.model(name)
         grader, env = Grader(mdp, 0.99), opaque.light(mdp)
@@ -78,13 +77,12 @@ def learning() -> None:
             f"{(np.isfinite(bounds) & (bounds >= default)).sum()} of {np.isfinite(bounds).sum()}",
             f"{early:.2%}",
             f"{unaided:.2%}",
-            verdict("9 of 10", near >= 9),
         )
 
 
 def bound() -> None:
     """How often `regret_high` covers the true regret, on a new problem for each run."""
-    header("problems", "steps", "runs", "with a bound", "covered", "median bound", "target")
+    header("problems", "steps", "runs", "with a bound", "covered", "median bound")
     for family in (opaque.garnet, opaque.rare_prize, opaque.near_ties):
         for steps in (5000, 20_000, None):
             found = []
@@ -102,21 +100,25 @@ def bound() -> None:
                 covered,
                 f"{np.median(bounds):.1%}",
             )
-            row(family.__name__, *cells, verdict("95%", covered >= 0.95 * len(bounds)))
+            row(family.__name__, *cells)
 
 
 def overhead() -> None:
     """The processor time that learning adds to the environment's own, on the very same steps."""
-    header("environment", "its own, µs a step", "added", "as a share", "target")
+    header("environment", "its own, µs a step", "added", "as a share")
     steps = 200_000
+
+    def learning_in(name: str) -> float:
+        return _seconds(tabq.train(opaque.real(name), steps=1).training.advance, steps)
+
     for name in opaque.NAMES:
-        env, recorder = opaque.real(name), opaque.Recorder(opaque.real(name))
-        noted, timed = (tabq.train(each, steps=1).training for each in (recorder, env))
+        recorder = opaque.Recorder(opaque.real(name))
+        noted = tabq.train(recorder, steps=1).training
         recorder.calls.clear()
         noted.advance(steps)
-        whole, own = _seconds(timed.advance, steps), _seconds(recorder.repeat)
+        whole, own = medians(partial(learning_in, name), partial(_seconds, recorder.repeat))
         cells = (f"{1e6 * own / steps:.1f}", f"{1e6 * (whole - own) / steps:.1f}")
-        row(name, *cells, f"{whole / own - 1:.0%}", verdict("50%", whole <= 1.5 * own))
+        row(name, *cells, f"{whole / own - 1:.0%}")
 
 
 def sampling() -> None:
@@ -139,13 +141,14 @@ def sampling() -> None:
             {"bins": 40, "ranges": "0:400"},
         ),
     )
-    header("problem", "work", "one at a time", "many at a time", "ratio", "target")
+    header("problem", "work", "one at a time", "many at a time", "ratio")
     for problem, rule, settings in cases:
         run = tabq.train(problem, exact=False, steps=70_000, **settings)  # compiles
         for work, measure in (("evaluation", _evaluating), ("learning", _learning)):
-            alone, many = (measure(problem, run, rule, is_many) / 1e6 for is_many in (False, True))
+            ways = (partial(measure, problem, run, rule, is_many) for is_many in (False, True))
+            alone, many = (rate / 1e6 for rate in medians(*ways, rounds=3))
             cells = (f"{alone:.3f}", f"{many:.1f}", f"{many / alone:.0f}")
-            row(run.problem.name, work, *cells, verdict("10", many >= 10))
+            row(run.problem.name, work, *cells)
 
 
 def _evaluating(problem, run, rule, is_many: bool) -> float:

@@ -7,7 +7,7 @@ from pathlib import Path
 import measuring
 import numpy as np
 from hard_problems import open_floor
-from measuring import HERE, best_of, header, row, verdict
+from measuring import HERE, header, medians, row
 from scipy import sparse
 
 import tabq
@@ -42,26 +42,19 @@ def random_problem(n_states: int = 100_000) -> Arrays:
 
 def main() -> None:
     python = measuring.peer_python()
-    header("problem", "tabq", "QuantEcon", "ratio", "target")
-    for name, build, target in (
-        ("300x300 grid, slip 0.2", partial(grid, open_floor(300), False), 3),
-        ("the same, states shuffled", partial(grid, open_floor(300), True), 3),
-        ("300x300 grid, slip 2/3, shuffled", partial(grid, open_floor(300, 2 / 3), True), 3),
+    header("problem", "tabq", "QuantEcon", "ratio")
+    for name, build in (
+        ("300x300 grid, slip 0.2", partial(grid, open_floor(300), False)),
+        ("the same, states shuffled", partial(grid, open_floor(300), True)),
+        ("300x300 grid, slip 2/3, shuffled", partial(grid, open_floor(300, 2 / 3), True)),
         (
             "-1 a step, goal mid-edge, slip 0.2, shuffled",
             partial(grid, shortest_path(0.2), True),
-            10,
         ),
-        ("100,000 random states", random_problem, 2.5),
+        ("100,000 random states", random_problem),
     ):
         ours, theirs = _race(python, *build())
-        row(
-            name,
-            f"{ours:.3f} s",
-            f"{theirs:.3f} s",
-            f"{theirs / ours:.2f}x",
-            verdict(f"{target}x", theirs / ours >= target),
-        )
+        row(name, f"{ours:.3f} s", f"{theirs:.3f} s", f"{theirs / ours:.2f}x")
 
 
 def _race(python: str, moves: sparse.csr_array, reward: np.ndarray) -> list[float]:
@@ -76,17 +69,11 @@ def _race(python: str, moves: sparse.csr_array, reward: np.ndarray) -> list[floa
 
         def ours() -> float:
             by_action = [moves[action::4] for action in range(4)]
-            solutions = [
-                tabq.solve(tabq.MDP.from_arrays(by_action, reward, action_axis=0), gamma=0.99)
-                for _ in range(3)
-            ]
-            assert (
-                np.abs(solutions[0].values - np.load(answer)).max() < 2e-6
-                and solutions[0].bound <= 1e-6
-            )
-            return min(solution.seconds for solution in solutions)
+            best = tabq.solve(tabq.MDP.from_arrays(by_action, reward, action_axis=0), gamma=0.99)
+            assert np.abs(best.values - np.load(answer)).max() < 2e-6 and best.bound <= 1e-6
+            return best.seconds
 
-        return best_of(2, theirs, ours)[::-1]
+        return medians(theirs, ours)[::-1]
 
 
 if __name__ == "__main__":

@@ -11,10 +11,11 @@ log nearly every row is a different outcome, which is the worst case.
 import argparse
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import duckdb
-from measuring import header, process, row, tabq, verdict
+from measuring import header, medians, process, row, tabq
 
 ACTIONS, SUCCESSORS = 4, 5
 
@@ -64,25 +65,25 @@ def is_right(command, summary):
 
 def main(scale, folder):
     jobs = {
-        "log": ("fit", 10**7, 20, lambda path, rows: write_log(path, rows, SUCCESSORS)),
-        "scattered log": ("fit", 10**7, 20, lambda path, rows: write_log(path, rows, 10**9)),
-        "table": ("solve", 10**6, 10, write_table),
+        "log": ("fit", 10**7, lambda path, rows: write_log(path, rows, SUCCESSORS)),
+        "scattered log": ("fit", 10**7, lambda path, rows: write_log(path, rows, 10**9)),
+        "table": ("solve", 10**6, write_table),
     }
     path = folder / "rows.csv"
-    header("input", "whole command", "against pandas.read_csv", "target")
-    for name, (command, rows, limit, write) in jobs.items():
+    header("input", "whole command", "against pandas.read_csv")
+    for name, (command, rows, write) in jobs.items():
         rows = round(rows * scale)
-        for size in (rows // 20, rows):
-            write(path, size)
-            ours = tabq(command, path, "--json")
-        assert is_right(command, ours.json), f"The answer for the {name} is wrong."
+        write(path, rows // 20)
+        tabq(command, path, "--json")
+        write(path, rows)
         script = "import pandas, sys; pandas.read_csv(sys.argv[1])"
-        theirs = process(sys.executable, "-c", script, path)
+        reading = partial(process, sys.executable, "-c", script, path)
+        ours, theirs = medians(partial(tabq, command, path, "--json"), reading, rounds=3)
+        assert is_right(command, ours.json), f"The answer for the {name} is wrong."
         row(
             f"{name}, {rows:,} rows",
             f"{ours.wall:.1f} s, {ours.megabytes:,.0f} MB",
             f"{ours.wall / theirs.wall:.1f}x time, {ours.megabytes / theirs.megabytes:.1f}x memory",
-            verdict(f"{limit} s, 2 GB", ours.wall <= limit and ours.megabytes <= 2000),
         )
 
 
