@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo lab test lint docs bench
+.PHONY: demo lab test lint docs serve-docs bench
 
 demo: .venv/tabq-installed
 	$(BIN)/tabq train FrozenLake8x8-v1
@@ -21,8 +21,11 @@ lint: .venv/tools-installed
 	npm install --no-package-lock --no-audit --no-fund
 	npm run lint
 
-docs: .venv/tabq-installed
-	$(BIN)/python docs/settings.py
+docs: .venv/docs-installed
+	$(BIN)/mkdocs build
+
+serve-docs: .venv/docs-installed
+	$(BIN)/mkdocs serve
 
 bench: .venv/tools-installed
 	$(BIN)/python benchmarks/run.py
@@ -36,4 +39,8 @@ $(BIN)/python:
 
 .venv/tools-installed: .venv/tabq-installed
 	$(INSTALL) --editable '.[dev,cluster,atari]'
+	touch $@
+
+.venv/docs-installed: .venv/tabq-installed
+	$(INSTALL) --editable '.[docs]'
 	touch $@

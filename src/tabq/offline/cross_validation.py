@@ -1,7 +1,7 @@
 """What a fitted policy is worth, judged on rows that it was not fitted on.
 
 Each pair's rows are dealt into two halves. A policy fitted on one half is followed through the
-other half's rows, and then the halves swap. docs/logs.md explains the interval.
+other half's rows, and then the halves swap. docs/methods.md explains the interval.
 """
 
 from typing import NamedTuple
