@@ -40,10 +40,12 @@ plugins:
             show_attribute_values: false
             show_labels: false
             separate_signature: true
-            merge_init_into_class: true
+            show_signature_annotations: true
             inherited_members: true
             members: false
 markdown_extensions:
+  - pymdownx.betterem:
+      smart_enable: all  # so that Q* and V* keep their stars
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:
@@ -69,7 +71,7 @@ nav:
       - adding-a-rule.md
       - games.md
   - Teach:
-      - tutorial.md
+      - Tutorial: tutorial.md
       - lab.md
       - checking.md
   - Background:

@@ -9,6 +9,7 @@ from mkdocs.structure.files import File
 from tabq.checking.findings import ADVICE
 from tabq.cli.main import app
 from tabq.problems.catalogue import BUILT_INS, GAMES
+from tabq.problems.grid import Grid
 
 COMMANDS = typer.main.get_command(app).commands
 CHANGELOG = Path(__file__).parent.parent / "CHANGELOG.md"
@@ -47,8 +48,12 @@ def options():
 
 
 def problems():
-    summaries = {name: problem.summary for name, problem in BUILT_INS.items()} | GAMES
-    return table(["Name", "Problem"], [[f"`{name}`", words] for name, words in summaries.items()])
+    rows = [
+        [f"`{name}`", problem.summary, str(Grid.parse(problem.text).gamma or "")]
+        for name, problem in BUILT_INS.items()
+    ]
+    rows += [[f"`{name}`", summary, ""] for name, summary in GAMES.items()]
+    return table(["Name", "Problem", "Own gamma"], rows)
 
 
 def mistakes():
