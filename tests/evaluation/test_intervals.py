@@ -56,7 +56,7 @@ def test_a_few_episodes_that_are_all_alike_get_no_interval(tmp_path):
     for result in (run, tabq.load(tmp_path / "run.npz")):
         assert result.grade.value == pytest.approx(100, abs=0.01)
         assert result.grade.low is None and result.summary()["high"] is None
-        assert "there is no interval" in " ".join(repr(result).split())
+        assert "There is no interval" in " ".join(repr(result).split())
     assert mean_interval(np.ones(300)) == (1, 1, 1)
 
 

@@ -119,9 +119,9 @@ def test_a_small_bound_says_what_it_covers(tmp_path):
     run.save(tmp_path / "run.npz")
     loaded = tabq.load(tmp_path / "run.npz")
     assert loaded.estimate == run.estimate
-    report = " ".join(str(loaded).split())
-    assert "Regret at most" in report and "covers only what was seen" in report
-    assert "beats random play and the best single action" in report
+    report = " ".join(loaded.details().split())
+    assert "Regret at most" in report and "a state that was never met" in report
+    assert "better than random play and always choosing" in report
 
 
 def test_an_unaided_run_is_bounded_too():
@@ -152,7 +152,7 @@ def drifting():
         (Forgetful(shown=0), 5000, "where the episode began"),
         (Forgetful(shown=4), 5000, "the steps before it"),
         (Moody(Bets(lambda bet, action, rng: action)), 5000, "mask differs between visits"),
-        (drifting(), 6000, "contradict the counts"),
+        (drifting(), 6000, "contradict the training data"),
     ],
 )
 def test_there_is_no_bound_where_the_counts_give_none(env, steps, reason):
@@ -181,7 +181,7 @@ def test_a_policy_that_loses_to_a_baseline_is_the_headline():
     env = Bets(lambda bet, action, rng: [1, 0, 5, 2][action] + rng.normal(), 1, 4)
     graded = tabq.grade(env, [[0, 1, 0, 0]])
     assert graded.best_fixed_action == 2
-    assert "does worse than random play or always choosing 2." in str(graded).splitlines()[1]
+    assert "worse than random play or always choosing action 2" in graded.report().page.verdict
 
 
 def test_compare_has_the_columns():

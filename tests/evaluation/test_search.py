@@ -37,7 +37,7 @@ def test_the_floor_is_under_the_true_regret_and_not_far_under(aim, level):
     graded = tabq.grade(shelf(), rule, exact=False, **aim)
     assert regret / 3 - 1e-9 <= graded.summary()["regret_low"] <= regret + 1e-9
     assert ("Regret at least" in str(graded)) == (level != 7)
-    assert "never a ceiling" in str(graded)
+    assert "lower bound on the regret" in " ".join(graded.details().split())
 
 
 def test_a_prize_that_every_state_offers_is_counted_once():

@@ -28,7 +28,7 @@ def test_centiles_of_a_sum_of_draws(exact, options, mean):
         assert (
             stats.poisson.ppf(share - 0.01, mean) <= -total <= stats.poisson.ppf(share + 0.01, mean)
         )
-    assert ", ".join(f"{-centiles[c]:g}" for c in ("95", "50", "5")) in str(graded)
+    assert ", ".join(f"{-centiles[c]:g}" for c in ("95", "50", "5")) in graded.details()
     assert centiles == tabq.grade(tosses(exact=exact), 2, **options).summary()["episode_centiles"]
 
 

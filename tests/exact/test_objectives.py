@@ -178,7 +178,7 @@ def test_a_solution_is_saved_and_graded_as_optimal(aim, suffix, tmp_path):
 def test_a_never_ending_problem_reports_its_reward_a_step():
     result = tabq.solve(mdp_of([(0, 0, 1, 1, 1), (1, 0, 0, 1, 4)]))
     assert result.summary()["reward_per_step"] == pytest.approx(2.5)
-    assert "Reward a step" in str(result) and "Episode return" not in str(result)
+    assert "Reward a step" in result.details() and "Episode return" not in str(result)
 
 
 @pytest.mark.parametrize(

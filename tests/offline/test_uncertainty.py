@@ -40,7 +40,7 @@ def test_a_few_rows_that_never_vary_get_no_interval_and_claim_nothing(tmp_path):
     assert fit.summary()["low"] is None and "100 rows are too few" in fit.warnings[0]
     longer = tabq.fit(pd.concat([log] * 3))
     assert longer.improves and longer.low == pytest.approx(1 - 3 / 301)
-    assert "One of 150 that comes once in 300 steps" in " ".join(repr(longer).split())
+    assert "loss of 150 that came once in 300 steps" in " ".join(repr(longer).split())
 
 
 def test_a_gain_on_few_noisy_rows_is_not_claimed():

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from functools import cache, partial
 from itertools import combinations
@@ -72,6 +73,18 @@ def test_every_result_draws_itself(name, tmp_path):
     assert len(np.unique(np.array(Image.open(tmp_path / "plot.png").convert("L")))) > 50
     assert "data:image/png;base64," in result._repr_html_()
     assert result.report().title in str(result)
+
+
+@pytest.mark.parametrize("name", DRAWN)
+def test_every_result_leads_with_its_answer_and_gives_its_settings_on_request(name):
+    result = made(name)
+    brief, full = (" ".join(text.split()) for text in (str(result), result.details()))
+    report = result.report()
+    assert report.page.verdict
+    assert brief.startswith(f"{report.title} {report.subtitle} {report.page.verdict}")
+    assert "Settings:" not in brief and "Settings:" in full
+    assert all(note in full and full.count(note) == 1 for note in report.page.notes)
+    assert not re.search(r"\.\d{12}|\b1 [a-z]+s\b,|fresh episode|Help:|the counts", full)
 
 
 def test_no_kind_of_result_that_draws_is_left_out():

@@ -93,7 +93,7 @@ def test_a_live_run_stops_at_its_target_and_is_graded_on_other_episodes():
     given = [seed for seed in seeds if seed is not None]
     own = 2 + 2000 + run.trials[0].episodes + run.estimate.episodes  # then come the rivals'
     assert len(set(given[:own])) == own and run.grade.random_value < 0.9
-    assert "reaches the target return of 0.9" in repr(run)
+    assert "reaches the target return of 0.9" in run.report().page.verdict
     assert json.loads(json.dumps(run.summary(), allow_nan=False))["regret"] is None
 
 

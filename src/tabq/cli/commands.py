@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import tabq
-from tabq.cli.console import present, working
+from tabq.cli.console import Printer, working
 from tabq.cli.options import PROBLEM_HELP, AsJson, Problem, Replay, SavedRun, taking
 from tabq.errors import printable, tell
 from tabq.files import check_writable
@@ -19,7 +19,7 @@ from tabq.interruption import ending_gently
 from tabq.settings import commands as settings
 
 FAILED = 1
-_TABLES_HELP = "Q-tables, or a rule as FILE.py:NAME."
+_TABLES_HELP = "Q-tables, or a decision rule as FILE.py:NAME."
 _RULE_HELP = "A function from a state and some parameters to an action."
 _LOG_HELP = "Rows of state, action and reward; arrays; or a Minari dataset. Several make one log."
 _GRID_HELP = "A built-in grid, a map file, FrozenLake or CliffWalking."
@@ -30,7 +30,7 @@ def train(
     problem: Annotated[str | None, Argument(metavar="PROBLEM", help=PROBLEM_HELP)] = None,
     *,
     replay: Replay = None,
-    as_json: AsJson = False,
+    printer: Printer,
     **options: Any,
 ) -> None:
     """Learn a policy, then grade it."""
@@ -43,11 +43,11 @@ def train(
         except tabq.Interrupted as interruption:
             run = interruption.run
             tell(f"Interrupted after {run.steps:,} steps. To go on, add: --resume {run.saved_in}")
-            if as_json:
+            if printer.as_json:
                 work = {"steps": run.steps, "episodes": run.episodes, "saved": run.saved_in}
                 print(json.dumps({"stopped": "interrupted"} | work))
             raise
-    present(run, as_json)
+    printer.show(run)
     if replay:
         with working("Filming"):
             run.replay(replay)
@@ -73,12 +73,12 @@ def _rescuing() -> Iterator[None]:
 
 
 @taking(settings.SolveSettings)
-def solve(problem: Problem, *, as_json: AsJson = False, **options: Any) -> None:
+def solve(problem: Problem, *, printer: Printer, **options: Any) -> None:
     """Find the exact Q*, V* and policy."""
     with working("Solving"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Floating point")  # the report says it
         solution = tabq.solve(problem, **options)
-    present(solution, as_json)
+    printer.show(solution)
 
 
 @taking(settings.GradesSettings)
@@ -86,21 +86,21 @@ def grade(
     problem: Problem,
     tables: Annotated[list[str], Argument(metavar="TABLE...", help=_TABLES_HELP)],
     *,
-    as_json: AsJson = False,
+    printer: Printer,
     **options: Any,
 ) -> None:
-    """Grade a Q-table made elsewhere, or several, or a rule of your own."""
+    """Grade a Q-table made elsewhere, or several, or a decision rule."""
     if len(tables) == 1:
         options.pop("timeout", None)
         with working("Grading"):
             graded = tabq.grade(problem, tables[0], **options)
-        present(graded, as_json)
+        printer.show(graded)
         return
     from tabq.checking.check import grade_files
 
     with working("Grading") as progress:
         grades = grade_files(problem, tables, progress=progress, **options)
-    present(grades, as_json)
+    printer.show(grades)
     if any(file["error"] for file in grades.files):
         raise Exit(FAILED)
 
@@ -110,35 +110,35 @@ def tune(
     problem: Problem,
     rule: Annotated[str, Argument(metavar="FILE.py:NAME", help=_RULE_HELP)],
     *,
-    as_json: AsJson = False,
+    printer: Printer,
     **options: Any,
 ) -> None:
-    """Find the best parameters for a rule of your own.
+    """Find the best parameters for a decision rule of your own.
 
     Give the values to try for each: --param level=10..18 --param cap=3,5,7
     """
     with working("Tuning"):
         tuned = tabq.tune(problem, rule, **options)
-    present(tuned, as_json)
+    printer.show(tuned)
 
 
 @taking(settings.CheckSettings)
 def check(
     files: Annotated[list[str], Argument(metavar="FILE.py...", help="Or notebooks.")],
     *,
-    as_json: AsJson = False,
+    printer: Printer,
     **options: Any,
 ) -> None:
     """Name the mistakes in hand-written Q-learning. This runs the files' code."""
     with working("Checking") as progress:
         result = tabq.check(*files, progress=progress, **options)
-    present(result, as_json)
+    printer.show(result)
     if not result.passed:
         raise Exit(FAILED)
 
 
 @taking(settings.ShowSettings)
-def show(run: SavedRun, *, replay: Replay = None, as_json: AsJson = False, **options: Any) -> None:
+def show(run: SavedRun, *, replay: Replay = None, printer: Printer, **options: Any) -> None:
     """Print, plot, replay or export a saved run."""
     from tabq.results.outputs import Outputs
 
@@ -148,20 +148,20 @@ def show(run: SavedRun, *, replay: Replay = None, as_json: AsJson = False, **opt
         Outputs(result.suffixes, out, plot, csv_kind=result.csv_kind, own=run).write(result)
         if replay:
             result.replay(replay, seed=options.get("seed", 0))
-    present(result, as_json)
+    printer.show(result)
 
 
 @taking(settings.FitSettings)
 def fit(
     logs: Annotated[list[str], Argument(metavar="LOG...", help=_LOG_HELP)],
     *,
-    as_json: AsJson = False,
+    printer: Printer,
     **options: Any,
 ) -> None:
     """Learn a policy from logged steps."""
     with working("Fitting"):
         result = tabq.fit(*logs, **options)
-    present(result, as_json)
+    printer.show(result)
 
 
 @taking(settings.LogSettings)
@@ -182,25 +182,25 @@ def log(
 
 
 @taking(settings.CompareSettings, sweeps=True)
-def compare(problem: Problem, *, as_json: AsJson = False, **options: Any) -> None:
+def compare(problem: Problem, *, printer: Printer, **options: Any) -> None:
     """Run many seeds and settings, side by side.
 
     Repeat any setting to try each of its values: --algorithm q-learning --algorithm sarsa
     """
-    _present_runs(tabq.compare, "Comparing", problem, as_json, options)
+    _present_runs(tabq.compare, "Comparing", problem, printer, options)
 
 
 @taking(settings.SweepSettings, sweeps=True)
-def sweep(problem: Problem, *, as_json: AsJson = False, **options: Any) -> None:
+def sweep(problem: Problem, *, printer: Printer, **options: Any) -> None:
     """What if: answer a problem for each value of a parameter.
 
     Repeat one or two, with your own estimate first: --env-arg penalty=4 --env-arg penalty=9
     """
-    _present_runs(tabq.sweep, "Sweeping", problem, as_json, options)
+    _present_runs(tabq.sweep, "Sweeping", problem, printer, options)
 
 
 def _present_runs(
-    verb: Callable[..., Any], doing: str, problem: str, as_json: bool, options: dict[str, Any]
+    verb: Callable[..., Any], doing: str, problem: str, printer: Printer, options: dict[str, Any]
 ) -> None:
     with ending_gently():
         try:
@@ -213,9 +213,9 @@ def _present_runs(
             else:
                 tell(f"Interrupted after {done:,} runs. With --out FILE.csv they would be kept.")
                 if done:
-                    present(interruption.run, as_json)
+                    printer.show(interruption.run)
             raise
-    present(runs, as_json)
+    printer.show(runs)
 
 
 @taking(settings.LabSettings, without=settings.NOT_IN_THE_LAB)

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tabq.interruption import interruptible
 
@@ -52,13 +52,17 @@ def working(doing: str) -> Iterator["ProgressCallback"]:
         yield progress
 
 
-def present(result: "Result", as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(result.summary(), allow_nan=False))
-    else:
-        from tabq.reports.terminal import show
+class Printer(NamedTuple):
+    details: bool = False
+    as_json: bool = False
 
-        show(result.report())
+    def show(self, result: "Result") -> None:
+        if self.as_json:
+            print(json.dumps(result.summary(), allow_nan=False))
+        else:
+            from tabq.reports.terminal import show
+
+            show(result.report().in_full() if self.details else result.report())
 
 
 def _compile_notice() -> Any:

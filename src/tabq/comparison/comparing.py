@@ -14,7 +14,7 @@ from tabq.comparison.dispatch import run_all
 from tabq.comparison.plan import BUDGETS, make_plan
 from tabq.comparison.pools import Pool, pool_for
 from tabq.comparison.ranking import Standing, Statistic, rank
-from tabq.comparison.report import ranking_section
+from tabq.comparison.report import ranking_section, title_of
 from tabq.comparison.results import ResultsFile, RunTable
 from tabq.errors import TabqError, tell
 from tabq.files import StrPath
@@ -130,14 +130,14 @@ class Comparison(Runs):
             if BUDGETS.get(name, name) not in plan.swept
         }
         notes = [f"{counted(self.resumed, 'run')} had been done before."] * bool(self.resumed)
-        notes.append(settings_note(unswept, ("seeds", "seed")))
+        details = [Section(notes=[f"It took {duration(self.seconds)}.", settings_note(unswept)])]
         sections = [
             ranking_section(self.results, self.ranking),
             Section(warnings=self.warnings, notes=notes),
         ]
         seeds, steps = counted(len(plan.seeds), "seed"), counted(self.steps, "step")
-        work = f"{seeds} each, {steps} in all, {duration(self.seconds)}"
-        return Report(f"Comparison on {self.name}", work, sections)
+        work = f"{seeds} each, {steps} in all"
+        return Report(title_of(plan), work, sections, lambda: details)
 
     def draw(self) -> Drawing:
         from tabq.comparison.figure import comparison_figure

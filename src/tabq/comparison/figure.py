@@ -1,14 +1,16 @@
 """The figure of a comparison: curves with bands, and a chart of the swept settings."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tabq.comparison.curves import Band
 from tabq.comparison.plan import Plan, label_of
 from tabq.comparison.ranking import Standing, measure_of
-from tabq.comparison.report import MEASURES
+from tabq.comparison.report import LEARNING, MEASURES, in_own_terms, name_of
 from tabq.comparison.results import RunTable
 from tabq.errors import printable
 from tabq.reports.figures.games import ROUNDS, mark_landmarks
@@ -31,22 +33,28 @@ def comparison_figure(runs: RunTable, ranking: list[Standing]) -> Figure:
     panels: Any = figure.subplots(1 + is_swept, 1 + (has_gap or is_swept), squeeze=False)
 
     shown = ranking[: len(COLOURS)]
-    for standing, colour in zip(shown, COLOURS, strict=False):
-        draw_band(panels[0, 0], standing.curves.returns, colour, printable(standing.label))
+    sign, learning = in_own_terms(plan, LEARNING)
+    bands = [standing.curves.returns for standing in shown]
+    bands = bands if sign > 0 else [Band(it.x, -it.mean, -it.high, -it.low) for it in bands]
+    for standing, band, colour in zip(shown, bands, COLOURS, strict=False):
+        name = textwrap.fill(printable(name_of(standing, ranking)), 45)
+        draw_band(panels[0, 0], band, colour, name)
         if has_gap:
             draw_band(panels[0, 1], standing.curves.regret, colour)
-    _finish_returns(panels[0, 0], shown)
+    _finish_returns(panels[0, 0], [band for band in bands if len(band.x)], learning)
     if has_gap:
-        panels[0, 1].set(title="Gap of the greedy policy, counted up to 100%", xlabel="steps")
+        panels[0, 1].set(
+            title="Optimality gap of the greedy policy, counted up to 100%", xlabel="steps"
+        )
         panels[0, 1].yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         log_axis(panels[0, 1].xaxis)
     elif is_swept:
         panels[0, 1].set_axis_off()
     if is_swept:
         measure = "gap" if plan.apart and has_gap else measure  # regrets are in different units
-        returns = "learning_return", "Mean return while learning"
-        _draw_sweep(panels[1, 0], in_order, plan.swept, *returns)
-        _draw_sweep(panels[1, 1], in_order, plan.swept, measure, f"Final {measure}")
+        _draw_sweep(panels[1, 0], in_order, plan.swept, "learning_return", f"Mean {learning}", sign)
+        sign, noun = in_own_terms(plan, measure)
+        _draw_sweep(panels[1, 1], in_order, plan.swept, measure, f"Final {noun}", sign)
     first = f", first {len(shown)} of {len(ranking)}" if len(shown) < len(ranking) else ""
     return titled(figure, f"{title}, 95% bands{first}")
 
@@ -75,9 +83,8 @@ def _of_game(
     return figure
 
 
-def _finish_returns(axes: Axes, shown: list[Standing]) -> None:
-    axes.set(title="Return while learning", xlabel="episodes")
-    bands = [band for standing in shown if len((band := standing.curves.returns).x)]
+def _finish_returns(axes: Axes, bands: list[Band], title: str) -> None:
+    axes.set(title=title.capitalize(), xlabel="episodes")
     if not bands:
         draw_no_episodes(axes)
     elif max(band.x[-1] for band in bands) > 2000:
@@ -85,16 +92,14 @@ def _finish_returns(axes: Axes, shown: list[Standing]) -> None:
     elif min(len(band.x) for band in bands) >= 50:
         # The first few episodes can be so bad that they would flatten all the rest.
         low = min(band.low[len(band.x) // 20 :].min() for band in bands)
-        high = max(band.high.max() for band in bands)
+        high = max(band.high[len(band.x) // 20 :].max() for band in bands)
         if high > low:
-            axes.set_ylim(
-                max(axes.get_ylim()[0], low - 0.1 * (high - low)), high + 0.05 * (high - low)
-            )
-    axes.legend(loc="lower right", fontsize=9, frameon=True, edgecolor="none")
+            axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+    axes.legend(loc="best", fontsize=9, frameon=True, edgecolor="none")
 
 
 def _draw_sweep(
-    axes: Axes, standings: list[Standing], swept: list[str], measure: str, title: str
+    axes: Axes, standings: list[Standing], swept: list[str], measure: str, title: str, sign: int = 1
 ) -> None:
     """Across the setting that takes the most values, with a line for each of the others'."""
     counts = {name: len({str(s.settings.get(name)) for s in standings}) for name in swept}
@@ -114,7 +119,9 @@ def _draw_sweep(
         x, mean, low, high = np.array(sorted(points)).T
         style = ("-", "--", ":")[index // len(COLOURS) % 3]
         errors, label = [mean - low, high - mean], printable(label)
-        axes.errorbar(x, mean, errors, fmt=f"o{style}", markersize=4, capsize=3, label=label)
+        axes.errorbar(
+            x, sign * mean, errors[::sign], fmt=f"o{style}", markersize=4, capsize=3, label=label
+        )
     if min(places.values(), default=0) > 0 and max(places.values()) > 20 * min(places.values()):
         log_axis(axes.xaxis)
         axes.minorticks_off()

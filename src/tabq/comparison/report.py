@@ -6,89 +6,125 @@ from itertools import groupby
 
 import numpy as np
 
+from tabq.comparison.plan import Plan
 from tabq.comparison.ranking import Standing, Statistic, measure_of
 from tabq.comparison.results import RunTable
-from tabq.reports.report import Fact, Listing, Section, figure, own_terms, percent, short
-from tabq.training.games.repeated_run import NO_GUARANTEE
+from tabq.reports.estimates import surprises_in
+from tabq.reports.games import STRICTER_THAN_THE_PAPER
+from tabq.reports.report import Fact, Listing, Section, figure, own_terms, percent, short, tidy
+from tabq.reports.runs import additions
 
 LISTED = 30
+LEARNING = "return while learning"
 # What each measure is called, what the best has of it, and the columns that go with it.
 MEASURES = {
-    "regret": ("regret", "least", ["gap", "return while learning", "steps to near-optimal"]),
-    "value": ("value", "highest", ["return while learning"]),
-    "profit_gain": ("profit gain", "highest", ["gaps", "no gap", "deterred", "settled"]),
-    "payoff": ("payoff a round", "highest", ["values", "gaps", "no gap", "deterred", "settled"]),
-    "largest_gap": ("largest best-response gap", "least", ["values", "gaps", "no gap"]),
+    "regret": ("regret", "least", ["gap", LEARNING, "steps to near-optimal"]),
+    "value": ("value", "highest", [LEARNING]),
+    "profit_gain": ("profit gain", "highest", ["gaps", "Nash", "deterred", "settled"]),
+    "payoff": ("payoff a round", "highest", ["values", "gaps", "Nash", "deterred", "settled"]),
+    "largest_gap": ("largest best-response gap", "least", ["values", "gaps", "Nash"]),
 }
 CELLS: dict[str, Callable[[Standing], str]] = {
     "gap": lambda s: "-" if math.isnan(s.gap.estimate) else percent(s.gap.estimate),
-    "return while learning": lambda s: _mean(s.learning_return),
     "steps to near-optimal": lambda s: _arrival(s.steps_to_near_optimal, s.share_near_optimal),
     "values": lambda s: ", ".join(figure(value, 4) for value in s.values),
     "gaps": lambda s: ", ".join(figure(gap, 2) for gap in s.best_response_gaps),
-    "no gap": lambda s: percent(s.share_equilibrium),
+    "Nash": lambda s: percent(s.share_equilibrium),
     "deterred": lambda s: percent(s.share_one_round_proof),
     "settled": lambda s: percent(s.share_settled),
 }
 EXPLAINED = {
-    "gap": "The gap is the regret as a share of the optimal value.",
+    "gap": "The optimality gap is the regret as a share of the optimal value.",
     "steps to near-optimal": "Steps to near-optimal is the median.",
-    "gaps": "A gap is what a player's best reply to the others would add to its value. A run with "
-    "no gap is a Nash equilibrium.",
-    "deterred": "Deterred: no player gains by deviating from the cycle just once.",
-    "settled": NO_GUARANTEE,
+    "gaps": "A gap is what a player's best reply to the others would add to its value. Nash is "
+    "the share of runs with no gap.",
+    "deterred": "Deterred is the share in which no player gains by deviating just once.",
 }
 
 
+def title_of(plan: Plan) -> str:
+    """With as much of the method as every row shares."""
+    algorithms, more = plan.values["algorithm"], {additions(c.settings) for c in plan.combinations}
+    which = "" if algorithms[1:] or "players" in plan.values else f" of {algorithms[0]}"
+    shared = f", with {more.pop()}" if len(more) == 1 and any(more) else ""
+    return f"Comparison{which} on {plan.problems[0].name}{shared}"
+
+
+def name_of(standing: Standing, ranking: list[Standing]) -> str:
+    """Its label, with what its method has beyond the update rule if another's differs in that."""
+    more = additions(standing.settings) if _marks(ranking) else ""
+    return tidy(standing.label) + f" (with {more})" * bool(more)
+
+
+def in_own_terms(plan: Plan, name: str) -> tuple[int, str]:
+    """The sign and the heading for a figure: a problem given in costs is told in costs."""
+    if plan.is_game or not plan.problems[0].costs or name not in ("value", LEARNING):
+        return 1, name
+    return -1, "cost" if name == "value" else "cost while learning"
+
+
 def ranking_section(runs: RunTable, ranking: list[Standing]) -> Section:
-    plan, measure = runs.plan, measure_of(runs)
+    plan, measure, marks = runs.plan, measure_of(runs), _marks(ranking)
     noun, _, columns = MEASURES[measure]
+    header = [in_own_terms(plan, name)[1] for name in (noun, *columns)]
     groups = [[*members] for _, members in groupby(ranking, lambda standing: standing.group)]
     is_ranked = len(groups) < len(ranking) or len(groups) == 1
     rows = [
-        (str(place) * is_ranked, standing.label, *_cells(standing, measure, place == 1))
+        (
+            str(place) * is_ranked,
+            tidy(standing.label) + marks.get(additions(standing.settings), ""),
+            *_cells(plan, standing, measure, place == 1),
+        )
         for members in groups
         for place, standing in enumerate(members, 1)
     ]
-    more = f"and {len(rows) - LISTED:,} more: --json has them all" if rows[LISTED:] else ""
+    key = [f"And {len(rows) - LISTED:,} more: --json has them all."] * bool(rows[LISTED:])
+    key += [f"{mark.strip()} With {more}." for more, mark in marks.items()]
+    key += ["Figures are means, with 95% intervals.", *filter(None, map(EXPLAINED.get, columns))]
+    if any("~" in cell for row in rows for cell in row[2:]):
+        key.append("~ marks a difference from row 1 that is within the noise.")
+    if any(standing.figures.get("share_unbounded") for standing in ranking):
+        key.append(f"An endless policy may lose for ever, so the {header[0]} is the other runs'.")
     apart = " and ".join(plan.apart)
-    title = f"Ranked by {noun}{f', for each {apart}' * bool(apart)}" if is_ranked else "Not ranked"
-    meanings = " ".join(["Means with 95% intervals.", *filter(None, map(EXPLAINED.get, columns))])
-    section = Section(
+    title = f"Ranked by {header[0]}{f', for each {apart}' * bool(apart)}"
+    table = Listing(title if is_ranked else "Not ranked", ("", "settings", *header), rows[:LISTED])
+    return Section(
         f"Rows that differ in {apart} answer different questions, so none is ranked above another."
         if apart
-        else _verdict(ranking, measure),
-        tables=[Listing(title, ("", "settings", noun, *columns), rows[:LISTED], more)],
-        notes=[*(() if plan.is_game else plan.problems[0].notes), meanings],
+        else _verdict(plan, ranking, measure),
+        facts=_optimum(runs) if measure == "regret" and ranking else [],
+        tables=[table],
+        notes=[
+            " ".join(key),
+            *(() if plan.is_game else surprises_in(plan.problems[0])),
+            *[STRICTER_THAN_THE_PAPER] * (measure == "profit_gain"),
+        ],
     )
-    if measure == "regret" and len(plan.problems) == 1 and ranking:
-        section.facts += _baselines(runs)
-    if len(groups) < len(ranking):
-        section.notes.append("~ marks a difference from row 1 that is within the noise.")
-    if any(standing.figures.get("share_unbounded") for standing in ranking):
-        section.notes.append(
-            f"An endless policy may lose for ever. The {noun} is the other runs' mean."
-        )
-    return section
 
 
-def _baselines(table: RunTable) -> list[Fact]:
-    """Those that every run shares: a sweep of gamma gives each its own."""
-    rows, (sign, noun) = table.rows[table.done], own_terms(table.plan.problems[0])
-    labels = {
-        "optimal_value": f"Optimal {noun}",
-        "random_value": "Random play",
-        "best_fixed_value": "Best single action",
-        "best_episode_return": "Best in the limit",
-    }
-    shared = (name for name in labels if (rows[name] == rows[name][0]).all())
-    return [Fact(labels[name], figure(sign * rows[name][0]), "exact") for name in shared]
+def _marks(ranking: list[Standing]) -> dict[str, str]:
+    """A footnote's mark for each kind of method, where rows differ in more than their labels."""
+    kinds = {additions(standing.settings) for standing in ranking}
+    marked = sorted(kinds - {""}) if len(kinds) > 1 else []
+    return {more: " " + "*" * place for place, more in enumerate(marked, 1)}
 
 
-def _verdict(ranking: list[Standing], measure: str) -> str:
-    if len(ranking) < 2:
+def _optimum(table: RunTable) -> list[Fact]:
+    """If every run shares it: a sweep of gamma gives each its own."""
+    values, (sign, noun) = (
+        table.rows["optimal_value"][table.done],
+        own_terms(table.plan.problems[0]),
+    )
+    return [Fact(f"Optimal {noun}", figure(sign * values[0]))] * bool((values == values[0]).all())
+
+
+def _verdict(plan: Plan, ranking: list[Standing], measure: str) -> str:
+    if not ranking:
         return ""
-    first, close = ranking[0], [other.label for other in ranking[1:] if other.within_noise]
+    (first, *rest), (noun, best, _) = ranking, MEASURES[measure]
+    sign, noun = in_own_terms(plan, noun)
+    if not rest:
+        return f"The mean {noun} is {_mean(getattr(first, measure), sign)}."
     if first.runs < 2:
         return "One seed cannot tell a difference from noise. Use more --seeds."
     if measure == "regret":
@@ -99,34 +135,44 @@ def _verdict(ranking: list[Standing], measure: str) -> str:
             most = rows["best_episode_return"]
             binds = (most - rows["episode_return"] > 0.01 * np.abs(most)).any()
             aim = " with no time limit, though not within it" if binds else ""
-            return f"Every run is optimal{aim}, so the ranking is by return while learning."
-    noun, best, _ = MEASURES[measure]
+            _, instead = in_own_terms(plan, LEARNING)
+            return f"Every run is optimal{aim}, so the ranking is by {instead}."
+    winner, close = name_of(first, ranking), [it for it in rest if it.within_noise]
     if not close:
-        return f"{first.label} has the {best} {noun}, by more than the noise."
-    others = " and ".join(f"({label})" if "," in label else label for label in close)
-    others = others if len(close) <= 2 else f"{len(close)} others"
-    return f"{first.label} ranks first, but its lead over {others} is within the noise."
+        return f"{winner} has the {best if sign > 0 else 'least'} {noun}, by more than the noise."
+    other = f"{len(close)} others" if close[1:] else name_of(close[0], ranking)
+    return f"{winner} ranks first, but its lead over {other} is within the noise."
 
 
-def _cells(standing: Standing, measure: str, is_first: bool) -> list[str]:
-    cells = {measure: _mean(getattr(standing, measure))}
-    cells |= {column: CELLS[column](standing) for column in MEASURES[measure][2]}
-    if standing.within_noise and not is_first:
-        cells[measure] += " ~"
-    if standing.figures.get("learning_return_within_noise") and not is_first:
-        cells["return while learning"] += " ~"
-    if standing.figures.get("share_unbounded"):
-        cells[measure] += f" ({percent(standing.share_unbounded)} endless)"
-    return [*cells.values()]
+def _cells(plan: Plan, standing: Standing, measure: str, is_first: bool) -> list[str]:
+    def mean(name: str, statistic: Statistic, is_close: object) -> str:
+        return _mean(statistic, in_own_terms(plan, name)[0]) + " ~" * bool(
+            is_close and not is_first
+        )
+
+    figures, cells = (
+        standing.figures,
+        [mean(measure, getattr(standing, measure), standing.within_noise)],
+    )
+    if figures.get("share_unbounded"):
+        cells[0] += f" ({percent(standing.share_unbounded)} endless)"
+    return cells + [
+        mean(name, standing.learning_return, figures["learning_return_within_noise"])
+        if name == LEARNING
+        else CELLS[name](standing)
+        for name in MEASURES[measure][2]
+    ]
 
 
-def _mean(mean: Statistic) -> str:
+def _mean(mean: Statistic, sign: int) -> str:
     if math.isnan(mean.estimate):
         return "-"
     margin = mean.high - mean.estimate
     if margin < 1e-9 * abs(mean.estimate):
         margin = 0
-    return figure(mean.estimate, 4) + ("" if math.isnan(margin) else f" ± {figure(margin, 2)}")
+    return figure(sign * mean.estimate, 4) + (
+        "" if math.isnan(margin) else f" ± {figure(margin, 2)}"
+    )
 
 
 def _arrival(steps: Statistic, share: float) -> str:

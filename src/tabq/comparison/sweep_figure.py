@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from tabq.errors import printable
 from tabq.evaluation.tuning.parameters import spelled
 from tabq.problems.parts import is_number
 from tabq.problems.problem import Problem
-from tabq.reports.figures.plots import COLOURS, titled
+from tabq.reports.figures.plots import COLOURS, INK, titled
 from tabq.reports.report import own_terms
 
 
@@ -18,9 +19,9 @@ def sweep_figure(title: str, problem: Problem, scenarios: list[dict[str, Any]]) 
     (sign, noun), points = own_terms(problem), [each["settings"] for each in scenarios]
     along, *others = sorted(points[0], key=lambda n: -len({repr(it[n]) for it in points}))
     measures = [*dict.fromkeys(name for each in scenarios for name in each["measures"])]
-    titles = [f"{noun.title()}; dashed, the first policy's", "Steps that change, in %", *measures]
+    titles = [noun.title(), "Steps that change, in %", *measures]
     rows = math.ceil(len(titles) / (columns := 3 if len(titles) in (3, 5, 6) else 2))
-    figure = titled(Figure(figsize=(4.6 * columns, 3.5 * rows + 0.5)), title)
+    figure = titled(Figure(figsize=(4.6 * columns, 3.5 * rows + 0.8)), title)
     panels = [
         figure.add_subplot(rows, columns, place, title=printable(name), xlabel=printable(along))
         for place, name in enumerate(titles, 1)
@@ -39,6 +40,8 @@ def sweep_figure(title: str, problem: Problem, scenarios: list[dict[str, Any]]) 
         panels[0].plot(xs, firsts, "--", color=colour, linewidth=1.2)
         for axes, ys in zip(panels, series, strict=True):
             axes.plot(xs, ys, "o-", color=colour, ms=4, label=printable(label))
-    if others:
-        panels[0].legend(loc="best", fontsize=9)
+    styles = {"each scenario's own policy": "-", f"the policy for {spelled(points[0])}": "--"}
+    key = [Line2D([], [], color=INK, ls=ls, label=printable(name)) for name, ls in styles.items()]
+    colours = panels[0].get_legend_handles_labels()[0]
+    figure.legend(handles=[*key, *colours], loc="outside lower center", ncols=4, fontsize=9)
     return figure

@@ -18,6 +18,7 @@ from tabq.problems.gym_ids import closing_envs
 from tabq.problems.labels import as_number
 from tabq.progress import Progress
 from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms, percent
+from tabq.reports.runs import settings_note
 from tabq.results.archive import plain
 from tabq.results.outputs import SWEEP
 from tabq.results.result import Drawing
@@ -134,7 +135,9 @@ class Sweep(Runs):
             )
         notes += [f"{counted(self.resumed, 'scenario')} had been done before."] * bool(self.resumed)
         section = Section(_verdict(first, scenarios), None, [], [], tables, self.warnings, notes)
-        return Report(f"What if, on {self.name}", counted(len(rows), "scenario"), [section])
+        shared = {name: each[0] for name, each in self.results.plan.values.items() if not each[1:]}
+        size, details = counted(len(rows), "scenario"), [Section(notes=[settings_note(shared)])]
+        return Report(f"What if, on {self.name}", size, [section], lambda: details)
 
     def draw(self) -> Drawing:
         from tabq.comparison.sweep_figure import sweep_figure

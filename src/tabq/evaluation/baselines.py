@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.evaluation.episodes import Rollouts, play
 from tabq.evaluation.intervals import Interval, has_heavy_tail, mean_interval
+from tabq.evaluation.policy_map import action_text
 from tabq.exact.grading import Grade
 from tabq.randomness import derived_seed
 
@@ -34,14 +35,21 @@ def plain_rivals(own: Rollouts, grade: Grade) -> tuple[Grade, dict[str, Baseline
     field = {"random": (aimless, "random play")}
     if len(own.live.actions) <= MOST_RACED:
         label = own.live.actions[action := _best_fixed(own)]
-        field["best_fixed"] = own.rival(_Fixed(own, action)), f"always choosing {label}"
+        field["best_fixed"] = own.rival(chooser := _Fixed(own, action)), ""
     if own.copies:  # together they take half the calls
         play([rival for rival, _ in field.values()], most=len(own))
     rivals = {key: against(own, *each) for key, each in field.items()}
     grade = replace(grade, random_value=rivals["random"].value)
     if fixed := rivals.get("best_fixed"):
+        name = fixed_name(own.live.actions, action, not chooser.was_forbidden)
+        rivals["best_fixed"] = fixed._replace(name=name)
         grade = replace(grade, best_fixed_value=fixed.value, best_fixed_action=label)
     return grade, rivals, aimless
+
+
+def fixed_name(actions: Sequence[Hashable], action: int, is_always_allowed: bool) -> str:
+    words = f"choosing {action_text(actions, action)}"
+    return f"always {words}" if is_always_allowed else f"{words} where allowed (else at random)"
 
 
 def against(own: Rollouts, rival: Rollouts, name: str, share: float = 1 / 8) -> Baseline:
@@ -99,11 +107,12 @@ class _Fixed:
 
     def __init__(self, own: Rollouts, action: int | None) -> None:
         self._action, self._draw = action, random.Random(own.seed).random
-        self._every = range(len(own.live.actions))
+        self._every, self.was_forbidden = range(len(own.live.actions)), False
 
     def __call__(self, _: object, mask: Bools | None) -> int:
         if self._action is not None and (mask is None or mask[self._action]):
             return self._action
+        self.was_forbidden = True
         options = self._every if mask is None else mask.nonzero()[0]
         return int(options[int(self._draw() * len(options))])
 
@@ -111,7 +120,7 @@ class _Fixed:
         action = self._action
         if action is not None and allowed[:, action].all():
             return np.full(len(allowed), action)
-        counts = allowed.sum(axis=1)
+        counts, self.was_forbidden = allowed.sum(axis=1), True
         places = counts.cumsum() - counts + (luck() * counts).astype(np.int64)
         drawn = np.flatnonzero(allowed)[places] % len(self._every)
         return drawn if action is None else np.where(allowed[:, action], action, drawn)

@@ -41,6 +41,7 @@ class QTable:
     policy: Ints  # -1 where a state has no actions
     entries: Bools  # the pairs whose values mean something: in a learned table, those tried
     visits: Ints | None = None
+    followed: Ints | None = None  # evaluation steps in each state, and lastly in any other
 
     @property
     def states(self) -> Sequence[Hashable]:
@@ -107,6 +108,8 @@ class QTable:
         """The share of steps taken in each state, and which steps those are."""
         if self.problem.model:
             return _occupancy(self.problem.model, self.policy), "the policy's steps"
+        if self.followed is not None:
+            return self.followed[:-1] / self.followed.sum(), "the policy's steps"
         if self.visits is None:
             return np.full(len(self.policy), 1 / len(self.policy)), "all states"
         counts = self.visits.sum(axis=1)

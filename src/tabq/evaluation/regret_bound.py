@@ -47,9 +47,9 @@ def with_bound(played: Evaluation, problem: Problem, training: LiveTraining) -> 
         if training.states.intervals:
             raise NoBound("a bin leaves out part of the state")
         if training.task.is_timed(training.settings.gamma):
-            raise NoBound("the counts do not keep how the steps' durations vary")
+            raise NoBound("the empirical model leaves out how the steps' durations vary")
         if not training.task.is_counted:
-            raise NoBound("the run kept no counts")
+            raise NoBound("the run kept no empirical model")
         if training.live and training.live.cautions:
             raise NoBound("the table lacks some of the actions")
         counted, policy, own = CountedModel(problem, training), training.policy, trails[0]
@@ -104,7 +104,7 @@ class CountedModel:
             grader = Grader(self.mdp, self.settings.gamma)
         q = grader.best.q[self.mdp.allowed]
         if not np.isfinite(q).all():
-            raise NoBound("by the counts some actions lose for ever; use a gamma below 1")
+            raise NoBound("some actions seem to lose for ever; use a gamma below 1")
         if np.ptp(self.mdp.reward) == 0 and not (self.mdp.can_end and self.mdp.reward[0]):
             raise NoBound("every step has paid the same, so any prize is yet to be seen")
         return grader
@@ -119,7 +119,7 @@ class CountedModel:
                 best = objective.solve(model, 1e-5 * self.grader.yardstick)
             regret = best.value - objective.value(model, policy)
             if not np.isfinite(regret):
-                raise NoBound("by the counts the policy may never end; use a gamma below 1")
+                raise NoBound("the policy may never end; use a gamma below 1")
             yield max(regret, 0.0) + best.error_at(model.start)
 
     def check_against(self, trails: Sequence[Any]) -> None:
@@ -130,19 +130,19 @@ class CountedModel:
         for trail in trails:
             rows = np.concatenate([trail["state"], trail["next_state"][~trail["ended"]]])
             if (rows == NONE).any() or (self.place[rows] == NONE).any():
-                raise NoBound("fresh episodes reached a state where no action has been tried")
+                raise NoBound("the evaluation reached a state where no action has been tried")
             pair = self.place[trail["state"]] * n_actions + trail["action"]
             onward = np.where(trail["ended"], 0, worths[self.place[trail["next_state"]]])
             target = trail["reward"] + self.settings.gamma * onward
             if past := telling_past(trail, pair, target, tiny):
                 raise NoBound(
-                    f"in fresh episodes what an action led to depended on {past}, so the state "
+                    f"in the evaluation what an action led to depended on {past}, so the state "
                     "leaves something out"
                 )
             if differs_from_counts(pair, target, tries, means, variances, tiny):
                 raise NoBound(
-                    "fresh episodes contradict the counts, so the state leaves something out or "
-                    "the environment changes with time"
+                    "the evaluation episodes contradict the training data, so the state leaves "
+                    "something out or the environment changes with time"
                 )
 
     @cached_property
@@ -214,5 +214,5 @@ def _solving() -> Iterator[None]:
     try:
         yield
     except TabqError:
-        why = "the counts cannot rule out a loop that pays for ever; use a gamma below 1"
+        why = "the data cannot rule out a loop that pays for ever; use a gamma below 1"
         raise NoBound(why) from None

@@ -2,7 +2,7 @@
 
 from tabq.evaluation.intervals import ENOUGH, Interval
 from tabq.offline.appraisal import Appraisal, LogFacts
-from tabq.reports.estimates import span
+from tabq.reports.estimates import AGAINST_BASELINE, span
 from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_step
 
 
@@ -44,13 +44,9 @@ def _verdict(found: Appraisal) -> str:
 def _against_baseline(found: Appraisal) -> str:
     if found.baseline is None:
         return ""
-    if (gain := found.baseline.gain).low == gain.high == 0:
-        return " It is the same as the baseline."
-    if gain.low > 0 and found.rows >= ENOUGH:
-        return " It does better than the baseline."
-    if gain.high < 0:
-        return " It does worse than the baseline."
-    return " The log cannot show which is better, the policy or the baseline."
+    _, low, high = found.baseline.gain
+    verdict = "better" if low > 0 and found.rows >= ENOUGH else "worse" if high < 0 else "unclear"
+    return " " + AGAINST_BASELINE["same" if low == high == 0 else verdict]
 
 
 def _unseen_loss(found: Appraisal) -> list[str]:
@@ -59,6 +55,6 @@ def _unseen_loss(found: Appraisal) -> list[str]:
         return []
     size = figure((found.policy.value - found.behaviour.value) / found.steps * found.rows, 2)
     return [
-        f"The intervals allow for no loss worse than the log's worst. One of {size} that comes "
-        f"once in {found.rows:,} steps would undo the gain, and could be missing from this log."
+        f"A loss of {size} that came once in {found.rows:,} steps would undo the gain. The log "
+        "could have missed such a loss, and the intervals do not allow for it."
     ]

@@ -12,6 +12,7 @@ from tabq.arrays import Ints
 from tabq.errors import TabqError
 from tabq.evaluation.evaluation import Evaluation
 from tabq.evaluation.intervals import ENOUGH, Interval
+from tabq.evaluation.policy_map import text_of
 from tabq.evaluation.q_table import QTable
 from tabq.exact.grading import Grade
 from tabq.files import StrPath
@@ -23,6 +24,7 @@ from tabq.problems.packing import pack_labels
 from tabq.reports.grades import size_of
 from tabq.reports.horizons import horizon_table
 from tabq.reports.report import Report, Section, counted
+from tabq.reports.runs import settings_note
 from tabq.results.archive import Archive, plain
 from tabq.results.result import PolicyResult
 
@@ -138,8 +140,8 @@ class Fit(PolicyResult):
             )
         if thin := np.count_nonzero((self.support > 0) & (self.support < THIN)):
             found.append(
-                f"{thin:,} of the {np.count_nonzero(self.support):,} recommendations rest on fewer "
-                f"than {THIN} rows."
+                f"Fewer than {THIN} rows stand behind {thin:,} of the "
+                f"{counted(np.count_nonzero(self.support), 'recommendation')}."
             )
         if self.appraisal.unchecked >= 0.01:
             found.append(
@@ -202,26 +204,24 @@ class Fit(PolicyResult):
         return f"A policy from {self.problem.name}"
 
     def report(self) -> Report:
-        log, pessimism = self.problem, self.settings["pessimism"]
+        log = self.problem
         if self.asked:
             advice = answers_table(self.table, self.asked)
         else:
             advice = (
                 horizon_table(self.table) if log.horizon else policy_table(self.table, log.bins)
             )
-        cuts = (
-            f"{name} at {', '.join(f'{x:.12g}' for x in own)}" for name, own in self.bins.items()
-        )
-        notes = [
-            *log.notes,
-            *[f"Readings were cut into ranges: {'; '.join(cuts)}."] * bool(self.bins),
-        ]
         sections = [
-            Section(tables=[advice], warnings=self.warnings, notes=notes),
             appraisal_section(log, self.appraisal),
+            Section(tables=[advice], warnings=self.warnings, notes=list(log.notes)),
         ]
         size = f"{counted(self.rows, 'row')}, {size_of(self.table, self.objective)}"
-        return Report(self.title, f"{size}, pessimism {pessimism:g}", sections)
+        return Report(self.title, size, sections, self.detail_sections)
+
+    def detail_sections(self) -> list[Section]:
+        cuts = (f"{name} at {', '.join(map(text_of, own))}" for name, own in self.bins.items())
+        notes = [f"Readings were cut into ranges: {'; '.join(cuts)}."] * bool(self.bins)
+        return [Section(notes=[*notes, settings_note(self.settings)])]
 
     def draw(self) -> "Figure":
         from tabq.offline.figure import fit_figure

@@ -72,6 +72,13 @@ def given_names(names: str | Iterable[str], example: Hashable) -> tuple[str, ...
     return found
 
 
+def unstarred(names: Sequence[str], count: int) -> tuple[str, ...]:
+    """For `count` parts: `on_hand, *rest` gives on_hand, rest[0], rest[1] and so on."""
+    spare = range(count - len(names) + 1)
+    groups = ([f"{name[1:]}[{n}]" for n in spare] if name[0] == "*" else [name] for name in names)
+    return tuple(name for group in groups for name in group)
+
+
 def is_plain(label: Any) -> bool:
     """Whether it is one of Python's own numbers or texts, or a flat tuple of them, as most are."""
     return _ATOMS.issuperset(map(type, label) if type(label) is tuple else [type(label)])

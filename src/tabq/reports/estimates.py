@@ -12,26 +12,64 @@ _AGAINST = {
     "same": "does no better than {}",
     "unclear": "is not clearly better than {}",
 }
-_AGAINST_BASELINE = {
+AGAINST_BASELINE = {
     "better": "It does better than the baseline.",
     "worse": "It does worse than the baseline.",
-    "same": "It earns the same as the baseline.",
-    "unclear": "These episodes cannot show which is better, the policy or the baseline.",
+    "same": "It does the same as the baseline.",
+    "unclear": "The data cannot show which is better, the policy or the baseline.",
 }
+# Notes with these words tell of a method that the user chose, or that is as it should be.
+_ROUTINE = (
+    *("exact=False", "uses no model", "no transition table", "--state or --bins"),
+    "The model is exact",
+)
+
+
+def notes_on(problem: Problem) -> list[str]:
+    """What was assumed in reading it, and why it has no model if it has none."""
+    why = [f"{problem.handling}, because {problem.reason}."] if problem.reason else []
+    return [*problem.notes, *why]
+
+
+def surprises_in(problem: Problem) -> list[str]:
+    return [note for note in notes_on(problem) if not any(words in note for words in _ROUTINE)]
 
 
 def estimate_section(problem: Problem, evaluation: Evaluation) -> Section:
-    notes = [*problem.notes, f"{problem.handling}, because {problem.reason}."]
+    notes = surprises_in(problem)
     if not evaluation.episodes:
         return Section(notes=notes)
     verdicts = {rival.verdict for rival in evaluation.rivals.values()}
     good = False if verdicts - {"better"} else None
     return Section(
-        " ".join(filter(None, [_standing(evaluation), _bound(evaluation), _floor(evaluation)])),
+        " ".join(filter(None, [_standing(evaluation), _bound(evaluation), _search(evaluation)])),
         True if evaluation.has_small_bound and "worse" not in verdicts else good,
         _facts(problem, evaluation),
-        notes=notes + _notes(evaluation),
+        notes=notes + _shortcomings(evaluation),
     )
+
+
+def estimate_details(evaluation: Evaluation) -> list[str]:
+    """Where the figures come from, and what they cannot allow for."""
+    notes = []
+    if evaluation.episodes:
+        notes.append(
+            f"The figures come from {counted(evaluation.episodes, 'evaluation episode')}, with "
+            "common random numbers for the baselines. No interval can allow for a loss that is too "
+            "rare to have come up in them."
+        )
+    if evaluation.grade.regret_high is not None:
+        notes.append(
+            "The bound on the regret comes from resampling the outcomes that were seen in "
+            "learning. It cannot allow for a state that was never met, or for a reward or a loss "
+            "larger than any that was seen."
+        )
+    if evaluation.search:
+        notes.append(
+            "The search tried other actions by rollouts, from states that the policy visits. What "
+            "it gains is a lower bound on the regret: the optimum may be further off."
+        )
+    return notes + evaluation.reasons
 
 
 def baseline_section(problem: Problem, baseline: Baseline | None) -> Section:
@@ -39,13 +77,24 @@ def baseline_section(problem: Problem, baseline: Baseline | None) -> Section:
     if baseline is None:
         return Section()
     gain, noun = baseline.gain, "Saving" if problem.costs else "Gain"
-    remark = "over the baseline" + ("" if gain.low == gain.high else f"; {span(gain)}")
+    doubt, digits = ("", 6) if gain.low == gain.high else (f"; {span(gain)}", 4)
     facts = [
-        Fact("Baseline", figure(own_terms(problem)[0] * baseline.value), baseline.name),
-        Fact(noun, figure(gain.value, 4), remark),
+        Fact("Baseline", figure(own_terms(problem)[0] * baseline.value, digits), baseline.name),
+        Fact(noun, figure(gain.value, 4), f"over the baseline{doubt}"),
     ]
     good = False if baseline.verdict == "worse" else None
-    return Section(_AGAINST_BASELINE[baseline.verdict], good, facts)
+    return Section(AGAINST_BASELINE[baseline.verdict], good, facts)
+
+
+def single_action_fact(name: str, value: str, more: str = "") -> Fact:
+    """Only an action that is allowed everywhere makes a constant policy."""
+    label = "Best single action" if name.startswith("always ") else "Best preferred action"
+    return Fact(label, value, name + more)
+
+
+def gap_words(gap: float | None) -> str:
+    """A regret beyond the size of the optimal value makes no useful share of it."""
+    return f"an optimality gap of {percent(gap)}" if gap and gap <= 1 else ""
 
 
 def span(interval: Interval, sign: int = 1) -> str:
@@ -67,9 +116,9 @@ def _standing(evaluation: Evaluation) -> str:
         if (names := [rival.name for rival in rivals.values() if rival.verdict == verdict])
     ]
     if rivals and not words:
-        words = [f"beats random play{' and the best single action' * ('best_fixed' in rivals)}"]
+        words = [f"does better than {' and '.join(rival.name for rival in rivals.values())}"]
     if evaluation.no_interval and all(r.verdict in ("unclear", "same") for r in rivals.values()):
-        return f"These episodes cannot show what the policy is worth: {evaluation.no_interval}."
+        return f"The policy's value is not known, because {evaluation.no_interval}."
     return f"The policy {', and '.join(words)}." if words else ""
 
 
@@ -78,10 +127,10 @@ def _bound(evaluation: Evaluation) -> str:
     if share is None:
         return ""
     if share >= 1:
-        return "The counts cannot yet show that it is near optimal."
+        return "The run is too short to show how near to optimal it is."
     amount = figure(grade.regret_high, 3) if grade.gap_high is None else percent(grade.gap_high)
     within = "optimal" if share < 1e-4 else f"within {amount} of optimal"
-    words = f"By the counts it is {within}, with 95% confidence"
+    words = f"It is {within}, with 95% confidence"
     if evaluation.rarest:
         words += f", unless it risks a loss rarer than 1 in {evaluation.rarest:,} steps"
     if share > SMALL_BOUND and grade.gap_high is not None and grade.gap_high <= SMALL_BOUND:
@@ -89,9 +138,11 @@ def _bound(evaluation: Evaluation) -> str:
     return words + "."
 
 
-def _floor(evaluation: Evaluation) -> str:
+def _search(evaluation: Evaluation) -> str:
+    if not evaluation.search:
+        return ""
     if not (floor := evaluation.regret_low):
-        return "A search found no policy that is clearly better." if evaluation.search else ""
+        return "A search found no better policy, which does not prove that there is none."
     size = abs(evaluation.grade.value)
     amount = percent(floor / size) if floor < size else figure(floor, 3)
     return f"A search found a policy that is better by at least {amount}, with 95% confidence."
@@ -100,70 +151,50 @@ def _floor(evaluation: Evaluation) -> str:
 def _facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
     grade, (sign, noun) = evaluation.grade, own_terms(problem)
     interval = Interval(*(x for x in (grade.value, grade.low, grade.high) if x is not None))
-    remark = f"estimated{f' {per_step(problem)}' * problem.average}: {span(interval, sign)}"
-    facts = [Fact(f"Policy {noun}", figure(sign * grade.value, 4), remark)]
+    label = f"Policy {noun}" + f" {per_step(problem)}" * problem.average
+    facts = [Fact(label, figure(sign * grade.value, 4), span(interval, sign))]
     if grade.regret_high is not None:
-        gap = "" if grade.gap_high is None else f": a gap of {percent(grade.gap_high)}"
+        gap = f"; {words}" if (words := gap_words(grade.gap_high)) else ""
         facts.append(Fact("Regret at most", figure(grade.regret_high, 3), f"95% bound{gap}"))
     if evaluation.search and evaluation.regret_low:
         gain = evaluation.search
         remark = f"the search gained {figure(gain.value, 3)}, {span(gain)}"
         facts.append(Fact("Regret at least", figure(evaluation.regret_low, 3), remark))
     for key, rival in evaluation.rivals.items():
-        label, remark = "Random play", _lead_remark(rival)
-        if key == "best_fixed":
-            label = "Best single action"
-            remark = f"{grade.best_fixed_action}, wherever it is allowed; {remark}"
-        facts.append(Fact(label, figure(sign * rival.value, 4), remark))
+        value, lead = figure(sign * rival.value, 4), _lead_remark(rival)
+        fixed = single_action_fact(rival.name, value, f"; {lead}")
+        facts.append(fixed if key == "best_fixed" else Fact("Random play", value, lead))
     return facts
 
 
-def _notes(evaluation: Evaluation) -> list[str]:
-    rare = f"a loss that comes once in {evaluation.episodes:,} episodes"
-    words = f"The policy's figures come from {counted(evaluation.episodes, 'fresh episode')}."
-    words += " Its rivals played some of the same seeds." if evaluation.rivals else ""
-    if evaluation.grade.low is not None:
-        words += f" The interval cannot allow for what they never showed, such as {rare}."
-    elif not evaluation.no_interval:
-        words += f" They all earned the same, but so few can miss {rare}. So there is no interval."
-    notes = [words]
+def _shortcomings(evaluation: Evaluation) -> list[str]:
+    """What this estimate lacks, that another might have."""
+    grade, notes = evaluation.grade, []
+    if grade.low is None and not evaluation.no_interval:
+        notes.append(
+            f"There is no interval, because all {evaluation.episodes:,} evaluation episodes came "
+            "out the same, and so few can miss a rare loss."
+        )
     if evaluation.cut_short:
         notes.append(
-            f"{evaluation.cut_short:,} of them were cut short, so the value leaves out what they "
-            "would have gone on to earn."
+            f"{evaluation.cut_short:,} of the {evaluation.episodes:,} evaluation episodes were cut "
+            "short, so the value leaves out their later steps."
         )
-    if evaluation.slowed and (
-        evaluation.no_interval or evaluation.grade.low != evaluation.grade.high
-    ):
+    if evaluation.slowed and (evaluation.no_interval or grade.low != grade.high):
         notes.append(
-            "They were played one step at a time, which leaves a wider interval, because "
-            f"{evaluation.slowed}."
+            "The evaluation episodes were played one step at a time, which leaves a wider "
+            f"interval, because {evaluation.slowed}."
         )
-    notes += evaluation.reasons
-    if evaluation.grade.regret_high is not None:
-        notes.append(
-            "The bound on the regret covers only what was seen in learning. It cannot allow for a "
-            "state that was never met, or for a prize or a loss larger than any that came."
-        )
-    elif evaluation.search:
-        notes.append(
-            "The search tried other actions by rollouts, from states that the policy visits. What "
-            "it gains is a floor under the regret, never a ceiling: the optimum may be further off."
-        )
-    elif not evaluation.no_bound:
-        notes.append("With no model, the distance from optimal is unknown.")
+    # Where a search or a bound has spoken, the reason for the other's absence is a detail.
+    if grade.regret_high is None and not evaluation.search:
+        notes += evaluation.reasons or ["With no model, the optimality gap is unknown."]
     return notes
 
 
 def _lead_remark(rival: Baseline) -> str:
-    value, low, high = rival.gain
+    gain = rival.gain
     if rival.verdict == "same":
-        return "the policy earned the same in every episode"
-    if low == high or not rival.gain.is_bounded:
-        lead = f"the policy {'leads' if value > 0 else 'trails'} by {figure(abs(value), 3)}"
-        return f"{lead} in these episodes" if rival.verdict == "unclear" else lead
-    if rival.verdict == "unclear":
-        return f"the policy's lead is somewhere from {figure(low, 3)} to {figure(high, 3)}"
-    if rival.verdict == "worse":
-        return f"the policy trails by {figure(-high, 3)} to {figure(-low, 3)}"
-    return f"the policy leads by {figure(low, 3)} to {figure(high, 3)}"
+        return "the policy did the same in every episode"
+    sign, verb = (-1, "trails") if gain.value < 0 else (1, "leads")
+    ends = sorted({sign * end for end in (gain[1:] if gain.is_bounded else gain[:1])})
+    return f"the policy {verb} by {' to '.join(figure(end, 3) for end in ends)}"

@@ -10,9 +10,18 @@ from tabq.games.independent import IndependentLearners
 from tabq.games.minimax import Side
 from tabq.games.repeated import RepeatedGame
 from tabq.games.turns import TurnGame
-from tabq.reports.report import Fact, Listing, Section, counted, figure, percent
+from tabq.reports.report import Fact, Listing, Section, counted, figure, joined, percent
 
 LISTED = 12  # moves, or rounds
+NO_GUARANTEE = (
+    "Independent learners have no guarantee of converging, since each one's world changes as the "
+    "others learn."
+)
+STRICTER_THAN_THE_PAPER = (
+    "The Nash test here lets a firm change its whole policy, and is stricter than the test of "
+    "Calvano and others (2020). Their share of equilibria matches that of the runs that are "
+    "deterred, in which no firm gains by deviating from the cycle just once."
+)
 
 
 def sides_section(game: TurnGame, sides: list[Side], is_near_optimal: bool) -> Section:
@@ -35,18 +44,19 @@ def sides_section(game: TurnGame, sides: list[Side], is_near_optimal: bool) -> S
     return Section(_verdict(sides, is_near_optimal), is_near_optimal, tables=tables)
 
 
-def opening_table(game: TurnGame, table: QTable) -> Listing:
+def opening_section(game: TurnGame, table: QTable) -> Section:
     position = int(game.rules.start.argmax())
     moves = np.flatnonzero(game.allowed[position])
     moves = moves[np.argsort(-table.q[position, moves], kind="stable")]
     rows = [(str(game.actions[m]), figure(table.q[position, m])) for m in moves[:LISTED]]
     title = f"The first move, from {game.states[position]}"
-    return Listing(title, ("move", "value"), list(rows), _and_more(len(moves) - LISTED))
+    more = _and_more(len(moves) - LISTED)
+    return Section(tables=[Listing(title, ("move", "value"), list(rows), more)])
 
 
 def players_section(game: RepeatedGame, outcome: Outcome, names: list[str]) -> Section:
     """How the players of a repeated game do against the best replies."""
-    facts = []
+    facts, notes = [], [STRICTER_THAN_THE_PAPER] * bool(game.landmarks)
     if game.landmarks:
         gain = figure(profit_gain(game, outcome.payoffs), 3)
         facts.append(Fact("Profit gain", gain, "0 at the Nash profit, 1 at the monopoly's"))
@@ -63,7 +73,7 @@ def players_section(game: RepeatedGame, outcome: Outcome, names: list[str]) -> S
     header = ("", "player", "payoff a round", "value", "best reply adds", "one deviation adds")
     origin = "over the cycle" if outcome.cycle else "from where learning stopped"
     table = Listing("Players", header, rows, f"Values are discounted, {origin}.")
-    return Section(_equilibrium(outcome.gaps), facts=facts, tables=[table])
+    return Section(_equilibrium(outcome), facts=facts, tables=[table], notes=notes)
 
 
 def cycle_section(cycle: list[tuple[Hashable, ...]]) -> Section:
@@ -94,13 +104,14 @@ def _verdict(sides: list[Side], is_near_optimal: bool) -> str:
     return f"It can be beaten: a perfect opponent takes {taken}."
 
 
-def _equilibrium(gaps: list[float]) -> str:
-    if not (tempted := [str(place) for place, gap in enumerate(gaps, 1) if gap]):
-        return "No player could gain by changing its policy: from there, it is a Nash equilibrium."
-    who = f"player {tempted[0]} could"
-    if tempted[1:]:
-        who = f"players {' and '.join(tempted)} could each"
-    return f"It is not an equilibrium: {who} gain by another policy."
+def _equilibrium(outcome: Outcome) -> str:
+    if not (tempted := [str(place) for place, gap in enumerate(outcome.gaps, 1) if gap]):
+        return "The policies are a Nash equilibrium: no player could gain by another policy."
+    who = f"player{'s' * bool(tempted[1:])} {joined(tempted)}"
+    words = f"The policies are not a Nash equilibrium: {who} could gain by another policy."
+    if outcome.cycle and not any(outcome.one_round_gaps):
+        words += " But a single deviation is deterred: no player gains by one."
+    return words
 
 
 def _gap(gap: float, value: float) -> str:

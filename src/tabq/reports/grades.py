@@ -2,18 +2,31 @@
 
 import numpy as np
 
+from tabq.evaluation.baselines import fixed_name
 from tabq.evaluation.evaluation import Evaluation
 from tabq.evaluation.q_table import QTable
 from tabq.exact.grading import NEAR_OPTIMAL, Grade
 from tabq.exact.objectives import Objective
 from tabq.problems.problem import Problem
-from tabq.reports.estimates import beside_yardstick, estimate_section, span
+from tabq.reports.estimates import (
+    beside_yardstick,
+    estimate_details,
+    estimate_section,
+    gap_words,
+    notes_on,
+    single_action_fact,
+    span,
+    surprises_in,
+)
 from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_step, percent
 
 
 def size_of(table: QTable, objective: Objective) -> str:
-    states, actions = len(table.problem.base.states), len(table.actions)
-    return f"{counted(states, 'state')}, {counted(actions, 'action')}, {objective.title}"
+    states = table.problem.base.states
+    noun = "bin" if getattr(states, "intervals", None) else "state"
+    return (
+        f"{counted(len(states), noun)}, {counted(len(table.actions), 'action')}, {objective.title}"
+    )
 
 
 def meaning_of_value(problem: Problem, objective: Objective) -> str:
@@ -21,92 +34,91 @@ def meaning_of_value(problem: Problem, objective: Objective) -> str:
 
 
 def grade_section(problem: Problem, objective: Objective, evaluation: Evaluation) -> Section:
-    grade, (sign, noun) = evaluation.grade, own_terms(problem)
-    if not grade.exact:
+    grade = evaluation.grade
+    if grade.exact:
+        facts = exact_facts(problem, objective, grade)
+        facts += [] if grade.near_optimal else _baseline_facts(problem, grade)  # for scale
+        verdict = distance_from_optimal(problem, grade)
+        section = Section(verdict, grade.near_optimal, facts, notes=surprises_in(problem))
+    else:
         section = estimate_section(problem, evaluation)
-        section.facts += episode_facts(problem, grade) if evaluation.episodes else []
-        section.facts += outcome_facts(problem, evaluation)
-        return section
-    remark = {-np.inf: "it may lose for ever", np.inf: "it may gain for ever"}.get(
-        grade.value, f"exact: {meaning_of_value(problem, objective)}"
-    )
-    facts = [
-        Fact(f"Policy {noun}", figure(sign * grade.value), remark),
-        Fact(f"Optimal {noun}", figure(sign * (grade.optimal_value or 0))),
-        Fact("Regret", figure(grade.regret, 3), _gap_remark(grade)),
-        *baseline_facts(problem, grade),
-        *outcome_facts(problem, evaluation),
-        *_table_facts(problem, grade),
-    ]
-    verdict = distance_from_optimal(problem, grade)
-    return Section(verdict, grade.near_optimal, facts, notes=list(problem.notes))
+    section.facts += outcome_facts(problem, evaluation)
+    return section
 
 
-def outcome_facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
-    """How an episode's total varies, and the measures."""
-    (sign, noun), facts = own_terms(problem, "return"), []
+def grade_details(problem: Problem, evaluation: Evaluation) -> Section:
+    """Further figures, and where the grade comes from."""
+    grade, (sign, noun) = evaluation.grade, own_terms(problem, "return")
+    facts = _baseline_facts(problem, grade) if grade.exact else []
+    if grade.best_episode_return is not None and not problem.horizon:
+        best = figure(sign * grade.best_episode_return)
+        facts.append(Fact(f"Best episode {noun}", best, "of any policy, within the time limit"))
+    if grade.reward_per_step is not None and not problem.average:
+        label = f"{own_terms(problem, 'reward')[1].title()} {per_step(problem)}"
+        remark = "in the long run, which --average aims for"
+        facts.append(Fact(label, figure(sign * grade.reward_per_step), remark))
     if centiles := sorted(sign * total for total in evaluation.centiles.values()):
         remark = f"the 5th, 50th and 95th of an episode's {noun}, by sampling"
         if problem.model and problem.base.noise is not None:
             remark += ", with the rewards' noise taken as normal"
         facts.append(Fact("Centiles", ", ".join(figure(each, 4) for each in centiles), remark))
-    remark = f"a measure, added up as the {own_terms(problem, 'reward')[1]} is"
-    for name, each in evaluation.measures.items():
-        digits, doubt = (6, "exact") if evaluation.grade.exact else (4, span(each))
-        facts.append(Fact(name, figure(each.value, digits), f"{doubt}: {remark}"))
-    return facts
+    return Section(facts=facts, notes=notes_on(problem) + estimate_details(evaluation))
 
 
-def _table_facts(problem: Problem, grade: Grade) -> list[Fact]:
-    sign, facts = own_terms(problem)[0], []
-    if grade.q_error is not None and grade.optimal_share is not None:
-        soft = grade.epsilon_greedy_value is not None
-        against = "the best epsilon-greedy policy's Q" if soft else "Q*"
-        against += ", apart from a shift of the state's row" * problem.average
-        share = percent(grade.optimal_share)
-        facts += [
-            Fact("Largest Q error", figure(grade.q_error, 3), f"against {against}"),
-            Fact("Optimal actions", share, "of reachable states; ties count"),
-        ]
+def exact_facts(
+    problem: Problem, objective: Objective, grade: Grade, best: str = "Optimal {}"
+) -> list[Fact]:
+    sign, noun = own_terms(problem)
+    remark = {-np.inf: "it may lose for ever", np.inf: "it may gain for ever"}.get(
+        grade.value, f"exact: {meaning_of_value(problem, objective)}"
+    )
+    facts = [Fact(f"Policy {noun}", figure(sign * grade.value), remark)]
+    if grade.optimal_value is not None:
+        facts.append(Fact(best.format(noun), figure(sign * grade.optimal_value)))
+    if grade.regret and not grade.unresolved:
+        facts.append(Fact("Regret", figure(grade.regret, 3), gap_words(grade.gap)))
     if grade.epsilon_greedy_value is not None and grade.best_epsilon_greedy_value is not None:
-        best = figure(sign * grade.best_epsilon_greedy_value)
-        remark = f"the best epsilon-greedy policy's is {best}"
+        remark = "the best epsilon-greedy policy's is "
+        remark += figure(sign * grade.best_epsilon_greedy_value)
         facts.append(Fact("While exploring", figure(sign * grade.epsilon_greedy_value), remark))
     return facts
 
 
-def episode_facts(problem: Problem, grade: Grade) -> list[Fact]:
-    """What the policy earns with no discount, unless that is the very thing aimed for."""
-    if problem.average or (problem.horizon and grade.episode_return == grade.value):
-        return []
-    (sign, noun), facts = own_terms(problem, "return"), []
-    if np.isfinite(grade.episode_return):
+def outcome_facts(problem: Problem, evaluation: Evaluation) -> list[Fact]:
+    """What an episode earns with no discount, unless that is the value itself; and the measures."""
+    grade, (sign, noun), facts = evaluation.grade, own_terms(problem, "return"), []
+    total = figure(sign * grade.episode_return, digits := 6 if grade.exact else 4)
+    is_new = total != figure(sign * grade.value, digits) and not problem.average
+    if is_new and np.isfinite(grade.episode_return):
         within = f", within {counted(problem.time_limit, 'step')}" if problem.time_limit else ""
-        total = figure(sign * grade.episode_return)
         facts.append(Fact(f"Episode {noun}", total, f"undiscounted{within}"))
-    if grade.best_episode_return is not None:
-        best = figure(sign * grade.best_episode_return)
-        remark = "of any policy in that time"
-        if grade.limit_binds and not problem.horizon:
-            remark += f", which --horizon {problem.time_limit} aims for"
-        facts.append(Fact(f"Best episode {noun}", best, remark))
-    if grade.reward_per_step is not None and np.isfinite(grade.reward_per_step):
-        label = f"{own_terms(problem, 'reward')[1].title()} {per_step(problem)}"
-        remark = "in the long run, which --average aims for"
-        facts.append(Fact(label, figure(sign * grade.reward_per_step), remark))
-    endless = Fact(f"Episode {noun}", "none", "with no time limit, episodes run too long to add up")
-    return facts or [endless]
+    remark = f"a measure, added up as the {own_terms(problem, 'reward')[1]} is"
+    for name, each in evaluation.measures.items():
+        doubt = "exact" if grade.exact else span(each)
+        facts.append(Fact(name, figure(each.value, digits), f"{doubt}: {remark}"))
+    return facts
 
 
-def baseline_facts(problem: Problem, grade: Grade) -> list[Fact]:
-    """What the value is to be held against, and what an episode earns."""
+def table_section(problem: Problem, grade: Grade) -> Section:
+    """How near the whole table is to the exact one."""
+    if grade.q_error is None or grade.optimal_share is None:
+        return Section()
+    against = "Q*" if grade.epsilon_greedy_value is None else "the best epsilon-greedy policy's Q"
+    against += ", apart from a shift of the state's row" * problem.average
+    error = Fact("Largest Q error", figure(grade.q_error, 3), f"against {against}")
+    share = Fact("Optimal actions", percent(grade.optimal_share), "of reachable states; ties count")
+    return Section(facts=[error, share])
+
+
+def _baseline_facts(problem: Problem, grade: Grade) -> list[Fact]:
     sign, facts = own_terms(problem)[0], []
     if grade.random_value is not None:
         facts.append(Fact("Random play", figure(sign * grade.random_value)))
-    if grade.best_fixed_value is not None:
-        remark = f"{grade.best_fixed_action}, wherever it is allowed"
-        facts.append(Fact("Best single action", figure(sign * grade.best_fixed_value), remark))
-    return facts + episode_facts(problem, grade)
+    if grade.best_fixed_value is not None and (mdp := problem.model):
+        action, allowed = mdp.actions.index(grade.best_fixed_action), mdp.allowed[mdp.reachable]
+        name = fixed_name(mdp.actions, action, (allowed[:, action] == allowed.any(axis=1)).all())
+        facts.append(single_action_fact(name, figure(sign * grade.best_fixed_value)))
+    return facts
 
 
 def distance_from_optimal(problem: Problem, grade: Grade) -> str:
@@ -122,7 +134,7 @@ def distance_from_optimal(problem: Problem, grade: Grade) -> str:
             words += f"{percent(wrong)} of the reachable states"
         words = f"{words}. {caveat}".strip()
     elif grade.regret is not None and np.isfinite(grade.regret):
-        amount = figure(grade.regret, 3) if grade.gap is None else percent(grade.gap)
+        amount = percent(grade.gap or 0) if gap_words(grade.gap) else figure(grade.regret, 3)
         words = f"The policy falls {amount} short of optimal"
         is_aimless = grade.random_value is not None and grade.value <= grade.random_value
         words += ", and does no better than random play." if is_aimless else "."
@@ -154,9 +166,3 @@ def time_limit_caveat(problem: Problem, grade: Grade) -> str:
         f"Within the limit of {limit} it {verb} {own}, where {best} is possible: "
         f"--horizon {problem.time_limit} aims for that."
     )
-
-
-def _gap_remark(grade: Grade) -> str:
-    if grade.unresolved:
-        return "too fine for the solver to resolve"
-    return f"a gap of {percent(grade.gap)}" if grade.gap and np.isfinite(grade.gap) else ""

@@ -13,9 +13,10 @@ from tabq.evaluation.q_table import QTable
 from tabq.exact.objectives import Objective
 from tabq.problems.parts import NamedLabels, names_of
 from tabq.problems.problem import Problem
-from tabq.reports.grades import episode_facts, meaning_of_value, outcome_facts
+from tabq.reports.estimates import surprises_in
+from tabq.reports.grades import exact_facts, outcome_facts
 from tabq.reports.policy_tables import LISTED_STATES, policy_section
-from tabq.reports.report import Fact, Listing, Section, counted, figure, own_terms, percent
+from tabq.reports.report import Fact, Listing, Section, counted, figure, percent
 
 
 class LimitCheck(NamedTuple):
@@ -41,7 +42,7 @@ def limits_section(checks: Sequence[LimitCheck]) -> Section:
     """A broken limit is all that needs saying."""
     for kept, words in (
         (False, "The policy breaks {}."),
-        (None, "These episodes cannot show whether the policy keeps to {}."),
+        (None, "The evaluation episodes cannot show whether the policy keeps to {}."),
         (True, "The policy keeps to {}."),
     ):
         if named := [each.limit for each in checks if each.kept is kept]:
@@ -52,20 +53,15 @@ def limits_section(checks: Sequence[LimitCheck]) -> Section:
 
 def limited_grade_section(problem: Problem, objective: Objective, found: Evaluation) -> Section:
     """An exact grade, whose optimum is the best within the limits."""
-    grade = found.grade
-    (sign, noun), meaning = own_terms(problem), meaning_of_value(problem, objective)
-    facts = [Fact(f"Policy {noun}", figure(sign * grade.value), f"exact: {meaning}")]
-    section = Section(facts=facts, notes=[*problem.notes, *time_limit_notes(problem)])
-    if grade.optimal_value is not None:
-        facts.append(Fact(f"Best {noun} within limits", figure(sign * grade.optimal_value)))
+    grade, notes = found.grade, [*surprises_in(problem), *time_limit_notes(problem)]
+    facts = exact_facts(problem, objective, grade, "Best {} within limits")
+    section = Section(facts=facts + outcome_facts(problem, found), notes=notes)
     if grade.regret is not None:
-        gap = percent(grade.gap) if grade.gap and np.isfinite(grade.gap) else ""
-        facts.append(Fact("Regret", figure(grade.regret, 3), gap and f"a gap of {gap}"))
-        words = f"It falls {gap or figure(grade.regret, 3)} short of the best that does."
+        section.good = grade.near_optimal
+        gap = percent(grade.gap) if grade.gap else figure(grade.regret, 3)
+        words = f"It falls {gap} short of the best that does."
         if np.isfinite(grade.regret):
             section.verdict = words if grade.regret else "No policy that does so is better."
-        section.good = grade.near_optimal
-    facts += episode_facts(problem, grade) + outcome_facts(problem, found)
     return section
 
 

@@ -21,7 +21,7 @@ from tabq.evaluation.q_table import QTable
 from tabq.problems.grid import Grid
 from tabq.problems.maps import FLOOR, START
 from tabq.reports.horizons import horizon_table
-from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms, percent
+from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms, percent, tidy
 
 RULES_HEADING = "# The policy for "
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
@@ -98,8 +98,8 @@ def _arrows_in_time(grid: Grid, table: QTable) -> list[str]:
 def _state_rows(table: QTable, states: list[int]) -> list[tuple[str, ...]]:
     return [
         (
-            state_text(table.states, state),
-            str(table.actions[table.policy[state]]) if table.known[state] else "unknown",
+            tidy(state_text(table.states, state)),
+            text_of(table.actions[table.policy[state]]) if table.known[state] else "unknown",
             _values(table, [state]),
         )
         for state in states
@@ -108,7 +108,7 @@ def _state_rows(table: QTable, states: list[int]) -> list[tuple[str, ...]]:
 
 def _rules_table(table: QTable, rules: list[DecisionRule]) -> Listing:
     rows = [(str(rule), _values(table, rule.states, 4)) for rule in rules]
-    return Listing("Policy", ("rule", _noun(table)), list(rows))
+    return Listing("Policy", ("decision rule", _noun(table)), list(rows))
 
 
 def _busiest_table(table: QTable, rules: list[DecisionRule]) -> Listing:
@@ -117,8 +117,8 @@ def _busiest_table(table: QTable, rules: list[DecisionRule]) -> Listing:
     rules = [rule for rule in rules if rule.action is not None]
     if rules and 2 * len(rules) <= table.known.sum():
         weights = np.array([shares[rule.states].sum() for rule in rules])
-        chosen, noun = _heaviest(weights), "rule"
-        header: tuple[str, ...] = ("rule",)
+        chosen, noun = _heaviest(weights), "decision rule"
+        header: tuple[str, ...] = (noun,)
         rows: list[tuple[str, ...]] = [(str(rules[index]),) for index in chosen]
         rest = f"of {len(rules):,} rules"
     else:
@@ -129,8 +129,8 @@ def _busiest_table(table: QTable, rules: list[DecisionRule]) -> Listing:
         f"Policy: the most visited {noun}s",
         (*header, "steps"),
         [(*row, percent(weights[index])) for row, index in zip(rows, chosen, strict=True)],
-        f"These take {percent(min(weights[chosen].sum(), 1))} of {whose}. They are {len(chosen)} "
-        f"{rest}. --out FILE.md has every rule.",
+        f"These {len(chosen)} {rest} take {percent(min(weights[chosen].sum(), 1))} of {whose}. "
+        "--out FILE.md writes them all.",
     )
 
 

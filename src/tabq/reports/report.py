@@ -1,6 +1,8 @@
 """A report is a list of sections. These are its parts, and the words that all reports share."""
 
 import math
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,14 +36,24 @@ class Section:
 
 
 class Report(NamedTuple):
+    """`sections` have the answer, and whatever else would change what the reader does."""
+
     title: str
     subtitle: str
     sections: list[Section]
+    details: Callable[[], list[Section]] = list  # a call, since some figures take time to work out
+
+    def in_full(self) -> "Report":
+        """With those of the details that it does not have already."""
+        page, more = self.page, self.details()
+        facts = [it for each in more for it in each.facts if it not in page.facts]
+        notes = [it for each in more for it in each.notes if it not in page.notes]
+        return Report(self.title, self.subtitle, [page, Section(facts=facts, notes=notes)])
 
     @property
     def page(self) -> Section:
         """The sections as one. Any bad news colours the verdict."""
-        page = Section(" ".join(each.verdict for each in self.sections if each.verdict))
+        page = Section(" ".join(each.verdict for each in self.sections if each.verdict).strip())
         for each in self.sections:
             page.good = page.good if each.good is None or page.good is False else each.good
             page.facts += each.facts
@@ -71,6 +83,11 @@ def figure(value: float | None, digits: int = 6) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
 
 
+def tidy(text: object) -> str:
+    """With 1.4 for 1.4000000000000001, wherever such a number comes in it."""
+    return re.sub(r"\d+\.\d{12,}", lambda found: figure(float(found[0])), str(text))
+
+
 def percent(share: float) -> str:
     """Never rounded to 0% or 100% unless it is."""
     if 0 < share < 1e-6:
@@ -86,6 +103,11 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(parts: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def short(value: float, digits: int = 6) -> str:

@@ -1,38 +1,39 @@
-"""The sections on how a run went."""
+"""The words on how a run went, and by what method."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from tabq.evaluation.policy import Acting
 from tabq.learning.tabular.loop import Training
 from tabq.problems.tables.kinds import is_frame
-from tabq.reports.report import Listing, Section, figure
-from tabq.settings.learning import HELPS
+from tabq.reports.report import joined, tidy
 
-LISTED_NUMBERS = 40
-_SHOWN_ELSEWHERE: tuple[str, ...] = ("algorithm", "gamma", "seed", "steps", "episodes", "bins")
-_SHOWN_ELSEWHERE += ("ranges", "horizon", "average", "state_names")
-_STOPPED = {
-    "near-optimal": "It stopped there, after {work}.",
-    "small-bound": "It stopped there, after {work}.",
-    "settled": "It stopped after {work}, when more counts were unlikely to change it.",
-    "solved": "It stopped after {work}, when a trial cleared the target.",
-    "no-gain": "It stopped after {work}, when a further stage no longer improved the policy.",
-    "diverged": "It diverged after {work}, and kept its last good weights.",
-    "unrepeating": "It gave up after {work}, since its states did not repeat.",
-    "unresolved": "It stopped after {work}, since more could not change that.",
-    "cap": "It stopped at the default cap, after {work}.",
-    "interrupted": "It was interrupted after {work}.",
+# These are part of the verdict. A run that stopped for any other reason did as it was asked.
+STOPPED_SHORT = {
+    "diverged": "The run diverged, and kept its last good weights.",
+    "unrepeating": "The run gave up, since its states did not repeat.",
+    "cap": "The run stopped at the default cap on its steps.",
+    "interrupted": "The run was interrupted.",
+}
+_STOPPED_WHEN = {
+    "near-optimal": "the policy was near-optimal",
+    "settled": "the policy had settled",
+    "solved": "a trial reached the target return",
+    "no-gain": "a further stage no longer improved the policy",
+    "unresolved": "further steps could not change the grade",
 }
 
 
-def how_it_stopped(stopped: str, work: str) -> str:
-    return _STOPPED.get(stopped, "It ran for {work}.").format(work=work)
+def work_note(stopped: str, work: str) -> str:
+    when = f", and stopped when {_STOPPED_WHEN[stopped]}" if stopped in _STOPPED_WHEN else ""
+    return f"The run took {work}{when}."
 
 
-def settings_note(settings: dict[str, Any], without: tuple[str, ...] = _SHOWN_ELSEWHERE) -> str:
+def settings_note(settings: Mapping[str, Any]) -> str:
     shown = {name: "(a data frame)" if is_frame(v) else v for name, v in settings.items()}
     shown |= {name: "(a result)" for name, v in shown.items() if isinstance(v, Acting)}
-    return f"Settings: {', '.join(f'{n} {v}' for n, v in shown.items() if n not in without)}."
+    shown |= {name: getattr(v, "__name__", v) for name, v in shown.items() if callable(v)}
+    return tidy(f"Settings: {', '.join(f'{name} {value}' for name, value in shown.items())}.")
 
 
 def on_slow_code(why: str | None, whose: str = "Your") -> list[str]:
@@ -40,28 +41,31 @@ def on_slow_code(why: str | None, whose: str = "Your") -> list[str]:
     return [f"{whose} code {slow}: {why}."] if why else []
 
 
-def learner_section(training: Training) -> Section:
-    """What the learner did beyond its update rule."""
-    settings, notes, used = training.settings, [], []
+def additions(settings: Mapping[str, Any]) -> str:
+    """What a tabular method has beyond its update rule, in the field's words."""
+    has = {
+        "optimistic exploration": settings.get("exploration") == "optimism",
+        "exploring starts": settings.get("restarts"),
+        "model-based replay": settings.get("replay_counts"),
+    }
+    return joined([name for name, is_on in has.items() if is_on])
+
+
+def method_notes(training: Training) -> list[str]:
+    settings, notes = training.settings, []
     if (settings.free_step_gamma or 1) < 1:
         notes.append(
             f"In learning, a step that pays 0 was discounted by {settings.free_step_gamma}, "
             "so Q is a little nearer zero than Q*. The grade is at gamma 1."
         )
     if settings.restarts:
-        used.append(f"{training.restart_steps:,} of the steps were restarts in states seen")
+        notes.append(
+            "Exploring starts (--restarts) try each action from each state that has been seen."
+            + f" They took {training.restart_steps:,} of the steps." * bool(training.restart_steps)
+        )
     if settings.replay_counts:
-        used.append("the counted outcomes were replayed")
-    flags = " ".join(f"--{name.replace('_', '-')} off" for name in HELPS if getattr(settings, name))
-    if used:
-        notes.append(f"Help: {', and '.join(used)}. For the rule unaided, add {flags}.")
-    return Section(notes=notes)
-
-
-def bins_section(intervals: list[tuple[float, float, int]]) -> Section:
-    rows: list[tuple[str, ...]] = [
-        (str(index), str(count), figure(low), figure(high))
-        for index, (low, high, count) in enumerate(intervals[:LISTED_NUMBERS])
-    ]
-    header, footer = ("number", "bins", "from", "to"), "The outer bins take what lies beyond."
-    return Section(tables=[Listing("Bins", header, rows, footer)] if rows else [])
+        notes.append(
+            "Model-based replay (--replay-counts) sets each Q-value to the mean target over the "
+            "outcomes that were seen for its state and action."
+        )
+    return notes

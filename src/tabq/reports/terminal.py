@@ -33,12 +33,11 @@ def as_text(report: Report) -> str:
 
 
 def _drawn(report: Report) -> RenderableType:
-    blocks: list[RenderableType] = [
-        Text.assemble(_text(report.title, "bold"), "  ", _text(report.subtitle, "dim"))
-    ]
+    blocks: list[RenderableType] = [_text(report.title, "bold"), _text(report.subtitle, "dim")]
     page = report.page
     if page.verdict:
-        blocks.append(_text(page.verdict, {True: "green", False: "yellow", None: ""}[page.good]))
+        colour = {True: "green", False: "yellow", None: ""}[page.good]
+        blocks += [Text(), _text(page.verdict, colour)]
     if page.facts:
         facts = RichTable.grid(padding=(0, 2))
         for label, value, remark in page.facts:

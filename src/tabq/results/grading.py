@@ -24,7 +24,7 @@ from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem_or_game, split_options
 from tabq.reports.estimates import baseline_section
-from tabq.reports.grades import grade_section, size_of
+from tabq.reports.grades import grade_section, size_of, table_section
 from tabq.reports.limits import LimitCheck, limited_grade_section, limits_section
 from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Listing, Report, Section, counted, figure
@@ -136,7 +136,8 @@ class Graded(PolicyResult):
 
     @property
     def title(self) -> str:
-        whose = "Your table" if self.q_table else f"Your rule, {self.graded.name},"
+        name = "" if self.graded.name.startswith("your ") else f", {self.graded.name},"
+        whose = "Your table" if self.q_table else f"Your policy{name}"
         return f"{whose} on {self.problem.name}"
 
     def report(self) -> Report:
@@ -151,11 +152,12 @@ class Graded(PolicyResult):
             if self.limits and self.grade.exact
             else grade_section(problem, self.objective, self.evaluation),
             baseline_section(problem, self.baseline),
+            table_section(problem, self.grade),
             policy_section(table) if table and table.problem.grid else Section(),
             Section(tables=[worst] if rows else []),
         ]
         subtitle = size_of(table, self.objective) if table else self.objective.title
-        return Report(self.title, subtitle, sections)
+        return Report(self.title, subtitle, sections, self.detail_sections)
 
     def write_csv(self, path: StrPath) -> None:
         is_whole = self.has_fallback and self.table.problem is self.problem.model

@@ -20,8 +20,11 @@ from tabq.evaluation.q_table import QTable
 from tabq.exact.objectives import Objective, objective_of
 from tabq.files import StrPath, check_writable
 from tabq.problems.horizon import timed
+from tabq.reports.estimates import notes_on
+from tabq.reports.grades import grade_details
 from tabq.reports.policy_tables import as_markdown
-from tabq.reports.report import Report
+from tabq.reports.report import Report, Section
+from tabq.reports.runs import settings_note
 from tabq.results.archive import Archive, plain, write_archive
 from tabq.results.modules.writing import Deployed, module_text, of_model, of_table
 from tabq.results.outputs import TABLE, Outputs
@@ -46,6 +49,12 @@ class Result:
 
     def report(self) -> Report:
         raise NotImplementedError
+
+    def details(self) -> str:
+        """The report, with the settings, the method and further figures: `--details`."""
+        from tabq.reports.terminal import as_text
+
+        return as_text(self.report().in_full())
 
     @property
     def can_draw(self) -> bool:
@@ -73,7 +82,7 @@ class Result:
 
     def save(self, path: StrPath) -> None:
         """`.npz` holds the whole result, which `tabq.load` reads back; `.csv` holds its table,
-        `.md` its policy as rules, and `.py` its policy as a module that needs no tabq."""
+        `.md` its policy as decision rules, and `.py` its policy as a module that needs no tabq."""
         Outputs(self.suffixes, path, None, csv_kind=self.csv_kind).write(self)
 
     def plot(self, path: StrPath | None = None) -> Figure:
@@ -221,13 +230,20 @@ class PolicyResult(Result, Acting):
 
         replay(self, path, seed, env, self.settings.get("env_arg", ()))
 
+    def detail_sections(self) -> list[Section]:
+        notes = [*self.method_notes(), settings_note(self.settings)]
+        return [grade_details(self.problem, self.evaluation), Section(notes=notes)]
+
+    def method_notes(self) -> list[str]:
+        """How the policy was found, for the report's details."""
+        return []
+
     def summarised(self, evaluation: Evaluation, *notes: str, **more: Any) -> dict[str, Any]:
         problem = self.problem
         facts = {"problem": problem.name, "objective": self.objective.name, **evaluation.summary()}
         if problem.costs:
             facts["cost"] = -evaluation.grade.value
-        why = [f"{problem.handling}, because {problem.reason}."] if problem.reason else []
-        facts["notes"] = [*problem.notes, *why, *notes, *evaluation.reasons]
+        facts["notes"] = [*notes_on(problem), *notes, *evaluation.reasons]
         return dict(plain(facts | more | {"settings": self.settings}))
 
     @cached_property

@@ -16,8 +16,9 @@ from tabq.games.minimax import Minimax, Side, assess, minimax
 from tabq.games.sides import SidesPolicy
 from tabq.games.turns import TurnGame
 from tabq.problems.problem import Problem
-from tabq.reports.games import opening_table, sides_section
+from tabq.reports.games import opening_section, sides_section
 from tabq.reports.report import Fact, Report, Section, counted, duration, figure
+from tabq.reports.runs import settings_note
 from tabq.results.archive import Archive, plain
 from tabq.results.result import Drawing, PolicyResult
 
@@ -64,6 +65,9 @@ class SidesResult(PolicyResult):
 
     def sides_section(self) -> Section:
         return sides_section(self.problem, self.sides, self.near_optimal)
+
+    def detail_sections(self) -> list[Section]:
+        return [Section(notes=[*self.method_notes(), settings_note(self.settings)])]
 
     def replay(self, *_: object, **__: object) -> None:
         raise TabqError("A game has no film. To see it played, use `tabq play`.")
@@ -123,13 +127,16 @@ class MinimaxSolution(SidesResult):
         return f"The minimax solution of {self.problem.name}"
 
     def report(self) -> Report:
-        verdict = f"Solved in {duration(self.seconds)}. {self.sides_section().verdict}"
+        verdict = self.sides_section().verdict
         facts = [
             Fact(f"Value to {side.name}", figure(side.optimal_value, 9), "if both play perfectly")
             for side in self.sides
         ]
-        solved = Section(verdict, True, facts, tables=[opening_table(self.problem, self.table)])
-        return Report(self.title, self.subtitle, [solved])
+        sections = [Section(verdict, True, facts), opening_section(self.problem, self.table)]
+        return Report(self.title, self.subtitle, sections, self.detail_sections)
+
+    def method_notes(self) -> list[str]:
+        return [f"It was solved in {duration(self.seconds)}."]
 
     def draw(self) -> Drawing:
         return self.opening_figure()
@@ -173,7 +180,7 @@ class GradedSides(SidesResult):
         absent = game.rules.reachable & np.array(self.graded.covers)[game.mover] & ~self.known
         if absent.any():
             found.append(
-                f"The table has no entry for {absent.sum():,} positions, such as "
+                f"The table has no entry for {counted(absent.sum(), 'position')}, such as "
                 f"{game.states[int(absent.argmax())]!r}. The first legal move is graded there."
             )
         second = game.turns_of(1)
@@ -198,7 +205,8 @@ class GradedSides(SidesResult):
 
     def report(self) -> Report:
         reading = Section(warnings=self.warnings, notes=list(self.graded.notes))
-        return Report(self.title, self.subtitle, [self.sides_section(), reading])
+        sections = [self.sides_section(), reading]
+        return Report(self.title, self.subtitle, sections, self.detail_sections)
 
     def draw(self) -> Drawing:
         return self.opening_figure("your table")

@@ -1,7 +1,7 @@
 """`tabq.solve`: the exact answer."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -26,17 +26,11 @@ from tabq.problems.gym_ids import closing_envs
 from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_mdp, unpack_mdp
 from tabq.problems.sources import open_problem_or_game, require_model, split_options
-from tabq.reports.grades import (
-    baseline_facts,
-    episode_facts,
-    meaning_of_value,
-    outcome_facts,
-    size_of,
-    time_limit_caveat,
-)
+from tabq.reports.estimates import surprises_in
+from tabq.reports.grades import meaning_of_value, outcome_facts, size_of, time_limit_caveat
 from tabq.reports.limits import LimitCheck, ShownTable, limits_section, time_limit_notes
 from tabq.reports.policy_tables import as_markdown, policy_section
-from tabq.reports.report import Fact, Report, Section, duration, figure, own_terms, percent
+from tabq.reports.report import Fact, Report, Section, counted, duration, figure, own_terms, percent
 from tabq.results.archive import Archive, plain
 from tabq.results.outputs import Outputs
 from tabq.results.result import Drawing, PolicyResult
@@ -93,12 +87,12 @@ class Solution(PolicyResult):
         if self.bound > self.settings["tolerance"]:
             found.append(
                 f"Floating point could prove an error of at most {self.bound:.2g}, not the "
-                f"{self.settings['tolerance']:g} asked for. Smaller rewards or a lower gamma help."
+                f"{self.settings['tolerance']:g} asked for. Use smaller rewards or a lower gamma."
             )
         if len(doomed := np.flatnonzero(self.values == -np.inf)):
             found.append(
-                f"{len(doomed):,} states, such as {self.states[doomed[0]]!r}, are worth minus "
-                "infinity: whatever is done there, the losses may go on for ever."
+                f"In {counted(len(doomed), 'state')}, such as {self.states[doomed[0]]!r}, the "
+                "losses may go on for ever, whatever is done."
             )
         return found
 
@@ -113,32 +107,49 @@ class Solution(PolicyResult):
         return f"{aim} {self.problem.name}"
 
     def report(self) -> Report:
-        mdp, solved = self.problem, self._solved("Optimal {}")
-        if self.settings.get("epsilon"):  # a policy that never explores is no rival to this one
-            rivals = Section(facts=episode_facts(mdp, self.grade))
+        # It does without `grade`, whose baselines can take longer than solving did.
+        mdp, objective, policy = self.problem, self.objective, self._followed
+        has_episodes = mdp.time_limit or mdp.base.can_end
+        earned = objective.episode_return(mdp, policy, self.value) if has_episodes else np.nan
+        own, verdict, caveat = Grade(self.value, True, earned), "The policy is optimal", ""
+        if self.settings.get("epsilon"):
+            verdict = "No epsilon-greedy policy is better"
         else:
-            caveat = time_limit_caveat(mdp, self.grade)
-            verdict = caveat and f"The policy is optimal with no time limit. {caveat}"
-            rivals = Section(verdict, facts=baseline_facts(mdp, self.grade))
-        rivals.facts += outcome_facts(mdp, self.evaluation)
-        sections = [solved, rivals, policy_section(self.table)]
-        return Report(self.title, size_of(self.table, self.objective), sections)
+            own = replace(own, best_episode_return=objective.best_episode_return(mdp))
+            caveat = time_limit_caveat(mdp, own)
+        solved = self._solved("Optimal {}", verdict + " with no time limit" * bool(caveat))
+        outcomes = outcome_facts(mdp, Evaluation.on_model(mdp, objective, policy, own))
+        sections = [solved, Section(caveat, facts=outcomes), policy_section(self.table)]
+        return Report(self.title, size_of(self.table, objective), sections, self.detail_sections)
 
-    def _solved(self, label: str) -> Section:
+    def detail_sections(self) -> list[Section]:
+        figures, *rest = super().detail_sections()
+        return (
+            rest if self.settings.get("epsilon") else [figures, *rest]
+        )  # its rivals never explore
+
+    def method_notes(self) -> list[str]:
+        return [f"It was solved in {duration(self.seconds)}."]
+
+    def _solved(self, label: str, verdict: str) -> Section:
         mdp, (sign, noun) = self.problem, own_terms(self.problem)
         meaning = meaning_of_value(mdp, self.objective)
         return Section(
-            f"Solved in {duration(self.seconds)}, with a proven error under {self.bound:.2g}.",
+            f"{verdict}, with a proven error of at most {self.bound:.2g}.",
             self.bound <= self.settings["tolerance"],
             [Fact(label.format(noun), figure(sign * self.value, 9), meaning)],
             warnings=self.warnings,
-            notes=list(mdp.notes),
+            notes=surprises_in(mdp),
         )
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import table_figure
 
-        return table_figure(self.title, self.table, spread=self.evaluation.spread)[0]
+        return table_figure(self.title, self.pictured, spread=self.evaluation.spread)[0]
+
+    @property
+    def pictured(self) -> QTable:
+        return self.table
 
     def to_archive(self) -> Archive:
         model, arrays = pack_mdp(self.problem)
@@ -210,29 +221,29 @@ class LimitedSolution(Solution):
         rivals = Section(notes=time_limit_notes(mdp))
         if self._shown.draws and (plain := self.deterministic_value) is not None:
             remark = f"the best deterministic policy found; {figure(self.value - plain, 3)} worse"
-            rivals.facts.append(Fact("Without chance", figure(sign * plain), remark))
+            rivals.facts.append(Fact("Deterministic", figure(sign * plain), remark))
         elif self._shown.draws:
             remark = "each deterministic policy tried breaks a limit"
-            rivals.facts.append(Fact("Without chance", "none found", remark))
+            rivals.facts.append(Fact("Deterministic", "none found", remark))
         rivals.facts.append(Fact("With no limit", figure(sign * self.unlimited_value)))
-        rivals.facts += episode_facts(mdp, self.grade) + outcome_facts(mdp, self.evaluation)
+        rivals.facts += outcome_facts(mdp, self.evaluation)
         if (ends := self.grade.ending_chance) is not None and ends < 1:
             remark = "of episodes stay in a loop for ever"
             rivals.facts.append(Fact("Never ending", percent(1 - ends), remark))
         if any(self.prices.values()):
             rivals.notes.append(
-                "The figures beside the policy, and its Q-values, count each limited measure at "
-                "its price. So actions that it draws between tie, and taking the best Q-value "
-                "alone may break a limit."
+                "The Q-values charge each limited measure at its price, and a policy that is "
+                "greedy in them may break a limit. Follow the policy as it is given."
             )
-        solved, checks = self._solved("Best {} within limits"), limits_section(self.limits)
+        solved = self._solved("Best {} within limits", "This is the constrained optimum")
+        checks = limits_section(self.limits)
         sections = [solved, checks, rivals, self._shown.section()]
-        return Report(self.title, size_of(self.table, self.objective), sections)
+        size = size_of(self.table, self.objective)
+        return Report(self.title, size, sections, self.detail_sections)
 
-    def draw(self) -> Drawing:
-        from tabq.reports.figures.panels import table_figure
-
-        return table_figure(self.title, self._shown.pictured, spread=self.evaluation.spread)[0]
+    @property
+    def pictured(self) -> QTable:
+        return self._shown.pictured
 
     def write(self, path: StrPath, suffix: str) -> None:
         if suffix == ".md":

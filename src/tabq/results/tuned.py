@@ -30,6 +30,10 @@ from tabq.results.outputs import CANDIDATES
 from tabq.results.result import Drawing, PolicyResult
 
 LISTED = 5
+RACED = (
+    "The candidates raced on common random numbers, and the winner was then valued on evaluation "
+    "episodes of its own. Another's figure is the winner's, with their difference in the race."
+)
 
 
 class Tried(NamedTuple):
@@ -108,19 +112,14 @@ class Tuned(PolicyResult):
 
     @property
     def title(self) -> str:
-        return f"Your rule, {self.name}, tuned on {self.problem.name}"
+        return f"Tuning {self.name} on {self.problem.name}"
 
     def report(self) -> Report:
         (sign, noun), is_raced = own_terms(self.problem), not self.grade.exact
-        verdict, notes = f"It does best with {spelled(self.best)}.", list(self.notes)
+        verdict = f"The rule does best with {spelled(self.best)}."
         if close := sum(each.is_close for each in self.tried[1:]):
             how = "could not be told from it" if is_raced else "did just as well"
             verdict += f" {counted(close, 'other candidate')} {how}."
-        if is_raced:
-            notes.append(
-                "The candidates raced on shared draws, and the winner was valued on fresh ones. "
-                f"Another's {noun} is that, with their difference in the race."
-            )
         rows = [
             (*map(short_text, each.arguments.values()), figure(sign * each.value, 7 - 3 * is_raced))
             for each in self.tried[:LISTED]
@@ -128,12 +127,15 @@ class Tuned(PolicyResult):
         ]
         leaders = Listing("The best candidates", (*self.best, noun), rows)
         sections = [
-            Section(verdict, tables=[leaders], warnings=self.warnings, notes=notes),
+            Section(verdict, tables=[leaders], warnings=self.warnings, notes=self.notes),
             grade_section(self.problem, self.objective, self.evaluation),
             baseline_section(self.problem, self.evaluation.baseline),
         ]
         subtitle = f"{counted(len(self.tried), 'candidate')}, {self.objective.title}"
-        return Report(self.title, subtitle, sections)
+        return Report(self.title, subtitle, sections, self.detail_sections)
+
+    def method_notes(self) -> list[str]:
+        return [] if self.grade.exact else [RACED]
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.tuning import tuning_figure

@@ -23,13 +23,13 @@ class OutputOptions(TypedDict, total=False):
         str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None,
         Setting(
             "FILE",
-            "Write the whole result (.npz), its table (.csv), its rules (.md) or a module with "
-            "act(state) (.py).",
+            "Write the whole result (.npz), its table (.csv), its decision rules (.md) or a "
+            "module with act(state) (.py).",
             repeatable=True,
         ),
     ]
     plot: Annotated[
-        str | os.PathLike[str] | None, Setting("FILE", "Draw it, as .png, .svg or .pdf.")
+        str | os.PathLike[str] | None, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")
     ]
 
 
@@ -58,7 +58,7 @@ class RunSettings(
 class BaselineOption(TypedDict, total=False):
     baseline: Annotated[
         Any,
-        Setting("RULE", "Hold it against your own rule: FILE.py:NAME, a table, or one action."),
+        Setting("RULE", "Compare with your own policy: FILE.py:NAME, a table, or one action."),
     ]
 
 
@@ -83,7 +83,7 @@ class ManyRuns(Seeded, total=False):
         Any,
         Setting("FILE.csv", "A row for each run. The same command resumes.", repeatable=True),
     ]
-    plot: Annotated[Any, Setting("FILE", "Draw it, as .png, .svg or .pdf.")]
+    plot: Annotated[Any, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")]
 
 
 class ManySeeds(ManyRuns, total=False):
@@ -120,8 +120,8 @@ class TuneSettings(EvaluateSettings, total=False):
         str | Iterable[str] | Mapping[str, Any],
         Setting(
             "NAME=VALUES",
-            "A parameter of the rule: whole numbers as 10..18 or 0..100..5, choices as a,b,c, or "
-            "a real interval as 0.5:2.",
+            "A parameter of the decision rule: whole numbers as 10..18 or 0..100..5, choices as "
+            "a,b,c, or a real interval as 0.5:2.",
             repeatable=True,
         ),
     ]
@@ -129,8 +129,8 @@ class TuneSettings(EvaluateSettings, total=False):
         float,
         Setting(
             "N",
-            "With no model, the steps in each round of the race. Default: 100,000, or 5,000,000 "
-            "where they are taken many at a time.",
+            "With no model, the steps in each round of elimination. Default: 100,000, or 5,000,000 "
+            "where the simulator can be vectorised.",
             whole(1),
         ),
     ]
@@ -142,7 +142,7 @@ class TuneSettings(EvaluateSettings, total=False):
             repeatable=True,
         ),
     ]
-    plot: Annotated[Any, Setting("FILE", "Draw it, as .png, .svg or .pdf.")]
+    plot: Annotated[Any, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")]
 
 
 ALGORITHMS = {"q-learning": "Q-learning", "sarsa": "SARSA", "expected-sarsa": "Expected SARSA"}
@@ -177,7 +177,7 @@ class GradesSettings(GradeSettings, total=False):
 
 class FitSettings(Goal, Aim, Seeded, TableOptions, OutputOptions, total=False):
     pessimism: Annotated[
-        float, Setting("C", "The weight against thinly tried actions.", real(0, 1e6), 2.0)
+        float, Setting("C", "The penalty on actions with few logged rows.", real(0, 1e6), 2.0)
     ]
     bins: Annotated[
         Any,
@@ -185,7 +185,7 @@ class FitSettings(Goal, Aim, Seeded, TableOptions, OutputOptions, total=False):
     ]
     baseline: Annotated[
         Any,
-        Setting("RULE", "Value your own rule too: a table of it, FILE.py:NAME, or one action."),
+        Setting("RULE", "Compare with your own policy: a table, FILE.py:NAME, or one action."),
     ]
     ask: Annotated[Any, Setting("STATE", "Show the advice for this state.", repeatable=True)]
 
@@ -193,7 +193,11 @@ class FitSettings(Goal, Aim, Seeded, TableOptions, OutputOptions, total=False):
 class LogSettings(Goal, Seeded, ProblemOptions, total=False):
     policy: Annotated[
         Any,
-        Setting("POLICY", "random, optimal, an action, a file or FILE.py:NAME.", default="random"),
+        Setting(
+            "POLICY",
+            "What to follow: random, optimal, an action, a file or FILE.py:NAME.",
+            default="random",
+        ),
     ]
     epsilon: Annotated[
         float, Setting("0..1", "The chance of a random action instead.", real(0, 1), 0)
@@ -203,13 +207,13 @@ class LogSettings(Goal, Seeded, ProblemOptions, total=False):
 
 
 class ShowSettings(OutputOptions, total=False):
-    seed: Annotated[int, Setting("N", "Which episode to film.", whole(), 0)]
+    seed: Annotated[int, Setting("N", "The seed of the episode for --replay.", whole(), 0)]
 
 
 class PlaySettings(NimOptions, total=False):
     side: Annotated[int, Setting("N", "Which player you are, 1 or 2. Default: 1.")]
     game: Annotated[Any, Setting("PROBLEM", "The game, for a table that does not hold it.")]
-    seed: Annotated[int, Setting("N", "Fixes the chance in the game. Default: new each time.")]
+    seed: Annotated[int, Setting("N", "The seed for chance moves. Default: new each time.")]
 
 
 # The lab's cap follows the map, and its card shows the textbook's update, with one gamma.

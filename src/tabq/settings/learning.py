@@ -26,13 +26,18 @@ HELPS = ("restarts", "replay_counts")
 
 
 class Seeded(TypedDict, total=False):
-    seed: Annotated[int, Setting("N", "Fixes all that is random.", whole(0, 2**128), 0)]
+    seed: Annotated[int, Setting("N", "The seed for every random draw.", whole(0, 2**128), 0)]
 
 
 class Budgeted(TypedDict, total=False):
     steps: Annotated[
         float,
-        Setting("N", "Learn for this many steps, such as 1e7. Default: until good.", whole(1)),
+        Setting(
+            "N",
+            "Learn for this many steps, such as 1e7. Default: until the policy is near-optimal, "
+            "or the run reaches its cap.",
+            whole(1),
+        ),
     ]
     episodes: Annotated[float, Setting("N", "Learn for this many episodes.", whole(1))]
 
@@ -44,9 +49,9 @@ class LearningSettings(Goal, Seeded, total=False):
         Any,
         Setting(
             "NAME",
-            f"One of {', '.join([*RULES, 'tiles', 'fitted-q', *NETWORKS])}; in Python, also a "
-            "rule of your own. A simulator that no table can serve gets fitted-q instead of the "
-            "default.",
+            f"One of {', '.join([*RULES, 'tiles', 'fitted-q', *NETWORKS])}; in Python, also an "
+            "update rule of your own. A simulator with too many states for a table gets fitted-q "
+            "instead of the default.",
             default="q-learning",
         ),
     ]
@@ -59,7 +64,7 @@ class LearningSettings(Goal, Seeded, total=False):
         Setting("N", "For n-step-sarsa and networks: rewards in each target.", whole(1, 10_000)),
     ]
     episode_cap: Annotated[
-        int, Setting("STEPS", "Restart a training episode that lasts this long.", whole(1))
+        int, Setting("STEPS", "Truncate a training episode at this length.", whole(1))
     ]
 
 
@@ -69,7 +74,7 @@ class TabularSettings(LearningSettings, total=False):
         Setting(
             "RATE",
             "The step size: a number, or a schedule such as linear:100; in Python, also a "
-            "function of the pair's earlier visits.",
+            "function of the pair's earlier visits. Setting it gives the textbook's Q-learning.",
         ),
     ]
     exploration: Annotated[
@@ -82,14 +87,14 @@ class TabularSettings(LearningSettings, total=False):
     ]
     q_init: Annotated[
         Any,
-        Setting("START", "A number, random or optimistic; in Python, also a table.", depth=2),
+        Setting("START", "Initial Q-values: a number, random or optimistic; or a table.", depth=2),
     ]
     temperature: Annotated[float | str, Setting("T", "For softmax: a number or a schedule.")]
     bonus: Annotated[
         float,
         Setting(
             "C",
-            "For ucb and optimism. Default: it follows the size of the rewards.",
+            "The exploration bonus of ucb and optimism. Default: in proportion to the rewards.",
             real(0, 1e100),
         ),
     ]
@@ -97,25 +102,27 @@ class TabularSettings(LearningSettings, total=False):
         float,
         Setting(
             "0..1",
-            "For sarsa-lambda and q-lambda: how slowly traces fade.",
+            "For sarsa-lambda and q-lambda: the decay of the eligibility traces.",
             real(0, 1),
             0.8,
             aliases=("--lambda",),
         ),
     ]
     planning_steps: Annotated[
-        int, Setting("N", "For dyna-q: replays after each step.", whole(0, 10**6), 10)
+        int, Setting("N", "For dyna-q: planning updates for each step.", whole(0, 10**6), 10)
     ]
     free_step_gamma: Annotated[
         float,
-        Setting("0..1", "At gamma 1, the discount learned with on steps that pay 0.", real(0, 1)),
+        Setting(
+            "0..1", "At gamma 1, the discount used in learning for steps that pay 0.", real(0, 1)
+        ),
     ]
     restarts: Annotated[
         bool,
         Setting(
             "on|off",
-            "Help Q-learning by going back to the states seen, to try each action. Default: on, "
-            "unless you set alpha, the exploration or episodes.",
+            "Exploring starts: try each action from each state that has been seen. Default: on "
+            "for q-learning, unless you set alpha, q_init, the exploration or episodes.",
             switch,
         ),
     ]
@@ -123,8 +130,8 @@ class TabularSettings(LearningSettings, total=False):
         bool,
         Setting(
             "on|off",
-            "Help Q-learning by counting each pair's outcomes, and replaying them until the "
-            "table settles. Default: as for restarts.",
+            "Model-based replay: count the outcomes of each state and action, and sweep over that "
+            "empirical model until the table settles. Default: as for restarts.",
             switch,
         ),
     ]

@@ -26,19 +26,22 @@ class TileOptions(LearningSettings, total=False):
         int,
         Setting(
             "N",
-            "For tiles: how many span each number. Default: fewer for more numbers.",
+            "For tiles: the tiles along each dimension. Default: fewer for more dimensions.",
             whole(1, 10**6),
         ),
     ]
     tilings: Annotated[
         int,
-        Setting("N", "For tiles: how many grids overlap. Default: 16, or 32.", whole(1, 1024)),
+        Setting(
+            "N", "For tiles: the number of offset tilings. Default: 16, or 32.", whole(1, 1024)
+        ),
     ]
 
 
 class NetworkSettings(LearningSettings, total=False):
     sticky: Annotated[
-        float, Setting("0..1", "How often exploring repeats the last action.", real(0, 1), 0.75)
+        float,
+        Setting("0..1", "The chance that an exploratory action is repeated.", real(0, 1), 0.75),
     ]
     learning_rate: Annotated[float, Setting("RATE", "Adam's step size.", real(0, 1e30), 0.002)]
     hidden: Annotated[
@@ -52,12 +55,13 @@ class NetworkSettings(LearningSettings, total=False):
         int, Setting("UPDATES", "The target network's lag; 1 for none.", whole(1), 25)
     ]
     average_over: Annotated[
-        int, Setting("UPDATES", "Recommend a running average of the weights.", whole(1), 100)
+        int,
+        Setting("UPDATES", "The span of the policy's running average of weights.", whole(1), 100),
     ]
     double: Annotated[bool, Setting(ON_OFF, "Double-Q targets.", switch, True)]
     dueling: Annotated[bool, Setting(ON_OFF, "A dueling head.", switch, True)]
     prioritised: Annotated[
-        bool, Setting(ON_OFF, "Replay by the size of the error, as rainbow does.", switch, False)
+        bool, Setting(ON_OFF, "Prioritised replay, as in rainbow.", switch, False)
     ]
     distributional: Annotated[
         bool, Setting(ON_OFF, "Learn a distribution of returns, as rainbow does.", switch, False)
@@ -66,10 +70,10 @@ class NetworkSettings(LearningSettings, total=False):
         bool, Setting(ON_OFF, "Explore by noisy layers, as rainbow does.", switch, False)
     ]
     layer_norm: Annotated[
-        bool, Setting(ON_OFF, "Normalise the hidden layers, as for games.", switch, False)
+        bool, Setting(ON_OFF, "Layer normalisation, as for MinAtar.", switch, False)
     ]
     standardise: Annotated[
-        bool, Setting(ON_OFF, "Subtract the usual observation, as for screens.", switch, False)
+        bool, Setting(ON_OFF, "Subtract the mean observation, as for screens.", switch, False)
     ]
     clip_rewards: Annotated[
         bool, Setting(ON_OFF, "Learn from rewards clipped to ±1, as for Atari.", switch, False)
@@ -97,5 +101,5 @@ class NetworkSettings(LearningSettings, total=False):
         ),
     ]
     target_return: Annotated[
-        float, Setting("R", "Stop tiles or a network here. Default: Gymnasium's threshold.", real())
+        float, Setting("R", "Stop at this return. Default: Gymnasium's threshold.", real())
     ]

@@ -137,7 +137,7 @@ class SimulatorOptions(TypedDict, total=False):
         int,
         _for_simulators(
             "N",
-            f"Simulators: the most plain calls for a model. Default: its own, or {MAX_BRANCHES:,}.",
+            f"Simulators: the most step calls for a model. Default: its own, or {MAX_BRANCHES:,}.",
             whole(1),
         ),
     ]
@@ -147,14 +147,14 @@ class BinningOptions(TypedDict, total=False):
     bins: Annotated[
         int | str | Sequence[int],
         _for_boxes(
-            "N,N,...", "Cut each number of a Box observation into this many intervals.", depth=1
+            "N,N,...", "Cut each dimension of a Box observation into this many intervals.", depth=1
         ),
     ]
     ranges: Annotated[
         str | Sequence[Any],
         _for_boxes(
             "LOW:HIGH,...",
-            "Where each number's bins or tiles lie. Default: auto, from a short trial of learning.",
+            "Each dimension's range for bins or tiles. Default: auto, from a short pilot run.",
             sweepable=False,
         ),
     ]

@@ -18,10 +18,7 @@ from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.simulators.tracing.batches import Batch
 from tabq.problems.spaces import MISFIT
-from tabq.reports.estimates import baseline_section
-from tabq.reports.grades import grade_section, size_of
-from tabq.reports.policy_tables import policy_section
-from tabq.reports.report import Fact, Report, Section, counted, figure
+from tabq.reports.report import Fact, Section, counted, figure
 from tabq.results.modules.runtime import from_scores
 from tabq.results.modules.writing import Deployed, within_allowed
 from tabq.training.policy_run import PolicyRun
@@ -133,27 +130,28 @@ class ApproximateRun(PolicyRun):
         """What its kind of learner adds to the summary."""
         return {}
 
-    def add_to_report(self, graded: Section, learned: Section) -> None:
-        """What its kind of learner adds to the grade, and to the section after that."""
-
     def summary(self) -> dict[str, Any]:
         facts = self.history() | {"overestimation": self.overestimation} | self.own_facts()
         return self.summarised(self.evaluation, *self.notes, **facts)
 
-    def report(self) -> Report:
-        function, table = self.q_function, self.q_table
-        inputs = "×".join(map(str, function.encoder.input_shape))
-        inputs += " input" if inputs == "1" else " inputs"
-        size = f"{inputs}, {counted(len(self.actions), 'action')}, {self.objective.title}"
-        size = size_of(table, self.objective) if table else size
-        learned, graded = Section(), grade_section(self.problem, self.objective, self.evaluation)
-        if table:
-            remark = "max Q less V*, averaged over reachable states"
-            learned.facts.append(Fact("Overestimation", figure(self.overestimation, 3), remark))
-        self.add_to_report(graded, learned)
-        subtitle = f"{size}, {counted(function.size, 'weight')}, seed {self.training.settings.seed}"
-        policy = policy_section(table) if table else Section()
-        rival = baseline_section(self.problem, self.baseline)
-        return Report(
-            self.title, subtitle, [graded, rival, learned, policy, self.history_section()]
-        )
+    @property
+    def size(self) -> str:
+        weights = counted(self.q_function.size, "weight")
+        return f"{weights}, {counted(len(self.actions), 'action')}, {self.objective.title}"
+
+    def graded_section(self) -> Section:
+        graded = super().graded_section()  # it needs no model, so why there is none is a detail
+        graded.notes = [it for it in graded.notes if not it.startswith(self.problem.handling)]
+        return graded
+
+    def detail_sections(self) -> list[Section]:
+        remark = "max Q less V*, averaged over reachable states"
+        excess = [Fact("Overestimation", figure(self.overestimation, 3), remark)]
+        return [*super().detail_sections(), Section(facts=excess if self.grader else [])]
+
+
+def kept_note(steps: int, n_trials: int, rank: str = "the best") -> str:
+    return (
+        f"The weights kept are those of step {steps:,}, {rank} in {counted(n_trials, 'trial')}. "
+        "The trials' episodes are no part of the evaluation."
+    )

@@ -18,10 +18,7 @@ RARELY = 10  # visits
 Q_ERROR = 0.01  # of Q*'s range: a table is right when no value is further off,
 ALL_BUT_TIED = 0.001  # and no state's action loses more than this
 EARLY_STEPS, HARDLY_REPEATING = 5000, 0.7  # by then, too large a share of steps met a new state
-LOOSE_BOUND = (
-    "The counts are too few to show that the policy is near optimal. Train for longer, with "
-    "--resume or a larger --steps."
-)
+LOOSE_BOUND = "For a tighter bound, train for longer, with --resume or a larger --steps."
 
 
 class Condition(NamedTuple):
@@ -58,7 +55,7 @@ def diagnose(training: Training, grader: Grader | None, grade: Grade) -> list[st
     )
     if grader and keeps_exploring and settings.rule.on_policy:
         found.append(
-            "This rule learns what is best while it goes on exploring, which may not be optimal. "
+            "An on-policy rule learns what is best while it explores, which may not be optimal. "
             "To reach the optimum let exploration fade, as it does by default."
         )
     if grader and not found:
@@ -67,11 +64,13 @@ def diagnose(training: Training, grader: Grader | None, grade: Grade) -> list[st
             f"to rank. {_longer(training)}."
         )
     if grader and isinstance(settings.algorithm, Own):
-        found.append("A rule of your own may aim at other values than Q*, however long it runs.")
+        found.append(
+            "An update rule of your own may aim at other values than Q*, however long it runs."
+        )
     elif grader and not (settings.restarts and settings.replay_counts):
         found.append(
-            "If the policy matters more than the rule, leave out --episodes and the settings of "
-            "learning: Q-learning then gets restarts and replay, and solves far more problems."
+            "If only the policy matters, leave the method and its settings at their defaults. "
+            "Q-learning with exploring starts and model-based replay is far more reliable."
         )
     return found
 
@@ -83,6 +82,8 @@ def diagnose_live(training: LiveTraining, evaluation: Evaluation) -> list[str]:
     if share is not None and training.settings.replay_counts:
         return [LOOSE_BOUND] if share > 5 * SMALL_BOUND else []
     cautions = training.live.cautions if training.live else []
+    if evaluation.regret_low == 0:  # a search found nothing that more steps would mend
+        return cautions
     return [*cautions, *(on_repeats(training) or diagnose(training, None, evaluation.grade))]
 
 
@@ -126,7 +127,7 @@ def _longer(training: Training) -> str:
 
 
 def _could_be_optimistic(training: Training) -> bool:
-    """Not with help, which setting q_init would turn off."""
+    """Not with exploring starts or replay, which setting q_init would turn off."""
     return training.settings.q_init != "optimistic" and not training.settings.is_helped
 
 
@@ -153,10 +154,9 @@ def _coverage(training: Training, reachable: Bools) -> Condition:
     never, rarely = int((visits == 0).sum()), int(((visits > 0) & (visits < RARELY)).sum())
     detail = f"All {len(visits):,} state-action pairs have been tried at least {RARELY} times."
     if never or rarely:
-        detail = (
-            f"Of {len(visits):,} state-action pairs, {never:,} were never tried and {rarely:,} "
-            f"rarely (under {RARELY} times)."
-        )
+        counts = {"never tried": never, f"tried under {RARELY} times": rarely}
+        parts = (f"{n:,} {'was' if n == 1 else 'were'} {how}" for how, n in counts.items() if n)
+        detail = f"Of {len(visits):,} state-action pairs, {' and '.join(parts)}."
     advice = _longer(training)
     if _could_be_optimistic(training):
         advice += ", or use --q-init optimistic"

@@ -107,7 +107,7 @@ class Experiment:
         changed = _new_training(mdp, given)
         before, after = self.training.settings, changed.settings
         if before.restarts != after.restarts or (after.is_helped and mdp is not self.problem):
-            raise TabqError("With help, that change needs a new experiment.")
+            raise TabqError("With exploring starts or replay, that needs a new experiment.")
         is_timed = mdp.has_durations or self.problem.has_durations
         if is_timed and (mdp is not self.problem or before.gamma != after.gamma):
             raise TabqError("Where steps have durations, that change needs a new experiment.")

@@ -14,11 +14,11 @@ from tabq.learning.approximate.inference import require_torch
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.spaces import MISFIT
-from tabq.reports.report import Section, counted
+from tabq.reports.report import Section
 from tabq.results.archive import Archive
 from tabq.results.result import Drawing
 from tabq.settings.networks import FITTED_Q
-from tabq.training.approximate_run import ApproximateRun
+from tabq.training.approximate_run import ApproximateRun, kept_note
 
 REGROUPING = {"state", "bins", "ranges"}  # the options that change what counts as a state
 
@@ -90,16 +90,14 @@ class FittedRun(ApproximateRun):
         kept = self.best_trial.steps if self.best_trial else self.steps
         return {"kept_steps": kept, "stages": self.training.stages}
 
-    def add_to_report(self, graded: Section, learned: Section) -> None:
-        if len(self.trials) > 1 and (best := self.best_trial):
-            learned.notes.append(
-                f"The policy kept is that of step {best.steps:,}, the best in "
-                f"{counted(len(self.trials), 'trial')}. No trial's episode counts in the figures."
-            )
+    def graded_section(self) -> Section:
+        graded = super().graded_section()
         if why := self.training.slowed:
-            learned.notes.append(
-                f"It learned from fewer steps, taken one at a time, which is slow, because {why}."
-            )
+            graded.notes.append(f"It learned from fewer steps, taken one at a time, because {why}.")
+        return graded
+
+    def method_notes(self) -> list[str]:
+        return [kept_note(best.steps, len(self.trials))] if (best := self.best_trial) else []
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.stages import stages_figure

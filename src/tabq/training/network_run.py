@@ -12,8 +12,10 @@ from tabq.learning.approximate.inference import Network
 from tabq.learning.approximate.settings import DeepSettings, settle
 from tabq.learning.approximate.training import DeepTraining
 from tabq.problems.problem import Problem
-from tabq.reports.report import Section
 from tabq.training.online_run import OnlineRun, encoder_in
+
+RAINBOW_PARTS = ("double", "dueling", "prioritised", "distributional", "noisy")
+CLIPPED = "The Q-values are of rewards clipped to ±1. The report's figures are of the true rewards."
 
 
 def saved_training(problem: Problem, header: dict[str, Any], given: dict[str, Any]) -> DeepTraining:
@@ -59,13 +61,18 @@ class DeepRun(OnlineRun):
     def own_facts(self) -> dict[str, Any]:
         return {"updates": self.training.updates} | super().own_facts()
 
-    def add_to_report(self, graded: Section, learned: Section) -> None:
-        super().add_to_report(graded, learned)
-        if self.training.settings.clip_rewards:
-            learned.notes.append(
-                "Rewards were clipped to ±1 for learning, so the Q-values are of clipped rewards. "
-                "The figures are of the true ones."
-            )
+    @property
+    def method(self) -> str:
+        """Rainbow's parts can be switched one by one, so the name lists those that were on."""
+        settings = self.training.settings
+        parts = [name for name in RAINBOW_PARTS if getattr(settings, name)]
+        parts += [f"{settings.n_steps}-step"] * (settings.n_steps > 1)
+        if len(parts) > len(RAINBOW_PARTS):
+            return "A variant of Rainbow"
+        return f"{' '.join(parts).capitalize()} DQN".strip()
+
+    def method_notes(self) -> list[str]:
+        return super().method_notes() + [CLIPPED] * self.training.settings.clip_rewards
 
     def continued(self, given: dict[str, Any]) -> Self:
         """Only the device and the learning rate may change."""

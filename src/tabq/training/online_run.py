@@ -8,10 +8,10 @@ from tabq.errors import TabqError
 from tabq.learning.approximate.encoders import Encoder, model_encoder, saved_encoder
 from tabq.learning.approximate.online import OnlineTraining, Trial
 from tabq.problems.problem import Problem
-from tabq.reports.report import Section, counted, figure
+from tabq.reports.report import Section, figure
 from tabq.results.archive import Archive, plain
 from tabq.results.result import Drawing
-from tabq.training.approximate_run import ApproximateRun
+from tabq.training.approximate_run import ApproximateRun, kept_note
 from tabq.training.policy_run import if_live
 
 
@@ -52,7 +52,7 @@ class OnlineRun(ApproximateRun):
 
     @property
     def reached_target(self) -> bool | None:
-        """Whether the fresh episodes met `target_return`, if there is one."""
+        """Whether the evaluation episodes met `target_return`, if there is one."""
         target = self.training.settings.target_return
         if target is None or self.estimate is None:
             return None
@@ -69,25 +69,26 @@ class OnlineRun(ApproximateRun):
             ]
         advice = f"Train for longer with --resume, or try another --seed or {self.step_size}."
         if self.grader:
-            return [f"Only a table is sure to converge. {advice}"]
-        return [advice] if self.reached_target is False else []
+            return [f"Function approximation need not converge to the optimum. {advice}"]
+        return [advice] if self.reached_target is False or self.evaluation.regret_low else []
 
     def own_facts(self) -> dict[str, Any]:
         kept = self.best_trial.steps if self.best_trial else self.steps
         return {"kept_steps": kept}
 
-    def add_to_report(self, graded: Section, learned: Section) -> None:
-        settings = self.training.settings
+    def graded_section(self) -> Section:
+        graded, target = super().graded_section(), self.training.settings.target_return
         if self.reached_target is not None:
             verb = "reaches" if self.reached_target else "falls short of"
-            learned.verdict = f"It {verb} the target return of {figure(settings.target_return)}."
+            graded.verdict += f" It {verb} the target return of {figure(target)}."
             graded.good = self.reached_target
-        if best := self.best_trial:
-            rank = "the latest that was not clearly beaten" if best.bounds else "the best"
-            learned.notes.append(
-                f"The weights kept are those of step {best.steps:,}, {rank} in "
-                f"{counted(len(self.trials), 'trial')}. No trial's episode counts in the figures."
-            )
+        return graded
+
+    def method_notes(self) -> list[str]:
+        if not (best := self.best_trial):
+            return []
+        rank = "the latest that was not clearly beaten" if best.bounds else "the best"
+        return [kept_note(best.steps, len(self.trials), rank)]
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import trials_figure
@@ -97,7 +98,7 @@ class OnlineRun(ApproximateRun):
         best, target = self.best_trial, self.training.settings.target_return
         has_return = math.isfinite(self.grade.episode_return)  # not if no episode ever ends
         kept = (best.steps, self.grade.episode_return) if best and has_return else None
-        return trials_figure(self.title, self.curve, self.trials, target, kept)
+        return trials_figure(self.title, self.problem, self.curve, self.trials, target, kept)
 
     def attach(self, problem: Problem) -> bool:
         self.live = if_live(problem)

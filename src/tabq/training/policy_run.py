@@ -12,18 +12,23 @@ from tabq.errors import TabqError
 from tabq.evaluation.baselines import Baseline
 from tabq.evaluation.evaluation import Evaluation, evaluation_of, unpacked_baseline
 from tabq.evaluation.forms import policy_of
-from tabq.evaluation.policy import Policy
+from tabq.evaluation.policy import Follower, Policy
 from tabq.exact.grading import Grade, Grader
 from tabq.learning.episodes import Curve
 from tabq.learning.trainer import Trainer
 from tabq.problems.live import LiveEnv
 from tabq.problems.packing import pack_problem
-from tabq.problems.problem import Problem
-from tabq.reports.report import Section, counted, duration
-from tabq.reports.runs import how_it_stopped, settings_note
-from tabq.results.archive import Archive, plain
+from tabq.problems.problem import Problem, rollout
+from tabq.reports.estimates import baseline_section
+from tabq.reports.grades import grade_section, size_of, table_section
+from tabq.reports.policy_tables import policy_section
+from tabq.reports.report import Report, Section, counted, duration
+from tabq.reports.runs import STOPPED_SHORT, work_note
+from tabq.results.archive import Archive
 from tabq.results.result import Drawing, PolicyResult
 from tabq.training.history import Trained
+
+REHEARSED_STEPS = 1000  # of a baseline, where no model lists the states
 
 
 class Grading(NamedTuple):
@@ -81,7 +86,15 @@ class PolicyRun(Trained, PolicyResult):
         return self.evaluation.baseline
 
     def hold_against(self, given: Any) -> None:
+        """It is tried at once, so that a fault in it does not wait for the learning to end."""
         self.rival = policy_of(self.live or self.problem, given)
+        if self.live:
+            self.training.lend_world()
+            follower = Follower(self.rival, 0)
+            while (steps := sum(follower.steps)) < REHEARSED_STEPS:
+                list(rollout(self.live.world(), follower, steps, REHEARSED_STEPS - steps))
+        elif model := self.problem.model:
+            self.rival.followed(model)
 
     def regret_so_far(self) -> str:
         if self.grader and self.checks:
@@ -116,24 +129,48 @@ class PolicyRun(Trained, PolicyResult):
         return np.ones(len(self.actions), dtype=bool)
 
     @property
-    def title(self) -> str:
-        return f"{self.training.settings.title} on {self.problem.name}"
+    def method(self) -> str:
+        """What really ran."""
+        return str(self.training.settings.title)
 
-    def history_section(self) -> Section:
-        steps, episodes = counted(self.steps, "step"), counted(self.episodes, "episode")
-        functions = {name: plain(it) for name, it in self.options.items() if callable(it)}
-        return Section(
-            how_it_stopped(self.stopped, f"{steps} ({episodes}, {duration(self.seconds)})"),
-            warnings=self.warnings,
-            notes=[*self.notes, settings_note(self.settings | functions)],
-        )
+    @property
+    def title(self) -> str:
+        return f"{self.method} on {self.problem.name}"
+
+    @property
+    def size(self) -> str:
+        return size_of(self.table, self.objective)
+
+    def graded_section(self) -> Section:
+        return grade_section(self.problem, self.objective, self.evaluation)
+
+    def report(self) -> Report:
+        graded = self.graded_section()
+        is_moot = self.stopped == "cap" and graded.good
+        stop = "" if is_moot else STOPPED_SHORT.get(self.stopped, "")
+        sections = [
+            graded,
+            baseline_section(self.problem, self.baseline),
+            policy_section(self.q_table) if self.q_table else Section(),
+            Section(stop, warnings=self.warnings, notes=self.notes),
+        ]
+        subtitle = f"{self.size}, {counted(self.steps, 'step')}"
+        return Report(self.title, subtitle, sections, self.detail_sections)
+
+    def detail_sections(self) -> list[Section]:
+        work = f"{counted(self.episodes, 'episode')} and {duration(self.seconds)}"
+        history = Section(notes=[work_note(self.stopped, work)])
+        return [table_section(self.problem, self.grade), history, *super().detail_sections()]
+
+    def history(self) -> dict[str, Any]:
+        return {"method": self.method} | super().history()
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import draw_gaps, draw_returns, table_figure
 
         n_charts = 2 if self.grader else 1
         figure, charts = table_figure(self.title, self.table, n_charts, self.evaluation.spread)
-        draw_returns(charts[0], self.curve)
+        draw_returns(charts[0], self.problem, self.curve)
         if self.grader:
             values = {check.steps: check.value for check in self.checks}
             draw_gaps(charts[1], self.grader, values | {self.steps: self.grade.value})

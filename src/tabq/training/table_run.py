@@ -1,7 +1,7 @@
 """A table's run: its table, its policy and its grade."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,11 +25,8 @@ from tabq.problems.live import LiveEnv
 from tabq.problems.mdp import RewardRange
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States, layout_of
-from tabq.reports.estimates import baseline_section
-from tabq.reports.grades import grade_section, size_of
-from tabq.reports.policy_tables import policy_section
-from tabq.reports.report import Report, Section
-from tabq.reports.runs import bins_section, learner_section, on_slow_code
+from tabq.reports.report import Section, counted
+from tabq.reports.runs import additions, method_notes, on_slow_code
 from tabq.results.archive import Archive
 from tabq.results.modules.embedding import Source
 from tabq.results.modules.runtime import Part, first_of
@@ -53,6 +50,8 @@ class Run(PolicyRun):
     """What `tabq.train` returns."""
 
     training: Training
+    setting_notes: list[str] = field(default_factory=list)  # where one changed another's default
+    followed: Ints | None = None  # as in its QTable
     _fallback: Fallback | None = None
 
     @classmethod
@@ -73,14 +72,14 @@ class Run(PolicyRun):
     @classmethod
     def around(cls, problem: Problem, training: Training, options: dict[str, Any]) -> Self:
         """A run that has taken no step."""
-        notes = [*training.settings.notes, *on_slow_code(training.why_slow)]
-        kept, live = problem.kept(), if_live(problem)
-        return cls(problem=kept, training=training, options=options, notes=notes, live=live)
+        run = cls(problem=problem.kept(), training=training, options=options, live=if_live(problem))
+        run.notes, run.setting_notes = on_slow_code(training.why_slow), [*training.settings.notes]
+        return run
 
     @cached_property
     def q_table(self) -> QTable:
-        visits = self.training.visits
-        return QTable(self.problem, self.training.q, self.current_policy(), visits > 0, visits)
+        visits, policy = self.training.visits, self.current_policy()
+        return QTable(self.problem, self.training.q, policy, visits > 0, visits, self.followed)
 
     def current_policy(self) -> Ints:
         """With a model, it has the fallback's likeliest action in the unknown states."""
@@ -155,6 +154,10 @@ class Run(PolicyRun):
         self.estimate = None
         if self.live and isinstance(self.training, LiveTraining):
             played = self.played(say, keeps_trails=self.training.task.is_counted)
+            if played.trails:  # a state that has no row is -1 there, and so is counted last
+                size = len(self.states) + 1
+                steps = np.bincount(played.trails[0]["state"] % size, minlength=size)
+                self.followed = self.table.followed = steps
             say("bounding the regret")
             self.estimate = with_bound(played, self.problem, self.training)
 
@@ -177,27 +180,29 @@ class Run(PolicyRun):
         return diagnose(self.training, self.grader, self.grade)
 
     def summary(self) -> dict[str, Any]:
-        return self.summarised(self.evaluation, *self.notes, *self._on_unknown(), **self.history())
+        notes = [*self.setting_notes, *self.notes, *self._on_unknown()]
+        return self.summarised(self.evaluation, *notes, **self.history())
 
-    def report(self) -> Report:
-        graded = grade_section(self.problem, self.objective, self.evaluation)
-        exploring = self.grade.epsilon_greedy_value
+    @property
+    def method(self) -> str:
+        settings = self.training.settings
+        if more := additions(settings.as_dict()):
+            return f"{settings.title} with {more}"
+        return "Textbook Q-learning" if settings.algorithm == "q-learning" else settings.title
+
+    def graded_section(self) -> Section:
+        graded, exploring = super().graded_section(), self.grade.epsilon_greedy_value
         if self.grader and not graded.good and reached_own_aim(self.grader, exploring):
             graded.good = True
             graded.verdict += (
                 " It is within 0.1% of the best epsilon-greedy policy, which is its aim."
             )
-        sections = [
-            graded,
-            baseline_section(self.problem, self.baseline),
-            policy_section(self.table),
-            bins_section(getattr(self.states, "intervals", [])),
-            Section(notes=self._on_unknown()),
-            learner_section(self.training),
-            self.history_section(),
-        ]
-        size = size_of(self.table, self.objective)
-        return Report(self.title, f"{size}, seed {self.training.settings.seed}", sections)
+        if self.followed is None or self.followed[np.r_[self._unknown, True]].any():
+            graded.notes += self._on_unknown()  # unless the evaluation is known to have met none
+        return graded
+
+    def method_notes(self) -> list[str]:
+        return [*method_notes(self.training), *self.setting_notes, *self._on_unknown()]
 
     @property
     def _unknown(self) -> Bools:
@@ -206,15 +211,14 @@ class Run(PolicyRun):
 
     def _on_unknown(self) -> list[str]:
         """What `act` does there, if there can be any."""
-        if self.problem.is_growing:
-            which = "Any state that was not visited is"
-        elif count := int(self._unknown.sum()):
-            which = f"States never visited, {count:,} in all, are"
-        else:
+        count = int(self._unknown.sum())
+        if not (count or self.problem.is_growing):
             return []
-        advice = "" if self._fallback else " --fallback changes it."
-        takes = f"There the policy takes {self._in_unknown}, and its value counts that."
-        return [f"{which} unknown. {takes}{advice}"]
+        which = "any state" if self.problem.is_growing else counted(count, "state")
+        advice = "" if self._fallback else " --fallback changes that."
+        return [
+            f"In {which} that the run never visited, the policy takes {self._in_unknown}.{advice}"
+        ]
 
     @property
     def _starts_level(self) -> bool:
@@ -232,7 +236,12 @@ class Run(PolicyRun):
         training, unknown = self.training, self._unknown if self.problem.model else None
         # `q` and `policy` are for readers that have only NumPy.
         arrays = training.arrays() | {"q": training.q, "policy": self.current_policy()}
-        header = {"rewards": training.task.rewards, "counted": training.task.is_counted}
+        header: dict[str, Any] = {
+            "rewards": training.task.rewards,
+            "counted": training.task.is_counted,
+        }
+        arrays |= {} if self.followed is None else {"followed": self.followed}
+        header |= {"setting_notes": self.setting_notes}
         fallback = {"fallback": self._fallback and self._fallback.packed(unknown)}
         return self.archive_with("train", header | fallback, arrays)
 
@@ -249,7 +258,11 @@ class Run(PolicyRun):
             training = LiveTraining(None, problem.states, task, settle(task, given))
         training.restore(arrays)
         fallback = header["fallback"] and Fallback.unpacked(header["fallback"], problem)
-        return cls(problem=problem, training=training, _fallback=fallback, **cls.history_in(header))
+        run = cls(problem=problem, training=training, _fallback=fallback, **cls.history_in(header))
+        run.setting_notes = list(map(str, header.get("setting_notes", ())))
+        if "followed" in arrays:
+            run.followed = arrays["followed"].astype(np.int64).reshape(len(problem.states) + 1)
+        return run
 
     def continued(self, given: dict[str, Any]) -> Self:
         kept = self.training.settings.as_dict()
@@ -269,7 +282,7 @@ class Run(PolicyRun):
             it for name, it in asked.as_dict().items() if isinstance(it, Own) and it != kept[name]
         )
         twin.notes += [f"{it} was edited after step {self.steps:,}." for it in edited]
-        twin._fallback = self._fallback
+        twin._fallback, twin.followed = self._fallback, None
         return twin
 
     def attach(self, problem: Any) -> bool:

@@ -28,6 +28,11 @@ class TileRun(OnlineRun):
         encoder = encoder_in(header, problem, view_of(problem))
         return TileTraining(encoder, problem, settle_tiles(given, {}))
 
+    @property
+    def method(self) -> str:
+        rule = "Q(lambda)" if self.training.settings.lam else "Q-learning"
+        return f"Linear {rule} with tile coding"
+
     def continued(self, given: dict[str, Any]) -> Self:
         kept = self.training.settings.as_dict()
         self.refuse_changes(settle_tiles(given, kept).as_dict())

@@ -185,7 +185,7 @@ def test_the_advice_helps_when_it_is_tried():
     assert longer.grade.regret < short.grade.regret / 2
 
     stuck = tabq.train(DEADLINE, epsilon=0.1, steps=1e5)
-    assert "leave out --episodes and the settings" in stuck.warnings[-1]
+    assert "at their defaults" in stuck.warnings[-1]
 
 
 def test_a_task_that_should_go_on_is_not_told_to_end():

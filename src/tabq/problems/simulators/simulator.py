@@ -24,6 +24,7 @@ from tabq.problems.parts import (
     own_names,
     parts_of,
     plain_label,
+    unstarred,
 )
 from tabq.problems.simulators.draws.continuous import Continuous
 from tabq.problems.simulators.source import failure, names_in, place_of, takes
@@ -197,7 +198,7 @@ class Simulator:
         """What the parts of a state like this one are called, or nothing."""
         count = len(parts_of(state))
         if self.state_names is None:
-            names = own_names(state) or self._names[0]
+            names = own_names(state) or unstarred(self._names[0], count)
             return names if len(names) == count and not set(names) <= set(_NOT_NAMES) else ()
         return given_names(self.state_names, state)
 

@@ -77,13 +77,18 @@ def draw_spread(axes: Axes, problem: Problem, quantiles: Sequence[float]) -> Non
 def draw_against_exact(axes: Axes, table: QTable, grader: Grader) -> None:
     pairs = grader.mdp.allowed & grader.mdp.reachable[:, None]
     every = 1 + int(pairs.sum()) // 20_000
-    axes.plot(grader.best.q[pairs][::every], table.q[pairs][::every], "o", ms=3.5, alpha=0.6)
-    axes.axline((grader.best.value,) * 2, slope=1, color=FAINT, linestyle=":")
-    axes.set(title="Each entry against the exact answer", xlabel="Q*", ylabel="your Q")
+    sign, unit = own_terms(table.problem)[0], ", as a cost" * table.problem.costs
+    exact, own = (sign * q[pairs][::every] for q in (grader.best.q, table.q))
+    axes.plot(exact, own, "o", ms=3.5, alpha=0.6)
+    axes.axline((sign * grader.best.value,) * 2, slope=1, color=FAINT, linestyle=":")
+    axes.set(
+        title="Each entry against the exact answer", xlabel=f"Q*{unit}", ylabel=f"your Q{unit}"
+    )
 
 
 def trials_figure(
     title: str,
+    problem: Problem,
     curve: Curve,
     trials: list[Trial],
     target: float | None,
@@ -92,23 +97,26 @@ def trials_figure(
     """`kept` is the step whose weights were kept, and their return on episodes of their own."""
     figure = titled(Figure(figsize=(10.5, 4)), title)
     learning, axes = figure.subplots(1, 2, sharey=True, squeeze=False).flat
-    draw_returns(learning, curve)
-    axes.set(title="Return of the greedy policy", xlabel="steps")
+    sign, noun = own_terms(problem, "return")
+    draw_returns(learning, problem, curve)
+    axes.set(title=f"{noun.title()} of the greedy policy", xlabel="steps")
     axes.xaxis.set_major_formatter(lambda value, _: short(value))
-    steps, returns = [t.steps for t in trials], [t.episode_return for t in trials]
+    steps, returns = [t.steps for t in trials], [sign * t.episode_return for t in trials]
     axes.plot(steps, returns, color=COLOURS[1], marker="o", markersize=3, label="trials")
     if target is not None:
-        axes.axhline(target, color=FAINT, linestyle=":", linewidth=1.2, label="target")
+        axes.axhline(sign * target, color=FAINT, linestyle=":", linewidth=1.2, label="target")
     if kept:
-        axes.plot(*kept, "*", color=COLOURS[2], markersize=13, label="kept, on fresh episodes")
+        label = "kept, in the evaluation episodes"
+        axes.plot(kept[0], sign * kept[1], "*", color=COLOURS[2], markersize=13, label=label)
     axes.set_xlim(0, 1.05 * max(steps, default=1))
     axes.legend(loc="best", fontsize=9)
     return figure
 
 
-def draw_returns(axes: Axes, curve: Curve) -> None:
-    episodes, returns = curve.episodes, curve.returns
-    axes.set(title="Return while learning", xlabel="episodes")
+def draw_returns(axes: Axes, problem: Problem, curve: Curve) -> None:
+    sign, noun = own_terms(problem, "return")
+    episodes, returns = curve.episodes, sign * curve.returns
+    axes.set(title=f"{noun.title()} while learning", xlabel="episodes")
     if len(episodes) == 0:
         draw_no_episodes(axes)
         return

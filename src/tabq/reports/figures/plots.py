@@ -1,6 +1,7 @@
 """Figures: their shared look, and the way from a result to a file."""
 
 import io
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -79,7 +80,8 @@ def _let_numbers_be_typeset(figure: Figure) -> None:
 
 
 def titled(figure: Figure, title: str) -> Figure:
-    figure.suptitle(printable(title), x=0.01, ha="left", fontsize=14, fontweight="bold")
+    text = textwrap.fill(printable(title), int(8 * figure.get_figwidth()))  # characters an inch
+    figure.suptitle(text, x=0.01, ha="left", fontsize=14, fontweight="bold")
     return figure
 
 

@@ -16,17 +16,12 @@ from tabq.games.best_replies import Outcome, forced_deviation, outcome_of, profi
 from tabq.games.independent import IndependentLearners
 from tabq.games.repeated import RepeatedGame
 from tabq.problems.labels import as_cell
-from tabq.reports.games import cycle_section, player_names, players_section
-from tabq.reports.report import Report, Section, counted, duration
-from tabq.reports.runs import on_slow_code, settings_note
+from tabq.reports.games import NO_GUARANTEE, cycle_section, player_names, players_section
+from tabq.reports.report import Report, Section, counted, duration, joined
+from tabq.reports.runs import on_slow_code, settings_note, work_note
 from tabq.results.archive import plain
 from tabq.results.result import Drawing
 from tabq.training.games.base import WORK, GameRun
-
-NO_GUARANTEE = (
-    "Independent learners have no guarantee of converging, since each one's world changes as the "
-    "others learn."
-)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -148,7 +143,7 @@ class RepeatedRun(GameRun):
         return [
             f"The policies did not settle: they had been unchanged for {self.training.stable:,} "
             f"rounds, of the {self.game.stable_for:,} that count as settled. The figures describe "
-            "them as they stood at the end."
+            f"them as they stood at the end. {NO_GUARANTEE}"
         ]
 
     def summary(self) -> dict[str, Any]:
@@ -173,21 +168,20 @@ class RepeatedRun(GameRun):
 
     def report(self) -> Report:
         game, names = self.game, player_names(self.training)
-        work = f"{counted(self.steps, 'round')} ({duration(self.seconds)})"
-        how = f"The policies {'had settled' if self.settled else 'had NOT settled'} after {work}."
-        who = f"{', '.join(names[:-1])} and {names[-1]}" if len(set(names)) > 1 else names[0]
-        notes = []
+        history = Section(warnings=self.warnings)
+        if not self.settled:
+            history.verdict, history.good = "The policies had NOT settled.", False
         for place, player in enumerate(self.training.players, 1):
-            notes += on_slow_code(player.why_slow, f"Player {place}'s")
-        settings = settings_note(self.settings | plain(self.options), ("seed", "steps"))
-        sections = [
-            Section(how, None if self.settled else False, warnings=self.warnings),
-            players_section(game, self.outcome, names),
-            cycle_section(self.cycle),
-            Section(notes=[*notes, NO_GUARANTEE, settings]),
-        ]
-        size = f"{len(names)} players, {counted(game.n_states, 'state')}"
-        return Report(f"{who} on {game.name}", f"{size}, seed {self.settings['seed']}", sections)
+            history.notes += on_slow_code(player.why_slow, f"Player {place}'s")
+        sections = [history, players_section(game, self.outcome, names), cycle_section(self.cycle)]
+        who = joined(names) if len(set(names)) > 1 else names[0]
+        states, rounds = counted(game.n_states, "state"), counted(self.steps, "round")
+        subtitle = f"{len(names)} players, {states}, {rounds}"
+        return Report(f"{who} on {game.name}", subtitle, sections, self.detail_sections)
+
+    def detail_sections(self) -> list[Section]:
+        work = work_note(self.stopped, duration(self.seconds))
+        return [Section(notes=[work, settings_note(self.settings | plain(self.options))])]
 
     def draw(self) -> Drawing:
         from tabq.reports.figures.games import repeated_figure

@@ -9,8 +9,9 @@ import numpy as np
 from tabq.evaluation.q_table import QTable
 from tabq.games.self_play import SelfPlay
 from tabq.games.turns import TurnGame
+from tabq.reports.games import opening_section
 from tabq.reports.report import Report, Section, counted, duration
-from tabq.reports.runs import how_it_stopped, on_slow_code, settings_note
+from tabq.reports.runs import STOPPED_SHORT, on_slow_code, work_note
 from tabq.results.archive import Archive
 from tabq.results.result import Drawing
 from tabq.results.sides import SidesResult
@@ -75,16 +76,15 @@ class SelfPlayRun(SidesResult, GameRun):
         return f"{self.training.settings.title} by self-play on {self.problem.name}"
 
     def report(self) -> Report:
-        moves, games = counted(self.steps, "move"), counted(self.episodes, "game")
-        work = f"{moves} ({games}, {duration(self.seconds)})"
-        history = Section(how_it_stopped(self.stopped, work), warnings=self.warnings)
-        if self.stopped == "near-optimal":
-            has_mistakes = any(side.mistakes for side in self.sides)
-            move = "a move within 0.1% of the best" if has_mistakes else "a best move"
-            history.verdict = f"It stopped after {work}, with {move} in every position."
-        history.notes = [*on_slow_code(self.training.why_slow), settings_note(self.settings)]
-        subtitle = f"{self.subtitle}, seed {self.training.settings.seed}"
-        return Report(self.title, subtitle, [self.sides_section(), history])
+        history = Section(STOPPED_SHORT.get(self.stopped, ""), warnings=self.warnings)
+        history.notes = on_slow_code(self.training.why_slow)
+        sections = [self.sides_section(), history, opening_section(self.problem, self.table)]
+        subtitle = f"{self.subtitle}, {counted(self.steps, 'move')}"
+        return Report(self.title, subtitle, sections, self.detail_sections)
+
+    def method_notes(self) -> list[str]:
+        work = f"{counted(self.episodes, 'game')} and {duration(self.seconds)}"
+        return [work_note(self.stopped, work)]
 
     def draw(self) -> Drawing:
         now = [self.steps, *(side.mistakes / side.positions for side in self.sides)]
