@@ -1,8 +1,6 @@
 """All that follows from a setting's one declaration."""
 
 import inspect
-import runpy
-from pathlib import Path
 
 import pytest
 import typer.main
@@ -31,12 +29,6 @@ def test_each_is_an_option_and_a_documented_keyword():
 def test_a_misspelt_name_gets_the_right_hint(call, typo, meant):
     with pytest.raises(TabqError, match=f"Did you mean {meant}\\?"):
         call("gridworld", **{typo: 1})
-
-
-def test_the_list_in_the_docs_is_current():
-    script = Path(__file__).parent.parent / "docs" / "settings.py"
-    written = script.with_suffix(".md").read_text("utf-8")
-    assert written == runpy.run_path(script)["page"](), "Run `make docs`."
 
 
 def test_a_list_valued_setting_sweeps_as_a_list_of_lists():

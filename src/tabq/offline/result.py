@@ -141,7 +141,7 @@ class Fit(PolicyResult):
         if thin := np.count_nonzero((self.support > 0) & (self.support < THIN)):
             found.append(
                 f"Fewer than {THIN} rows stand behind {thin:,} of the "
-                f"{counted(np.count_nonzero(self.support), 'recommendation')}."
+                f"{counted(int((self.support > 0).sum()), 'recommendation')}."
             )
         if self.appraisal.unchecked >= 0.01:
             found.append(

@@ -113,7 +113,7 @@ class ShownTable(QTable):
         section, listed = policy_section(self.pictured), [*self.draws][:LISTED_STATES]
         rows = [(state_text(self.states, row), self._in_words(row)) for row in listed]
         title = f"Acts at random in {counted(len(self.draws), 'state')}"
-        section.tables += [Listing(title, ("state", "chances"), list(rows))] if rows else []
+        section.tables += [Listing(title, ("state", "probabilities"), list(rows))] if rows else []
         return section
 
     def _in_words(self, row: int) -> str:

@@ -41,8 +41,8 @@ class PolicyValue(_Worth):
 def evaluate(problem: Any, policy: Any, **settings: Unpack[EvaluateSettings]) -> PolicyValue:
     """The value of a policy: exact with a model, and otherwise from evaluation episodes.
 
-    `policy` is one action; a function from a state to an action, or to a dict of actions' chances;
-    a dict, an array or a table of actions, chances or Q-values; a result; or a file of these.
+    `policy` is one action; a function from a state to an action, or to a dict of probabilities;
+    a dict, an array or a table of actions, probabilities or Q-values; a result; or a file of these.
     Under a horizon a function may take `steps_left` too, and an array may hold a policy for each
     step, from first to last.
     """

@@ -184,7 +184,7 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     """Grade a policy, in any form that `evaluate` takes. A Q-table stands for its greedy policy.
 
     With a `baseline`, which is such a policy too, the result says which of the two is better.
-    With `subject_to`, it says whether the policy keeps to those limits, and holds it against the
+    With `subject_to`, it says whether the policy keeps to those limits, and compares it with the
     best that does.
     """
     out, plot = asked.pop("out", None), asked.pop("plot", None)

@@ -34,8 +34,9 @@ def tune(problem: Any, rule: Any, /, **given: Any) -> Tuned:
     """The best parameters of `rule(state, level, ...)`, which may be FILE.py:NAME.
 
     Give each parameter by its name: a range of whole numbers, a list of choices, a tuple
-    (low, high) for a real interval, or one value to hold it at. With a model each candidate is
-    valued exactly. Without one they race on shared draws, and fresh ones value the winner.
+    (low, high) for a real interval, or one fixed value. With a model, each candidate is valued
+    exactly. Without one, they are compared on common random numbers, and the winner is then
+    valued on evaluation episodes of its own.
     """
     function = function_or_value(rule)
     parameters = _parameters(function, given)

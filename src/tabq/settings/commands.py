@@ -200,7 +200,7 @@ class LogSettings(Goal, Seeded, ProblemOptions, total=False):
         ),
     ]
     epsilon: Annotated[
-        float, Setting("0..1", "The chance of a random action instead.", real(0, 1), 0)
+        float, Setting("0..1", "The probability of a random action instead.", real(0, 1), 0)
     ]
     steps: Annotated[float, Setting("N", "Stop after this many rows. Default: 10,000.", whole(1))]
     episodes: Annotated[float, Setting("N", "Stop after this many episodes.", whole(1))]

@@ -57,7 +57,9 @@ class LearningSettings(Goal, Seeded, total=False):
     ]
     epsilon: Annotated[
         float | str,
-        Setting("RATE", "The chance of exploring: a number, or a schedule such as poly:0.5:30."),
+        Setting(
+            "RATE", "The probability of exploring: a number, or a schedule such as poly:0.5:30."
+        ),
     ]
     n_steps: Annotated[
         int,

@@ -41,7 +41,7 @@ class TileOptions(LearningSettings, total=False):
 class NetworkSettings(LearningSettings, total=False):
     sticky: Annotated[
         float,
-        Setting("0..1", "The chance that an exploratory action is repeated.", real(0, 1), 0.75),
+        Setting("0..1", "The probability that exploring repeats an action.", real(0, 1), 0.75),
     ]
     learning_rate: Annotated[float, Setting("RATE", "Adam's step size.", real(0, 1e30), 0.002)]
     hidden: Annotated[

@@ -85,7 +85,7 @@ class FileOptions(TypedDict, total=False):
 
 
 class GridOptions(TypedDict, total=False):
-    slip: Annotated[float, _for_grids("0..1", "Grids: the chance of going sideways instead.")]
+    slip: Annotated[float, _for_grids("0..1", "Grids: the probability of going sideways instead.")]
     step_reward: Annotated[float, _for_grids("R", "Grids: what a move pays.")]
     wind: Annotated[
         str | Sequence[int],
