@@ -7,7 +7,8 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled, compiled_later
 from tabq.exact.bellman import Model
-from tabq.exact.markov_chain import BALANCED, Chain
+from tabq.exact.elimination import eliminated
+from tabq.exact.markov_chain import Chain
 from tabq.exact.mixing import is_well_mixed, modified_policy_iteration
 from tabq.instructions import unsigned
 from tabq.problems.mdp import MDP
@@ -20,17 +21,20 @@ FADED = 1e-17  # a chance this small, even in each of a million states, is lost 
 def chain_of(mdp: MDP, policy: Any, states: Ints, reward: Floats) -> Chain:
     """The chain on `states`, which the policy must not leave, paying `reward[state, action]`.
 
-    `policy` is an action for each state (-1 to stop), or each action's probability.
+    `policy` is an action for each state (-1 to stop), or each action's probability. Several may
+    be laid end to end, with their states numbered on, and each gets its own part of the chain.
     """
     if policy.ndim == 1:
         row = np.flatnonzero(policy[states] >= 0)
-        pairs = states[row] * mdp.n_actions + policy[states[row]].astype(np.int64)
+        action = policy[states[row]].astype(np.int64)
         weights = np.ones(len(row))
     else:
         row, action = np.nonzero(policy[states])
-        pairs, weights = states[row] * mdp.n_actions + action, policy[states[row], action]
+        weights = policy[states[row], action]
+    shift = states[row] // mdp.n_states * mdp.n_states
+    pairs = (states[row] - shift) * mdp.n_actions + action
     n, size = len(states), (mdp.offsets[pairs + 1] - mdp.offsets[pairs]).sum()
-    place = np.empty(mdp.n_states, dtype=np.int32)
+    place = np.empty(len(policy), dtype=np.int32)
     place[states] = np.arange(n)
     offsets, ending = np.zeros(n + 1, np.int64), np.ones(n)
     ending[row] = 0
@@ -38,7 +42,7 @@ def chain_of(mdp: MDP, policy: Any, states: Ints, reward: Floats) -> Chain:
     rewards = np.bincount(row, weights * reward.ravel()[pairs], n).astype(float)
     chain = Chain(offsets, target, probability, ending, rewards)
     model = (mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated)
-    _gather(chain, np.ascontiguousarray(row), pairs, weights, place, *model)
+    _gather(chain, np.ascontiguousarray(row), pairs, weights, shift, place, *model)
     np.maximum.accumulate(offsets, out=offsets)
     return Chain(offsets, target[: offsets[-1]], probability[: offsets[-1]], ending, rewards)
 
@@ -50,15 +54,11 @@ def chain_values(chain: Chain, gamma: float, vouch: bool = True) -> Floats:
     undefined: the chain may do either, or it loops with gains and losses that cancel. It is
     NaN too where a large chain ends too seldom to `vouch` for the digits.
     """
-    n = len(chain.reward)
-    if n > SMALL:
-        from tabq.exact.large_chains import large_chain_values
+    if len(chain.reward) <= SMALL:
+        return eliminated(chain, gamma)
+    from tabq.exact.large_chains import large_chain_values
 
-        return large_chain_values(chain, gamma, vouch)
-    values = chain.reward.copy()
-    leaving = 1 - gamma + gamma * chain.ending
-    _eliminate(chain, gamma, np.zeros((n, n)), leaving, values, np.abs(values))
-    return values
+    return large_chain_values(chain, gamma, vouch)
 
 
 def mixed_values(chain: Chain, gamma: float) -> Floats | None:
@@ -122,6 +122,7 @@ def _gather(
     row: Ints,
     pairs: Ints,
     weights: Floats,
+    shift: Ints,
     place: Ints,
     offsets: Ints,
     next_state: Ints,
@@ -135,51 +136,10 @@ def _gather(
             if terminated[outcome]:
                 chain.ending[row[index]] += chance
             else:
-                chain.target[filled] = place[next_state[outcome]]
+                chain.target[filled] = place[shift[index] + next_state[outcome]]
                 chain.probability[filled] = chance
                 filled += 1
         chain.offsets[row[index] + 1] = filled
-
-
-@compiled_later
-def _eliminate(
-    chain: Chain, gamma: float, moves: Floats, leaving: Floats, values: Floats, turnover: Floats
-) -> None:
-    """Gaussian elimination with no subtraction (Grassmann, Taksar and Heyman, 1985).
-
-    The last state is folded into those that lead to it, and so on down. One that then leads only
-    to itself is on a loop with no way out, and its reward is that of one trip round.
-    """
-    n = len(values)
-    for state in range(n):
-        for edge in range(chain.offsets[state], chain.offsets[state + 1]):
-            moves[state, chain.target[edge]] += gamma * chain.probability[edge]
-    for last in range(n - 1, -1, -1):
-        away, first = leaving[last], last
-        for other in range(last - 1, -1, -1):
-            if moves[last, other] > 0:
-                away += moves[last, other]
-                first = other
-        if away == 0:
-            away = leaving[last] = 1.0
-            if turnover[last] > 0:
-                cancels = abs(values[last]) <= BALANCED * turnover[last]
-                values[last] = np.nan if cancels else values[last] * np.inf
-        moves[last, last] = away
-        for state in range(last):
-            if moves[state, last] > 0:
-                share = moves[state, last] / away
-                values[state] += share * values[last]
-                turnover[state] += share * turnover[last]
-                leaving[state] += share * leaving[last]
-                into, source = moves[state, first:last], moves[last, first:last]
-                for other in range(len(into)):
-                    into[other] += share * source[other]
-    for state in range(n):
-        for other in range(state):
-            if moves[state, other] > 0:
-                values[state] += moves[state, other] * values[other]
-        values[state] /= moves[state, state]
 
 
 @compiled
@@ -213,11 +173,15 @@ def _move_forward(chain: Chain, where: Floats, after: Floats, steps: int) -> flo
     """Advance the distribution `where`, and return the reward collected on the way."""
     total = 0.0
     for _ in range(steps):
+        is_over = True
         for state in range(len(where)):
             if where[state] > 1e-40:
+                is_over = False
                 total += where[state] * chain.reward[state]
                 for edge in range(chain.offsets[state], chain.offsets[state + 1]):
                     after[chain.target[edge]] += where[state] * chain.probability[edge]
         for state in range(len(where)):
             where[state], after[state] = after[state], 0.0
+        if is_over:
+            break
     return total

@@ -17,6 +17,7 @@ from tabq.exact.chains import (
     return_within,
     value_near_start,
 )
+from tabq.exact.elimination import eliminated
 from tabq.exact.markov_chain import Chain
 from tabq.exact.mixing import is_well_mixed
 from tabq.problems.mdp import MDP
@@ -83,6 +84,18 @@ def walk(mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Walk:
     states = np.flatnonzero(states_reached(mdp, policy))
     paid = mdp.expected_reward if reward is None else reward
     return Walk(states, chain_of(mdp, policy, states, paid), mdp.start[states])
+
+
+def values_together(mdp: MDP, policies: Ints, gamma: float) -> Floats:
+    """From the start of a small model, for rows from `where_it_leads`, as `Walk.value` gives them.
+
+    One call for each policy would take far longer than its arithmetic does.
+    """
+    is_reached, possible = policies != UNREACHED, mdp.start > 0
+    chain = chain_of(mdp, policies.ravel(), np.flatnonzero(is_reached), mdp.expected_reward)
+    starts = eliminated(chain, gamma)[np.broadcast_to(possible, policies.shape)[is_reached]]
+    with np.errstate(invalid="ignore"):
+        return np.asarray((mdp.start[possible] * starts.reshape(len(policies), -1)).sum(axis=1))
 
 
 def gains_of(chain: Chain) -> Floats:

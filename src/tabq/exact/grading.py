@@ -1,7 +1,7 @@
 """How far a table, and the policy that goes with it, are from optimal."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,8 @@ import numpy as np
 
 from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.exact.baselines import best_fixed, random_value
-from tabq.exact.evaluation import epsilon_greedy
+from tabq.exact.chains import SMALL
+from tabq.exact.evaluation import epsilon_greedy, values_together
 from tabq.exact.objectives import Objective, objective_of
 from tabq.exact.optimum import Optimum, fine_tolerance
 from tabq.exact.solving import soft_optimum
@@ -19,6 +20,7 @@ from tabq.problems.mdp import MDP
 
 NEAR_OPTIMAL = 0.001  # as a share of the yardstick
 _REMEMBERED_BYTES = 20_000_000
+_OUTCOMES_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,10 @@ class Grader:
         if is_blunt and (sharper := objective.sharpened(mdp, self.best)) is not self.best:
             self.best = sharper
             self.yardstick = yardstick(mdp, objective, sharper, self._random_value)
-        self._known: dict[tuple[bytes, bool], float] = {}
+        self._error = self.best.error_at(mdp.start)
+        # Many seeds come to the same policy, as far as the states that it reaches go.
+        self._values: dict[bytes, float] = {}
+        self._returns: dict[bytes, float] = {}
 
     @cached_property
     def aim(self) -> Optimum:
@@ -133,10 +138,17 @@ class Grader:
 
     def grade_policy(self, policy: Choices) -> Grade:
         """The part of the grade that is about what the policy earns."""
-        if policy.ndim == 1:
-            (policy,) = self.objective.relevant(self.mdp, policy[np.newaxis])
-        value, episode_return = self._worth(policy), self._worth(policy, within_limit=True)
-        return Grade(value, True, episode_return, **self._standing(value))
+        mdp, objective = self.mdp, self.objective
+        if policy.ndim == 2:
+            value = objective.value(mdp, policy)
+            earned = objective.episode_return(mdp, policy, value)
+        else:
+            kept = objective.relevant(mdp, policy[np.newaxis])
+            (value,) = _recalled(self._values, kept, self._valued)
+            (earned,) = _recalled(
+                self._returns, kept, lambda new: [objective.episode_return(mdp, new[0], value)]
+            )
+        return Grade(value, True, earned, **self._standing(value))
 
     def _standing(self, value: float) -> dict[str, Any]:
         """The fields of a Grade that say where a value stands."""
@@ -154,7 +166,7 @@ class Grader:
         return self.values(policy[np.newaxis])[0]
 
     def values(self, policies: Ints) -> list[float]:
-        return list(map(self._worth, self.objective.relevant(self.mdp, policies)))
+        return _recalled(self._values, self.objective.relevant(self.mdp, policies), self._valued)
 
     def exploring_value(self, policy: Ints) -> float:
         return self.objective.value(self.mdp, epsilon_greedy(self.mdp, policy, self.epsilon))
@@ -162,7 +174,7 @@ class Grader:
     def regret(self, value: float) -> float:
         """NaN where there is nothing to compare: the value is undefined, or V* is -inf."""
         shortfall = self.best.value - value
-        rounding = min(self.best.error_at(self.mdp.start), 1e-11 * abs(value))
+        rounding = min(self._error, 1e-11 * abs(value))
         return 0.0 if shortfall <= rounding and math.isfinite(value) else shortfall
 
     def gap(self, value: float) -> float | None:
@@ -170,7 +182,7 @@ class Grader:
 
     def relative_regret(self, value: float) -> float:
         """As a share of the yardstick. NaN where the solver's error could hide a shortfall."""
-        regret, error = self.regret(value), self.best.error_at(self.mdp.start)
+        regret, error = self.regret(value), self._error
         is_open = regret - error <= NEAR_OPTIMAL * self.yardstick < regret + error
         return math.nan if is_open else regret / self.yardstick
 
@@ -196,16 +208,27 @@ class Grader:
     def _is_optimal(self) -> Bools:
         return self.optimal_actions()
 
-    def _worth(self, policy: Choices, within_limit: bool = False) -> float:
-        """Many seeds come to the same policy, as far as the states that it reaches go."""
-        key = (policy.tobytes(), within_limit)
-        known = self._known.get(key)
-        if known is None:
-            if len(self._known) * policy.nbytes > _REMEMBERED_BYTES:
-                self._known.clear()
-            if within_limit:
-                known = self.objective.episode_return(self.mdp, policy, self._worth(policy))
-            else:
-                known = self.objective.value(self.mdp, policy)
-            self._known[key] = known
-        return known
+    def _valued(self, policies: list[Ints]) -> Iterator[float]:
+        mdp, is_plain_sum = self.mdp, self.objective.name in ("discounted", "total")
+        if mdp.n_states > SMALL or mdp.has_durations or not is_plain_sum:
+            yield from (self.objective.value(mdp, policy) for policy in policies)
+            return
+        size = 1 + _OUTCOMES_AT_ONCE // (1 + mdp.n_outcomes)
+        for at in range(0, len(policies), size):
+            yield from values_together(mdp, np.array(policies[at : at + size]), self.gamma).tolist()
+
+
+def _recalled(
+    memory: dict[bytes, float],
+    policies: Ints,
+    work_out: Callable[[list[Ints]], Iterable[float]],
+) -> list[float]:
+    """A figure for each policy. Only new ones are worked out. Other threads share the `memory`."""
+    keyed = [(policy.tobytes(), policy) for policy in policies]
+    found = {key: figure for key, _ in keyed if (figure := memory.get(key)) is not None}
+    if new := {key: policy for key, policy in keyed if key not in found}:
+        if len(memory) * len(keyed[0][0]) > _REMEMBERED_BYTES:
+            memory.clear()
+        found.update(zip(new, work_out([*new.values()]), strict=True))
+        memory.update(found)
+    return [found[key] for key, _ in keyed]

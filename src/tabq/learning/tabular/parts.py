@@ -42,9 +42,9 @@ class Part:
     def settings(self) -> dict[str, Any]:
         """Those that it takes, each with its own default, or else None."""
         names = [name for name in fields_of(type(self)) if name in declared(TabularSettings)]
-        for name, value in (members_of(type(self)) | vars(self)).items():
+        for name in (*dir(type(self)), *vars(self)):
             is_trait = name.startswith("_") or name in _TRAITS
-            if isinstance(value, int | float | str) and not is_trait:
+            if not is_trait and isinstance(getattr(self, name), int | float | str):
                 names.append(name)
         return {name: getattr(self, name, None) for name in names}
 
