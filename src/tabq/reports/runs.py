@@ -21,6 +21,7 @@ _STOPPED_WHEN = {
     "solved": "a trial reached the target return",
     "no-gain": "a further stage no longer improved the policy",
     "unresolved": "further steps could not change the grade",
+    "noisy": "every action was right",
 }
 
 

@@ -9,7 +9,7 @@ from tabq.exact.grading import NEAR_OPTIMAL, Grader
 from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.learning.tabular.policy import may_circle
 from tabq.training.check_schedule import checks_ahead
-from tabq.training.diagnosis import reached_own_aim
+from tabq.training.diagnosis import reached_own_aim, table_faults
 from tabq.training.driver import Budget, Job
 from tabq.training.policy_run import Grading
 from tabq.training.table_run import Run
@@ -61,14 +61,16 @@ class ModelJob(Job[Run]):
         if not self._is_greedy:
             policies = self.run.current_policy()[np.newaxis]
         self.run.checks += map(Grading, self._due, episodes.tolist(), grader.values(policies))
-        is_due = budget.is_default and self.run.steps == self.run.checks[-1].steps >= FEWEST_STEPS
-        if is_due and self._is_good_enough(grader):
+        if not (budget.is_default and self.run.steps == self.run.checks[-1].steps >= FEWEST_STEPS):
+            return None
+        if self._is_good_enough(grader):
             return "near-optimal"
-        if is_due and self._cannot_be_told(grader):
+        if self._cannot_be_told(grader):
             return "unresolved"
-        is_overtime = budget.steps - self.run.steps <= self.default_cap() - self._usual_cap()
-        is_far = is_due and grader.relative_regret(self.run.checks[-1].value) > CLOSE
-        return "cap" if is_due and is_overtime and not is_far else None
+        usual_end = budget.steps - self.default_cap() + self._usual_cap()
+        if self.run.steps < usual_end:
+            return "noisy" if self._stays_noisy(grader, usual_end) else None
+        return None if grader.relative_regret(self.run.checks[-1].value) > CLOSE else "cap"
 
     def finish(self, verdict: str) -> str:
         is_done = verdict == "cap" and not self.run.table_faults and self.run.grade.near_optimal
@@ -85,6 +87,23 @@ class ModelJob(Job[Run]):
             return not self.run.table_faults
         policy = self.run.current_policy()
         return grader.epsilon > 0 and reached_own_aim(grader, grader.exploring_value(policy))
+
+    def _stays_noisy(self, grader: Grader, end: int) -> bool:
+        """Whether every action is right, and the values would still be off after `end` steps.
+
+        Once every pair has been tried, errors fall as one over the root of the steps. What they
+        all share does not count: that is a single draw, which may yet pass close to 0.
+        """
+        if not grader.relative_regret(self.run.checks[-1].value) <= NEAR_OPTIMAL:
+            return False
+        mdp, policy, aim = grader.mdp, self.run.current_policy(), grader.aim.q
+        is_untried = (mdp.allowed & (self.training.visits == 0))[mdp.reachable].any()
+        if is_untried or table_faults(grader, aim, policy):
+            return False
+        compared, by_then = mdp.reachable[:, np.newaxis] & np.isfinite(aim), aim.copy()
+        errors = (self.training.q[compared] - aim[compared]) * math.sqrt(self.run.steps / end)
+        by_then[compared] += errors - (errors.min() + errors.max()) / 2
+        return bool(table_faults(grader, by_then, policy))
 
     def _cannot_be_told(self, grader: Grader) -> bool:
         """Whether rounding hides this policy's regret, and would hide even the best one's."""

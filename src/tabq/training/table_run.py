@@ -172,7 +172,8 @@ class Run(PolicyRun):
     def warnings(self) -> list[str]:
         if isinstance(self.training, LiveTraining):
             return [*self.evaluation.warnings, *diagnose_live(self.training, self.evaluation)]
-        if self.stopped == "cap" and self.grade.near_optimal and (faults := self.table_faults):
+        is_cut_short = self.stopped in ("cap", "noisy") and self.grade.near_optimal
+        if is_cut_short and (faults := self.table_faults):
             return [
                 f"The policy is near-optimal from the start, but {' and '.join(faults)}. "
                 "If the whole table matters, train for longer with --steps."

@@ -52,6 +52,12 @@ def test_a_run_that_ends_with_a_rough_table_says_so(monkeypatch):
     assert run.grade.regret == 0 and run.stopped == "cap" and "is off by" in run.warnings[0]
 
 
+def test_a_run_stops_early_where_the_cap_could_not_make_its_table_right():
+    run = tabq.train("tic-tac-toe", opponent="random")
+    assert run.stopped == "noisy" and run.steps < model_job.LEAST_CAP / 10
+    assert run.grade.optimal_share == 1 and "is off by" in run.warnings[0]
+
+
 def test_a_run_goes_past_the_cap_only_while_its_policy_is_far_off(monkeypatch):
     monkeypatch.setattr(model_job, "LEAST_CAP", cap := 2**20)
     near_tie = chain([(0, 0, 0, 1, 1, True), (0, 1, 0, 1, 0.99, True)], noise=100)
