@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -126,3 +128,24 @@ def test_bins_are_learned_unaided_and_get_no_bound():
     assert run.grade.regret_high is None and "a bin leaves out" in run.estimate.no_bound
     asked = tabq.train("CartPole-v1", bins=3, steps=200, replay_counts=True)
     assert asked.settings["exploration"] == "optimism" and asked.grade.regret_high is None
+
+
+class Masked(Noisy):
+    """Only action 0 is allowed in state 1. Its masks are columns, and so are not contiguous."""
+
+    masks = np.array([[True, True], [True, False]])
+
+    def step(self, action):
+        *outcome, _ = super().step(action)
+        return *outcome, {"action_mask": self.masks[:, self.state]}
+
+
+def test_a_mask_is_read_whatever_its_layout(brief_evaluation):
+    assert tabq.train(Masked(), steps=200).visits[1].tolist() == [100, 0]
+
+
+def test_a_copy_of_a_run_never_writes_to_the_first_ones_table(brief_evaluation):
+    training = tabq.train(Noisy(), steps=200).training
+    twin = copy.deepcopy(training)
+    twin.advance(300)
+    assert (training.visits.sum(), twin.visits.sum()) == (200, 300)

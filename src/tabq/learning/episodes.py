@@ -61,7 +61,7 @@ class Episodes(NamedTuple):
     bin_ends: Ints
     bin_rewards: Floats
     bin_steps: Ints
-    current: np.void  # a CURRENT record, with state NONE between episodes; last, for live_calls.py
+    current: np.void  # a CURRENT record, with state NONE between episodes
 
     @inlined_method
     def is_last_step(self) -> bool:

@@ -23,7 +23,7 @@ from tabq.settings.learning import TabularSettings
 
 
 class Agent:
-    """Takes the learning settings of `tabq.train`, and makes the same updates, unaided.
+    """Takes the learning settings of `tabq.train`, and makes the textbook updates.
 
     `allowed` is a (states, actions) mask. Q starts at 0, or optimistic if `max_reward` is given.
 
@@ -53,7 +53,8 @@ class Agent:
             rewards = RewardRange(-np.inf, best, best)
         task = Task(*shape, mask, rewards, helps=("replay_counts",))
         self._settings = settle(task, unaided(settings))
-        (self._learner, _), self._allowed = new_learner(task, self._settings), mask
+        self._learner, _ = new_learner(task._replace(is_live=True), self._settings)
+        self._allowed = mask
         self._choose = kernel_for(self._learner, act_once)
         self._observe = kernel_for(self._learner, observe_once)
         self._arrived_at = NONE  # where the last update left off

@@ -53,7 +53,7 @@ class Learner(NamedTuple):
     discounting: Discounting
     gain: Floats | None  # under the average: the reward a step so far as known, and its step size
     rng: Stream
-    status: np.void  # one STATUS record; live_calls.py needs it to come last
+    status: np.void  # one STATUS record
 
     @inlined_method
     def act(self, state: int) -> int:

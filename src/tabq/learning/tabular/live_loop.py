@@ -1,6 +1,6 @@
 """Learning by stepping a real environment. The updates are the compiled ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from tabq.learning.tabular.checkpoints import enlarged, filled
 from tabq.learning.tabular.choices import LearnerSettings
 from tabq.learning.tabular.experience import with_room
 from tabq.learning.tabular.learner import NONE
-from tabq.learning.tabular.live_calls import LiveCalls, live_calls
+from tabq.learning.tabular.live_calls import NO_MASK, LiveCalls
 from tabq.learning.tabular.live_help import after_round, least_tried, settled
 from tabq.learning.tabular.live_swarm import (
     COPY,
@@ -158,7 +158,7 @@ class LiveTraining(Training):
 
     @cached_property
     def _calls(self) -> LiveCalls:
-        return live_calls(self.learner, self.record)
+        return LiveCalls(self.learner, self.record)
 
     @cached_property
     def _swarm(self) -> Swarm:
@@ -221,31 +221,29 @@ class LiveTraining(Training):
         """Go on with the episodes, until one ends where something else is due."""
         history, episodes, is_timed = self._history, self.episodes, live.has_durations
         step, row_of, action = live.step, live.state, self._action
-        observe, allowed, rows, is_full = self._at_hand()
+        observe, rows, used, room = self._at_hand
         for _ in range(steps):
             if action == NONE:
                 state = self._reset(live)
                 action = self._action = self._calls.begin(state)
-                observe, allowed, rows, is_full = self._at_hand()
-            observation, reward, terminated, truncated, mask = step(action)
-            if (state := row_of(observation)) >= rows or is_full():
+                observe, rows, used, room = self._at_hand
+            observation, reward, ended, is_cut, mask = step(action)
+            if (state := row_of(observation)) >= rows or used[0] >= room:
                 self._make_room(state)
-                observe, allowed, rows, is_full = self._at_hand()
-            if mask is not None and not terminated:
-                allowed[state] = mask
+                observe, rows, used, room = self._at_hand
             history.append(action)
             time = live.last_duration if is_timed else 1.0
-            action = self._action = observe(action, reward, state, terminated, truncated, time)
+            mask = NO_MASK if mask is None or ended else mask
+            action = self._action = observe(action, reward, state, ended, is_cut, time, mask)
             if action == NONE and ((episodes := episodes + 1) >= episode_limit or self._to_retry):
                 return
 
-    def _at_hand(self) -> tuple[Any, Any, int, Callable[[], bool]]:
+    @property
+    def _at_hand(self) -> tuple[Any, int, Any, int]:
         """What every step needs, until the arrays next grow."""
-        used, room = [0], 1
-        if (experience := self.learner.experience) is not None:
-            used, room = experience.used.data, len(experience.outcomes)
-        rows = self.task.n_states
-        return self._calls.observe, self.learner.allowed, rows, lambda: used[0] >= room
+        seen = self.learner.experience
+        used, room = ([0], 1) if seen is None else (seen.used.data, len(seen.outcomes))
+        return self._calls.observe, self.task.n_states, used, room
 
     def _retry(self, live: LiveEnv, steps: int) -> None:
         """Restart in the states of the least tried pairs, for one step each."""
@@ -281,7 +279,7 @@ class LiveTraining(Training):
             self.starts = enlarged(self.starts, np.zeros(shape[0], np.int64))
         elif learner is self.learner:
             return
-        self.learner, self._calls = learner, live_calls(learner, self.record)
+        self.learner, self._calls = learner, LiveCalls(learner, self.record)
 
     def _allow(self, state: int, mask: Bools | None) -> None:
         if mask is not None and self.learner.allowed is not None:

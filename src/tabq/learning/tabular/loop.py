@@ -50,7 +50,7 @@ def new_learner(
         require_memory(size, "Counting each pair's outcomes", advice)
     discounting = Discounting(gamma, gamma if free is None else free, task.is_total(gamma))
     is_timed = task.is_timed(gamma)
-    few = task.n_actions <= UNROLLED_ACTIONS
+    few = task.n_actions <= UNROLLED_ACTIONS and not task.is_live  # beside Python it gains nothing
     learner = Learner(
         rule=ready(settings.rule, settings.algorithm),
         explorer=ready(settings.explorer, settings.exploration),
@@ -161,7 +161,8 @@ class Training:
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
         """Take a copy of what `arrays()` returned, perhaps by way of a file."""
-        self.learner = filled(self.learner, "learner", arrays)
+        given = {**arrays, "learner.actions": np.arange(self.task.n_actions)}
+        self.learner = filled(self.learner, "learner", given)
         if not self.task.is_live:  # a model says what is allowed, whatever a file does
             self.learner = self.learner._replace(allowed=self.task.allowed)
         self.record = filled(self.record, "record", arrays)._replace(bin_ends=BIN_ENDS)
