@@ -126,5 +126,8 @@ def _occupancy(mdp: MDP, policy: Ints) -> Floats:
         if step >= mdp.average * steps // 2:
             total[states] += now
         flow = now.repeat(widths) * chain.probability
-        now = np.bincount(chain.target, flow, len(states)).astype(float)
+        before, now = now, np.bincount(chain.target, flow, len(states)).astype(float)
+        if np.abs(now - before).sum() <= 1e-10 * now.sum():  # each later step is the same
+            total[states] += now * (steps - max(step + 1, mdp.average * steps // 2))
+            break
     return np.asarray(total / total.sum())

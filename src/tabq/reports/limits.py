@@ -93,11 +93,6 @@ class ShownTable(QTable):
         drawn = (" or ".join(text_of(own[a]) for a in draw) for draw in self.draws.values())
         return NamedLabels([*own, *drawn], names_of(own))
 
-    @property
-    def pictured(self) -> QTable:
-        """A grid's arrows can show only the likeliest move."""
-        return self.own if self.problem.base.grid else self
-
     def rules(self) -> list[DecisionRule]:
         rules = super().rules()
         for place, rule in enumerate(rules):
@@ -110,7 +105,9 @@ class ShownTable(QTable):
         return replace(self.own, policy=cast(Ints, self.chances)).step_shares()
 
     def section(self) -> Section:
-        section, listed = policy_section(self.pictured), [*self.draws][:LISTED_STATES]
+        """A grid's arrows can show only the likeliest move."""
+        section = policy_section(self.own if self.problem.base.grid else self)
+        listed = [*self.draws][:LISTED_STATES]
         rows = [(state_text(self.states, row), self._in_words(row)) for row in listed]
         title = f"Acts at random in {counted(len(self.draws), 'state')}"
         section.tables += [Listing(title, ("state", "probabilities"), list(rows))] if rows else []

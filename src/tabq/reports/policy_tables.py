@@ -20,6 +20,7 @@ from tabq.evaluation.policy_map import (
 from tabq.evaluation.q_table import QTable
 from tabq.problems.grid import Grid
 from tabq.problems.maps import FLOOR, START
+from tabq.problems.parts import parts_of
 from tabq.reports.horizons import horizon_table
 from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms, percent, tidy
 
@@ -28,6 +29,7 @@ ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 LARGEST_MAP = 40  # cells across, or down
 WIDEST_MAP, LONGEST_MAP = 96, 80  # characters, and lines
 LISTED_STATES = 25
+MOST_PARTS = 3  # of a state, for decision rules or a map
 BUSIEST = 12  # the rows shown when there is no room for all
 
 
@@ -41,8 +43,9 @@ def policy_section(table: QTable) -> Section:
         return Section(tables=[horizon_table(table)])
     if grid:
         return Section()
-    laid_out, states = table.policy_map, np.flatnonzero(table.policy >= 0)
-    can_merge = laid_out and len(laid_out.axes) <= 3 and table.has_ordered_states
+    states = np.flatnonzero(table.policy >= 0)
+    laid_out = None if _varies_in_many_parts(table, states) else table.policy_map
+    can_merge = laid_out and len(laid_out.axes) <= MOST_PARTS and table.has_ordered_states
     rules = table.rules() if can_merge else []
     has_runs = laid_out and any(axis.is_numeric for axis in laid_out.axes)
     if len(states) <= LISTED_STATES and not (has_runs and 0 < len(rules) < len(states)):
@@ -50,7 +53,8 @@ def policy_section(table: QTable) -> Section:
         rows = _state_rows(table, in_order if len(in_order) == len(states) else states.tolist())
         return Section(tables=[Listing("Policy", ("state", "action", _noun(table)), rows)])
     if 0 < len(rules) <= LISTED_STATES:
-        return Section(tables=[_rules_table(table, rules)])
+        rows = [(str(rule), _values(table, rule.states, 4)) for rule in rules]
+        return Section(tables=[Listing("Policy", ("decision rule", _noun(table)), rows)])
     if laid_out and rules and (lines := _map_rows(laid_out, table.actions)):
         return Section(arrows=lines)
     return Section(tables=[_busiest_table(table, rules)] if table.known.any() else [])
@@ -63,10 +67,7 @@ def as_markdown(table: QTable, report: Report) -> str:
         return re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", printable(text))
 
     page = report.page
-    facts = [
-        f"- {fact.label}: {fact.value}" + f" ({fact.remark})" * bool(fact.remark)
-        for fact in page.facts
-    ]
+    facts = [f"- {fact.text}" for fact in page.facts]
     lines = [RULES_HEADING + table.problem.name, "", f"{report.subtitle}. {page.verdict}", ""]
     lines = [*map(literal, (*lines, *facts)), "", "| when | do |", "|---|---|"]
     lines += [f"| {literal(rule.when)} | {literal(rule.then)} |" for rule in table.rules()]
@@ -81,6 +82,13 @@ def arrow_rows(grid: Grid, policy: Ints, known: Bools) -> list[str]:
     return [
         " ".join(marks[first : first + grid.width]) for first in range(0, len(marks), grid.width)
     ]
+
+
+def _varies_in_many_parts(table: QTable, states: Ints) -> bool:
+    """A few states can show it, where laying them all out takes longer than solving."""
+    states = states[table.known[states]]
+    few = (parts_of(table.states[row]) for row in states[:: 1 + len(states) // 100].tolist())
+    return sum(len(set(part)) > 1 for part in zip(*few, strict=False)) > MOST_PARTS
 
 
 def _arrows_in_time(grid: Grid, table: QTable) -> list[str]:
@@ -104,11 +112,6 @@ def _state_rows(table: QTable, states: list[int]) -> list[tuple[str, ...]]:
         )
         for state in states
     ]
-
-
-def _rules_table(table: QTable, rules: list[DecisionRule]) -> Listing:
-    rows = [(str(rule), _values(table, rule.states, 4)) for rule in rules]
-    return Listing("Policy", ("decision rule", _noun(table)), list(rows))
 
 
 def _busiest_table(table: QTable, rules: list[DecisionRule]) -> Listing:

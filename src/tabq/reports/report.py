@@ -14,6 +14,10 @@ class Fact(NamedTuple):
     value: str
     remark: str = ""
 
+    @property
+    def text(self) -> str:
+        return f"{self.label}: {self.value}" + f" ({self.remark})" * bool(self.remark)
+
 
 class Listing(NamedTuple):
     title: str

@@ -41,7 +41,8 @@ def _drawn(report: Report) -> RenderableType:
     if page.facts:
         facts = RichTable.grid(padding=(0, 2))
         for label, value, remark in page.facts:
-            facts.add_row(_text(label), _text(value, "bold"), _text(remark, "dim"))
+            cells = [_text(label), _text(value, "bold"), _text(remark, "dim")]
+            facts.add_row(*cells[: 3 if remark else 2])  # an empty column would squeeze the others
         blocks.append(_indented(facts))
     if page.arrows:
         blocks.append(_indented(Group(*map(_text, page.arrows))))

@@ -73,10 +73,6 @@ class Graded(PolicyResult):
         return getattr(self.grade, name)
 
     @property
-    def grade(self) -> Grade:
-        return self.evaluation.grade
-
-    @property
     def baseline(self) -> Baseline | None:
         return self.evaluation.baseline
 

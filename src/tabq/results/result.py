@@ -17,6 +17,7 @@ from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Acting, Chances, drawn, surely
 from tabq.evaluation.policy_map import DecisionRule
 from tabq.evaluation.q_table import QTable
+from tabq.exact.grading import Grade
 from tabq.exact.objectives import Objective, objective_of
 from tabq.files import StrPath, check_writable
 from tabq.problems.horizon import timed
@@ -121,6 +122,10 @@ class PolicyResult(Result, Acting):
         def evaluation(self) -> Evaluation: ...
 
     @property
+    def grade(self) -> Grade:
+        return self.evaluation.grade
+
+    @property
     def measures(self) -> dict[str, float]:
         """Each measure under the policy, added up as the objective adds up the reward."""
         return {name: each.value for name, each in self.evaluation.measures.items()}
@@ -130,6 +135,11 @@ class PolicyResult(Result, Acting):
         if self.q_table is None:
             raise TabqError("This policy has no Q-table.")
         return self.q_table
+
+    @property
+    def shown(self) -> QTable:
+        """The table as it is printed."""
+        return self.table
 
     @property
     def states(self) -> Sequence[Hashable]:
@@ -201,7 +211,7 @@ class PolicyResult(Result, Acting):
 
     def rules(self) -> list[DecisionRule]:
         """The policy, with runs of states merged: "stock 0 to 3: order 8"."""
-        return self.table.rules()
+        return self.shown.rules()
 
     def state_index(self, state: Any) -> int:
         return self.table.problem.state_index(state)
@@ -211,7 +221,7 @@ class PolicyResult(Result, Acting):
 
     def write(self, path: StrPath, suffix: str) -> None:
         if suffix == ".md":
-            Path(path).write_text(as_markdown(self.table, self.report()), encoding="utf-8")
+            Path(path).write_text(as_markdown(self.shown, self.report()), encoding="utf-8")
         elif suffix == ".py":
             text = module_text(self.problem, self.deployed(), self.report())
             Path(path).write_text(text, encoding="utf-8")

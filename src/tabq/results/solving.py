@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Unpack, cast
 
 import numpy as np
@@ -13,7 +12,6 @@ from tabq.compiling import work_clock
 from tabq.errors import TabqError
 from tabq.evaluation.evaluation import Evaluation
 from tabq.evaluation.policy import Chances
-from tabq.evaluation.policy_map import DecisionRule
 from tabq.evaluation.q_table import QTable
 from tabq.exact.evaluation import checked_policy, epsilon_greedy, mean_over
 from tabq.exact.grading import Grade, gap_of, grade_of_optimum
@@ -29,7 +27,7 @@ from tabq.problems.sources import open_problem_or_game, require_model, split_opt
 from tabq.reports.estimates import surprises_in
 from tabq.reports.grades import meaning_of_value, outcome_facts, size_of, time_limit_caveat
 from tabq.reports.limits import LimitCheck, ShownTable, limits_section, time_limit_notes
-from tabq.reports.policy_tables import as_markdown, policy_section
+from tabq.reports.policy_tables import policy_section
 from tabq.reports.report import Fact, Report, Section, counted, duration, figure, own_terms, percent
 from tabq.results.archive import Archive, plain
 from tabq.results.outputs import Outputs
@@ -145,11 +143,8 @@ class Solution(PolicyResult):
     def draw(self) -> Drawing:
         from tabq.reports.figures.panels import table_figure
 
-        return table_figure(self.title, self.pictured, spread=self.evaluation.spread)[0]
-
-    @property
-    def pictured(self) -> QTable:
-        return self.table
+        table = self.table if self.problem.base.grid else self.shown  # an arrow is one move
+        return table_figure(self.title, table, spread=self.evaluation.spread)[0]
 
     def to_archive(self) -> Archive:
         model, arrays = pack_mdp(self.problem)
@@ -187,16 +182,13 @@ class LimitedSolution(Solution):
 
     @property
     def has_fallback(self) -> bool:
-        return bool(self._shown.draws)
+        return bool(self.shown.draws)
 
     def chances(self, state: Any, allowed: Bools | None) -> Chances:
-        draw = self._shown.draws.get(self.problem.find_state(state), {})
+        draw = self.shown.draws.get(self.problem.find_state(state), {})
         draw = {action: p for action, p in draw.items() if allowed is None or allowed[action]}
         total = sum(draw.values())
         return {action: p / total for action, p in draw.items()} or super().chances(state, allowed)
-
-    def rules(self) -> list[DecisionRule]:
-        return self._shown.rules()
 
     @cached_property
     def grade(self) -> Grade:
@@ -208,7 +200,7 @@ class LimitedSolution(Solution):
     def summary(self) -> dict[str, Any]:
         draws = [
             {"state": self.states[row], "chances": {self.actions[a]: p for a, p in draw.items()}}
-            for row, draw in self._shown.draws.items()
+            for row, draw in self.shown.draws.items()
         ]
         return super().summary() | dict(plain(self._findings | {"draws": draws}))
 
@@ -219,10 +211,10 @@ class LimitedSolution(Solution):
     def report(self) -> Report:
         mdp, (sign, _) = self.problem, own_terms(self.problem)
         rivals = Section(notes=time_limit_notes(mdp))
-        if self._shown.draws and (plain := self.deterministic_value) is not None:
+        if self.shown.draws and (plain := self.deterministic_value) is not None:
             remark = f"the best deterministic policy found; {figure(self.value - plain, 3)} worse"
             rivals.facts.append(Fact("Deterministic", figure(sign * plain), remark))
-        elif self._shown.draws:
+        elif self.shown.draws:
             remark = "each deterministic policy tried breaks a limit"
             rivals.facts.append(Fact("Deterministic", "none found", remark))
         rivals.facts.append(Fact("With no limit", figure(sign * self.unlimited_value)))
@@ -237,22 +229,12 @@ class LimitedSolution(Solution):
             )
         solved = self._solved("Best {} within limits", "This is the constrained optimum")
         checks = limits_section(self.limits)
-        sections = [solved, checks, rivals, self._shown.section()]
+        sections = [solved, checks, rivals, self.shown.section()]
         size = size_of(self.table, self.objective)
         return Report(self.title, size, sections, self.detail_sections)
 
-    @property
-    def pictured(self) -> QTable:
-        return self._shown.pictured
-
-    def write(self, path: StrPath, suffix: str) -> None:
-        if suffix == ".md":
-            Path(path).write_text(as_markdown(self._shown, self.report()), encoding="utf-8")
-        else:
-            super().write(path, suffix)
-
     def write_csv(self, path: StrPath) -> None:
-        write_table(path, self.table, self.probabilities if self._shown.draws else None)
+        write_table(path, self.table, self.probabilities if self.shown.draws else None)
 
     def to_archive(self) -> Archive:
         kind, header, arrays = super().to_archive()
@@ -264,7 +246,7 @@ class LimitedSolution(Solution):
         return self.probabilities
 
     @cached_property
-    def _shown(self) -> ShownTable:
+    def shown(self) -> ShownTable:
         return ShownTable(self.table, self.probabilities)
 
     @property

@@ -14,7 +14,6 @@ from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Chances, Policy
 from tabq.evaluation.tuning.parameters import short_text, spelled
 from tabq.exact.evaluation import checked_policy
-from tabq.exact.grading import Grade
 from tabq.files import StrPath
 from tabq.problems.growing import GrowingStates
 from tabq.problems.labels import as_cell
@@ -64,10 +63,6 @@ class Tuned(PolicyResult):
     @property
     def best(self) -> dict[str, Any]:
         return dict(self.tried[0].arguments)
-
-    @property
-    def grade(self) -> Grade:
-        return self.evaluation.grade
 
     @property
     def value(self) -> float:

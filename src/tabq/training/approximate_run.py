@@ -126,12 +126,8 @@ class ApproximateRun(PolicyRun):
         excess = self.q[compared].max(axis=1) - values[compared]
         return float(excess.mean()) if len(excess) else np.nan
 
-    def own_facts(self) -> dict[str, Any]:
-        """What its kind of learner adds to the summary."""
-        return {}
-
     def summary(self) -> dict[str, Any]:
-        facts = self.history() | {"overestimation": self.overestimation} | self.own_facts()
+        facts = self.history() | {"overestimation": self.overestimation}
         return self.summarised(self.evaluation, *self.notes, **facts)
 
     @property

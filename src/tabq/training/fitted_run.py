@@ -86,9 +86,9 @@ class FittedRun(ApproximateRun):
             return ["The first stages give only a rough policy. To go on, use --resume."]
         return []
 
-    def own_facts(self) -> dict[str, Any]:
+    def history(self) -> dict[str, Any]:
         kept = self.best_trial.steps if self.best_trial else self.steps
-        return {"kept_steps": kept, "stages": self.training.stages}
+        return super().history() | {"kept_steps": kept, "stages": self.training.stages}
 
     def graded_section(self) -> Section:
         graded = super().graded_section()

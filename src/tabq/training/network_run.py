@@ -58,17 +58,17 @@ class DeepRun(OnlineRun):
             return [f"The network is still untrained: learning begins after {warm_up:,} steps."]
         return super().warnings
 
-    def own_facts(self) -> dict[str, Any]:
-        return {"updates": self.training.updates} | super().own_facts()
+    def history(self) -> dict[str, Any]:
+        return {"updates": self.training.updates} | super().history()
 
     @property
     def method(self) -> str:
         """Rainbow's parts can be switched one by one, so the name lists those that were on."""
         settings = self.training.settings
         parts = [name for name in RAINBOW_PARTS if getattr(settings, name)]
-        parts += [f"{settings.n_steps}-step"] * (settings.n_steps > 1)
-        if len(parts) > len(RAINBOW_PARTS):
+        if len(parts) == len(RAINBOW_PARTS):
             return "A variant of Rainbow"
+        parts += [f"{settings.n_steps}-step"] * (settings.n_steps > 1)
         return f"{' '.join(parts).capitalize()} DQN".strip()
 
     def method_notes(self) -> list[str]:

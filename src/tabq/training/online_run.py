@@ -72,9 +72,9 @@ class OnlineRun(ApproximateRun):
             return [f"Function approximation need not converge to the optimum. {advice}"]
         return [advice] if self.reached_target is False or self.evaluation.regret_low else []
 
-    def own_facts(self) -> dict[str, Any]:
+    def history(self) -> dict[str, Any]:
         kept = self.best_trial.steps if self.best_trial else self.steps
-        return {"kept_steps": kept}
+        return super().history() | {"kept_steps": kept}
 
     def graded_section(self) -> Section:
         graded, target = super().graded_section(), self.training.settings.target_return

@@ -70,10 +70,6 @@ class PolicyRun(Trained, PolicyResult):
             return self._exact
         return self.estimate or Evaluation(Grade(np.nan, False, np.nan))
 
-    @property
-    def grade(self) -> Grade:
-        return self.evaluation.grade
-
     @cached_property
     def _exact(self) -> Evaluation:
         gamma = self.training.settings.gamma

@@ -23,7 +23,7 @@ from tabq.problems.problem import rollout
 from tabq.problems.video_games import family_named, family_of
 from tabq.reports.figures.grids import UNTRIED, WITH_TRIANGLES, cell_inches, draw_arrows, draw_map
 from tabq.reports.figures.plots import COLOURS, STYLE
-from tabq.reports.report import figure
+from tabq.reports.report import figure, own_terms
 
 LONGEST, LONGEST_OF_A_GAME = 200, 3000  # steps
 LAST_FRAME_MS = 1500
@@ -99,9 +99,9 @@ def _drawn(mdp: MDP, policy: Any, seed: int) -> Iterator[Image.Image]:
     card = axes.text(
         0.01, 0.55, "", va="center", size=13, linespacing=1.6, transform=axes.transAxes
     )
-
+    sign, noun = own_terms(mdp, "return")
     for step, (state, total, is_over) in enumerate(_episode(mdp, policy, seed)):
-        heading.set_text(f"Step {step}, return {figure(total, 4)}")
+        heading.set_text(f"Step {step}, {noun} {figure(sign * total, 4)}")
         if grid:
             agent.set_data([state % grid.width], [state // grid.width % grid.height])
         else:

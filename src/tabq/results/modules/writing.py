@@ -53,8 +53,7 @@ def module_text(problem: Problem, deployed: Deployed, report: Report) -> str:
     if runtime.ask_for_options in deployed.parts:
         usage += " It asks for that where it cannot tell which actions a state allows."
     lines = [f"{report.title}: {report.subtitle}.", page.verdict, ""]
-    lines += [f"{it.label}: {it.value}" + f" ({it.remark})" * bool(it.remark) for it in page.facts]
-    lines += [*page.warnings, "", usage]
+    lines += [*(fact.text for fact in page.facts), *page.warnings, "", usage]
     lines += [
         f"tabq {tabq.__version__} wrote it, and it needs {' and '.join(needs) or 'only Python'}."
     ]
