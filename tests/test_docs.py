@@ -1,4 +1,7 @@
-"""The docs' examples run: each `python` block, and each `tabq` line of an `sh` block."""
+"""The docs' examples run: each `python` block, and each `tabq` line of an `sh` block.
+
+An `output` block quotes what the block before it printed, with `...` for lines left out.
+"""
 
 import doctest
 import re
@@ -13,26 +16,30 @@ import tabq.learning.tabular.agent
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh|output)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples_run(page, command, tmp_path, monkeypatch, evaluation_steps):
+def test_examples_run(page, command, tmp_path, monkeypatch, capsys, evaluation_steps):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    names = {"__name__": "__main__"}
+    names, printed = {"__name__": "__main__"}, ""
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-        else:
-            brief = evaluation_steps(300, episodes=3)  # a command's figures are not checked
+            printed = capsys.readouterr().out
+        elif language == "sh":
+            brief = evaluation_steps(300, episodes=3)  # no page quotes an estimate from episodes
             for line in code.replace("\\\n", " ").splitlines():
                 if line.startswith("tabq "):
-                    command(*shlex.split(line, comments=True)[1:])
+                    printed = command(*shlex.split(line, comments=True)[1:]).stdout
             brief.undo()
+        else:
+            for line in code.splitlines():
+                assert line == "..." or " ".join(line.split()) in " ".join(printed.split()), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
