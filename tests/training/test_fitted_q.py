@@ -231,7 +231,7 @@ def test_a_saved_run_goes_on_exactly_from_the_middle_of_a_stage(tmp_path, shorte
     assert (loaded.q_values((2, 0.3)) == first.q_values((2, 0.3))).all()
     rest = tabq.train(offers(), resume=tmp_path / "run.npz", steps=35_000 - first.steps)
     assert (rest.steps, rest.episodes) == (whole.steps, whole.episodes)
-    ours, theirs = (run.training.functions["latest"].packed("")[1] for run in (rest, whole))
+    ours, theirs = (run.training.functions["latest"].arrays("") for run in (rest, whole))
     assert all((ours[name] == theirs[name]).all() for name in theirs)
 
 

@@ -1,6 +1,6 @@
 """A network's episodes in copies of an environment, with one pass through it for a step of each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -14,10 +14,11 @@ from tabq.problems.simulators.tracing.batches import Batch
 from tabq.problems.simulators.tracing.shapes import Shapes
 
 ABREAST = 30  # as many as the fewest episodes of an evaluation
-Episodes = Iterator[tuple[list[float], bool]]  # the rewards of each, and whether it ended
+# One episode's rewards, measures by step, and durations, and whether it came to an end.
+Steps = tuple[list[float], dict[int, Mapping[str, float]], list[float], bool]
 
 
-def abreast(follower: Follower, seeds: Iterator[int], steps: int) -> Episodes:
+def abreast(follower: Follower, seeds: Iterator[int], steps: int) -> Iterator[Steps]:
     """One for each seed, or none at all if they must go alone. Draw them `without_time_limit`."""
     live, scores = follower.policy.problem, follower.policy.scores
     if not (scores and _is_classic(live)):
@@ -40,7 +41,7 @@ def abreast(follower: Follower, seeds: Iterator[int], steps: int) -> Episodes:
                     del seen[at]
             if not seen:
                 break
-        yield from ((own, at not in seen) for at, own in enumerate(rewards))
+        yield from ((own, {}, [1.0] * len(own), at not in seen) for at, own in enumerate(rewards))
 
 
 def _is_classic(live: Problem) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.evaluation.forms import chances_in
 from tabq.evaluation.policy import ASKED_AGAIN, FOLLOWED, Chances, Follower, Policy
-from tabq.problems.binning import bins_of
+from tabq.problems.binning import rows_in
 from tabq.problems.labels import LabelIndex
 from tabq.problems.simulators.copies import Copies, watching
 from tabq.problems.simulators.hidden import Reachable
@@ -59,7 +59,7 @@ class Crowd(Follower):
         if self.policy.action is not None:
             return [allowed[:, self.policy.action]]
         if getattr(rows, "intervals", None) and len(rows.cuts) == len(seen.numbers):
-            return [*bins_of(rows, seen.numbers), *np.packbits(allowed, axis=1).T]
+            return [rows_in(rows, seen.numbers), *np.packbits(allowed, axis=1).T]
         if self._group:
             if groups := self._traced(self._group, seen):
                 return [groups.shapes, *groups.numbers, *np.packbits(allowed, axis=1).T]

@@ -1,7 +1,7 @@
 """Evaluation episodes: a policy played in a live problem, each episode from a seed of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tabq.arrays import Floats
 from tabq.compiling import work_clock
-from tabq.evaluation.abreast import Episodes, abreast
+from tabq.evaluation.abreast import Steps, abreast
 from tabq.evaluation.intervals import (
     ENOUGH,
     Interval,
@@ -27,6 +27,7 @@ from tabq.exact.grading import Grade
 from tabq.learning.tabular.learner import NONE
 from tabq.problems.problem import Chooser, Problem, takes_no_time
 from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.generative import Generative
 from tabq.problems.simulators.timing import DURATION
 from tabq.progress import time_left
 from tabq.randomness import derived_seed
@@ -59,8 +60,6 @@ TRAIL = np.dtype(
 # of its rewards, each with weights of its own. The rate, which is for each unit of that time, is
 # that of one which never ended, once it had settled. Its batches' rates follow.
 TIME, ENDED, VALUE, RETURN, RATE = range(5)
-# One episode's rewards, measures by step, and durations, and whether it came to an end.
-Steps = tuple[list[float], dict[int, Mapping[str, float]], list[float], bool]
 
 
 @dataclass
@@ -77,7 +76,7 @@ class Rollouts:
     copies: Copies | None = None  # to play many at a time
     effort: float = 0  # in steps that are taken one at a time
     _count: int = 0
-    _abreast: Episodes | None = None
+    _abreast: Iterator[Steps] = field(default_factory=lambda: iter(()))
     _played: list[Floats] = field(default_factory=list)
     _measured: list[tuple[int, dict[str, Floats]]] = field(default_factory=list)  # by first episode
     _trail: list[tuple[int, int, int, int, float, bool]] = field(default_factory=list)
@@ -196,9 +195,7 @@ class Rollouts:
         self._count, self.effort = self._count + len(episodes), self.effort + effort
 
     def _play_alone(self, limit: int, cap: int) -> None:
-        rewards, measured, times, has_ended = self._next_abreast(limit, cap) or self._steps(
-            limit, cap
-        )
+        rewards, measured, times, has_ended = self._next(limit, cap)
         weights = _weights(len(rewards), self.gamma, limit, self.live.average)
         named = {name: np.zeros(len(rewards)) for step in measured.values() for name in step}
         for age, step in measured.items():
@@ -211,14 +208,12 @@ class Rollouts:
         named = {name: amounts[np.newaxis] @ weights for name, amounts in named.items()}
         self._add(np.array([[sum(times), has_ended, *sums]]), named, weights, len(rewards))
 
-    def _next_abreast(self, limit: int, cap: int) -> Steps | None:
-        if self._abreast is None:
-            if not (isinstance(self.choose, Follower) and self.adds_returns) or self.keeps_trail:
-                return None
-            steps = _length(self.gamma, limit, cap)
-            self._abreast = abreast(self.choose, map(self._seed_of, count()), steps)
-        rewards, has_ended = next(self._abreast, ([], False))
-        return (rewards, {}, [1.0] * len(rewards), has_ended) if rewards else None
+    def _next(self, limit: int, cap: int) -> Steps:
+        may_go_abreast = self.adds_returns and not (self.keeps_trail or len(self))
+        if may_go_abreast and isinstance(self.choose, Follower):
+            seeds, steps = map(self._seed_of, count()), _length(self.gamma, limit, cap)
+            self._abreast = abreast(self.choose, seeds, steps)
+        return next(self._abreast, None) or self._steps(limit, cap)
 
     def _seed_of(self, episode: int) -> int:
         return derived_seed(self.seed, f"estimate {episode}")
@@ -282,9 +277,8 @@ def play(
     trails = [FirstSteps(live, room) if room > 0 else None for room in rooms]
     actors = [(cast(Actor, each.choose), trail) for each, trail in zip(field, trails, strict=True)]
     numbers = range(len(first), len(first) + width)
-    played, named, effort = wave(
-        live, first.copies, first.seed, numbers, actors, weights, together, fading
-    )
+    world = Generative(live, first.copies)
+    played, named, effort = wave(world, first.seed, numbers, actors, weights, together, fading)
     for place, (each, trail) in enumerate(zip(field, trails, strict=True)):
         own = {name: sums[place] for name, sums in named.items()}
         each._add(played[place], own, weights, effort / len(field))

@@ -190,7 +190,7 @@ def evaluation_of(
                 found.no_search = f"trying other actions failed: {str(why).rstrip('.')}"
         return found
 
-    return _many_or_one(policy.problem, estimated)
+    return many_or_one(policy.problem, estimated)
 
 
 def trial_values(policies: Sequence[Policy], gamma: float, seed: int) -> list[float]:
@@ -204,14 +204,14 @@ def trial_values(policies: Sequence[Policy], gamma: float, seed: int) -> list[fl
         ]
         return rough_values(field, len(field) * episodes.STEP_BUDGET / (6 if copies else 2))
 
-    return _many_or_one(live, estimated)
+    return many_or_one(live, estimated)
 
 
 def _follower(policy: Policy, seed: int, copies: Copies | None) -> Follower:
     return Crowd(policy, seed, copies) if copies else Follower(policy, seed)
 
 
-def _many_or_one(problem: Problem, work: Callable[[Copies | None, str], Found]) -> Found:
+def many_or_one(problem: Problem, work: Callable[[Copies | None, str], Found]) -> Found:
     """`work` is given the copies to step, or else any reason why they could not be."""
     if not (copies := problem.copies() if isinstance(problem, SampledSimulator) else None):
         return work(None, "")

@@ -5,9 +5,9 @@ since a false alarm costs a user the bound.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Floats, Ints
 
@@ -36,7 +36,7 @@ def differs_from_counts(
     return bool(is_off_overall or (gap**2 / noise).sum() > 2 * len(gap) + CLEAR**2 / 2)
 
 
-def telling_past(trail: Any, pair: Ints, target: Floats, tiny: float) -> str:
+def telling_past(trail: NDArray[np.void], pair: Ints, target: Floats, tiny: float) -> str:
     """Something in an episode's past that foretells a pair's target, or else nothing."""
     means = np.bincount(pair, target) / np.maximum(np.bincount(pair), 1)
     errors = target - means[pair]
@@ -56,7 +56,7 @@ def telling_past(trail: Any, pair: Ints, target: Floats, tiny: float) -> str:
     return ""
 
 
-def _pasts(trail: Any, pair: Ints) -> Iterator[tuple[str, Ints]]:
+def _pasts(trail: NDArray[np.void], pair: Ints) -> Iterator[tuple[str, Ints]]:
     age, place = trail["age"], np.arange(len(pair))
     for lag in LAGS:
         yield "the steps before it", np.where(age >= lag, pair[np.maximum(place - lag, 0)], -1)

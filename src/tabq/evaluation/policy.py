@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tabq.arrays import Bools, Choices, Floats
 from tabq.errors import TabqError
 from tabq.evaluation.q_table import QTable
-from tabq.exact.evaluation import states_reached
+from tabq.exact.evaluation import as_chances, states_reached
 from tabq.problems.labels import listed
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
@@ -180,12 +180,6 @@ def surely(action: int | None) -> Chances:
 def drawn(chances: Chances, rng: np.random.Generator) -> int:
     actions = [*chances]
     return actions[0] if len(actions) == 1 else int(rng.choice(actions, p=[*chances.values()]))
-
-
-def as_chances(choices: Choices, n_actions: int) -> Floats:
-    return np.asarray(
-        choices if choices.ndim == 2 else choices[:, None] == np.arange(n_actions), dtype=float
-    )
 
 
 def if_allowed(chances: Chances, problem: Problem, state: Any, allowed: Bools | None) -> Chances:

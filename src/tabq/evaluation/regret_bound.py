@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,7 +122,7 @@ class CountedModel:
                 raise NoBound("the policy may never end; use a gamma below 1")
             yield max(regret, 0.0) + best.error_at(model.start)
 
-    def check_against(self, trails: Sequence[Any]) -> None:
+    def check_against(self, trails: Sequence[NDArray[np.void]]) -> None:
         """Raises NoBound if fresh episodes show that the counts are not the whole story."""
         n_actions, worths, targets = self.mdp.n_actions, self.grader.best.values, self._targets
         tiny = ROUNDING * (np.abs(worths).max() + np.abs(self.mdp.reward).max())

@@ -11,9 +11,9 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.errors import TabqError
 from tabq.learning.tabular.learner import NONE
-from tabq.problems.problem import Problem, episodes_end
-from tabq.problems.simulators.copies import Copies
+from tabq.problems.problem import Problem
 from tabq.problems.simulators.draws.sampling import Luck
+from tabq.problems.simulators.generative import Advanced, Generative
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.timing import DURATION
 from tabq.problems.simulators.tracing.batches import Batch
@@ -58,14 +58,15 @@ class FirstSteps:
         self._size = 0
 
     def add(
-        self, episodes: Ints, age: int, first: int, before: Batch, after: Batch, *more: Any
+        self, episodes: Ints, age: int, first: int, before: Batch, actions: Ints, moves: Advanced
     ) -> None:
         """`episodes` are those still going, which are at the places from `first` in the rest."""
         while self._size > self._room and self._episodes > FEWEST_TRAILED:
             self._episodes, self._size = self._episodes // 2, self._size // 2
         rows = np.arange(first, first + episodes.searchsorted(self._episodes))
+        more = actions, moves.reward, moves.ended
         own = (episodes[: len(rows)].copy(), np.full(len(rows), age), *(it[rows] for it in more))
-        self._steps.append((before.take(rows), after.take(rows), *own))
+        self._steps.append((before.take(rows), moves.after.take(rows), *own))
         self._size += len(rows)
 
     def records(self) -> list[tuple[Any, ...]]:
@@ -88,8 +89,7 @@ class FirstSteps:
 
 
 def wave(
-    live: Problem,
-    copies: Copies,
+    world: Generative,
     seed: int,
     numbers: range,
     actors: Sequence[tuple[Actor, FirstSteps | None]],
@@ -105,15 +105,15 @@ def wave(
     effort, in steps that are taken alone.
     """
     seed, first = derived_seed(seed, f"wave {numbers[0] // LANES}") << 32, numbers[0] % LANES
-    count, before, steps = min(len(numbers), LANES - first), copies.effort, 0
-    row_calls = copies.row_calls
+    live, copies, count = world.live, world.copies, min(len(numbers), LANES - first)
+    before, row_calls, steps = copies.effort, copies.row_calls, 0
     lanes = np.tile(np.arange(first, first + count), len(actors))
     going, sums = np.arange(len(lanes)), np.zeros((2 + weights.shape[1], len(lanes)))
     named = defaultdict[str, Floats](lambda: np.zeros(sums[2:].shape))
     sums[0], bounds = 0 if fading else len(weights), count * np.arange(len(actors) + 1)
-    states, allowed = copies.starts_with_actions(seed, lanes)
+    now = world.starts_in(lanes, seed)
     for age, shares in enumerate(weights):
-        seen = states.after(live.horizon - age) if live.horizon else states
+        seen, allowed = world.seen(now), now.allowed
         luck = partial(Luck(seed + age + 1, first + count).draw, -1, "random", ())
         if together:
             parts, actions = [], together(going // count, seen, allowed)
@@ -126,38 +126,30 @@ def wave(
                     seen.take(rows), allowed[rows], partial(luck, lanes[rows])
                 )
         try:
-            after, reward, ended, duration, more = copies.step(
-                states, actions, seed + age + 1, lanes
-            )
-            ended, onward, allowed = copies.going_on(after, ended | (age + 1 == live.horizon))
+            moves = world.moves(now, actions, seed + age + 1, lanes)
         except TabqError:
-            if age < (live.time_limit or len(weights)):
+            if live.average or age < (live.time_limit or len(weights)):
                 raise
             raise OneAtATime("it fails after its time limit") from None
-        reward = -reward if live.costs else reward
         where = going if len(going) < sums.shape[1] else slice(None)
-        more = more if duration is None else {**more, DURATION: duration}
-        counted = [(sums[2:], reward), *((named[name], each) for name, each in more.items())]
+        more = {**moves.measures, DURATION: moves.duration} if fading else moves.measures
+        counted = [(sums[2:], moves.reward), *((named[name], it) for name, it in more.items())]
         for column in shares.nonzero()[0]:
             share = fading.gamma ** sums[0, where] if fading and column == 0 else shares[column]
             for totals, amounts in counted:
                 totals[column][where] += share * amounts
-        if duration is not None:
-            sums[0, where] += duration
+        if fading:
+            sums[0, where] += moves.duration
         for (_, trail), rows, start in zip(actors, parts, bounds, strict=False):
             if trail:
-                trail.add(
-                    going[rows] - start, age, rows.start, states, after, actions, reward, ended
-                )
-        states, steps = onward, steps + len(going)
-        if states.size < len(going):
-            if live.average:
-                raise episodes_end(live.name)
-            over, left = going[ended], (~ended).nonzero()[0]
+                trail.add(going[rows] - start, age, rows.start, now.states, actions, moves)
+        now, steps = moves.onward, steps + len(going)
+        if now.size < len(going):
+            over = going[moves.ended]
             sums[1, over] = True
             if not fading:
                 sums[0, over] = age + 1
-            going, lanes = going.take(left), lanes.take(left)
+            going, lanes = going[moves.going], lanes[moves.going]
         if not len(going) or (fading and fading.is_over(age + 1, sums[0, going].min())):
             break
         if copies.effort - before > PATIENCE + DEAREST_STEP * age + steps / SPEED_UP:

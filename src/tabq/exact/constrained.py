@@ -13,7 +13,7 @@ import numpy as np
 from tabq.arrays import Bools, Choices, Floats
 from tabq.errors import TabqError
 from tabq.exact.durations import discounted_by_steps, evened
-from tabq.exact.evaluation import states_reached, uniform_over
+from tabq.exact.evaluation import as_chances, states_reached, uniform_over
 from tabq.exact.limits import LEEWAY, Limit, charges, require_measures
 from tabq.exact.loops import endless_pairs, moves_of
 from tabq.exact.objectives import objective_of
@@ -220,7 +220,7 @@ def _members(weights: Floats, candidates: list[Candidate]) -> Members:
 
 
 def _chances(policy: Choices, mdp: MDP) -> Floats:
-    weights = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
+    weights = as_chances(policy, mdp.n_actions)
     return np.asarray(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300))
 
 

@@ -31,26 +31,26 @@ def discounted_by_steps(mdp: MDP, gamma: float) -> tuple[MDP, float]:
     """A model and its gamma. What a pair loses to time beyond that is a chance of ending."""
     if mdp.duration is None or gamma == 1:
         return mdp, gamma
-    if vars(mdp).get("_by_steps", [None])[0] != gamma:  # a policy is valued many times
+    if mdp.derived.get("by steps", [None])[0] != gamma:  # a policy is valued many times
         _instant_pairs(mdp)
         kept = mdp.discounts(gamma) * ~mdp.terminated
         lost = mdp.sum_by_pair(mdp.probability * (1 - kept))
         least = 0.0 if _brief(mdp, lost).any() else min(float(lost[mdp.allowed].min()), 0.5)
         shares = (mdp.probability * kept / (1 - least), (lost - least) / (1 - least))
-        vars(mdp)["_by_steps"] = gamma, _with_one_more(mdp, *shares, ends=True), 1 - least
-    _, ordinary, step_gamma = vars(mdp)["_by_steps"]
+        mdp.derived["by steps"] = gamma, _with_one_more(mdp, *shares, ends=True), 1 - least
+    _, ordinary, step_gamma = mdp.derived["by steps"]
     return paying(ordinary, mdp.expected_reward), step_gamma
 
 
 def evened(mdp: MDP) -> Evened:
     """Schweitzer's transformation (1971): a slow step becomes a quick one that mostly stays put."""
-    if "_evened" not in vars(mdp):
+    if "evened" not in mdp.derived:
         time, lent = _positive_times(mdp)
         tick = float(time[mdp.allowed].min())
         moving = mdp.probability * (tick / time).ravel().repeat(np.diff(mdp.offsets))
         ordinary = _with_one_more(mdp, moving, 1 - tick / time, ends=False)
-        vars(mdp)["_evened"] = Evened(ordinary, time, tick, lent)
-    found: Evened = vars(mdp)["_evened"]
+        mdp.derived["evened"] = Evened(ordinary, time, tick, lent)
+    found: Evened = mdp.derived["evened"]
     return found._replace(mdp=paying(found.mdp, mdp.expected_reward / found.time))
 
 

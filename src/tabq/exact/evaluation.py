@@ -106,6 +106,11 @@ def gains_of(chain: Chain) -> Floats:
     return LongRun(chain).gains(chain.reward)
 
 
+def as_chances(policy: PolicyArray, n_actions: int) -> Floats:
+    chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(n_actions)
+    return np.ascontiguousarray(chances, dtype=float)
+
+
 def uniform_over(actions: Bools) -> Floats:
     return np.asarray(actions / np.maximum(1, actions.sum(axis=1, keepdims=True)))
 

@@ -4,10 +4,23 @@ adds in all. The chain may be periodic, and have several closed classes. Ending 
 import numpy as np
 from scipy import sparse
 
-from tabq.arrays import Floats
+from tabq.arrays import Floats, Ints
 from tabq.exact.chains import chain_values
 from tabq.exact.large_chains import closed_classes, matrix_of, solve_linear
 from tabq.exact.markov_chain import Chain
+
+
+def anchored(moves: sparse.csr_array, label: Ints) -> tuple[sparse.csr_array, Ints]:
+    """In each closed class, gain + bias = reward + moves @ bias. The bias of one state, its home,
+    is set to 0, and the class's gain takes its place among the unknowns. Returns the matrix that
+    then stands for `moves`, and each state's home."""
+    _, homes, own = np.unique(label, return_index=True, return_inverse=True)
+    places, home = np.arange(len(label)), homes[own]
+    if not len(places):
+        return moves, home
+    away = (places != home) * 1.0
+    gain = sparse.csr_array((np.ones(len(places)), (places, home)), moves.shape)
+    return moves @ sparse.diags_array(away) + (sparse.diags_array(1 - away) - gain), home
 
 
 class LongRun:
@@ -15,19 +28,9 @@ class LongRun:
         moves = matrix_of(chain)
         label, closed = closed_classes(chain, moves)
         self._closed = np.flatnonzero(closed)
-        _, homes, own = np.unique(label[closed], return_index=True, return_inverse=True)
-        self._home = homes[own]
-        self.is_unichain = len(homes) == 1 and not chain.ending.any()
-
-        # In each class, gain + bias = reward + moves @ bias. The bias of one state, its home, is
-        # set to 0, and the class's gain takes its place among the unknowns.
-        places = np.arange(len(self._closed))
-        self._away = (places != self._home) * 1.0
-        self._moves = moves[self._closed][:, self._closed]
-        if len(places):
-            gain = sparse.csr_array((np.ones(len(places)), (places, self._home)), self._moves.shape)
-            self._moves @= sparse.diags_array(self._away)
-            self._moves += sparse.diags_array(1 - self._away) - gain
+        self._moves, self._home = anchored(moves[self._closed][:, self._closed], label[closed])
+        self._away = self._home != np.arange(len(self._home))
+        self.is_unichain = (~self._away).sum() == 1 and not chain.ending.any()
         self._until_closed = chain._replace(
             probability=np.where(np.repeat(closed, np.diff(chain.offsets)), 0, chain.probability),
             ending=np.where(closed, 1.0, chain.ending),

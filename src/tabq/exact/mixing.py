@@ -39,7 +39,7 @@ def is_well_mixed(offsets: Ints, targets: Ints) -> bool:
     return False
 
 
-class Choices(NamedTuple):
+class Chosen(NamedTuple):
     """Each state's best action so far, laid out so that sweeping with them alone is quick."""
 
     model: Model  # with one action for each state
@@ -61,7 +61,7 @@ def modified_policy_iteration(
     offsets = np.zeros(n + 1, np.uint64)
     longest.cumsum(out=offsets[1:])
     room = (np.zeros(offsets[-1], np.uint32), np.empty(offsets[-1]), np.zeros((n, 1)))
-    chosen = Choices(Model(offsets, *room), np.full(n, -1), np.ones(n), np.full(n, -np.inf))
+    chosen = Chosen(Model(offsets, *room), np.full(n, -1), np.ones(n), np.full(n, -np.inf))
     rounding = 2 * (float(longest.max()) + 2) * ROUNDING
 
     def width_of(change: Floats) -> float:
@@ -95,7 +95,7 @@ def modified_policy_iteration(
         widths.append(width)
 
 
-def _relax(chosen: Choices, values: Floats, drift: float, aim: float) -> bool:
+def _relax(chosen: Chosen, values: Floats, drift: float, aim: float) -> bool:
     """Sweep in place until the changes are even to within `aim`. False if sweeps gain little.
 
     Such a sweep would turn an even rise, which does no harm, into an uneven one, so `drift`
@@ -111,7 +111,7 @@ def _relax(chosen: Choices, values: Floats, drift: float, aim: float) -> bool:
     return True
 
 
-def _relax_steadily(chosen: Choices, values: Floats, drift: float, aim: float, ends: bool) -> None:
+def _relax_steadily(chosen: Chosen, values: Floats, drift: float, aim: float, ends: bool) -> None:
     """Where states come in long runs, following the rise overshoots. So `drift` stays as it is,
     and the sweeps count how often they take it out. What it lacks is taken out at the end."""
     steps, lack, backward, is_slow, before = np.zeros(len(values)), 0.0, False, False, np.inf
@@ -138,7 +138,7 @@ def _even_shift(chosen: Model, change: Floats) -> float:
 
 @compiled
 def _choose(
-    model: Model, values: Floats, after: Floats, chosen: Choices, close: Ints, moved: float
+    model: Model, values: Floats, after: Floats, chosen: Chosen, close: Ints, moved: float
 ) -> None:
     """One backup into `after`. Only where the choice was `close` are all the actions looked at."""
     n_actions, own = model.reward.shape[1], chosen.model
@@ -181,7 +181,7 @@ def _prefetch_state(model: Model, state: int) -> None:
 
 @compiled
 def _follow(
-    chosen: Choices, values: Floats, steps: Floats | None, drift: float, lack: float, backward: bool
+    chosen: Chosen, values: Floats, steps: Floats | None, drift: float, lack: float, backward: bool
 ) -> tuple[float, float, float]:
     """One sweep in place of the `values`, less `drift`, and of the `steps` that they add up.
     Returns the spread of the changes, less `lack` for each step, and the mean change in each."""

@@ -7,7 +7,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from tabq.arrays import Choices, Floats, Ints
-from tabq.exact.evaluation import walk
+from tabq.exact.evaluation import as_chances, walk
+from tabq.exact.gains import anchored
 from tabq.exact.large_chains import Matrix, closed_classes, matrix_of, solve_linear
 from tabq.exact.mixing import is_well_mixed
 from tabq.problems.mdp import MDP
@@ -18,8 +19,7 @@ TINY = 1e-100  # in place of visits that are lost in rounding
 def occupancy(mdp: MDP, gamma: float, policy: Choices) -> Floats:
     """Shape (2, states, actions): the share of steps in the long run, and the discounted number
     of visits until then. Steps must have no durations."""
-    chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
-    visits = np.zeros((2, mdp.n_states))
+    chances, visits = as_chances(policy, mdp.n_actions), np.zeros((2, mdp.n_states))
     if mdp.horizon:
         visits[1] = _step_by_step(mdp.base, gamma, chances)
         return visits[:, :, None] * chances
@@ -38,11 +38,7 @@ def occupancy(mdp: MDP, gamma: float, policy: Choices) -> Floats:
 
 def _balance(moves: sparse.csr_array, label: Ints, arrivals: Floats) -> Floats:
     """In each closed class, one equation of balance gives way to the class's share of the steps."""
-    _, homes, own = np.unique(label, return_index=True, return_inverse=True)
-    places, home = np.arange(len(label)), homes[own]
-    away = (places != home) * 1.0
-    system = moves @ sparse.diags_array(away) + sparse.diags_array(1 - away)
-    system -= sparse.csr_array((np.ones(len(home)), (places, home)), moves.shape)
+    system, home = anchored(moves, label)
     shares = np.bincount(home, arrivals, len(home)).astype(float)
     return np.maximum(_visits(system.tocsr(), shares), TINY)
 

@@ -9,7 +9,7 @@ import numpy as np
 from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.compiling import compiled_later
 from tabq.errors import TabqError
-from tabq.evaluation.policy import as_chances
+from tabq.exact.evaluation import as_chances
 from tabq.exact.solving import optimum
 from tabq.games.tree import GameTree
 from tabq.learning.tabular.policy import greedy_policy

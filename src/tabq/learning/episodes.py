@@ -88,6 +88,16 @@ class Episodes(NamedTuple):
         self.bin_rewards[latest] += reward
         self.bin_steps[latest] = steps_so_far
 
+    def add_episodes(self, before: int, steps_so_far: int, rewards: Floats) -> None:
+        """That finished together, after so many others."""
+        bins = self.bin_ends.searchsorted(before + 1 + np.arange(len(rewards)))
+        np.add.at(self.bin_rewards, bins, rewards)
+        self.bin_steps[bins] = steps_so_far
+        self.resume_after(before + len(rewards))
+
+    def resume_after(self, finished: int) -> None:
+        self.current["bin"] = self.bin_ends.searchsorted(finished)
+
     def abandon(self) -> None:
         self.current["state"], self.current["steps"], self.current["reward"] = NONE, 0, 0.0
 

@@ -8,8 +8,8 @@ import numpy as np
 from tabq.arrays import Ints
 from tabq.compiling import work_clock
 from tabq.errors import TabqError
-from tabq.evaluation.policy import as_chances
 from tabq.evaluation.q_table import QTable
+from tabq.exact.evaluation import as_chances
 from tabq.interruption import interruptible
 from tabq.offline.appraisal import Appraisal, LogFacts
 from tabq.offline.baseline import BaselineRule, read_rule, value_rule

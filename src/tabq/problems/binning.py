@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from tabq.arrays import Bools, Floats
+from tabq.arrays import Bools, Floats, Ints
+from tabq.compiling import compiled
 from tabq.errors import TabqError, number, whole_number
 from tabq.problems.problem import World
 from tabq.problems.scouting import Numbers, scouted
@@ -84,12 +85,19 @@ def binned_states(
     return States(layout)
 
 
-def bins_of(states: States, columns: Floats) -> list[Floats]:
-    """For many observations, each a column, the labels that `states` would give them."""
-    return [
-        np.floor((row - cut[0]) * (cut[2] / (cut[1] - cut[0]))).clip(0, cut[2] - 1) if cut else row
-        for row, cut in zip(columns, states.cuts, strict=True)
-    ]
+def rows_in(states: States, columns: Floats) -> Ints:
+    """As `states.number`, for many observations, each a column."""
+    rows = np.zeros(columns.shape[1], np.int64)
+    for column, (count, first, per_unit) in zip(columns, states.scales, strict=True):
+        _add_digit(rows, column, float(first), float(per_unit or 1), count)
+    return rows
+
+
+@compiled
+def _add_digit(rows: Ints, column: Floats, low: float, scale: float, count: int) -> None:
+    for copy in range(len(rows)):
+        place = min(max((column[copy] - low) * scale, 0.0), count - 1.0)
+        rows[copy] = rows[copy] * count + np.int32(place)
 
 
 def measured_layout(

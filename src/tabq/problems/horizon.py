@@ -11,7 +11,7 @@ from tabq.arrays import Bools, Floats, Ints, require_memory, require_table
 from tabq.errors import TabqError, whole_number
 from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.parts import NamedLabels, names_of
-from tabq.problems.problem import horizon_with_durations
+from tabq.problems.problem import Problem, horizon_with_durations
 
 BYTES_PER_OUTCOME = 64  # in the model, the simulator and their working copies
 
@@ -39,7 +39,7 @@ class TimedStates(Sequence[Hashable]):
         return self.horizon - step, self.base[state]
 
 
-def timed(problem: Any, state: Any, steps_left: int | None) -> Any:
+def timed(problem: Problem, state: Any, steps_left: int | None) -> Any:
     """The label of `state` in `problem`, which may have a horizon."""
     if problem.horizon and steps_left is None:
         raise TabqError(

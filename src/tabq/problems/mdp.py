@@ -284,6 +284,11 @@ class MDP(Problem):
         """It holds no state, so runs and threads share it."""
         return sampler_of(self)
 
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """What solvers have worked out from its outcomes, and will need again."""
+        return {}
+
     def world(self) -> ModelWorld:
         return ModelWorld(self.sampler, self.allowed)
 

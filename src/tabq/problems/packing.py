@@ -11,7 +11,7 @@ from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.horizon import Unrolled
 from tabq.problems.live import SavedEnv
 from tabq.problems.mdp import MDP
-from tabq.problems.parts import NamedLabels, names_of
+from tabq.problems.parts import NamedLabels, is_plain, names_of
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States
 from tabq.problems.waits import Waits
@@ -85,8 +85,8 @@ def pack_labels(labels: Sequence[Hashable]) -> Any:
     if isinstance(labels, range):
         return {"range": [labels.start, labels.stop, labels.step]}
     parts = chain.from_iterable(cast(Any, labels))
-    is_plain = set(map(type, labels)) == {tuple} and set(map(type, parts)) <= {int, str}
-    plain = list(labels if is_plain else map(saved_form, labels))  # a million are slow to convert
+    are_plain = set(map(type, labels)) == {tuple} and is_plain(tuple(parts))
+    plain = list(labels if are_plain else map(saved_form, labels))  # a million are slow to convert
     return {"names": names, "labels": plain} if (names := names_of(labels)) else plain
 
 

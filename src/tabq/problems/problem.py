@@ -17,6 +17,10 @@ from tabq.problems.parts import names_of
 
 DEFAULT_GAMMA = 0.99
 NO_DISCOUNT = "The long-run average has no discount, so it takes no gamma."
+CAP_IT = (  # for a state that grows without end
+    "Cap it with min(), end the episode there, or leave it out of the state. If it does have a "
+    "limit, give a --max-states that allows for it."
+)
 
 # Observation, reward, terminated, truncated, and the actions allowed next if the world says.
 Outcome = tuple[Any, float, bool, bool, Bools | None]

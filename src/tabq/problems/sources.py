@@ -22,7 +22,7 @@ from tabq.problems.mdp import MDP
 from tabq.problems.old_gym import adapting_notes, as_gymnasium, is_env
 from tabq.problems.parts import MetLabels, NamedLabels, given_names, split_names
 from tabq.problems.probabilities import UNIFORM_START, start_chances
-from tabq.problems.problem import Problem
+from tabq.problems.problem import CAP_IT, Problem
 from tabq.problems.simulators.files import (
     as_problem,
     function_or_value,
@@ -85,7 +85,8 @@ def require_model(problem: Problem, source: object) -> MDP:
     if not isinstance(problem, MDP):
         is_named = isinstance(source, str | os.PathLike)
         named = f" {shlex.quote(str(source))}" if is_named else ""
-        why = problem.no_table or f"{problem.name} has no model to trust: {problem.reason}."
+        why = f"{problem.name} has no model to trust: {problem.reason}."
+        why = f"{problem.no_table} {CAP_IT}" if problem.no_table else why
         raise TabqError(
             f"{why} `tabq train{named}` can still learn it, and estimates the policy's value."
         )

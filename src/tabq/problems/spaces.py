@@ -42,7 +42,7 @@ class States(Sequence[Hashable]):
         self.names = tuple(_names_in(layout, "state")) if "dict" in layout else ()
         self.room = math.prod(map(len, self.digits))  # every state has its row already
         # For each number: how many places it has, where they begin, and its bins to the unit.
-        self._scales = [
+        self.scales = [
             (len(digit), cut[0], len(digit) / (cut[1] - cut[0]))
             if cut
             else (len(digit), digit[0], 0)
@@ -90,7 +90,7 @@ class States(Sequence[Hashable]):
         values: list[Any] = []
         for part in leaf_values(self.layout, observation):
             values += [part] if type(part) is int else np.asarray(part).ravel().tolist()
-        for (count, first, per_unit), value in zip(self._scales, values, strict=True):
+        for (count, first, per_unit), value in zip(self.scales, values, strict=True):
             place = value - first
             if per_unit:
                 # The outer bins reach to infinity. NaN passes both limits, and int refuses it.

@@ -7,26 +7,27 @@ from typing import Any
 import numpy as np
 
 from tabq.errors import TabqError
+from tabq.evaluation.evaluation import many_or_one
 from tabq.learning.approximate.labels import MOST_KINDS
-from tabq.learning.approximate.settings import FITTED_NAMES, is_fitted
+from tabq.learning.approximate.settings import FITTED_NAMES, approximate_name
 from tabq.learning.task import USUAL_HORIZON
 from tabq.problems.problem import Problem
-from tabq.problems.simulators.building.growth import REMEDIES
+from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.generative import Generative
 from tabq.problems.simulators.plain_copies import PlainCopies
-from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.roaming import Roamers
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.simulators.tracing.numbering import Numbering, keys_of
+from tabq.settings.networks import FITTED_Q
 from tabq.training.fitted_run import REGROUPING
 
 COPIES, MOST_STEPS = 256, 800  # each
 HARDLY_ANY = 0.05  # of the steps may still meet a new state, where a table serves
 
 
-def why_sampled(algorithm: Any) -> str:
+def why_sampled(algorithm: object) -> str:
     """The reason, if there is one, to build no model of a simulator."""
-    return "fitted-q uses no model" if is_fitted(algorithm) else ""
+    return "fitted-q uses no model" if approximate_name(algorithm) == FITTED_Q else ""
 
 
 def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection[str]) -> str:
@@ -34,7 +35,7 @@ def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection
     is_open = {*given} <= FITTED_NAMES - {"algorithm"} and not options.keys() & REGROUPING
     if not (is_open and isinstance(problem, SampledSimulator) and problem.copies()):
         return ""
-    why = problem.no_table.partition(REMEDIES)[0] or _seldom_repeats(problem)
+    why = problem.no_table or many_or_one(problem, lambda it, _: _seldom_repeats(problem, it))
     if why and not find_spec("torch"):
         raise TabqError(
             f"{why} So no table can serve. A network can, and needs PyTorch. "
@@ -44,17 +45,9 @@ def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection
     return why
 
 
-def _seldom_repeats(live: SampledSimulator) -> str:
-    copies = live.copies()
-    assert copies
-    try:
-        return _roamed(Generative(live, copies))
-    except OneAtATime:
-        return _roamed(Generative(live, PlainCopies(live)))
-
-
-def _roamed(world: Generative) -> str:
+def _seldom_repeats(live: SampledSimulator, copies: Copies | None) -> str:
     """By random play, which is the same whatever a run's seed."""
+    world = Generative(live, copies or PlainCopies(live))
     roamers, met = Roamers(world, COPIES, USUAL_HORIZON, np.random.default_rng(0)), Numbering()
     span, known = USUAL_HORIZON // 4, 0
     for step in range(1, MOST_STEPS + 1):

@@ -32,7 +32,7 @@ class LearnedStep(NamedTuple):
 
 
 class Experiment:
-    """Takes the arguments of `tabq.train`, but gets only the help that is turned on by name.
+    """Takes the arguments of `tabq.train`, but restarts and replays only if asked to.
 
     With the same settings, and no changes, it learns the very same table.
     """

@@ -8,9 +8,9 @@ import numpy as np
 
 from tabq.arrays import Floats
 from tabq.errors import TabqError
-from tabq.learning.approximate.fitted.settings import settle_fitted
 from tabq.learning.approximate.fitted.training import FittedTraining, Tested
 from tabq.learning.approximate.inference import require_torch
+from tabq.learning.approximate.settings import settle_fitted
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.spaces import MISFIT

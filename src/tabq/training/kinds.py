@@ -3,8 +3,10 @@
 from typing import Any
 
 from tabq.errors import TabqError
-from tabq.learning.approximate.settings import is_dqn, is_fitted, is_tiles
-from tabq.problems.problem import Problem
+from tabq.learning.approximate.settings import approximate_name
+from tabq.problems.problem import CAP_IT, Problem
+from tabq.settings.learning import NETWORKS
+from tabq.settings.networks import FITTED_Q
 from tabq.training.driver import Job
 from tabq.training.fitted_job import FittedJob
 from tabq.training.fitted_run import FittedRun
@@ -17,6 +19,9 @@ from tabq.training.online_run import OnlineRun
 from tabq.training.table_run import Run
 from tabq.training.tile_run import TileRun
 
+_APPROXIMATE: dict[str, type[OnlineRun | FittedRun]] = {"tiles": TileRun, FITTED_Q: FittedRun}
+_APPROXIMATE |= dict.fromkeys(NETWORKS, DeepRun)
+
 
 def new_run(
     problem: Problem, options: dict[str, Any], given: dict[str, Any], by_episodes: bool = False
@@ -26,17 +31,12 @@ def new_run(
 
         kind = kind_of_game_run(problem)
         return kind(training=kind.training_type(problem, given), options=options)
-    if is_dqn(given.get("algorithm")):
-        return DeepRun.new(problem, options, given)
-    if is_tiles(given.get("algorithm")):
-        return TileRun.new(problem, options, given)
-    if is_fitted(given.get("algorithm")):
-        return FittedRun.new(problem, options, given)
+    if name := approximate_name(given.get("algorithm")):
+        return _APPROXIMATE[name].new(problem, options, given)
     if problem.no_table:
         raise TabqError(
-            f"{problem.no_table} "
-            "To learn a table on the states that come up, use --exact false. Or use --algorithm "
-            "fitted-q, which needs no table."
+            f"{problem.no_table} {CAP_IT} To learn a table on the states that come up, use --exact "
+            "false. Or use --algorithm fitted-q, which needs no table."
         )
     return Run.new(problem, options, given, by_episodes)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import tabq
 from tabq.errors import TabqError
-from tabq.learning.approximate.settings import is_approximate
+from tabq.learning.approximate.settings import approximate_name, is_approximate
 from tabq.learning.tabular.loop import Training
 from tabq.learning.tabular.own_code import Own
 from tabq.problems.aims import aim_in
@@ -33,9 +33,9 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
         return earlier.resumed(source, options, given)
     if not isinstance(earlier, PolicyRun):
         raise TabqError("Only a run saved by `tabq train` can be resumed.")
-    kept = earlier.training.settings
-    if "algorithm" in given and any(map(is_approximate, (given["algorithm"], kept.algorithm))):
-        earlier.refuse_changes({"algorithm": str(given["algorithm"]).strip().lower()})
+    kept, asked = earlier.training.settings, given.get("algorithm")
+    if asked is not None and (is_approximate(asked) or is_approximate(kept.algorithm)):
+        earlier.refuse_changes({"algorithm": approximate_name(asked) or asked})
     if "state" in earlier.options and "state" not in options:
         # A file's word is never taken for which code to run.
         if not callable(function := earlier.options["state"]):

@@ -4,7 +4,7 @@ import pytest
 
 import tabq
 from tabq import TabqError
-from tabq.learning.approximate.settings import settle
+from tabq.learning.approximate.settings import approximate_name, settle
 
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
 
@@ -13,6 +13,11 @@ def test_text_from_the_command_line_is_read():
     settings = settle({"double": "False", "hidden": "64, 32", "buffer_size": "1e4", "seed": None})
     assert (settings.double, settings.widths, settings.buffer_size) == (False, [64, 32], 10_000)
     assert settle(settings.as_dict()) == settings
+
+
+def test_an_algorithm_is_spelled_as_any_other_choice_is():
+    names = [*map(approximate_name, (" Fitted_Q", "DQN", "sarsa", None))]
+    assert names == ["fitted-q", "dqn", "", ""]
 
 
 @pytest.mark.parametrize("exact", [True, False])

@@ -47,11 +47,8 @@ def read_array(given: Any, problem: Problem) -> Entries:
 def read_by_state(given: Any, problem: Problem, examples: Iterator[Any]) -> Entries:
     """For states that are numbered as they are met. The array's indices become those of `problem`,
     which has none yet. `examples` are labels of some, which show how many axes a state takes."""
-    array, steps, states = (
-        _numbers(given, problem),
-        problem.horizon,
-        cast(GrowingStates, problem.states),
-    )
+    array, steps = _numbers(given, problem), problem.horizon
+    states = cast(GrowingStates, problem.states)
     example = next(examples)
     own = without_steps_left(example) if steps else example
     if not (count := len(numbers_in(own))):

@@ -9,13 +9,13 @@ import numpy as np
 
 from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.errors import TabqError
-from tabq.evaluation.policy import Chances, Policy, as_chances, if_allowed, surely
+from tabq.evaluation.policy import Chances, Policy, if_allowed, surely
 from tabq.evaluation.q_table import QTable
 from tabq.evaluation.tables.arrays import misshapen, read_array, read_by_state
 from tabq.evaluation.tables.dicts import read_dict, unwrapped
 from tabq.evaluation.tables.lookup import Entries, Lookup
 from tabq.evaluation.tables.rows import read_table
-from tabq.exact.evaluation import checked_policy
+from tabq.exact.evaluation import as_chances, checked_policy
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.live import LiveEnv
 from tabq.problems.outcomes import SUM_TOLERANCE

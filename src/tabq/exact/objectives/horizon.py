@@ -10,7 +10,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints
 from tabq.compiling import compiled
 from tabq.exact.bellman import Model, backup, model_of, rounding_error
-from tabq.exact.evaluation import PolicyArray, mean_over
+from tabq.exact.evaluation import PolicyArray, as_chances, mean_over
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
@@ -41,9 +41,8 @@ class Horizon(Objective):
         return mean_over(mdp.start, self.values(mdp, policy, reward))
 
     def values(self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Floats:
-        chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(mdp.n_actions)
         q = (mdp.expected_reward if reward is None else reward).copy()
-        return self._induce(mdp, q, np.ascontiguousarray(chances, dtype=float))
+        return self._induce(mdp, q, as_chances(policy, mdp.n_actions))
 
     def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
         return value if self.gamma == 1 else replace(self, gamma=1.0).value(mdp, policy)

@@ -96,12 +96,6 @@ class Architecture:
             "Use a smaller --hidden or --batch-size.",
         )
 
-    def initial_state(self, rng: np.random.Generator) -> dict[str, Weights]:
-        """What an `Optimiser` works on: the network's copies, and Adam's moments."""
-        first = self.initial_weights(rng)
-        zeros = {name: np.zeros_like(w) for name, w in first.items()}
-        return {part: deepcopy(first if part in COPIES else zeros) for part in COPIES + MOMENTS}
-
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         """As PyTorch starts its own layers, but from the run's seed."""
         weights: dict[str, Any] = {}
@@ -136,6 +130,13 @@ class Architecture:
         if self._layer_norm:
             self._add("layer norm", epsilon=NORM_EPSILON)
         self._add("relu")
+
+
+def optimiser_state(weights: Weights) -> dict[str, Weights]:
+    """What an `Optimiser` works on: these weights, their copies, and Adam's moments."""
+    zeros = {name: np.zeros_like(w) for name, w in weights.items()}
+    state = {part: deepcopy(weights if part in COPIES else zeros) for part in COPIES + MOMENTS}
+    return state | {"online": weights}
 
 
 def support(bound: float) -> Singles:

@@ -7,6 +7,8 @@ from tabq.learning.approximate.encoders import Encoder, live_encoder, model_enco
 from tabq.learning.approximate.settings import DeepSettings, OnlineSettings, settle
 from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.task import LONGEST_HORIZON
+from tabq.problems.live import LiveEnv
+from tabq.problems.problem import Problem
 from tabq.problems.video_games import family_of
 
 BUFFER_BYTES = 1_500_000_000  # a default buffer holds no more
@@ -63,7 +65,7 @@ RECIPES = {
 
 
 def encoder_for(
-    problem: Any, asked: OnlineSettings, observe: str | None
+    problem: Problem, asked: OnlineSettings, observe: str | None
 ) -> tuple[Encoder, dict[str, Any]]:
     """With the defaults that tiles and networks alike take from the problem."""
     if problem.average:
@@ -73,14 +75,14 @@ def encoder_for(
     limit = problem.time_limit
     cap = min(asked.episode_cap or limit or LONGEST_HORIZON, limit or FOREVER)
     defaults: dict[str, Any] = {"episode_cap": cap, "gamma": problem.discount(asked.gamma)}
-    if problem.model:
+    if not isinstance(problem, LiveEnv):
         if asked.target_return is not None:
             raise TabqError(
                 f"target_return applies to a live environment. {problem.name} has a model, so "
                 "learning stops when the policy is near-optimal."
             )
-        observe = observe or usual_view(problem)
-        return model_encoder(problem, observe), defaults | {"observe": observe}
+        observe = observe or usual_view(problem.model)
+        return model_encoder(problem.model, observe), defaults | {"observe": observe}
     if observe is not None:
         raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
     _ = problem.actions  # refuse continuous ones before the environment is stepped
@@ -90,12 +92,12 @@ def encoder_for(
     return encoder, defaults | {"target_return": problem.reward_threshold}
 
 
-def settings_for(problem: Any, given: dict[str, Any]) -> tuple[DeepSettings, Encoder]:
+def settings_for(problem: Problem, given: dict[str, Any]) -> tuple[DeepSettings, Encoder]:
     asked = settle(given)
     encoder, defaults = encoder_for(problem, asked, asked.observe)
     defaults |= WITH_A_MODEL if problem.model else {}
     recipe = RECIPES[encoder.kind]
-    if not problem.model and (family := family_of(problem.env)):
+    if isinstance(problem, LiveEnv) and (family := family_of(problem.env)):
         defaults |= {"envs": recipe.envs, "clip_rewards": family == "ALE"}
     if asked.algorithm == "rainbow" and encoder.kind == "numbers":
         defaults |= RAINBOW_ON_NUMBERS

@@ -115,8 +115,10 @@ class Vectors(Encoder):
         places = rows[:, :n] - [kind.start for kind in kinds]
         if ((places < 0) | (places >= [*map(len, kinds)])).any():
             return None
-        scaled = self._reined((rows[:, n:] - self._centre) * self._gain)
-        return np.concatenate([scaled, places], axis=1, dtype=np.float32)[:, np.newaxis]
+        scaled = rows[:, n:] - self._centre
+        scaled *= self._gain
+        frames = np.concatenate([self._reined(scaled), places], axis=1, dtype=np.float32)
+        return frames[:, np.newaxis]
 
     def inputs(self, encoded: NDArray[Any]) -> Singles:
         frames, n_reals = encoded[:, 0], len(self._gain)
@@ -263,10 +265,8 @@ def model_encoder(mdp: MDP, observe: str | None) -> Encoder:
 
 
 def live_encoder(live: LiveEnv, ranges: Any = None) -> Encoder:
-    space, survey = (
-        live.env.observation_space,
-        Survey(live.name, len(live.actions), live.wander, live),
-    )
+    space = live.env.observation_space
+    survey = Survey(live.name, len(live.actions), live.wander, live)
     if isinstance(live, SampledSimulator) and not _is_flat(live):
         columns = Columns.of(live.wander())
         unbounded = [(-math.inf, math.inf)] * columns.n_numbers

@@ -72,12 +72,13 @@ def forward(
         own = {key.split(".")[1]: w for key, w in weights.items() if key.startswith(f"{index}.")}
         layers.append(partial(kinds[kind], **own, **options))
 
-    def q_values(x: Any) -> Any:
-        for layer in layers:
-            x = layer(x)
-        return x
+    return partial(_through, layers)  # unlike a closure, it is copied along with its weights
 
-    return q_values
+
+def _through(layers: list[partial[Any]], x: Any) -> Any:
+    for layer in layers:
+        x = layer(x)
+    return x
 
 
 def ranking(
@@ -106,7 +107,7 @@ class Network(QFunction):
         self.size, self.numbers_per_input = architecture.size, architecture.numbers_per_input
 
     def values(self, encoded: NDArray[Any]) -> Floats:
-        outputs = forward(self.architecture, self.weights)(self.encoder.inputs(encoded))
+        outputs = self._forward(self.encoder.inputs(encoded))
         return np.asarray(outputs.astype(float) * self.unit + self.origin)
 
     def scores(self, encoded: NDArray[Any]) -> Singles:
@@ -126,6 +127,10 @@ class Network(QFunction):
         logits = forward(self.architecture, self.weights, -1)(self.encoder.inputs(encoded))
         atoms = self.weights[f"{len(self.architecture.layers) - 1}.atoms"]
         return atoms.astype(float) * self.unit + self.origin, softmax(logits).astype(float)
+
+    @cached_property
+    def _forward(self) -> Forward:
+        return forward(self.architecture, self.weights)
 
     @cached_property
     def _ranking(self) -> Forward:

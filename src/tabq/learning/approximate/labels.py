@@ -1,7 +1,8 @@
 """Reading a state's label as numbers and categories."""
 
 from collections.abc import Iterable
-from itertools import zip_longest
+from functools import lru_cache
+from itertools import count, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tabq.errors import TabqError
 from tabq.problems.growing import saved_form
 from tabq.problems.simulators.tracing.batches import Batch
 from tabq.problems.simulators.tracing.numbering import groups
-from tabq.problems.simulators.tracing.shapes import is_exact_number, leaves, with_leaves
+from tabq.problems.simulators.tracing.shapes import Shapes, is_exact_number, leaves, with_leaves
 
 NUMBER = ""  # the kind of every number; that of any other part is its repr
 MARK = 2.0**-900  # no state holds a multiple of it
@@ -53,19 +54,24 @@ class Columns:
         return places, numbers
 
     def rows_of(self, states: Batch) -> Floats:
-        """A row for each state: its places, and then its numbers. The label of each shape is split
-        once, with a mark for each of its numbers to show where that one goes."""
+        """A row for each state: its places, and then its numbers."""
         found = np.empty((len(self.sizes) + self.n_numbers, states.size))
         for rows in groups(states.shapes) if states.known.examples[1:] else [slice(None)]:
-            example = states.known.examples[states.shapes[rows][0]]
-            self.split(example)  # so that any refusal shows a real state
             marks = {MARK * (1 + at): column for at, column in enumerate(states.take(rows).numbers)}
-            unused = iter(marks)
-            marked = (next(unused) if is_exact_number(leaf) else leaf for leaf in leaves(example))
-            places, numbers = self.split(with_leaves(example, marked))
-            for column, value in zip(found, [*places, *numbers], strict=True):
+            marked = _marked(self, states.known, states.shapes[rows][0])
+            for column, value in zip(found, marked, strict=True):
                 column[rows] = marks.get(value, value)
         return found.T
+
+
+@lru_cache(maxsize=MOST_KINDS)
+def _marked(columns: Columns, known: Shapes, shape: int) -> list[float]:
+    """The row of a label of this shape, with a mark for each number to show where that one goes."""
+    columns.split(example := known.examples[shape])  # so that any refusal shows a real state
+    marks = (MARK * at for at in count(1))
+    marked = (next(marks) if is_exact_number(leaf) else leaf for leaf in leaves(example))
+    places, numbers = columns.split(with_leaves(example, marked))
+    return [*places, *numbers]
 
 
 def _unlike(label: Any) -> TabqError:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tabq.arrays import Bools
 from tabq.errors import TabqError, number, whole_number
 from tabq.learning.approximate.encoders import Encoder
-from tabq.learning.approximate.q_function import QFunction
+from tabq.learning.approximate.q_function import Arrays, QFunction, refill
 from tabq.learning.approximate.settings import OnlineSettings
 from tabq.learning.episodes import Curve, no_episodes
 from tabq.learning.tabular.loop import FOREVER
@@ -20,8 +20,6 @@ from tabq.problems.problem import World
 from tabq.problems.sampling import ModelWorld
 from tabq.problems.spaces import MISFIT
 from tabq.randomness import derived_seed
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class Trial(NamedTuple):
@@ -249,13 +247,8 @@ class OnlineTraining:
         self.trials = [_trial(*saved) for saved in header["trials"]]
         if self.trials:
             self.keep_as_best()
-        for name, view in self._arrays().items():
-            if arrays[name].dtype != view.dtype or arrays[name].shape != view.shape:
-                raise TabqError(f"{name} has the wrong shape or type")
-            if view.dtype.kind == "f" and not np.isfinite(arrays[name]).all():
-                raise TabqError(f"{name} holds a number that is not finite")
-            view[...] = arrays[name]
-        self.record.current["bin"] = self.record.bin_ends.searchsorted(self.episodes)
+        refill(self._arrays(), arrays)
+        self.record.resume_after(self.episodes)
         if not self._is_possible():
             raise TabqError("the stored steps are impossible")
 

@@ -1,13 +1,17 @@
 """What stands in for a table where none would fit: values for a batch of states."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats
+from tabq.errors import TabqError
 from tabq.learning.approximate.encoders import Encoder
 from tabq.learning.trainer import Trainer
+
+Arrays = dict[str, NDArray[Any]]
 
 
 class QFunction:
@@ -46,3 +50,13 @@ class Approximator(Trainer, Protocol):
 
     def q_function(self) -> QFunction:
         """The one that it recommends."""
+
+
+def refill(views: Arrays, saved: Mapping[str, NDArray[Any]]) -> None:
+    """Write a file's arrays into an approximator's own."""
+    for name, view in views.items():
+        if saved[name].dtype != view.dtype or saved[name].shape != view.shape:
+            raise TabqError(f"{name} has the wrong shape or type")
+        if view.dtype.kind == "f" and not np.isfinite(saved[name]).all():
+            raise TabqError(f"{name} holds a number that is not finite")
+        view[...] = saved[name]

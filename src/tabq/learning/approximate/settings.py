@@ -24,6 +24,7 @@ TILE_DEFAULTS: dict[str, Any] = {"alpha": "visits:0.5:3:0.5", "epsilon": DEFAULT
 TILE_DEFAULTS |= {"q_init": "optimistic"}
 TILE_NAMES = frozenset(declared(TileOptions)) - {"n_steps"}
 TILE_NAMES |= {"alpha", "lam", "q_init", "sticky", "target_return"}
+FITTED_DEFAULTS = {"learning_rate": 0.004}  # twice the DQN's, since it falls to 0 in each stage
 FITTED_NAMES = frozenset({"algorithm", "gamma", "seed", "hidden", "learning_rate", "device"})
 
 
@@ -61,42 +62,54 @@ class DeepSettings(OnlineSettings):
         return [int(width) for width in self.hidden.split("x")]
 
 
-def is_dqn(algorithm: Any) -> bool:
-    return isinstance(algorithm, str) and algorithm.strip().lower() in NETWORKS
+class FittedSettings(DeepSettings):
+    title = "Fitted Q-learning"
 
 
-def is_tiles(algorithm: Any) -> bool:
-    return isinstance(algorithm, str) and algorithm.strip().lower() == "tiles"
+def approximate_name(algorithm: object) -> str:
+    """One of APPROXIMATE, however it was spelled. Empty for an algorithm that keeps a table."""
+    name = algorithm.strip().lower().replace("_", "-") if isinstance(algorithm, str) else ""
+    return name if name in APPROXIMATE else ""
 
 
-def is_fitted(algorithm: Any) -> bool:
-    return isinstance(algorithm, str) and algorithm.strip().lower() == FITTED_Q
-
-
-def is_approximate(algorithm: Any) -> bool:
-    return isinstance(algorithm, str) and algorithm.strip().lower() in APPROXIMATE
+def is_approximate(algorithm: object) -> bool:
+    return bool(approximate_name(algorithm))
 
 
 def taken_by(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the settings that apply to an approximate algorithm."""
-    names = TILE_NAMES if is_tiles(algorithm) else declared(NetworkSettings)
-    names = FITTED_NAMES if is_fitted(algorithm) else names
+    own = {"tiles": TILE_NAMES, FITTED_Q: FITTED_NAMES}
+    names = own.get(approximate_name(algorithm), declared(NetworkSettings))
     return {name: value for name, value in given.items() if name in names and value is not None}
 
 
 def settle_tiles(given: Mapping[str, Any], for_problem: Mapping[str, Any]) -> TileSettings:
-    given = {name: value for name, value in given.items() if value is not None}
-    refuse_unknown(given, declared(TrainSettings))
-    for name in sorted(given.keys() - TILE_NAMES):
-        raise TabqError(f"{name} does not apply to tiles.")
-    values = {name: it for name, it in defaults(_Everything).items() if name in TILE_NAMES}
-    values |= TILE_DEFAULTS | dict(for_problem) | checked(_Everything, given)
+    values = _values("tiles", given, TILE_DEFAULTS | dict(for_problem))
     values["alpha"] = parse_schedule("alpha", values["alpha"], USUAL_HORIZON)[1]
     if values["q_init"] != "optimistic":
         values["q_init"] = number("q_init", values["q_init"], -LARGEST_REWARD, LARGEST_REWARD)
-    if values["alpha"] == 0:
-        raise TabqError("alpha must be above 0: at 0 nothing is learned.")
-    return TileSettings(values | {"algorithm": "tiles", "epsilon": _epsilon(values["epsilon"])})
+    return TileSettings(_learning(values) | {"epsilon": _epsilon(values["epsilon"])})
+
+
+def settle_fitted(given: Mapping[str, Any]) -> FittedSettings:
+    return FittedSettings(_learning(_values(FITTED_Q, given, FITTED_DEFAULTS)))
+
+
+def _values(algorithm: str, given: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """What was `given`, checked, and for the rest the algorithm's `own` defaults or the usual."""
+    given = {name: value for name, value in given.items() if value is not None}
+    refuse_unknown(given, declared(TrainSettings))
+    for name in sorted(given.keys() - taken_by(algorithm, given).keys()):
+        raise TabqError(f"{name} does not apply to {algorithm}.")
+    usual = taken_by(algorithm, defaults(_Everything))
+    return usual | dict(own) | checked(_Everything, given) | {"algorithm": algorithm}
+
+
+def _learning(values: dict[str, Any]) -> dict[str, Any]:
+    for name in ("alpha", "learning_rate"):
+        if values.get(name) == 0:
+            raise TabqError(f"{name} must be above 0: at 0 nothing is learned.")
+    return values
 
 
 def _epsilon(given: float | str) -> float | str:
@@ -125,6 +138,4 @@ def settle(given: Mapping[str, Any], for_problem: Mapping[str, Any] | None = Non
     if values["noisy"] and "epsilon" not in asked and "observe" not in values:
         values["epsilon"] = NOISY_EPSILON
     values["epsilon"] = _epsilon(values["epsilon"])
-    if values["learning_rate"] == 0:
-        raise TabqError("learning_rate must be above 0: at 0 nothing is learned.")
-    return DeepSettings(values)
+    return DeepSettings(_learning(values))

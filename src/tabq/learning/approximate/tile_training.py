@@ -13,7 +13,8 @@ from tabq.compiling import specialised
 from tabq.errors import TabqError
 from tabq.learning.approximate.defaults import encoder_for
 from tabq.learning.approximate.encoders import SPREAD, Encoder, Parts, Vectors, usual_view
-from tabq.learning.approximate.online import Arrays, Arrival, OnlineTraining
+from tabq.learning.approximate.online import Arrival, OnlineTraining
+from tabq.learning.approximate.q_function import Arrays
 from tabq.learning.approximate.settings import TileSettings, settle_tiles
 from tabq.learning.approximate.tiles import TileLearner, Tiles, Tilings, greedy_in, learn
 from tabq.learning.schedules import schedule_of

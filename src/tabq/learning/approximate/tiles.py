@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled, inlined
-from tabq.learning.approximate.encoders import Encoder
+from tabq.learning.approximate.encoders import Encoder, Singles
 from tabq.learning.approximate.q_function import QFunction
 from tabq.learning.schedules import Schedule
 from tabq.learning.transition import Transition
@@ -141,7 +141,7 @@ def _fill_values(
     shifts: Floats,
     places: Ints,
     weights: Floats,
-    states: Any,
+    states: Singles,
     tiles: Ints,
     q: Floats,
 ) -> None:

@@ -18,7 +18,7 @@ def torch_layers(rng: np.random.Generator) -> Layers:
         "layer norm": lambda x, epsilon: functional.layer_norm(x, x.shape[1:], eps=epsilon),
         "linear": functional.linear,
         "noisy linear": partial(_noisy_linear, rng),
-        "relu": torch.relu,
+        "relu": torch.relu_,  # in place: no layer before it needs its own output again
         "standardise": _standardise,
     }
 

@@ -8,12 +8,17 @@ from numpy.typing import NDArray
 
 from tabq.arrays import Bools
 from tabq.errors import TabqError, whole_number
-from tabq.learning.approximate.architecture import STANDARDISING_STEPS, Architecture
+from tabq.learning.approximate.architecture import (
+    STANDARDISING_STEPS,
+    Architecture,
+    optimiser_state,
+)
 from tabq.learning.approximate.buffer import PrioritisedBuffer, ReplayBuffer
 from tabq.learning.approximate.defaults import RECIPES
 from tabq.learning.approximate.encoders import Encoder
 from tabq.learning.approximate.inference import Network, require_torch
-from tabq.learning.approximate.online import Arrays, Arrival, OnlineTraining
+from tabq.learning.approximate.online import Arrival, OnlineTraining
+from tabq.learning.approximate.q_function import Arrays
 from tabq.learning.approximate.settings import DeepSettings
 from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.task import USUAL_HORIZON
@@ -67,10 +72,8 @@ class DeepTraining(OnlineTraining):
             settings.buffer_size, encoder, n_actions, settings.envs, bool(typical_duration)
         )
         discount = settings.gamma ** (typical_duration or 1)
-        self._lookahead = (
-            1 / (1 - discount) if discount < 1 else np.inf
-        )  # steps that a value adds up
-        self.weights = self.architecture.initial_state(self.rng)
+        self._lookahead = 1 / (1 - discount) if discount < 1 else np.inf  # steps in a value
+        self.weights = optimiser_state(self.architecture.initial_weights(self.rng))
         self.updates = 0
         self.reward_unit = 1.0  # the network's outputs are in this unit
 

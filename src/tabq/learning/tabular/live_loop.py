@@ -191,8 +191,7 @@ class LiveTraining(Training):
             seed = derived_seed(self.settings.seed, f"copies {began}", 8)
             samples = self._samples = swarm.sample(pairs, seed, self.record.cap)
             self._make_room(int(samples.arrival.max()))
-            if callable(swarm.copies.simulator.actions):
-                np.asarray(self.learner.allowed)[samples.arrival[~samples.ended]] = swarm.allowed
+            swarm.note_allowed(np.asarray(self.learner.allowed), samples)
         self._make_room(0)
         span = (self._place, min(len(samples.state), step_limit - began))
         self._place = count(

@@ -1,6 +1,6 @@
 """Counting outcomes from many copies of a simulator at once: its episodes, and its restarts."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ from tabq.instructions import unsigned
 from tabq.learning.episodes import Episodes
 from tabq.learning.tabular.experience import GUESSES
 from tabq.learning.tabular.learner import NONE, Learner, transition
-from tabq.problems.problem import episodes_end
+from tabq.problems.binning import rows_in
+from tabq.problems.simulators.generative import Generative, Situations
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.simulators.tracing.batches import Batch, Memo
@@ -48,6 +49,7 @@ class Swarm:
         copies = live.copies()
         assert copies
         self.live, self.copies, self.now, self._rows = live, copies, now, Memo()
+        self._world = Generative(live, copies)
         self.states = copies.starts(0, np.arange(1)).take(np.zeros(len(now), np.int64))
         self.allowed = np.zeros((0, len(live.actions)), bool)  # in the states last arrived at
         self._after = self.states
@@ -64,18 +66,20 @@ class Swarm:
         if pairs:
             rows, actions = np.divmod(pairs, len(live.actions))
             (states, ages), earned = self._states_in(rows), np.zeros(len(pairs))
-        after, reward, ended, duration, _ = self.copies.step(states, actions, seed)
+        moves = self._world.moves(Situations(states, ages, self.allowed), actions, seed)
         if self.copies.n_paths > FEW_PATHS + len(self.now) / FEWEST_COPIES:
             raise self.copies.too_many()
-        ended |= ages + 1 == (live.horizon or 0)
-        ended, self._after, self.allowed = self.copies.going_on(after, ended)
-        if live.average and ended.any():
-            raise episodes_end(live.name)
-        arrival, reward = np.zeros(len(rows), np.int64), -reward if live.costs else reward
-        arrival[~ended] = self._rows_of(self._after, ages[~ended] + 1)
-        is_over = ended | (ages + 1 >= cap)
-        duration = np.ones(len(rows)) if duration is None else duration
-        return Samples(rows, actions, reward, arrival, ended, is_over, earned + reward, duration)
+        self._after, _, self.allowed = moves.onward
+        arrival, reward, ended = np.zeros(len(rows), np.int64), moves.reward, moves.ended
+        arrival[moves.going] = self._rows_of(moves.onward)
+        is_over, earned = ended | (ages + 1 >= cap), earned + reward
+        return Samples(rows, actions, reward, arrival, ended, is_over, earned, moves.duration)
+
+    def note_allowed(self, table: Bools, samples: Samples) -> None:
+        """Where the latest `samples` arrived. NumPy is far quicker with a row as one item."""
+        if callable(self.copies.simulator.actions):
+            row = np.dtype((np.void, table.shape[1]))
+            table.view(row).put(samples.arrival[~samples.ended], self.allowed.view(row))
 
     def move_on(self, samples: Samples | None, width: int, seed: int) -> Ints:
         """Past these steps of the episodes. New ones begin, up to `width`: it gives their rows."""
@@ -90,9 +94,9 @@ class Swarm:
                 kept = np.flatnonzero(~samples.is_over[~samples.ended])
                 states, allowed = states.take(kept), allowed.take(kept, axis=0)
         if len(new):
-            starts, offered = self.copies.starts_with_actions(seed, np.arange(len(new)))
-            new["state"] = self._rows_of(starts, new["age"])
-            states, allowed = Batch.joined([states, starts]), np.vstack([allowed, offered])
+            starts = self._world.starts(len(new), seed)
+            new["state"], states = self._rows_of(starts), Batch.joined([states, starts.states])
+            allowed = np.vstack([allowed, starts.allowed])
         self.now, self.states, self.allowed = now, states, allowed
         return new["state"]
 
@@ -104,34 +108,22 @@ class Swarm:
         states = Batch.of([each[1] if horizon else each for each in seen], self.copies.shapes)
         return states.take(which), ages[which]
 
-    def _rows_of(self, states: Batch, ages: Ints) -> Ints:
-        live, table = self.live, self.live.states
-        if not states.size:
-            return ages
-        seen = states.after(live.horizon - ages) if live.horizon else states
+    def _rows_of(self, now: Situations) -> Ints:
+        live, table, seen = self.live, self.live.states, self._world.seen(now)
+        if not now.size:
+            return now.ages
         if not table.intervals:
             return self._rows.answers(
                 [seen.shapes, *seen.numbers],
                 lambda new: np.array([*map(live.state, seen.take(new).labels())]),
             )
-        if len(states.known.examples) > 1 or len(seen.numbers) != len(table.digits):
+        if len(now.states.known.examples) > 1 or len(seen.numbers) != len(table.digits):
             raise OneAtATime("its states differ in more than their numbers")
-        rows = np.zeros(seen.size, np.int64)
-        for column, digit, cut in zip(seen.numbers, table.digits, table.cuts, strict=True):
-            low, scale = (cut[0], cut[2] / (cut[1] - cut[0])) if cut else (digit[0], 1)
-            _add_digit(rows, column, float(low), float(scale), len(digit))
-        return rows
+        return rows_in(table, seen.numbers)
 
 
 @compiled
-def _add_digit(rows: Ints, column: Floats, low: float, scale: float, count: int) -> None:
-    for copy in range(len(rows)):
-        place = min(max((column[copy] - low) * scale, 0.0), count - 1.0)
-        rows[copy] = rows[copy] * count + np.int32(place)
-
-
-@compiled
-def choose_for(learner: Learner, now: Any, allowed: Bools, chosen: Ints) -> None:
+def choose_for(learner: Learner, now: NDArray[np.void], allowed: Bools, chosen: Ints) -> None:
     """Copies in one state would choose alike, so it is done once. `chosen` is scratch, by row."""
     assert learner.allowed is not None
     for copy in range(len(now)):

@@ -124,12 +124,6 @@ class Copies(TracedCalls):
     def starts(self, seed: int, lanes: Ints) -> Batch:
         return self._gathered(self._call(self._start, [], seed, lanes), len(lanes), self.shapes)
 
-    def starts_with_actions(self, seed: int, lanes: Ints) -> tuple[Batch, Bools]:
-        allowed = self.allowed(states := self.starts(seed, lanes))
-        if self._has_idle_states and not _has_any(allowed).all():
-            raise OneAtATime("some of its starts have no actions")
-        return states, allowed
-
     def step(self, states: Batch, actions: Ints, seed: int, lanes: Ints | None = None) -> Stepped:
         lanes = np.arange(states.size) if lanes is None else lanes
         endings = self._call(self._step, [states, self._actions.take(actions)], seed, lanes)

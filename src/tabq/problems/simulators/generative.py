@@ -1,6 +1,7 @@
 """A simulator as a generative model: any action can be tried in any state, on shared draws."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.problems.problem import Problem, episodes_end
 from tabq.problems.simulators.copies import Copies
+from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.tracing.batches import Batch, Rows
 
 
@@ -37,7 +39,10 @@ class Advanced(NamedTuple):
 
     reward: Floats
     duration: Floats
-    going: Ints  # the places of those whose episodes go on
+    measures: Mapping[str, Floats]
+    after: Batch
+    ended: Bools
+    going: Rows  # the places of the others
     onward: Situations  # where those then stand
 
 
@@ -49,15 +54,29 @@ class Generative:
 
     def starts(self, count: int, seed: int) -> Situations:
         """A start that has no actions is an episode of no steps, so another takes its place."""
-        found = self._acting_starts(count, seed)
+        if self._only_start:
+            return self._only_start.take(np.zeros(count, np.intp))
+        found = self._acting_starts(np.arange(count), seed)
         while found.size < count:  # some have actions, or the problem would not have opened
-            more = self._acting_starts(max(count, 1024), seed := seed + 1)
+            more = self._acting_starts(np.arange(max(count, 1024)), seed := seed + 1)
             found = Situations.joined([found, more]).take(slice(count))
         return found
 
-    def _acting_starts(self, among: int, seed: int) -> Situations:
-        states = self.copies.starts(seed, np.arange(among))
-        _, states, allowed = self.copies.going_on(states, np.zeros(among, bool))
+    def starts_in(self, lanes: Ints, seed: int) -> Situations:
+        """One for each lane."""
+        if (found := self._acting_starts(lanes, seed)).size < len(lanes):
+            raise OneAtATime("some of its starts have no actions")
+        return found
+
+    @cached_property
+    def _only_start(self) -> Situations | None:
+        start = self.copies.simulator.start
+        is_drawn = callable(start) or isinstance(start, Mapping)
+        return None if is_drawn else self._acting_starts(np.arange(1), 0)
+
+    def _acting_starts(self, lanes: Ints, seed: int) -> Situations:
+        states = self.copies.starts(seed, lanes)
+        _, states, allowed = self.copies.going_on(states, np.zeros(len(lanes), bool))
         return Situations(states, np.zeros(states.size, np.int64), allowed)
 
     def moves(
@@ -65,18 +84,15 @@ class Generative:
     ) -> Advanced:
         """Situations in the same lane get the same draws."""
         live, ages = self.live, now.ages + 1
-        stepped = self.copies.step(now.states, actions, seed, lanes)
-        ended = stepped.done | (ages == live.horizon) if live.horizon else stepped.done
-        ended, states, allowed = self.copies.going_on(stepped.after, ended)
+        after, reward, done, duration, measures = self.copies.step(now.states, actions, seed, lanes)
+        done = done | (ages == live.horizon) if live.horizon else done
+        ended, states, allowed = self.copies.going_on(after, done)
         if live.average and states.size < now.size:
             raise episodes_end(live.name)
-        going = np.flatnonzero(~ended)
-        return Advanced(
-            -stepped.reward if live.costs else stepped.reward,
-            np.ones(now.size) if stepped.duration is None else stepped.duration,
-            going,
-            Situations(states, ages[going], allowed),
-        )
+        going = (~ended).nonzero()[0] if states.size < now.size else slice(None)
+        reward, onward = -reward if live.costs else reward, Situations(states, ages[going], allowed)
+        duration = np.ones(now.size) if duration is None else duration
+        return Advanced(reward, duration, measures, after, ended, going, onward)
 
     def seen(self, now: Situations) -> Batch:
         """As a policy is shown them."""

@@ -54,16 +54,16 @@ class Roamers:
         moves = self._world.moves(now, actions, new_seed(rng))
         self._earned += moves.reward
         self._first_cut -= 1
-        self.has_seen_an_ending |= len(moves.going) < now.size
+        self.has_seen_an_ending |= moves.onward.size < now.size
 
         is_cut = (self._first_cut == 0) | (rng.random(now.size) * self._lifetime < 1)
         is_cut |= now.ages + 1 == self._world.live.time_limit
         places = np.full(now.size, -1)
-        places[moves.going] = np.arange(len(moves.going))
+        places[moves.going] = np.arange(moves.onward.size)
         over, self.now = np.flatnonzero((places < 0) | is_cut), moves.onward
         returns, self._earned[over] = self._earned[over], 0.0
         if len(over):
-            places[over] = len(moves.going) + np.arange(len(over))
+            places[over] = moves.onward.size + np.arange(len(over))
             fresh = self._world.starts(len(over), new_seed(rng))
             self.now = Situations.joined([moves.onward, fresh]).take(places)
         return Roamed(now, actions, returns)

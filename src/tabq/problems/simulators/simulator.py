@@ -181,7 +181,7 @@ class Simulator:
                 return NamedLabels(listed, self._action_names)
         return MetLabels(met, self._action_names)
 
-    def numbers_in(self, more: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    def amounts_in(self, more: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         """Of a step's fourth value, with a continuous draw as its mean. They may be traced."""
         for name, number in more.items():
             yield name, number.mean() if type(number) is Continuous else number
@@ -233,7 +233,7 @@ class Simulator:
         if not (isinstance(more, Mapping) and all(isinstance(it, str) and it for it in more)):
             wanted = 'a dict from names to numbers, such as {"duration": 2.5}'
             raise self._fault(f"{where()} returned a fourth value that is not {wanted}.")
-        named = tuple(self.numbers_in(more))
+        named = tuple(self.amounts_in(more))
         for name, number in named:
             least = 0 if name == DURATION else -LARGEST_REWARD
             if not (isinstance(number, _AMOUNTS) and least <= float(number) <= LARGEST_REWARD):

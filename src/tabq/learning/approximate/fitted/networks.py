@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabq.arrays import Floats
-from tabq.errors import TabqError, number
 from tabq.learning.approximate.architecture import Architecture
 from tabq.learning.approximate.encoders import Parts
 from tabq.learning.approximate.inference import Network
 from tabq.learning.approximate.labels import MOST_KINDS, Columns
-from tabq.learning.approximate.q_function import QFunction
+from tabq.learning.approximate.q_function import Arrays, QFunction
 from tabq.problems.simulators.tracing.batches import Batch
 
 WIDTH = 6  # of a number's range on each side, in standard deviations. Small inputs fit smoothly.
@@ -73,24 +72,14 @@ class ValueAndAdvantage(QFunction):
 
     @property
     def is_finite(self) -> bool:
-        units = [self.value.unit, self.value.origin, self.advantage.unit]
-        return all(np.isfinite(each).all() for each in (units, *self._arrays("").values()))
+        arrays = np.array(self.units), *self.arrays("").values()
+        return all(np.isfinite(each).all() for each in arrays)
 
-    def packed(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
-        """For a file's header, and its arrays."""
-        units = [[network.unit, network.origin] for network in (self.value, self.advantage)]
-        return self.encoder.spec | {"units": units}, self._arrays(name)
+    @property
+    def units(self) -> list[list[float]]:
+        return [[network.unit, network.origin] for network in (self.value, self.advantage)]
 
-    def restored(self, name: str, header: dict[str, Any], arrays: dict[str, Any]) -> Self:
-        for network, units in zip((self.value, self.advantage), header["units"], strict=True):
-            network.unit, network.origin = (number("A unit", each) for each in units)
-        for key, weights in self._arrays(name).items():
-            if arrays[key].shape != weights.shape or not np.isfinite(arrays[key]).all():
-                raise TabqError(f"{key} has the wrong shape, or a number that is not finite")
-            weights[...] = arrays[key]
-        return self
-
-    def _arrays(self, name: str) -> dict[str, Any]:
+    def arrays(self, name: str) -> Arrays:
         networks = {"value": self.value, "advantage": self.advantage}
         return {
             f"{name}.{part}.{key}": weights

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats
-from tabq.learning.approximate.architecture import COPIES, MOMENTS
+from tabq.learning.approximate.architecture import optimiser_state
 from tabq.learning.approximate.encoders import Singles
 from tabq.learning.approximate.fitted.networks import ValueAndAdvantage
 from tabq.learning.approximate.inference import Network
@@ -27,10 +27,7 @@ class Regression:
 
     def __init__(self, function: ValueAndAdvantage, device: str, rng: np.random.Generator) -> None:
         def optimiser(network: Network) -> Optimiser:
-            zeros = {name: np.zeros_like(w) for name, w in network.weights.items()}
-            state = dict.fromkeys(COPIES, network.weights)
-            state |= {part: {name: w.copy() for name, w in zeros.items()} for part in MOMENTS}
-            return Optimiser(network.architecture, state, 0, rng, device)
+            return Optimiser(network.architecture, optimiser_state(network.weights), 0, rng, device)
 
         self.function = function
         self._value, self._advantage = optimiser(function.value), optimiser(function.advantage)
@@ -43,31 +40,31 @@ class Regression:
     def inputs(self, states: Batch) -> Singles:
         return self.function.encoder.inputs(self.function.encoder.encode_batch(states))
 
-    def values(self, states: Batch) -> Floats:
+    def values(self, inputs: Singles) -> Floats:
         network = self.function.value
-        return self._outputs(self._value, states)[:, 0] * network.unit + network.origin
+        return self._outputs(self._value, inputs)[:, 0] * network.unit + network.origin
 
-    def advantages(self, states: Batch, allowed: Bools) -> Floats:
-        return np.where(allowed, self._outputs(self._advantage, states), -np.inf)
+    def advantages(self, inputs: Singles, allowed: Bools) -> Floats:
+        return np.where(allowed, self._outputs(self._advantage, inputs), -np.inf)
 
     def fit(
-        self, states: Batch, values: Floats, advantages: Floats, weights: Floats, rates: Floats
+        self, inputs: Singles, values: Floats, advantages: Floats, weights: Floats, rates: Floats
     ) -> None:
         """By least squares, which keeps a rare prize at its full worth. There is an update for
         each of the `rates`, and a weight for each advantage."""
         value, advantage, tensor = self.function.value, self.function.advantage, self._value.tensor
         shares = weights / weights.sum(axis=1, keepdims=True)
         targets = (values - value.origin) / (value.unit or 1), advantages / (advantage.unit or 1)
-        arrays: list[NDArray[Any]] = [self.inputs(states), *targets, weights, shares]
+        arrays: list[NDArray[Any]] = [inputs, *targets, weights, shares]
         batches = [*zip(*(tensor(it).chunk(UPDATES // PASSES) for it in arrays), strict=True)]
         for update, rate in enumerate(rates.tolist()):
-            inputs, aim, aims, weight, share = batches[update % len(batches)]
-            self._value.step((self._value.online(inputs)[:, 0] - aim).square().mean(), rate)
-            errors = self._advantage.online(inputs) - aims
+            given, aim, aims, weight, share = batches[update % len(batches)]
+            self._value.step((self._value.online(given)[:, 0] - aim).square().mean(), rate)
+            errors = self._advantage.online(given) - aims
             shared = (share * errors.detach()).sum(1, keepdim=True)
             errors = errors - (1 - SHARED_ERROR) * shared
             self._advantage.step((weight * errors.square()).mean(), rate)
 
-    def _outputs(self, optimiser: Optimiser, states: Batch) -> Floats:
-        parts = torch.split(optimiser.tensor(self.inputs(states)), AT_ONCE)
+    def _outputs(self, optimiser: Optimiser, inputs: Singles) -> Floats:
+        parts = torch.split(optimiser.tensor(inputs), AT_ONCE)
         return np.asarray(torch.cat([*map(optimiser.online_q, parts)]).cpu(), float)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tabq.arrays import Floats, Ints
+from tabq.learning.approximate.encoders import Singles
 from tabq.learning.approximate.fitted.backup import MOST_TRIES, Backup, RoundTargets, targets_for
 from tabq.learning.approximate.fitted.networks import Standardised, ValueAndAdvantage
 from tabq.learning.approximate.fitted.regression import PASSES, UPDATES, Regression
-from tabq.learning.approximate.fitted.settings import FittedSettings
+from tabq.learning.approximate.settings import FittedSettings
 from tabq.learning.task import USUAL_HORIZON
 from tabq.problems.simulators.generative import Generative, Situations
 from tabq.problems.simulators.roaming import Roamers
@@ -74,35 +75,37 @@ class Stage:
         with self._regression.working() if self._regression else nullcontext():
             roamed, states = self._roam(), self._drawn()
         old = self._regression or self._new_regression(states)
+
+        def value_of(arrivals: Situations) -> Floats:
+            return old.values(old.inputs(world.seen(arrivals)))
+
         with old.working():
-            values = old.values(seen := world.seen(states))
-            advantages = old.advantages(seen, states.allowed)
-            backup = Backup(
-                world, lambda it: old.values(world.seen(it)), self._gamma, self._gain, values.max()
-            )
+            inputs = old.inputs(world.seen(states))
+            values, advantages = old.values(inputs), old.advantages(inputs, states.allowed)
+            backup = Backup(world, value_of, self._gamma, self._gain, values.max())
             weights = _weights(advantages, self._rng)
             targets = targets_for(backup, states, advantages.argmax(axis=1), weights > 0, self._rng)
-        self._fit(states, targets, float((targets.value - values).mean()), weights)
+        if self.rounds == 0:
+            self._regression = self._new_regression(states)
+            inputs = self._regression.inputs(world.seen(states))
+        self._fit(inputs, targets, float((targets.value - values).mean()), weights)
         self.rounds += 1
         return Work(roamed.steps + targets.steps, roamed.returns)
 
-    def _fit(
-        self, states: Situations, targets: RoundTargets, error: float, weights: Floats
-    ) -> None:
+    def _fit(self, inputs: Singles, targets: RoundTargets, error: float, weights: Floats) -> None:
         """The `error` that all states share goes to the gain or the origin, not to the weights."""
         left = 1 - (self.rounds + np.arange(UPDATES) / UPDATES) / self._plan.rounds
         pace, aims = np.minimum(left / (1 - FULL_RATE), 1) ** 2, targets.value - error
         if self.rounds == 0:
-            self._regression, pace = self._new_regression(states), np.tile(pace, FIRST_FIT)
-            self.function.value.origin = float(aims.mean())
+            pace, self.function.value.origin = np.tile(pace, FIRST_FIT), float(aims.mean())
         assert self._regression
         value, advantage = self.function.value, self.function.advantage
         # Each takes its unit from the first targets that vary.
         value.unit = value.unit or float(aims.std())
         advantage.unit = advantage.unit or float(targets.advantage[weights > 0].std())
         with self._regression.working():
-            seen, rates = self._world.seen(states), self._settings.learning_rate * pace
-            self._regression.fit(seen, aims, targets.advantage, weights, rates)
+            rates = self._settings.learning_rate * pace
+            self._regression.fit(inputs, aims, targets.advantage, weights, rates)
         error *= np.sqrt(pace[0])  # its noise must average out too
         if self._world.live.average:
             self._gain += error / (targets.duration or 1)
@@ -130,8 +133,8 @@ class Stage:
 
     def _greedy(self, states: Situations) -> Ints:
         assert self._regression
-        advantages = self._regression.advantages(self._world.seen(states), states.allowed)
-        return np.asarray(advantages.argmax(axis=1))
+        inputs = self._regression.inputs(self._world.seen(states))
+        return np.asarray(self._regression.advantages(inputs, states.allowed).argmax(axis=1))
 
     def _new_regression(self, states: Situations) -> Regression:
         encoder, settings = Standardised.around(self._world.seen(states)), self._settings

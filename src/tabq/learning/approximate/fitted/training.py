@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tabq.errors import TabqError, whole_number
+from tabq.errors import TabqError, number, whole_number
 from tabq.learning.approximate.fitted.backup import FEWEST_TRIES, GREEDY_DRAWS, MOST_TRIES
 from tabq.learning.approximate.fitted.networks import Standardised, ValueAndAdvantage
-from tabq.learning.approximate.fitted.settings import FittedSettings
 from tabq.learning.approximate.inference import require_torch
+from tabq.learning.approximate.q_function import Arrays, refill
+from tabq.learning.approximate.settings import FittedSettings
 from tabq.learning.episodes import Curve, no_episodes
 from tabq.learning.tabular.loop import FOREVER
 from tabq.problems.simulators.generative import Generative
@@ -80,10 +81,8 @@ class FittedTraining:
             self.functions.pop("latest", None)
             self._stage, self.rounds = None, 0
             raise TabqError("The networks diverged. Begin again with a lower --learning-rate.")
-        bins = self.record.bin_ends.searchsorted(self.episodes + 1 + np.arange(len(returns)))
+        self.record.add_episodes(self.episodes, self.steps + steps, returns)
         self.steps, self.episodes = self.steps + steps, self.episodes + len(returns)
-        np.add.at(self.record.bin_rewards, bins, returns)
-        self.record.bin_steps[bins] = self.steps
         self.functions["latest"], self.rounds = self.stage.function, self.rounds + 1
         if self.rounds == ROUNDS:
             self.functions["previous"], self._stage = self.stage.function, None
@@ -130,30 +129,34 @@ class FittedTraining:
 
     @property
     def curve(self) -> Curve:
-        self.record.current["bin"] = self.record.bin_ends.searchsorted(self.episodes)
         return self.record.curve(self.episodes)
 
     def lend_world(self) -> None:
         """Its copies are its own."""
 
-    def packed(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def packed(self) -> tuple[dict[str, Any], Arrays]:
         header = {name: getattr(self, name) for name in (*_COUNTS, "has_met_a_mask", "slowed")}
-        header |= {"trials": self.trials, "functions": {}}
-        arrays = {"bin_rewards": self.record.bin_rewards, "bin_steps": self.record.bin_steps}
-        for name, function in self.functions.items():
-            header["functions"][name], weights = function.packed(name)
-            arrays |= weights
-        return header, arrays
+        own = {name: it.encoder.spec | {"units": it.units} for name, it in self.functions.items()}
+        return header | {"trials": self.trials, "functions": own}, self._arrays()
 
-    def restore(self, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+    def restore(self, header: dict[str, Any], arrays: Arrays) -> None:
         for name in _COUNTS:
             most = ROUNDS - 1 if name == "rounds" else 2**44
             setattr(self, name, whole_number(name, header[name], 0, most))
         self.has_met_a_mask, self.slowed = bool(header["has_met_a_mask"]), str(header["slowed"])
         self.trials = [Tested(int(at), float(it), bool(won)) for at, it, won in header["trials"]]
-        self.record.bin_rewards[:] = arrays["bin_rewards"]
-        self.record.bin_steps[:] = arrays["bin_steps"]
         for name, own in header["functions"].items():
             sizes = self.n_actions, self.settings.widths, 1
             blank = ValueAndAdvantage(Standardised(*own["parts"]), *sizes, np.random.default_rng(0))
-            self.functions[name] = blank.restored(name, own, arrays)
+            for network, units in zip((blank.value, blank.advantage), own["units"], strict=True):
+                network.unit, network.origin = (number("A unit", each) for each in units)
+            self.functions[name] = blank
+        refill(self._arrays(), arrays)
+        self.record.resume_after(self.episodes)
+
+    def _arrays(self) -> Arrays:
+        """Views of all that is saved."""
+        arrays: Arrays = {name: getattr(self.record, name) for name in ("bin_rewards", "bin_steps")}
+        for name, function in self.functions.items():
+            arrays |= function.arrays(name)
+        return arrays

@@ -15,10 +15,6 @@ PATIENCE = 1000  # steps without a new record, after which a part counts as boun
 FARTHEST = 200_000  # steps of the walk, unless `max_states` is given
 DETOUR = 50  # steps that the walk may spend below the record, when staying at it has failed
 LONGEST, LARGEST = 2000, 1e30  # beyond these, a part has plainly run away
-REMEDIES = (
-    " Cap it with min(), end the episode there, or leave it out of the state. If it does have a "
-    "limit, give a --max-states that allows for it."
-)
 
 
 class EndlessGrowth(TabqError):
@@ -35,7 +31,7 @@ def refuse_endless_growth(simulator: Simulator, start: Hashable) -> None:
             shown = repr(plain_label(far))
             raise EndlessGrowth(
                 f"The states of {simulator.name} seem to grow without end: {what} was still "
-                f"growing at {shown if len(shown) < 80 else shown[:76] + '…'}.{REMEDIES}"
+                f"growing at {shown if len(shown) < 80 else shown[:76] + '…'}."
             )
 
 

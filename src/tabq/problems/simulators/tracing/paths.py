@@ -233,7 +233,7 @@ def step_paths(simulator: Simulator, is_sampling: bool) -> Paths:
         def call(pair: Any, rng: np.random.Generator, draws: Draws) -> Any:
             after, reward, done, more = four_values(step(*pair, rng))
             reward = reward.as_reward() if type(reward) is Continuous else reward
-            return after, reward, draws.variance, done, tuple(simulator.numbers_in(more or {}))
+            return after, reward, draws.variance, done, tuple(simulator.amounts_in(more or {}))
 
         return call
 
