@@ -1,5 +1,6 @@
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -79,6 +80,39 @@ def test_it_restarts_in_any_state_that_it_has_seen_even_from_a_file(tmp_path):
         assert live.step(0)[1] == -state.level
 
 
+class Job(NamedTuple):
+    size: int
+
+
+class Shift(IntEnum):
+    DAY, NIGHT = 0, 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Desk:
+    job: Job
+
+
+@pytest.mark.parametrize(
+    "state_of",
+    [
+        lambda n: Desk(job=Job(n)),
+        lambda n: (0, Job(n)),
+        lambda n: (Job(1),) * n,
+        lambda n: (n, Shift(n % 2)),
+    ],
+)
+def test_a_state_from_a_file_has_its_own_types_at_any_depth(state_of, tmp_path, brief_evaluation):
+    def step(state, action, rng):
+        return state_of(int(rng.integers(3))), 0, rng.random() < 0.5
+
+    desk = Simulator(state_of(0), [0, 1], step, exact=False)
+    first = tabq.train(desk, steps=100, out=tmp_path / "run.npz")
+    live = tabq.train(desk, steps=1, resume=tmp_path / "run.npz").training.live
+    restarted = {repr(live.restart(row)[0]) for row in range(len(first.states))}
+    assert restarted == {repr(state_of(n)) for n in range(3)}
+
+
 def test_its_table_is_graded_from_a_file_that_names_states_by_their_text(tmp_path):
     run = tabq.train(tank(gamma=0.5), steps=1000, out=tmp_path / "q.csv")
     graded = tabq.grade(tank(gamma=0.5), tmp_path / "q.csv")
@@ -149,7 +183,7 @@ def test_endless_growth_stops_a_table_but_not_the_playing_of_a_rule():
     assert tabq.evaluate(engine, lambda miles: ["keep", "replace"][miles]).value == pytest.approx(
         2, 1e-4
     )
-    with pytest.raises(TabqError, match=r"grow without end.*`tabq train` can still"):
+    with pytest.raises(TabqError, match=r"grow without end.*Cap it.*`tabq train` can still"):
         tabq.solve(engine)
-    with pytest.raises(TabqError, match=r"grow without end.*fitted-q"):
+    with pytest.raises(TabqError, match=r"grow without end.*Cap it.*fitted-q"):
         tabq.train(engine, algorithm="q-learning")

@@ -1,9 +1,9 @@
 """A simulator with no exact model, which is stepped as a live environment is."""
 
-import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property, partial
 from statistics import fmean
 from typing import Any, Self, cast
@@ -16,7 +16,7 @@ from tabq.arrays import Bools
 from tabq.errors import TabqError, tell
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
-from tabq.problems.parts import NamedLabels, is_number, parts_of, plain_label
+from tabq.problems.parts import NamedLabels, is_number, is_plain, parts_of, plain_label
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.building.growth import EndlessGrowth, refuse_endless_growth
 from tabq.problems.simulators.building.model import exact_model
@@ -26,6 +26,7 @@ from tabq.problems.simulators.draws.generator import stand_in
 from tabq.problems.simulators.reasons import HiddenState, NotExact
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.timing import DURATION, on_waiting_time
+from tabq.problems.simulators.tracing.shapes import is_record, shape_of, with_parts
 
 # The search for actions ends after this many steps with no new one, or after the most.
 QUIET_STEPS, MOST_STEPS = 3000, 50_000
@@ -180,8 +181,7 @@ class SampledSimulator(LiveEnv):
     def state_at(self, row: int) -> Any:
         """The table's label, or the simulator's own state if that is what a file kept of one."""
         state: Any = self.states[row]
-        example = self._env.samples[0]
-        return (state[0], _revived(state[1], example)) if self.horizon else _revived(state, example)
+        return (state[0], self._revived(state[1])) if self.horizon else self._revived(state)
 
     def restart(self, row: int, seed: int | None = None) -> tuple[Any, Bools | None] | None:
         state = self.state_at(row) if self._survives_saving else self.states[row]
@@ -192,7 +192,7 @@ class SampledSimulator(LiveEnv):
 
     def allowed_in(self, observation: Any) -> Bools | None:
         state = observation[1] if self.horizon else observation
-        return self._env.mask_in(_revived(state, self._env.samples[0]))
+        return self._env.mask_in(self._revived(state))
 
     def copies(self) -> Copies | None:
         """To step many at once, unless it has hidden state."""
@@ -222,13 +222,26 @@ class SampledSimulator(LiveEnv):
     @cached_property
     def _survives_saving(self) -> bool:
         samples = self._env.samples
-        return all(_revived(saved_form(state), samples[0]) == state for state in samples)
+        return all(_like(saved_form(state), samples[0]) == state for state in samples)
+
+    @cached_property
+    def _examples(self) -> dict[Hashable, Hashable]:
+        """States that a file would not keep as they are, by the shape that it would give them."""
+        return {shape_of(saved_form(it)): it for it in self._env.samples if not is_plain(it)}
+
+    def _revived(self, saved: Any) -> Any:
+        if not (self._examples and type(saved) in (tuple, int, str)):
+            return saved
+        return _like(saved, self._examples.get(shape_of(saved_form(saved)), self._env.samples[0]))
 
 
-def _revived(saved: Any, example: Any) -> Any:
-    is_record = hasattr(example, "_fields") or dataclasses.is_dataclass(example)
-    fits = is_record and type(saved) is tuple and len(saved) == len(parts_of(example))
-    return type(example)(*saved) if fits else saved
+def _like(saved: Any, example: Any) -> Any:
+    """With the records and the members of enumerations that `example` has, at any depth."""
+    if isinstance(example, Enum):
+        return next((member for member in type(example) if member == saved), saved)
+    if is_record(example) and type(saved) is tuple and len(saved) == len(parts_of(example)):
+        return with_parts(example, [*map(_like, saved, parts_of(example))])
+    return saved
 
 
 def _survey(
