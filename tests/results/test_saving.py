@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tabq import TabqError
 
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
 FIXTURES = Path(__file__).parent.parent / "fixtures"
+OPERATIONS = Path(__file__).parents[2] / "examples" / "operations.py"
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +87,26 @@ def test_runs_saved_in_format_3_open_and_go_on(name):
     if name.startswith("train"):
         problem = "Blackjack-v1" if "live" in name else None
         assert tabq.train(problem, resume=result, steps=10).steps == then["steps"] + 10
+
+
+@pytest.mark.parametrize("name", ["tiles-v3.npz", "fitted-v3.npz", "dqn-v3.npz"])
+def test_saved_weights_still_earn_their_value_and_go_on(name, evaluation_steps):
+    """The value in a file's header would survive any misreading of its weights."""
+    evaluation_steps(3000)
+    problem = "CartPole-v1" if "dqn" in name else runpy.run_path(str(OPERATIONS))["Put"]()
+    saved = tabq.load(FIXTURES / name)
+    now = tabq.evaluate(problem, saved)
+    assert now.low <= saved.grade.high and saved.grade.low <= now.high
+    if "tiles" not in name:
+        pytest.importorskip("torch")
+    resumed = tabq.train(problem, resume=saved, steps=1)
+    assert resumed.steps > saved.steps and not resumed.training.replay_failed
+    assert resumed.curve.returns[:3].tolist() == saved.curve.returns[:3].tolist()
+
+
+def test_a_saved_tuned_rule_still_acts():
+    tuned = tabq.load(FIXTURES / "tune-v3.npz")
+    assert tuned.best == {"way": "right"} and tabq.grade("corridor", tuned).regret == 0
 
 
 def test_a_run_whose_simulator_now_lists_its_states_in_another_order_goes_on():
