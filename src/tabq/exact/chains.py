@@ -7,7 +7,7 @@ import numpy as np
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled, compiled_later
 from tabq.exact.bellman import Model
-from tabq.exact.elimination import eliminated
+from tabq.exact.elimination import components_of, eliminated
 from tabq.exact.markov_chain import Chain
 from tabq.exact.mixing import is_well_mixed, modified_policy_iteration
 from tabq.instructions import unsigned
@@ -54,8 +54,10 @@ def chain_values(chain: Chain, gamma: float, vouch: bool = True) -> Floats:
     undefined: the chain may do either, or it loops with gains and losses that cancel. It is
     NaN too where a large chain ends too seldom to `vouch` for the digits.
     """
-    if len(chain.reward) <= SMALL:
-        return eliminated(chain, gamma)
+    parts = components_of(chain)
+    if len(chain.reward) * parts.largest**2 <= SMALL**3:  # no more work than any small chain
+        return eliminated(chain, gamma, parts)
+    del parts  # factoring needs the room
     from tabq.exact.large_chains import large_chain_values
 
     return large_chain_values(chain, gamma, vouch)

@@ -3,6 +3,8 @@
 Most of a policy's states lie on no loop, and so cost only their own edges.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tabq.arrays import Floats, Ints
@@ -10,12 +12,25 @@ from tabq.compiling import compiled_later, inlined
 from tabq.exact.markov_chain import BALANCED, Chain
 
 
-def eliminated(chain: Chain, gamma: float) -> Floats:
+class Components(NamedTuple):
+    """The states in an `order` where each component follows all that it leads to."""
+
+    order: Ints
+    place: Ints  # each state's, in that order
+    first: Ints  # for each state, the place where its component begins
+    largest: int
+
+
+def components_of(chain: Chain) -> Components:
+    found, scratch = (np.zeros((3, len(chain.reward)), np.int64) for _ in range(2))
+    order, place, first = found
+    return Components(order, place, first, int(_find_components(chain, *found, *scratch)))
+
+
+def eliminated(chain: Chain, gamma: float, parts: Components | None = None) -> Floats:
     """Each state's expected discounted return. Memory goes with the largest component, squared."""
-    n = len(chain.reward)
-    first, order, place, *scratch = np.zeros((6, n), np.int64)
-    largest = _find_components(chain, first, place, order, *scratch)
-    values, leaving, turnover = np.empty((3, n))
+    order, place, first, largest = parts or components_of(chain)
+    values, leaving, turnover = np.empty((3, len(order)))
     moves = np.empty((largest, largest))
     _eliminate(chain, gamma, first, order, place, moves, leaving, values, turnover)
     return values[place]
@@ -23,12 +38,11 @@ def eliminated(chain: Chain, gamma: float) -> Floats:
 
 @compiled_later
 def _find_components(
-    chain: Chain, first: Ints, place: Ints, order: Ints, low: Ints, path: Ints, edge: Ints
+    chain: Chain, order: Ints, place: Ints, first: Ints, low: Ints, path: Ints, edge: Ints
 ) -> int:
-    """Put the states in an `order` where each component follows all that it leads to (Tarjan,
-    1972). A state gets its `place` there, and its component's `first`. Returns the largest size.
+    """Tarjan's search (1972), without recursion. Returns the size of the largest.
 
-    Until then `order` holds the states that await a component, and `place` their height in it.
+    On the way `order` holds the states that await a component, and `place` their height in it.
     """
     n, placed, waiting, largest = len(first), 0, 0, 0
     for root in range(n):
