@@ -10,7 +10,6 @@ from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.compiling import compiled_later
 from tabq.errors import TabqError
 from tabq.exact.evaluation import as_chances
-from tabq.exact.solving import optimum
 from tabq.games.tree import GameTree
 from tabq.learning.tabular.policy import greedy_policy
 from tabq.problems.mdp import MDP
@@ -56,20 +55,26 @@ class Side(NamedTuple):
 
 @lru_cache(maxsize=2)
 def minimax(game: GameTree, gamma: float) -> Minimax:
-    """Value iteration, where the other side's gain is a loss. It works back from the end, through
-    each group of positions that chance can repeat. In most games each position is such a group."""
+    """The other side's gain is a loss."""
     rules, (position, _) = game.rules, game.pairs
     sign = np.where(game.mover[rules.next_state] == game.mover[position], 1, -1)
-    weight, values = gamma * sign * rules.probability * ~rules.terminated, np.zeros(rules.n_states)
+    return _backward(game, rules, gamma * sign)
+
+
+def _backward(game: GameTree, rules: MDP, discounts: Floats | float) -> Minimax:
+    """Value iteration on some or all of the game's moves. It works back from the end, through each
+    group of positions that chance can repeat. In most games each position is such a group."""
+    weight, values = discounts * rules.probability * ~rules.terminated, np.zeros(rules.n_states)
     immediate = np.where(rules.allowed, rules.expected_reward, -np.inf)
     moves = (immediate, rules.offsets, rules.next_state, weight)
     if not _settle(*moves, values, *_from_the_end(game), game.stake):
         raise TabqError(f"{game.name} goes on too long to solve. Limit its moves, or lower gamma.")
     q = immediate + rules.sum_by_pair(weight * values[rules.next_state])
-    values = np.where(rules.reachable, q.max(axis=1), 0)
+    values = np.where(game.rules.reachable, q.max(axis=1), 0)
     return Minimax(q, values, greedy_policy(q), q >= values[:, np.newaxis] - ROUNDING * game.stake)
 
 
+@lru_cache(maxsize=2)
 def _from_the_end(game: GameTree) -> tuple[Ints, Ints]:
     """The positions, each after those that it leads to for good, and where each group begins."""
     from scipy.sparse import csgraph, csr_array  # SciPy is slow to import
@@ -115,7 +120,7 @@ def _settle(
 
 
 def assess(game: GameTree, gamma: float, policy: Choices, side: int) -> Side:
-    """With its own moves fixed, the game is an MDP for the opponent, which the solver solves."""
+    """With its own moves fixed, the game is an MDP for the opponent."""
     rules, (position, move), perfect = game.rules, game.pairs, minimax(game, gamma)
     sign, chances = np.where(game.mover == side, 1, -1), as_chances(policy, rules.n_actions)
     # Where it moves at random, its worst move stands for them all.
@@ -133,9 +138,9 @@ def assess(game: GameTree, gamma: float, policy: Choices, side: int) -> Side:
         terminated=rules.terminated[kept],
         start=rules.start,
     )
-    reply = optimum(opponents, gamma, ROUNDING * game.stake / 10)
+    reply = _backward(game, opponents, gamma)
     optimal_value = float(rules.start @ (sign * perfect.values))
-    gap = optimal_value + reply.value
+    gap = optimal_value + float(rules.start @ reply.values)
     gap = gap if gap > ROUNDING * game.stake else 0.0
     is_wrong, own = perfect.losses(worst) > 0, game.turns_of(side)
     line = (
