@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 HERE = Path(__file__).parent
+RSS_UNITS = 1e6 if sys.platform == "darwin" else 1e3  # in a megabyte
 ROUNDS = 5
 PATIENCE = 60  # a contestant has no further turn once it has had this many seconds
 
@@ -36,9 +37,8 @@ def process(*command: object, **variables: str) -> Measured:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"Failed: {command}")
-    per_megabyte = 1e6 if sys.platform == "darwin" else 1e3
     wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    return Measured(output, wall, usage.ru_maxrss / per_megabyte, cpu)
+    return Measured(output, wall, usage.ru_maxrss / RSS_UNITS, cpu)
 
 
 def tabq(*arguments: object, **variables: str) -> Measured:

@@ -22,6 +22,7 @@ BENCHMARKS = {
     "tiles": [],
     "decisions": [],
     "scaling": [],
+    "verbs": [],
     "defaults": [],
     "objectives": [],
     "cluster": [],
