@@ -5,27 +5,45 @@ from playwright.sync_api import expect
 
 PATIENCE = 120_000  # milliseconds: the first use of an algorithm compiles
 expect.set_options(timeout=PATIENCE)
+# Playwright's own waits look again only after longer and longer pauses.
+SETTLED = """(patience) => new Promise((resolve, reject) => {
+  const look = () => {
+    if (document.querySelector("body[data-ready][data-busy=false]")) resolve(watch.disconnect());
+  };
+  const watch = new MutationObserver(look);
+  watch.observe(document, { subtree: true, attributeFilter: ["data-ready", "data-busy"] });
+  setTimeout(reject, patience, new Error("The page is still busy."));
+  look();
+})"""
 
 
 class LabPage:
     def __init__(self, page):
         """`page` is a browser's page, or the frame of a notebook's widget."""
-        self.page, self.faults = page, []
+        self.page, self.faults, self._visited = page, [], ()
 
     @staticmethod
-    def visit(browser, url, link, width=1366, height=768, **options):
+    def new(browser, **options):
         options["permissions"] = ["clipboard-read", "clipboard-write"]
-        context = browser.new_context(viewport={"width": width, "height": height}, **options)
-        lab = LabPage(context.new_page())
+        options["reduced_motion"] = "reduce"  # every frame of a transition is painted in software
+        lab = LabPage(browser.new_context(**options).new_page())
         lab.page.set_default_timeout(PATIENCE)
         lab.page.on("pageerror", lab.faults.append)
-        lab.page.on("request", lambda r: url in r.url or lab.faults.append(r.url))
-        lab.page.goto(f"{url}#{link}")
-        lab.settle()
+        lab.page.on(
+            "request", lambda r: any(u in r.url for u in lab._visited) or lab.faults.append(r)
+        )
         return lab
 
+    def visit(self, url, link, width=1366, height=768):
+        """Load the lab afresh. A new query makes it a new document, and not a move within one."""
+        self._visited += (url,)
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.goto(f"{url}?{len(self._visited)}#{link}")
+        self.settle()
+        return self
+
     def settle(self):
-        self.page.wait_for_selector("body[data-ready][data-busy=false]")
+        self.page.evaluate(SETTLED, PATIENCE)
 
     def resize(self, size):
         self.page.set_viewport_size(size)

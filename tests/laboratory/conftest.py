@@ -6,6 +6,7 @@ import pytest
 import tabq
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating one is most of the work
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +22,7 @@ def browser():
     with sync_playwright() as playwright:
         try:
             launched = playwright.chromium.launch(
-                executable_path=shutil.which("chromium"), args=QUIET
+                executable_path=shutil.which("chromium"), args=QUIET + NO_GPU
             )
         except Error:
             if os.environ.get("CI"):
@@ -31,18 +32,16 @@ def browser():
         launched.close()
 
 
-@pytest.fixture
-def visit(browser, running_lab):
-    """Opens pages, and fails the test if one throws or asks anything of another address."""
+@pytest.fixture(scope="module")
+def shared_page(browser):
     from lab_page import LabPage
 
-    pages = []
+    return LabPage.new(browser)
 
-    def open_page(link="", lab=running_lab, **options):
-        pages.append(LabPage.visit(browser, lab.url, link, **options))
-        return pages[-1]
 
-    yield open_page
-    for page in pages:
-        page.page.context.close()
-    assert [fault for page in pages for fault in page.faults] == []
+@pytest.fixture
+def visit(shared_page, running_lab):
+    """Loads the lab, and fails the test if it throws or asks anything of another address."""
+    shared_page.faults.clear()
+    yield lambda link="", lab=running_lab, **size: shared_page.visit(lab.url, link, **size)
+    assert shared_page.faults == []

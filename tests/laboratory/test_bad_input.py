@@ -60,7 +60,7 @@ def answer_or_error():
     assert any(answered) and not all(answered)
 
 
-@generated
+@settings(max_examples=40)
 @given(
     st.floats(0.01, 1),
     st.floats(0, 0.99),

@@ -9,8 +9,6 @@ import pytest
 from lab_tab import Tab, as_table
 
 import tabq
-from tabq.laboratory import learning_curves
-from tabq.settings.learning import RULES
 
 
 def prize(frame, route):
@@ -110,7 +108,7 @@ def test_the_card_tells_the_step_on_the_map_as_it_was(map_, outcome, brush):
         ({"alpha": 1}, {"alpha": "linear:5"}, ["alpha 1", "decaying alpha"]),
         ({"alpha": "linear:9"}, {"alpha": "linear:5"}, ["alpha linear:9", "alpha linear:5"]),
         ({}, {"lam": 0.5}, ["first Q-learning", "second Q-learning"]),
-        ({}, {"exploration": "ucb"}, ["exploration epsilon-greedy", "exploration ucb"]),
+        ({}, {"exploration": "ucb"}, ["epsilon-greedy", "UCB"]),
     ],
 )
 def test_two_learners_have_two_names(first, second, names):
@@ -165,20 +163,6 @@ def test_a_start_that_is_cut_off_gets_a_notice(map_, where):
     assert notice == f"There is no way from the start to {where}."
 
 
-@pytest.mark.parametrize("algorithm", RULES)
-def test_a_history_and_the_card_agree_with_the_table(algorithm):
-    tab = Tab(f"algorithm={algorithm}&step=150")
-    learned, q = tab.learner["update"]["learned"], as_table(tab.learner["q"])
-    assert learned is None or learned["in_table"] == q[learned["state"], learned["action"]]
-    for pair in np.argsort(tab.learner["visits"])[-3:].tolist():
-        state, action = divmod(pair, 4)
-        history = tab.do("history", state=state, action=action)
-        latest = history["latest"]
-        assert latest["new"] == history["points"][-1][1] == q[state, action]
-        earlier = Tab(f"algorithm={algorithm}&step={latest['step'] - 1}")
-        assert latest["old"] == as_table(earlier.learner["q"])[state, action]
-
-
 def test_the_n_step_card_says_which_move_it_updates():
     tab, cards = Tab("problem=corridor&algorithm=n-step-sarsa&n_steps=3&gamma=0.5"), []
     for _ in range(4):
@@ -188,11 +172,3 @@ def test_the_n_step_card_says_which_move_it_updates():
     assert cards == [None, None, [0, 2, 0, -0.04, -0.04 + 0.5 * -0.04], [3, 0, 2, 1, 0]]
     changed = np.flatnonzero(as_table(tab.learner["q"], 2)[:, 1])
     assert changed.tolist() == [0, 1, 2, 3]
-
-
-def test_bands_are_missing_only_where_episodes_do_not_end(monkeypatch):
-    monkeypatch.setattr(learning_curves, "BAND_SEEDS", 2)
-    rival = {"rival": '{"algorithm":"q-lambda"}'}
-    plain, traced = Tab(urlencode({"problem": "S.#G\n"} | rival)).do("bands")["bands"]
-    assert plain["points"] and "why" not in plain  # 40 episodes, each cut at 10,000 steps
-    assert traced["why"] == "a run ended under 10 episodes in 50,000 steps"

@@ -1,10 +1,10 @@
 """Undo, the keys, small screens and touch."""
 
 import pytest
+from lab_page import LabPage
 from playwright.sync_api import expect
 
 UP, DOWN, LEFT, RIGHT = range(4)
-PHONE = {"width": 360, "height": 740, "has_touch": True, "is_mobile": True}
 
 
 def scene(lab):
@@ -29,11 +29,11 @@ def test_every_kind_of_edit_is_undone_and_redone(visit):
         lambda: drag(lab, "Gamma", 0.5, 0.2),
         lambda: (lab.click("Edit map", "Reward"), lab.triangle(5, UP).click()),
         lambda: (lab.enter("The exit pays", 7), lab.page.mouse.click(*prize)),
-        lambda: lab.click("Side by side"),
         lambda: lab.click("Reset"),
         lambda: lab.enter("Width", 5),
         lambda: (lab.enter("Map as text", "S.G"), lab.click("Use this map")),
         lambda: lab.open_world("cliff"),
+        lambda: lab.click("Side by side"),
     ]
     scenes = [scene(lab)]
     for index, edit in enumerate(edits):
@@ -70,11 +70,11 @@ def test_back_returns_from_a_step_reward_and_from_a_branch_of_one_step(visit):
 
 def test_a_long_drag_during_play_is_one_change_and_back_skips_nothing_after_it(visit):
     lab = visit("problem=discount&step=10")
-    lab.click("Play")
+    lab.click("Play")  # 40 notches are more than the address is rewritten for at once
     lab.page.evaluate("""async () => {
       const { caughtUp } = await import("./js/engine.js");
       const [gamma, play] = ["gamma", "play"].map((id) => document.getElementById(id));
-      for (let notch = 85; notch > 10; notch -= 1) {
+      for (let notch = 85; notch > 45; notch -= 1) {
         gamma.value = notch / 100;
         gamma.dispatchEvent(new Event("input"));
         await caughtUp();
@@ -126,9 +126,11 @@ def test_arrow_keys_drive_after_a_click_and_work_a_slider_after_tab(visit):
     lab.press("Enter", "ArrowUp")
     assert (lab.step, lab.text("#update-choice")) == (201, "By hand")
     lab.click("Table")
+    lab.page.get_by_label("Steps taken").fill("")
+    lab.page.keyboard.type("300")  # with no Enter, so the click is what enters it
     lab.page.locator("#table [data-pair]").first.click()
     lab.press("ArrowUp", "Escape")
-    assert lab.step == 202
+    assert lab.step == 301
 
     lab.button("Move right").focus()
     lab.press("Tab", "ArrowLeft")
@@ -157,8 +159,9 @@ def test_the_grid_and_its_controls_fit_a_laptop(visit, link, width, height):
         lab.click("Tour")
 
 
-def test_on_a_dark_phone_a_finger_drives_reads_and_paints(visit):
-    lab = visit("problem=cliff", color_scheme="dark", **PHONE)
+def test_on_a_dark_phone_a_finger_drives_reads_and_paints(browser, running_lab):
+    lab = LabPage.new(browser, color_scheme="dark", has_touch=True, is_mobile=True)
+    lab.visit(running_lab.url, "problem=cliff", width=360, height=740)
     assert lab.style("body", "backgroundColor") == "rgb(14, 20, 26)"
     lab.button("Move up").tap()
     expect(lab.page.locator("[data-term=new]")).to_have_text("-0.1")
@@ -184,12 +187,14 @@ def test_on_a_dark_phone_a_finger_drives_reads_and_paints(visit):
         points = [{"x": box["x"] + x, "y": box["y"] + 10} for x in along]
         finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     expect(lab.page.locator("#boards figure:visible .wall")).to_have_count(3)
+    lab.page.context.close()
+    assert lab.faults == []
 
 
 def test_the_line_under_the_grid_is_whole_on_every_screen_and_its_button_works(visit):
     lab = visit('problem=discount&gamma=0.5&step=70000&changes=[[50000,{"gamma":0.9,"epsilon":0}]]')
     # The near prize is worth 0.9, and the far one 10 * 0.9**7.
-    assert f"a gap of {1 - 0.9 / (10 * 0.9**7):.1%}" in lab.text("#verdict")
+    assert f"an optimality gap of {1 - 0.9 / (10 * 0.9**7):.1%}" in lab.text("#verdict")
     expect(lab.page.locator("#advice")).to_contain_text("Explore with epsilon")
     stuck = scene(lab)
     for width, height in [(1366, 768), (1180, 700), (320, 640), (934, 640), (390, 720)]:

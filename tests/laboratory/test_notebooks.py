@@ -65,8 +65,8 @@ def test_two_labs_in_jupyterlab_need_no_port_and_python_reads_each_table(browser
         frames = page.locator("iframe[title='tabq lab']")
         expect(frames).to_have_count(2)
         first, second = (LabPage(frame.element_handle().content_frame()) for frame in frames.all())
-        first.settle()
-        second.settle()
+        for lab in (first, second):
+            lab.page.wait_for_selector("body[data-ready]")
 
         first.enter("Steps taken", 300)
         second.click("Step", "Step")

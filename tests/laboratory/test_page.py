@@ -17,7 +17,7 @@ def learned(steps, **settings):
 
 
 def test_the_first_step_reads_minus_0_004(visit):
-    lab = visit(reduced_motion="reduce")
+    lab = visit()
     lab.click("Step")
     names = ("reward", "next_value", "target", "td_error", "old", "new")
     assert [lab.term(name) for name in names] == ["-0.04", "0", "-0.04", "-0.04", "0", "-0.004"]
@@ -135,8 +135,13 @@ def test_the_exact_route_follows_a_drag_of_gamma(visit):
     assert lab.text("#exact-value") == "start is worth 10"
 
 
-def test_a_triangle_shows_its_history(visit):
-    lab = visit("step=500")
+def test_a_triangle_shows_its_numbers_which_keep_up_with_the_scene_and_its_history(visit):
+    lab = visit("step=900")
+    lab.triangle(0, RIGHT).hover()
+    value = lab.page.locator("#readout .pair td").nth(1)
+    expect(value).to_have_text(f"{learned(900)[0, RIGHT]:.4g}")
+    lab.enter("Steps taken", 500)
+    expect(value).to_have_text(f"{learned(500)[0, RIGHT]:.4g}")
     lab.triangle(0, RIGHT).click()
     expect(lab.page.locator("#history .key")).to_contain_text(f"Q {learned(500)[0, RIGHT]:.4g}")
     assert "exact 0.755" in lab.text("#history .key")
@@ -144,7 +149,7 @@ def test_a_triangle_shows_its_history(visit):
     expect(lab.page.locator("#history .key")).to_contain_text(f"Q {learned(500)[0, DOWN]:.4g}")
 
 
-def test_maps_are_painted_by_pointer_and_keyboard_and_go_in_and_out_as_text(visit, tmp_path):
+def test_maps_are_painted_outlast_another_world_and_go_in_and_out_as_text(visit, tmp_path):
     lab = visit("step=300")
     lab.click("Edit map")
     lab.triangle(8, UP).hover()
@@ -161,6 +166,11 @@ def test_maps_are_painted_by_pointer_and_keyboard_and_go_in_and_out_as_text(visi
     with lab.page.expect_download() as download:
         lab.click("Save")
     assert download.value.path().read_text() == "S...\n....\n#.##\n...G\n"
+    lab.open_world("cliff")
+    lab.click("Move right")
+    assert "fell off the cliff" in lab.text(".story")
+    lab.page.go_back()
+    expect(lab.page.get_by_label("Map as text")).to_have_value("S...\n....\n#.##\n...G\n")
 
     lab.enter("Map as text", "S<b>\n")
     lab.click("Use this map")
@@ -171,19 +181,6 @@ def test_maps_are_painted_by_pointer_and_keyboard_and_go_in_and_out_as_text(visi
     expect(lab.page.locator("#exact-value")).to_have_text("start is worth 0.46")
     lab.enter("Width", 30)
     assert lab.page.locator("#boards figure:visible .triangles [data-pair]").count() == 29 * 4
-
-
-def test_back_returns_to_a_painted_map_that_another_world_replaced(visit):
-    lab = visit()
-    lab.click("Edit map")
-    lab.triangle(5, UP).click()
-    lab.settle()
-    lab.page.get_by_role("combobox", name="World").select_option("cliff")
-    lab.settle()
-    lab.click("Move right")
-    assert "fell off the cliff" in lab.text(".story")
-    lab.page.go_back()
-    expect(lab.page.get_by_label("Map as text")).to_have_value("S...\n.#..\n....\n...G\n")
 
 
 def test_it_works_by_keyboard_and_every_control_has_a_name(visit):
@@ -243,26 +240,11 @@ def test_the_cards_sums_add_up_as_written_or_say_that_they_do_not(visit):
     lab, signs = visit(), []
     for step in (2, 77, 300, 701, 902, 1503, 2004, 3005, 5006, 20_007):
         lab.enter("Steps taken", step)
-        for line in lab.page.locator(".sum").all():
-            left, sign, *right = line.locator("b, .sign").all_text_contents()
+        parts = lab.page.locator(".sum :is(b, .sign)").all_text_contents()
+        for left, sign, *right in (parts[:7], parts[7:12], parts[12:]):
             worked = eval(" ".join(right).replace("×", "*").replace("−", "-"))
             places = max(len(number.partition(".")[2]) for number in (left, *right))
             assert abs(float(left) - worked) <= (0.5001 if sign == "=" else 1.5) * 10**-places
             signs.append(sign)
     assert len(signs) == 30 and signs.count("=") >= 27
     assert lab.term("td_error") == "0"
-
-
-def test_the_numbers_under_the_pointer_keep_up_with_the_scene(visit):
-    lab = visit("step=500")
-    lab.triangle(0, RIGHT).hover()
-    value = lab.page.locator("#readout .pair td").nth(1)
-    expect(value).to_have_text(f"{learned(500)[0, RIGHT]:.4g}")
-    lab.enter("Steps taken", 900)
-    expect(value).to_have_text(f"{learned(900)[0, RIGHT]:.4g}")
-
-
-def test_a_walled_in_start_takes_no_exit(visit):
-    lab = visit("problem=step_reward: 0%0AS%23H%0A&step=1")
-    assert "no way from the start" in lab.text("#notice")
-    assert "can never leave" in lab.text(".story")

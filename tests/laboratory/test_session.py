@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -80,6 +81,20 @@ def test_a_scene_comes_back_exactly_by_rewinding_by_link_and_in_python(algorithm
         assert tab.do("seek", step=frame["step"])["learners"] == frame["learners"]
 
 
+@pytest.mark.parametrize("algorithm", RULES)
+def test_a_history_and_the_card_agree_with_the_table(algorithm):
+    tab = Tab(f"algorithm={algorithm}&step=150")
+    learned, q = tab.learner["update"]["learned"], as_table(tab.learner["q"])
+    assert learned is None or learned["in_table"] == q[learned["state"], learned["action"]]
+    for pair in np.argsort(tab.learner["visits"])[-3:].tolist():
+        state, action = divmod(pair, 4)
+        history = tab.do("history", state=state, action=action)
+        latest = history["latest"]
+        assert latest["new"] == history["points"][-1][1] == q[state, action]
+        earlier = Tab(f"algorithm={algorithm}&step={latest['step'] - 1}")
+        assert latest["old"] == as_table(earlier.learner["q"])[state, action]
+
+
 def test_a_change_after_rewinding_goes_on_from_there():
     tab, _ = eventful("")
     tab.do("seek", step=1000)
@@ -141,12 +156,23 @@ def test_on_the_cliff_sarsa_is_held_against_the_best_epsilon_greedy_policy():
     assert np.array_equal(run_code(tab.do("export")["code"])["rival"].q, rival)
 
 
-def test_the_cliffs_bands_match_the_book(monkeypatch):
-    monkeypatch.setattr(learning_curves, "BAND_SECONDS", 1000)
+def test_the_cliffs_bands_match_the_book():
     tab = Tab('problem=cliff&alpha=0.5&rival={"algorithm":"sarsa"}')
     bands = tab.do("bands")["bands"]
     assert [band["late_mean"] for band in bands] == pytest.approx([-50.3, -26.9], abs=2.5)
+    assert [band["seeds"] for band in bands] == [100, 100]
     assert all(low <= high for band in bands for _, _, low, high in band["points"])
+
+
+def test_the_number_of_seeds_follows_from_the_work(monkeypatch):
+    monkeypatch.setattr(learning_curves, "BAND_UPDATES", 1_000_000)
+    rival = {"rival": '{"algorithm":"dyna-q","planning_steps":1}'}
+    plain, planning = Tab(urlencode({"problem": "S.#G\n"} | rival)).do("bands")["bands"]
+    # No episode ends early, so a run is 400,000 steps, and a planning step doubles its updates.
+    assert (plain["seeds"], planning["seeds"]) == (3, 2)
+    assert len(plain["points"]) == 4  # of 40 episodes, each cut at 10,000 steps
+    [slow] = Tab(urlencode({"problem": "time_limit: 50000\nS.#G\n"})).do("bands")["bands"]
+    assert slow["why"] == "a run ended under 10 episodes in 400,000 steps"
 
 
 def test_wrong_arrows_are_those_that_no_optimal_policy_has():

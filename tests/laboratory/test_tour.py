@@ -35,19 +35,21 @@ def fourth_stop():
     maze = tabq.Grid.parse("step_reward: 0\nS....\n.##..\n....G\n")
     experiment = tabq.Experiment(maze, **LESSON | {"gamma": 0.9, "alpha": 0.5})
     experiment.run(episodes=1)
-    return "Just one", [f"made {experiment.steps} moves, and raised {(experiment.q > 0).sum()}."]
+    return "Just one", [
+        f"made {experiment.steps} moves, and raised {(experiment.q > 0).sum()} Q-value."
+    ]
 
 
 def fifth_stop():
     greedy, curious = (run("discount", 100_000, alpha=0.5, epsilon=e) for e in (0, 0.9))
-    far = [e.training.visits[[13, 19, 27], [1, 3, 0]].sum() for e in (greedy, curious)]
+    far = greedy.training.visits[[13, 19, 27], [1, 3, 0]].sum()
     untried = (greedy.training.visits[greedy.problem.reachable] == 0).sum()
     assert (route(greedy)[-1], route(curious)[-1]) == (14, 20)
     # "It never took another": after its first thousand steps, two moves get all the visits.
     later = greedy.training.visits - run("discount", 1000, alpha=0.5, epsilon=0).training.visits
     assert np.count_nonzero(later) == 2
-    reached = [f"reached the far prize {times:,} time" for times in far]
-    left = f"left {untried + 9 * 4} of the {24 * 4} moves untried, {9 * 4} of them beyond its reach"
+    reached = [f"reached the far prize in {far} episode", "explorer settled on the 10."]
+    left = f"left {untried + 9 * 4} of the {24 * 4} moves untried, {9 * 4} of them out of reach"
     return "The near 1", ["ε = 0, and the other ε = 0.9", *reached, left]
 
 
@@ -80,21 +82,69 @@ STOPS = {
 }
 
 
-def test_each_stop_is_true_of_its_scene_even_after_a_double_click(visit):
+PHONE, WIDGET = {"width": 390, "height": 720}, {"width": 934, "height": 640}
+LAPTOP = {"width": 1366, "height": 768}
+# Besides the grid: what a stop talks about before the prediction, and what its answer adds.
+TALKED_OF = {
+    1: ([], ["#views"]),
+    2: ([".formula", ".names text"], []),
+    3: ([], ["#update .sum", "#drive"]),
+    4: ([], ["#episode"]),
+    6: ([], ["#distance", "#distance-text", "#play"]),
+    7: (["#gamma"], ["#gamma", "#views", "#play"]),
+    8: ([], ["#returns", "#returns-text"]),
+    9: ([".calculator"], []),
+    10: ([".network"], []),
+}
+# Each selector that has no visible part, or one that is cut short, out of the window or covered.
+NOT_WHOLE = """(selectors) => {
+  const isWhole = (part) => {
+    const { left, right, top, bottom } = part.getBoundingClientRect();
+    const isSeen = (x, y) => {
+      const front = document.elementFromPoint(x, y);
+      const layers = [".card", "footer", ".card-head"];
+      return layers.every((layer) => front?.closest(layer) === part.closest(layer));
+    };
+    const isCut = part instanceof HTMLElement && part.scrollWidth > part.clientWidth + 1;
+    return !isCut && isSeen(left + 2, top + 2) && isSeen(right - 2, bottom - 2);
+  };
+  return selectors.filter((selector) => {
+    const parts = [...document.querySelectorAll(selector)].filter((it) => it.checkVisibility());
+    return !parts.length || !parts.every(isWhole);
+  });
+}"""
+
+
+def test_each_stop_is_true_of_its_scene_and_has_it_in_view_on_small_screens(visit):
+    def assert_in_view(sizes, *selectors):
+        captions = ["figcaption"] * (stop in (5, 6, 8))
+        scene = ["#table"] if stop == 9 else ["#boards .board", *captions]
+        always = ["#tour footer", "#tour .close", "#legend", *scene]
+        for size in sizes:
+            lab.resize(size)
+            assert lab.page.evaluate(NOT_WHOLE, [*always, *selectors]) == [], (stop, size)
+            if ".words" in selectors:  # before the prediction, a chart could give it away
+                assert lab.page.locator(".chart:visible").count() == 0
+
     lab = visit()
     lab.click("Tour")
     for stop in range(1, 11):
+        before, after = TALKED_OF.get(stop, ([], []))
+        sizes = [*[LAPTOP] * (stop in (1, 6, 8)), PHONE, WIDGET]
+        assert_in_view(sizes, *before, ".words", *[".question"] * (stop in STOPS))
+        if stop == 2:
+            assert lab.page.locator("#boards .names text").all_text_contents() == ["13", "14"]
         if stop in STOPS:
             right, facts = STOPS[stop]()
             guess = lab.page.locator(".question button").last
             verdict = "Yes" if guess.text_content() == right else "Not quite"
-            expect(lab.page.locator(".chart:visible")).to_have_count(0)  # it could give it away
             guess.dblclick()
             expect(lab.page.locator(".question .right")).to_have_text(right)
             assert lab.text(".outcome").startswith(verdict)
             words = lab.text("#tour")
             assert [fact for fact in facts if fact not in words] == []
             assert not re.search("undefined|NaN|null", words)
+            assert_in_view([WIDGET, PHONE], *after, ".question")
         else:
             expect(lab.page.locator(".calculator dd").first).to_have_text("1020")
             lab.click("This grid")
@@ -104,57 +154,6 @@ def test_each_stop_is_true_of_its_scene_even_after_a_double_click(visit):
             expect(lab.page.locator("#returns .band")).to_have_count(2)
         lab.click("Finish" if stop == 10 else "Next")
     expect(lab.page.locator("#tour")).to_be_hidden()
-
-
-SMALL_SCREENS = [{"width": 390, "height": 720}, {"width": 934, "height": 640}]
-# Besides the grid: what a stop talks about before the prediction, and what its answer adds.
-TALKED_OF = {
-    1: ([], ["#views"]),
-    2: ([".formula", ".names text:text-is('13')", ".names text:text-is('14')"], []),
-    3: ([], ["#update .sum", "#drive"]),
-    4: ([], ["#episode"]),
-    6: ([], ["#distance", "#distance-text", "#play"]),
-    7: (["#gamma"], ["#gamma", "#views", "#play"]),
-    8: ([], ["#returns", "#returns-text"]),
-    9: ([".calculator"], []),
-    10: ([".network"], []),
-}
-# The text of each part that is cut short, out of the window, or under something else.
-NOT_WHOLE = """(parts) => parts.filter((part) => {
-  const { left, right, top, bottom } = part.getBoundingClientRect();
-  const holder = part.closest(".card");
-  const isSeen = (x, y) => {
-    const front = document.elementFromPoint(x, y);
-    return holder.contains(front) && front.closest("footer") === part.closest("footer")
-      && front.closest(".card-head") === part.closest(".card-head");
-  };
-  const isCut = part instanceof HTMLElement && part.scrollWidth > part.clientWidth + 1;
-  return isCut || !isSeen(left + 2, top + 2) || !isSeen(right - 2, bottom - 2);
-}).map((part) => part.id || part.textContent)"""
-
-
-def test_on_a_small_screen_each_stop_has_what_it_talks_about_in_view(visit):
-    def assert_in_view(*selectors):
-        for selector in (*selectors, "#tour footer", "#tour .close", "#legend"):
-            parts = lab.page.locator(f"{selector}:visible")
-            expect(parts.first).to_be_visible()
-            assert parts.evaluate_all(NOT_WHOLE) == [], (size, stop, selector)
-
-    lab = visit("tour=1")
-    for stop in range(1, 11):
-        before, after = TALKED_OF.get(stop, ([], []))
-        scene = (
-            ["#table"] if stop == 9 else ["#boards .board", *["figcaption"] * (stop in (5, 6, 8))]
-        )
-        for size in SMALL_SCREENS:
-            lab.resize(size)
-            assert_in_view(*scene, *before, ".words", *[".question"] * (stop != 9))
-        for size in SMALL_SCREENS * (stop != 9):
-            lab.resize(size)
-            lab.page.locator(".question button").first.click()
-            expect(lab.page.locator(".outcome b")).to_be_visible()
-            assert_in_view(*scene, *after, ".question")
-        lab.click("Finish" if stop == 10 else "Next")
 
 
 def test_the_words_follow_gamma_and_back_and_stay_with_the_scene_when_the_server_stops(visit):

@@ -33,16 +33,16 @@ class Remedy(NamedTuple):
         return Remedy(self.reason, words, self.settings | other.settings)
 
 
-NO_REMEDY = "No usual change of alpha or exploring does much better."
+NO_REMEDY = "None of the usual changes to alpha or exploration does much better."
 PATIENCE = Remedy("It is still learning.", "", {})
 DECAY = Remedy(
-    "This alpha leaves too much noise to settle.", "let alpha decay", {"alpha": "visits:0.1:500"}
+    "In the long run, this alpha is too noisy.", "let alpha decay", {"alpha": "visits:0.1:500"}
 )
 LOWER_ALPHA = Remedy(DECAY.reason, "lower alpha to 0.01", {"alpha": 0.01})
-RAISE_ALPHA = Remedy("Each try corrects too little.", "raise alpha to 0.5", {"alpha": 0.5})
+RAISE_ALPHA = Remedy("Each update corrects too little.", "raise alpha to 0.5", {"alpha": 0.5})
 RESTART = Remedy(
-    "Going on as it is does not get there.",
-    "start again, optimistic, with alpha decaying",
+    "More steps alone are not enough.",
+    "restart with optimistic Q and alpha decay",
     DECAY.settings | {"q_init": "optimistic"},
 )
 
@@ -111,19 +111,22 @@ class Rehearsal:
         # Being nearer to another aim than before would be no progress.
         has_same_aim = len({m.training.settings.aimed_epsilon for m in (moment, self._now)}) == 1
         for steps in CHECKS:
-            moment.experiment.run(scene.step + steps - moment.steps)
+            while left := scene.step + steps - moment.steps:
+                moment.experiment.run(min(left, moment.stride))
+                yield moment.steps - scene.step
             shortfall = shortfalls[steps] = _shortfall(moment)
             is_closer = shortfall < self._to_beat and has_same_aim
             if steps >= LATE and shortfall and not is_closer:
                 return
-            yield steps
         worst = max(shortfalls[steps] for steps in CHECKS if steps >= LATE)
         last_miss = max((steps for steps in CHECKS if shortfalls[steps] > worst), default=0)
         steps = next(steps for steps in CHECKS if steps > last_miss)
+        words = remedy.words or "keep learning"
+        outcome = "closer" if worst else "optimal" if has_same_aim else "optimal for that epsilon"
         self._advice = {
             "reason": remedy.reason,
-            "words": (remedy.words or "go on").capitalize(),
-            "promise": f"{'closer' if worst else 'optimal'} in {steps:,} steps",
+            "words": words[0].upper() + words[1:],
+            "promise": f"{outcome} in {steps:,} steps",
             "link": scene.at(scene.step + steps).to_link(),
         }
         self._to_beat = worst / 2  # a stronger remedy must earn its place

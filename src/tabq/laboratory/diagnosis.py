@@ -53,7 +53,7 @@ def verdict(moment: Moment, exact: Exact) -> Verdict:
     if not shortfall and moment.answer.notice:
         return Verdict("cut off", "While the start is cut off, no policy can do better.")
     if not shortfall:
-        best = "the best that goes on exploring" if grader.epsilon else "optimal"
+        best = "the best ε-greedy policy" if grader.epsilon else "optimal"
         nearly = "" if math.isclose(value, exact.aim.value) else f"within {NEAR_OPTIMAL:.1%} of "
         is_timed = grader.mdp.time_limit and not grader.epsilon
         caveat = time_limit_caveat(grader.mdp, grader.grade_policy(policy)) if is_timed else ""
@@ -62,14 +62,14 @@ def verdict(moment: Moment, exact: Exact) -> Verdict:
     is_open = exact.aim.value - value <= exact.aim.error_at(grader.mdp.start)
     is_open |= not grader.epsilon and math.isnan(grader.relative_regret(value))
     if is_open and shortfall < math.inf:
-        return Verdict("rounding", "From the start, any gain on its policy is lost in rounding.")
+        return Verdict("rounding", "From the start, its regret is within rounding error.")
     cause, fault, pair = _fault(moment, exact, policy)
     if shortfall == math.inf:
         return Verdict(cause, f"Its policy may never finish. {fault}", pair)
     ours, theirs = _told_apart(value, exact.aim.value)
     worth = f"Its policy is worth {ours}, and the best {theirs}"
     if (gap := None if grader.epsilon else grader.gap(value)) is not None:
-        worth += f": a gap of {percent(gap)}"
+        worth += f": an optimality gap of {percent(gap)}"
         if gap <= NEAR_OPTIMAL:
             worth += f", but that is {percent(shortfall)} of what good choices gain"
     return Verdict(cause, f"{worth}. {fault}", pair)
@@ -121,7 +121,7 @@ def _fault(moment: Moment, exact: Exact, policy: Ints) -> Verdict:
         return Verdict("untried", f"It has not tried {move}{_since(moment)}.", pair)
     off = f"{abs(errors[pair]):.3g} too {'high' if errors[pair] > 0 else 'low'}"
     after = "one try" if tries == 1 else f"{tries:,} tries"
-    return Verdict("value", f"Its value for {move} is {off}, after {after}{_since(moment)}.", pair)
+    return Verdict("value", f"Q for {move} is {off}, after {after}{_since(moment)}.", pair)
 
 
 def _occupancy(mdp: MDP, policy: Ints, gamma: float, epsilon: float) -> Floats:

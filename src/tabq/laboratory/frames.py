@@ -1,6 +1,8 @@
 """Everything that the page draws of a scene at one step."""
 
+import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,7 +52,9 @@ def _names(views: list[View]) -> list[str]:
     differing = [name for name in differences(*setups) if name in setups[0]]
     if not differing:
         return [f"first {titles[0]}", f"second {titles[1]}"]
-    name = "exploration" if "exploration" in differing else differing[0]
+    if "exploration" in differing:
+        return [view.moment.training.settings.explorer.title for view in views]
+    name = differing[0]
     values = [str(setup[name]).removesuffix(".0") for setup in setups]
     one_decays = sum(":" in value for value in values) == 1
     return [f"decaying {name}" if one_decays and ":" in v else f"{name} {v}" for v in values]
@@ -86,8 +90,7 @@ def _learner(moment: Moment, last: LastStep | None, samples: dict[int, Sample]) 
 
 def numbers(values: Floats) -> list[float | None]:
     """JSON has no infinity, so what is not finite becomes null."""
-    listed: list[float | None] = np.where(np.isfinite(values), values, None).ravel().tolist()  # type: ignore[call-overload]
-    return listed
+    return [value if math.isfinite(value) else None for value in values.ravel().tolist()]
 
 
 def _exact(exact: Exact, moment: Moment, greedy: Bools, policy: Ints) -> Json:
@@ -112,7 +115,7 @@ def _exact(exact: Exact, moment: Moment, greedy: Bools, policy: Ints) -> Json:
 def _update(last: LastStep, now: Floats) -> Json:
     step, update, explored = last.transition
     settings, q = last.before.training.settings, last.before.experiment.q
-    frame: Json = step._asdict() | {
+    frame: Json = _plain(step) | {
         "algorithm": settings.algorithm,
         "next_value_is": settings.rule.next_value_is,
         "gamma": settings.gamma,
@@ -123,7 +126,7 @@ def _update(last: LastStep, now: Floats) -> Json:
     }
     if update.state == NONE:  # n-step SARSA is still collecting rewards
         return frame
-    learned = frame["learned"] = update._asdict() | {
+    learned = frame["learned"] = _plain(update) | {
         "reward": step.reward,
         "next_actions": _sources(last, q),
         "in_table": numbers(now[update.state])[update.action],  # after any further updates
@@ -136,6 +139,11 @@ def _update(last: LastStep, now: Floats) -> Json:
         if learned["moves_ago"]:
             learned["reward"] = float(rule.rewards[0])
     return frame
+
+
+def _plain(fields: NamedTuple) -> Json:
+    """A step that is not compiled gives NumPy's numbers, which JSON does not take."""
+    return {name: np.asarray(value).item() for name, value in fields._asdict().items()}
 
 
 def _outcome(grid: Grid, step: Step) -> str:

@@ -1,32 +1,32 @@
 """Returns over many seeds, for comparing two learners."""
 
-import math
-import time
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from tabq.laboratory.scene import Json, Setup
+from tabq.arrays import Floats
+from tabq.laboratory.scene import Json
 from tabq.laboratory.timeline import Moment
 
 BAND_SEEDS, BAND_EPISODES, BAND_WIDTH = 100, 500, 10
-BAND_SECONDS = 1.5  # for each learner; on a slow map fewer seeds are run
+LONGEST_RUN = 400_000  # steps
+# A one-step rule gets every seed on any map. One that does more in a step may get fewer.
+BAND_UPDATES = BAND_SEEDS * LONGEST_RUN
 
 
-def band(setup: Setup) -> Json:
+@lru_cache(maxsize=16)
+def band(**setup: Any) -> Json:
     """Fresh learners on seeds 0, 1, 2...: their mean return, and the middle 80% of them."""
-    deadline, runs = math.inf, []
-    for seed in range(BAND_SEEDS):
-        moment = Moment.first(setup | {"seed": seed})
-        most_steps = max(2 * moment.stride, 50_000)
-        moment.experiment.run(steps=most_steps, episodes=BAND_EPISODES)
+    runs, updates = list[Floats](), 0
+    while len(runs) < BAND_SEEDS and updates < BAND_UPDATES:
+        moment = Moment.first(setup | {"seed": len(runs)})
+        moment.experiment.run(steps=LONGEST_RUN, episodes=BAND_EPISODES)
         runs.append(moment.training.curve.returns)
-        if seed == 0:  # which may have had to compile
-            deadline = time.monotonic() + BAND_SECONDS
-        elif time.monotonic() > deadline:
-            break
+        updates += moment.steps * moment.training.step_cost
     blocks = min(map(len, runs)) // BAND_WIDTH
     if blocks == 0:
-        why = f"a run ended under {BAND_WIDTH} episodes in {most_steps:,} steps"
+        why = f"a run ended under {BAND_WIDTH} episodes in {LONGEST_RUN:,} steps"
         return {"seeds": len(runs), "points": [], "late_mean": None, "why": why}
     returns = np.array([run[: blocks * BAND_WIDTH] for run in runs])
     means = returns.reshape(len(runs), blocks, BAND_WIDTH).mean(axis=2)

@@ -24,7 +24,7 @@ class Session:
     def __init__(self) -> None:
         self._timelines: dict[int, Timeline] = {}  # by learner
         self._rehearsal: Rehearsal | None = None
-        self._lock = threading.Lock()
+        self._lock, self._bands_lock = threading.Lock(), threading.Lock()
 
     def answer(self, message: Json) -> Json:
         """`message` has a `scene`, as a link, a command to `do`, and that command's arguments."""
@@ -38,8 +38,11 @@ class Session:
         learner = whole_number("learner", message.get("learner", 0), 0, int(bool(scene.rival)))
         deadline = time.monotonic() + WORK_SECONDS
         try:
-            if command == "advice":  # outside the lock, so that it never holds up a step
+            if command == "advice":  # these two are long work, which must not hold up a step
                 return self._rehearsing(scene, learner, deadline).go_on()
+            if command == "bands":
+                with self._bands_lock:  # the second of two requests for them finds them cached
+                    return {"bands": [band(**own.setup) for own in scene.of_each_learner()]}
             with self._lock:
                 return self._do(command, scene, learner, message, deadline)
         except OutOfTime as late:
@@ -67,8 +70,6 @@ class Session:
                 state = whole_number("state", message.get("state"), 0, states - 1)
                 action = whole_number("action", message.get("action"), 0, actions - 1)
                 return history(self._timeline(scene, learner), scene.step, state, action, deadline)
-            case "bands":
-                return {"bands": [band(own.setup) for own in scene.of_each_learner()]}
             case "export":
                 self._timeline(scene).view(scene.step, deadline)  # which checks every change so far
                 return {"code": python_code(scene)}

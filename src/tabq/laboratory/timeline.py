@@ -18,6 +18,7 @@ from tabq.learning.tabular.compiled_loop import CompiledTraining
 from tabq.training.experiment import Experiment, LearnedStep
 
 MOST_MOMENTS = 24
+STRIDE_UPDATES = 200_000
 LONGEST_EPISODE = 100_000  # steps that one press of "Episode" may take
 DIVERGED = 1e200  # far above any sum of rewards, and safely below infinity
 
@@ -77,8 +78,7 @@ class Moment:
     @property
     def stride(self) -> int:
         """How many steps are sure to take only a moment."""
-        many_updates = self.setup.keys() & {"lam", "n_steps", "planning_steps"}
-        return 2000 if many_updates else 200_000
+        return max(STRIDE_UPDATES // self.training.step_cost, 1)
 
     def copy(self) -> "Moment":
         return replace(self, experiment=self.experiment.copy())
@@ -182,7 +182,7 @@ class Timeline:
         mark = MARKS[bisect_right(MARKS, moment.steps)]
         stop = min(limit, mark, moment.steps + moment.stride, due.at if due else limit)
         moment.experiment.run(stop - moment.steps, episodes)
-        if self._sample(moment) and moment.steps > 1000:
+        if self._sample(moment) and moment.steps > moment.stride:  # less is quick to replay
             self._remember(moment)
 
     def _make_changes(self, moment: Moment) -> Change | None:

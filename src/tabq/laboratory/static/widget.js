@@ -9,11 +9,12 @@ function render({ model, el }) {
 
   // The page takes the frame's colour scheme, and pale text around the frame shows a dark theme.
   frame.style.color = "color-mix(in srgb, currentColor, currentColor)"; // which reads as 0 to 1
-  frame.onload = () => {
+  const followTheme = () => {
     const [red, green, blue] = (getComputedStyle(frame).color.match(/[\d.]+/g) ?? []).map(Number);
     frame.style.colorScheme = red + green + blue > 1.5 ? "dark" : "light";
   };
-  const themeWatch = setInterval(frame.onload, THEME_MS);
+  frame.onload = followTheme;
+  const themeWatch = setInterval(followTheme, THEME_MS);
 
   const toKernel = ({ source, data }) => source === frame.contentWindow && model.send(data);
   const toPage = (reply) => frame.contentWindow?.postMessage(reply, "*");

@@ -30,7 +30,10 @@ export function startDriving() {
     finished =
       target.closest(ARROW_CONTROLS) ?? target.closest("label")?.querySelector(ARROW_CONTROLS);
   });
-  addEventListener("change", ({ target }) => lastKey === "" && (finished = target));
+  addEventListener("change", ({ target }) => {
+    // A box also reports its change as the pointer leaves it for something else.
+    if (lastKey === "" && target === document.activeElement) finished = target;
+  });
   addEventListener("keydown", (event) => {
     const { key, target } = event;
     const isBox = target.matches("input:not([type=range])");

@@ -153,7 +153,7 @@ function summary(learner) {
   const { exact, route, verdict } = learner;
   if (!exact && !VIEWS[state.view].withAgent) return "no exact answer";
   if (state.view === "exact") return aimOf(learner);
-  if (state.view === "error") return `${wrongCells(exact)} wrong`;
+  if (state.view === "error") return `${wrongCells(exact)} not optimal`;
   const way = route.length > 1 ? `route of ${plural(route.length - 1, "step")}` : "no route yet";
   return verdict?.cause === "optimal" ? `${way} ✓` : way;
 }
@@ -171,14 +171,13 @@ function drawLegend(view, { stops, low, high, below }) {
   const ramp = { class: "ramp", style: { background: `linear-gradient(90deg, ${stops})` } };
   const { learners, rival } = state.frame;
   const [{ exact }] = learners;
-  const alone = exact && !rival;
-  const score = alone ? `: ${wrongCells(exact)}` : "";
+  const score = exact && !rival ? `: ${wrongCells(exact)}` : "";
   fill(
     byId("legend"),
     html("span", {}, html("b", {}, view.quantity), low, html("i", ramp), high),
     below && entry({ style: { background: below.fill } }, "far lower"),
     view.dotted && entry({ class: "untried" }, view.dotted),
-    state.view === "error" && entry({ class: "mistake" }, `wrong, or never arriving${score}`),
+    state.view === "error" && entry({ class: "mistake" }, `not optimal${score}`),
     view.withAgent && entry({ class: "agent" }, "agent"),
     view.route && entry({ class: "route" }, view.route),
     state.frame.changes.length > 0 && entry({ class: "change" }, "change"),

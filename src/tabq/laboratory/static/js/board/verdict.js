@@ -44,7 +44,7 @@ async function find(key, learner) {
 function draw() {
   const { frame, own } = state;
   const { name, verdict } = frame.learners[spokenOf(state)];
-  const reason = wanted && (advice?.reason ?? "Trying what may help…");
+  const reason = wanted && (advice?.reason ?? "Testing changes that may help…");
   const words = [frame.rival && `${name}:`, verdict?.text, reason].filter(Boolean);
   setText(byId("verdict"), verdict ? words.join(" ") : "");
   // The tour has words of its own, and these could give its answers away.

@@ -1,6 +1,6 @@
 // How learning is going: returns, distance from the exact answer, and the three conditions.
 
-import { byId, fill, html, onResize, setText, whenChanged } from "../dom.js";
+import { byId, fill, html, onResize, setText, sizeOf, whenChanged } from "../dom.js";
 import { ask } from "../engine.js";
 import { number } from "../format.js";
 import { state, watch } from "../store.js";
@@ -28,7 +28,10 @@ const keyed = (look, ...words) => html("span", { class: look }, ...words);
 
 function drawReturns({ returns, recent_return: recent }) {
   setText(byId("returns-title"), "Return per episode");
-  fill(byId("returns-text"), returns.length > 0 && keyed("first", `lately ${number(recent, 3)}`));
+  fill(
+    byId("returns-text"),
+    returns.length > 0 && keyed("first", `recent mean ${number(recent, 3)}`),
+  );
   const options = { unit: "episode", empty: "No episode has ended yet" };
   drawChart(byId("returns"), [{ look: "first", points: returns }], options);
 }
@@ -40,7 +43,8 @@ function drawBands(frame) {
     frame.learners.map((learner) => learner.settings),
     state.comebacks,
   ]);
-  if (key !== bands.key && !bands.asking) {
+  const [isOnShow] = sizeOf(byId("returns"));
+  if (key !== bands.key && !bands.asking && isOnShow) {
     bands.asking = true;
     ask({ do: "bands" }).then((answer) => {
       Object.assign(bands, { key, found: answer?.bands, asking: false });
@@ -90,7 +94,7 @@ function drawDistance(frame) {
       ];
   const hasAnswer = frame.learners.some((learner) => learner.exact);
   const shown = hasAnswer ? series.filter(({ points }) => points.length) : [];
-  setText(byId("distance-title"), frame.rival ? "Mean distance" : "Distance from exact");
+  setText(byId("distance-title"), frame.rival ? "Mean error in Q" : "Error in Q");
   fill(
     byId("distance-text"),
     shown.map(({ look, words, points }) => keyed(look, `${words} ${number(points.at(-1)[1], 3)}`)),

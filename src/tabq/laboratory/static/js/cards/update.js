@@ -7,10 +7,10 @@ import { change, watch } from "../store.js";
 import { LINES, rounded, written } from "./arithmetic.js";
 
 const ALSO = {
-  "double-q": "That was one of two tables, and the grid shows their mean.",
-  "sarsa-lambda": "Any earlier moves with a trace shared this error.",
-  "q-lambda": "Any earlier moves with a trace shared this error.",
-  "dyna-q": "Then it replayed remembered moves.",
+  "double-q": "This updated one of two tables. The grid shows their mean.",
+  "sarsa-lambda": "Earlier moves with an eligibility trace shared this error.",
+  "q-lambda": "Earlier moves with an eligibility trace shared this error.",
+  "dyna-q": "Then it made its planning updates from remembered moves.",
 };
 
 export function startUpdate() {
@@ -62,14 +62,14 @@ function welcome() {
     html(
       "p",
       {},
-      "The agent knows nothing of this world. Each triangle is its guess at what one move is worth.",
+      "The agent knows nothing of this world. Each triangle is a Q-value: its estimate of what one move is worth.",
     ),
     html(
       "p",
       {},
       "Press ",
       html("b", {}, "Step"),
-      ". It will make a move, see what happens, and correct that one guess:",
+      ". It will make a move, see what happens, and correct that one estimate:",
     ),
     html(
       "p",
@@ -90,14 +90,14 @@ function welcome() {
       {},
       "Then press ",
       html("b", {}, "Play"),
-      ", and watch its guesses close in on the exact answer.",
+      ", and watch its estimates close in on the exact answer.",
     ),
   );
 }
 
 function choice({ explored, tied }) {
   if (explored === null) return "By hand";
-  return explored ? "Explored" : tied ? "Exploited, from a tie" : "Exploited";
+  return explored ? "Explored" : tied ? "Exploited, with a tie" : "Exploited";
 }
 
 function story(world, update) {

@@ -9,7 +9,7 @@ export const group = (...fields) =>
 
 /** A whole drag is one change, at the step where it began, even if the scene plays on meanwhile. */
 export const setter = (name) => (value, drag) => {
-  const since = () => (drag ? (drag.since ??= state.frame.step) : state.frame.step);
+  const since = () => drag && (drag.since ??= state.frame.step);
   send(() => ({ do: "set", settings: { [name]: value }, since: since() }), { drag });
 };
 

@@ -22,12 +22,12 @@ const SCHEDULES = {
 };
 // Plainer words than a setting's name and help, where there are any.
 const WORDS = {
-  alpha: ["Alpha", "how far Q moves"],
+  alpha: ["Alpha", "the step size"],
   epsilon: ["Epsilon", "how often to explore"],
   algorithm: ["Algorithm"],
   exploration: ["Exploration"],
-  lam: ["Lambda", "how far credit reaches"],
-  n_steps: ["Steps per update"],
+  lam: ["Lambda", "how slowly traces decay"],
+  n_steps: ["Steps in each return"],
   q_init: ["Q starts at"],
 };
 const USUAL_RATE = 0.1;
@@ -60,13 +60,13 @@ export function startSettings() {
         ...named("algorithm", ...others),
         rival,
         fields.q_init,
-        html("p", { class: "hint" }, "A number, random or optimistic. This one starts again."),
+        html("p", { class: "hint" }, "Type a number, random or optimistic. It starts a new table."),
       ),
     ),
     html(
       "p",
       { class: "hint" },
-      "A change goes on from the step on show. Reset starts again with these settings.",
+      "A change applies from the current step. Reset starts again with these settings.",
     ),
   );
 

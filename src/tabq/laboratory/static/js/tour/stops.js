@@ -27,7 +27,7 @@ export const STOPS = [
     title: "The table is a map",
     text: ({ world }) => [
       `The agent wants to reach the goal, which pays ${world.rewards.G}. Every other move costs it ${-world.step_reward}.`,
-      "All that it will ever know is one number for each move that it can make, called Q: the total reward it expects if it makes that move. Each triangle is one Q. The arrow points at the largest.",
+      "It learns one number for each move in each cell, called a Q-value: the return, or total reward, that it expects from that move. Each triangle is one Q-value. The arrow points at the largest.",
     ],
     scene: { problem: "gridworld" },
     question: "How many numbers must it learn in this world?",
@@ -44,14 +44,14 @@ export const STOPS = [
   {
     title: "The Bellman equation",
     text: ({ learners: [{ settings }] }) => [
-      `A move is worth what it pays now, plus the best that can be done afterwards. The future is weighed by a factor γ (gamma), here ${settings.gamma}.`,
+      `A move is worth what it pays now, plus the best that can be done afterwards. The future is weighed by the discount factor γ (gamma), here ${settings.gamma}.`,
       "Just one table makes this true everywhere at once: the exact answer, Q*.",
     ],
     formula: "Q* = reward + γ × best next Q*",
     scene: { problem: "gridworld", gamma: 0.99 },
     cells: [13, 14],
     question:
-      "Moving right from cell 14 wins +1. At γ = 0.99, what is moving right from cell 13 worth?",
+      "Moving right from cell 14 pays 1. At γ = 0.99, what is moving right from cell 13 worth?",
     guesses: ["1", "0.95", "-0.04"],
     run: { do: "show" },
     reveal: "exact",
@@ -66,11 +66,11 @@ export const STOPS = [
   {
     title: "One update",
     text: ({ world, learners: [{ settings }] }) => [
-      "The learner cannot solve that equation, for it does not know the map. It can only make a move and see one sample of the right-hand side: the target.",
+      "The learner cannot solve that equation, because it does not know the map. It can only make a move and see one sample of the right-hand side: the target.",
       `Here every Q starts at ${settings.q_init}, the goal pays ${world.rewards.G}, and the step size α (alpha) is ${settings.alpha}.`,
     ],
     scene: { problem: "legend: G=5\nSG\n", q_init: 3 },
-    question: "Its first move is right. Q is 3 and the target is 5. Where does Q land?",
+    question: "Its first move is to the right. Q is 3 and the target is 5. Where does Q land?",
     guesses: ["On the target, 5", "Halfway, 4", "Just a little way, 3.2"],
     run: { do: "move", move: "right" },
     thenShows: "update",
@@ -93,7 +93,7 @@ export const STOPS = [
       const raised = q.filter((value) => value > 0).length;
       return {
         right: raised === 1 ? 0 : 1,
-        why: `It made ${count(step)} moves, and raised ${raised}. Only a move into the goal had a target above zero. Press Episode again and again, and watch the news travel back.`,
+        why: `It made ${count(step)} moves, and raised ${plural(raised, "Q-value")}. Only a move into the goal had a target above zero. Press Episode again and again, and watch the value spread back.`,
       };
     },
   },
@@ -111,10 +111,10 @@ export const STOPS = [
       const [prize, other] = [greedy, curious].map(({ route }) => prizeOf(world, route));
       const untried = tries(greedy).filter((times) => times === 0).length;
       const cutOff = entries(world) - tries(greedy).length;
-      const far = (learner) => plural(arrivals(world, learner, "b"), "time");
+      const far = plural(arrivals(world, greedy, "b"), "episode");
       return {
         right: nearest([1, 10], prize),
-        why: `In ${count(step)} steps it settled on the ${prize}. While its values tied it wandered: it reached the far prize ${far(greedy)}, and left ${untried + cutOff} of the ${entries(world)} moves untried, ${cutOff} of them beyond its reach. Once one route had a value at the start, it never took another. The explorer reached the far prize ${far(curious)}, and settled on the ${other}.`,
+        why: `It wandered while its Q-values tied, and reached the far prize in ${far}. Then the route to the ${prize} looked best, and it never took another. In ${count(step)} steps it left ${untried + cutOff} of the ${entries(world)} moves untried, ${cutOff} of them out of reach. The explorer settled on the ${other}.`,
       };
     },
   },
@@ -200,7 +200,7 @@ export const STOPS = [
   {
     title: "What a DQN does instead",
     text: () => [
-      "A deep Q-network swaps the table for a neural network, trained towards the very same target. To stay steady it learns from a shuffled memory of old moves, and takes its targets from a frozen copy of itself.",
+      "A deep Q-network swaps the table for a neural network, trained towards the very same target. To stay stable it samples old moves from a replay buffer, and takes its targets from a frozen copy of itself, the target network.",
     ],
     figure: network,
     scene: { problem: "gridworld" },
@@ -211,7 +211,7 @@ export const STOPS = [
       const changed = q.filter(Boolean).length;
       return {
         right: changed === 1 ? 0 : 1,
-        why: `It changed ${changed} of the ${entries(world)}. A network shares its weights, so one update also moves states that it has never seen. That is its power, and why it loses the table’s promise to converge.`,
+        why: `It changed ${changed} of the ${entries(world)}. A network shares its weights, so one update also moves states that it has never seen. That is its power, and why it loses the table’s guarantee of convergence.`,
       };
     },
   },
