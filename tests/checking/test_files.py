@@ -49,7 +49,7 @@ def test_a_project_is_imported_from_its_root_and_left_as_it_was(tmp_path, monkey
     litter = "import os\nos.mkdir('runs'); open('runs/log', 'w'); os.remove('rates.txt')\n"
     litter += f"open({str(tmp_path / 'litter')!r}, 'w')\nopen(__file__, 'w')\n"
     files = {
-        "pkg/base.py": "import not_installed\nopen('data/out/log', 'w')\n"
+        "pkg/base.py": "import not_installed\nopen('data/out/new/log', 'w')\n"
         "class Base: gamma = float(open('rates.txt').read())",
         "pkg/agents/rates.txt": "0.9",
         # Another file's training, which runs as it is imported, is not this one's.

@@ -47,6 +47,7 @@ def defined(code, name="update"):
         ("Q[a, s] += alpha * (r + gamma * future - Q[a, s])", "wrong-cell"),
         ("Q[s, a] = int(Q[s, a] + alpha * (r + gamma * future - Q[s, a]))", "integer-table"),
         ("Q[s, a] += alpha * (r + 0.9 * future - Q[s, a])", "ignored-setting"),
+        ("Q[s, a] += alpha * r + gamma * (future - Q[s, a])", "misplaced-alpha misplaced-gamma"),
         ("Q[s, a] += alpha * (r + future)", "missing-gamma missing-minus-q"),
         ("Q[s, a] + alpha * (r + gamma * future - Q[s, a])", "no-change"),
         ("Q[s, a] += alpha * (r**3 + gamma * future - Q[s, a])", "unknown"),

@@ -59,7 +59,10 @@ def test_any_table_is_watched(found, table, cell, best):
         ("oubli * ", "", ""),  # nothing says that a discount was meant
         ("+= pas", "= pas", "overwrites-q"),
         ("pas * (gain + oubli * max", "pas * gain + (oubli * max", "misplaced-alpha"),
-        ("oubli * max(cases[la]) -", "oubli * max(cases[la]) +", "UNCHECKED"),
+        ("oubli * max(cases[la]) -", "oubli * max(cases[la]) +", "wrong-sign"),
+        ("+ oubli", "- oubli", "UNCHECKED"),  # right, if two players take turns
+        ("oubli * max", "3 * max", "unknown"),
+        ("max(cases[la])", "int(max(cases[la]))", "integer-table"),
         ("np.zeros((6, 3))", "np.zeros((6, 3), int)", "integer-table"),
         ("np.zeros((6, 3))", "np.random.rand(6, 3)", "bootstraps-past-end"),
         ("ici = 0", "ici = random.randrange(6)", "bootstraps-past-end"),
@@ -82,12 +85,19 @@ def test_a_state_with_no_way_out_rightly_reads_its_own_row(found):
     assert found(code) == ""
 
 
-def test_a_bin_may_hold_both_an_end_and_states_that_go_on(found):
-    code = UNTOLD.replace("FrozenLake-v1", "CartPole-v1").replace("randint(4)", "randint(2)")
+def test_a_task_that_never_ends_may_start_at_any_values(found):
+    code = corridor("if la == 5: break", "", table="np.ones((6, 3))")
+    assert found(code.replace("while True", "for _ in range(9)"), writes=150) == ""
+
+
+@pytest.mark.parametrize(("edge", "verdict"), [(0.20944, ""), (0.215, "bootstraps-past-end")])
+def test_a_bin_may_hold_both_an_end_and_states_that_go_on(found, edge, verdict):
+    """The pole has fallen at an angle of 0.20944."""
+    code = UNTOLD.replace("FrozenLake-v1", "CartPole-v0").replace("randint(4)", "randint(2)")
     code = code.replace("env.observation_space.n", "20").replace("Q[s", "Q[slot(s")
     code = re.sub(r"(slot\(s2?)", r"\1)", code)
-    head = "def slot(s): return int(s[2] / 0.20943 // 0.5) + 10\n"  # the end is at 0.20944
-    assert found(head + code) == "UNCHECKED"
+    head = f"def slot(s): return int(s[2] / {edge} // 0.5) + 10\n"
+    assert found(head + code, writes=400) == verdict
 
 
 def test_a_gamma_that_is_set_must_be_used(found):
@@ -212,11 +222,17 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
         (GYM, "gamma * Q", "Q", "missing-gamma"),
         (GYM, "alpha * (r + gamma", "gamma * (r + alpha", "swapped-alpha-gamma"),
         (GYM.replace("FrozenLake", "CliffWalking"), "(r + gamma", "(gamma", "missing-reward"),
+        (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * (r + Q[s2].max())", "misplaced-gamma"),
+        (GYM, "- Q[s, a])", "- Q[s2, a])", "wrong-cell"),
         (GYM, "r + gamma", "r - gamma", "wrong-sign"),
         (GYM, " + gamma * Q[s2].max() * (not terminated)", "", "missing-future"),
         (GYM, "Q[s2].max()", "Q[s2, a2]", "sarsa-for-q-learning"),
         (GYM, "Q[s2].max()", "np.log(np.exp(Q[s2]).sum())", "UNCHECKED"),  # another method
         (GYM, "gamma * Q", "gamma**t * Q", "UNCHECKED"),
+        (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * Q[s2].max() + r - 0.01", "UNCHECKED"),
+        (UNTOLD.replace("- Q[s, a])", "- Q[s, a], -1, 1)"), "* (r", "* np.clip(r", "UNCHECKED"),
+        (GYM.replace(" - Q[s, a]", ""), "Q[s, a] +=", "Q[s, a] *= 0.9; Q[s, a] +=", "UNCHECKED"),
+        (UNTOLD.replace("a])\n", "a]), 3)\n"), "+= alpha", "= np.round(Q[s, a] + alpha", ""),
         (GYM, "gamma * Q", "gamma * gamma * Q", "misplaced-gamma"),
         (
             GYM.replace(" - Q[s, a]", ""),
@@ -252,6 +268,7 @@ def test_a_world_of_gymnasiums(found, code, old, new, verdict):
     is_rare = (
         re.search("end|epsilon|exploration|min", verdict)
         or "1000" in old
+        or "gamma * (r +" in new
         or old == ".max()"
         or not old
     )

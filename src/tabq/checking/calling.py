@@ -1,5 +1,6 @@
 """Calling a student's function with chosen numbers, however it takes them."""
 
+import dis
 import inspect
 import random
 import re
@@ -12,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.checking.layouts import N_ACTIONS, Layout, first_row, is_table, layouts
+from tabq.checking.forms import Probe
+from tabq.checking.layouts import N_ACTIONS, Layout, first_row, is_filled, is_table, layouts
 from tabq.checking.roles import STEP, declared, readings, role_of, roles_of
-from tabq.checking.slips import WORTH, Probe
 from tabq.checking.stand_ins import Absent, stand_ins
 from tabq.checking.surroundings import Surroundings
 
@@ -44,6 +45,9 @@ class Subject:
         self.is_opaque = any(is_table(slot.own) for slot in self.around.holding(None))
         self.is_opaque |= not all(re.search(_READERS, name.lower()) for name in helpers)
         self.is_opaque |= any(re.search("^env$|dec|^prev|^last", n) for n in self.around.names)
+        steps = dis.get_instructions(inner) if hasattr(inner, "__code__") else ()
+        changed = {op.argval for op in steps if op.opname == "STORE_FAST"} & {*self.parameters}
+        self.is_opaque |= "reward" in map(role_of, changed)  # it shapes the reward
         self.remembered: list[str] = []
         self._find_what_is_not_passed()
         held = (slot.own for slot in self.around.holding("q") if slot.taken_for)
@@ -57,7 +61,7 @@ class Subject:
         has_table = passed & {"q", "row", "value", "settings"} or around.holding("q")
         if tables and not has_table and roles.keys() >= {*self.required}:
             # Rewards and moves are filled in, where a new table is not.
-            around.take(min(tables, key=lambda slot: _is_filled(slot.own)), "q")
+            around.take(min(tables, key=lambda slot: is_filled(slot.own)), "q")
         if "reward" in passed and len(passed & {"state", "next_state"}) == 1:
             for role in ("state", "action"):
                 kept = [s for s in slots if role_of(s.name) == role and not callable(s.own)]
@@ -97,11 +101,6 @@ class Subject:
         spelled = (n + more for n in self.around.literals if type(n) is int for more in (0, 1))
         counts = [count] if count > 1 else [N_ACTIONS, *sorted({2, *spelled} & {*range(2, 10)})]
         return [*map(range, counts), *map(list, enums), *map(list, sorted(listed, key=str))]
-
-
-def _is_filled(table: Any) -> bool:
-    row = first_row(table)
-    return bool(np.any([*row.values()] if isinstance(row, Mapping) else row))
 
 
 class Call(NamedTuple):
@@ -159,8 +158,8 @@ class Call(NamedTuple):
             values[f"{step}row"] = table[state] if "dict of" in layout.kind else q[at].copy()
         # Alone or beside `truncated`, done means terminated; beside `terminated`, it means either.
         done = probe.terminated or (probe.truncated and self.takes("terminated"))
-        values |= {"done": done, "going": not done, "value": q.item(probe.state, probe.action)}
-        values["next_value"] = float(WORTH[self.algorithm](probe, q[probe.next_state]))
+        values |= {"done": done, "going": not done, "value": probe.old}
+        values["next_value"] = probe.worth(self.algorithm)
         values["visits"] = layout.make(np.full_like(q, 3)) if self.takes("visits") else None
         values["transition"] = values["settings"] = _Record(values[role] for role in self.packing)
         values["transition"].fields = values

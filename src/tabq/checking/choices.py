@@ -8,8 +8,8 @@ import numpy as np
 
 from tabq.checking.calling import Call, Subject
 from tabq.checking.findings import Checked, Finding, error_words, shown_row
+from tabq.checking.forms import Probe
 from tabq.checking.layouts import N_STATES, as_number
-from tabq.checking.slips import Probe
 
 EPSILON, DRAWS = 0.2, 1500
 SPREAD = 5  # standard errors, so that chance alone fails a right function under once in 10,000

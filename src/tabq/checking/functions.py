@@ -18,7 +18,7 @@ from tabq.checking.choices import check_choice
 from tabq.checking.findings import Checked, Unchecked
 from tabq.checking.layouts import SPREAD
 from tabq.checking.roles import likeness, roles_of
-from tabq.checking.stand_ins import Absent, arguments_for
+from tabq.checking.stand_ins import Absent, MissingBase, arguments_for
 from tabq.checking.updates import check_update
 from tabq.errors import TabqError
 
@@ -54,6 +54,9 @@ def check_function(
         if not any(subject.ways("update" if is_update else "choice")):
             raise Unchecked(f"Cannot tell what to pass to {name} for {unknown or 'Q'}. {_TRAIN}")
         call, checked = check_update(subject, algorithm) if is_update else check_choice(subject)
+    is_heir = isinstance(getattr(function, "__self__", None), MissingBase)
+    if is_heir and is_update and not (call.takes("gamma") or checked.findings):
+        raise Unchecked(f"{name} takes no gamma, though its missing base class may set one.")
     is_plain = SPREAD in call.layout.kind or call.layout.states[0] == 0
     is_understood = is_plain and not (unknown or subject.is_opaque)
     for mistake, _, _, got in checked.findings:
@@ -64,6 +67,8 @@ def check_function(
                 raise Unchecked(f"On the check's own arguments, {name} raised {got}. {_TRAIN}")
         elif not call.takes("q", "row", "value", "settings"):
             raise Unchecked(f"Cannot find the table that {name} uses. {_TRAIN}")
+        elif mistake == "missing-alpha" and not (call.takes("alpha") or subject.declared["alpha"]):
+            raise Unchecked(f"{name} has no step size, which suits some worlds. {_TRAIN}")
         elif mistake in _DOUBTFUL and not is_understood:
             raise Unchecked(f"{name} gave {got}, but it may need states of its own. {_TRAIN}")
     return checked

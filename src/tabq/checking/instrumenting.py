@@ -2,13 +2,17 @@
 
 import ast
 import copy
+import re
 from typing import Any
 
 from tabq.checking.roles import role_of
 
 WATCH = "_tabq_"
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv"}
+_CONVERTERS = ("int", "float", "round", "np.round", "np.around")
 _LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
+_TRAINS = re.compile(r"(?s)(\b(for|while) .*){2}\] \+?= |train\w*\(")  # loops that write, or a call
+_FLAG = re.compile(r"(?i)[\w.]*\b(is_?)?train(ing)?(_mode)?\b(?![(.])")
 
 
 class Instrumenter(ast.NodeTransformer):
@@ -31,8 +35,10 @@ class Instrumenter(ast.NodeTransformer):
                 return _call("read", node, holder, key)
             case ast.Call(ast.Attribute(_, "get" | "setdefault") as method, [_, *_] as given, []):
                 return _call("look_up", node, method, *given)
-            case ast.Call(ast.Name("int" | "float" | "round") as function, [_, *_] as given, []):
+            case ast.Call(function, [_, *_] as given, []) if ast.unparse(function) in _CONVERTERS:
                 return _call("converted", node, function, *given)
+            case ast.Attribute(_, "ix"):  # as pandas once had
+                node.attr = "loc"
             case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
                 node.left, node.comparators = _compared(left), [_compared(right)]
             case ast.Assign([ast.Tuple(parts)], ast.Call()):
@@ -48,6 +54,17 @@ class Instrumenter(ast.NodeTransformer):
                 node.body.insert(0, added.body[1])
                 return [added.body[0], node]
         return node
+
+
+def switched_on(tree: ast.Module) -> ast.Module:
+    """Each `if` takes a branch that trains over one that does not, or that loads a saved table."""
+    for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
+        test, ways = ast.unparse(node.test), [ast.Module(w, []) for w in (node.body, node.orelse)]
+        gain, loss = (bool(_TRAINS.search(way)) - ("load" in way) for way in map(ast.unparse, ways))
+        if gain != loss and not re.search("__name__|done|termin", test):
+            test = str(gain > loss)
+        node.test = ast.parse(_FLAG.sub("True", test), mode="eval").body
+    return tree
 
 
 def _compared(side: ast.expr) -> ast.expr:

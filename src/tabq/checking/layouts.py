@@ -88,6 +88,11 @@ def first_row(table: Any) -> Any:
     return next(iter(table.values())) if table else getattr(table, "default_factory", type(None))()
 
 
+def is_filled(table: Any) -> bool:
+    row = first_row(table)
+    return bool(np.any([*row.values()] if isinstance(row, Mapping) else row))
+
+
 def holds_integers(own: Any) -> bool:
     """Lists and dicts may start with whole numbers: only an array cuts what is put in it."""
     return isinstance(row := first_row(own), np.ndarray) and row.dtype.kind in "iu"

@@ -28,7 +28,7 @@ class Marks:
         self.own: dict[Keys, Row] = defaultdict(dict)  # what the program had put in each cell
         self.row_of: dict[float, Keys] = {}
         self.lately_read: list[Keys] = []  # the last two rows
-        self.may_be_negative = False  # only if the program's own values could be
+        self.lowest = 0.0  # of the program's own values and rewards, which a mark stays near
         self._cells: dict[Keys, dict[Any, tuple[Any, Any]]] = defaultdict(dict)
         self._inside: dict[int, tuple[Any, Keys]] = {}  # the parts of tables that were read lately
         self._rng = random.Random(0)
@@ -81,21 +81,22 @@ class Marks:
     def _adopt(self, state: Keys, cells: dict[Any, tuple[Any, Any]]) -> None:
         """Mark the cells that are new, or that the program has set to something of its own."""
         fresh = []
-        if cells and self.lately_read[-1:] != [state]:
-            self.lately_read = [*self.lately_read[-1:], state]
         for action, (holder, key) in cells.items():
             if (value := as_number(holder[key])) not in (None, self.rows[state].get(action)):
                 self._cells[state][action], self.own[state][action] = (holder, key), value or 0
-                self.may_be_negative |= -_LARGEST < (value or 0) < 0
+                self.lowest = min(self.lowest, (value or 0) * (abs(value or 0) < _LARGEST))
                 fresh.append(action)
         self._set(state, fresh)
+        if self.rows[state] and self.lately_read[-1:] != [state]:
+            self.lately_read = [*self.lately_read[-1:], state]
 
     def _set(self, state: Keys, actions: list[Any], tied: float = 0) -> None:
-        sign = -1 if actions and self.may_be_negative and self._rng.random() < _NEGATIVE else 1
+        is_negative = actions and self.lowest and self._rng.random() < _NEGATIVE
+        scale = max(self.lowest / 5, -1) if is_negative else 1
         for action in actions:
             (holder, key), value = self._cells[state][action], self.own[state][action]
             self.row_of.pop(self.rows[state].get(action, np.nan), None)
-            holder[key] = value + sign * (tied or self._mark()) * (abs(value) < _LARGEST)
+            holder[key] = value + scale * (tied or self._mark()) * (abs(value) < _LARGEST)
             self.rows[state][action] = float(holder[key])
         self.row_of |= {v: state for a, v in self.rows[state].items() if v != self.own[state][a]}
 

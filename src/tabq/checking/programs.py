@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -26,7 +26,7 @@ import numpy as np
 import tabq
 from tabq.checking.findings import Unchecked, error_words
 from tabq.checking.functions import undisturbed
-from tabq.checking.instrumenting import WATCH, Instrumenter
+from tabq.checking.instrumenting import WATCH, Instrumenter, switched_on
 from tabq.checking.stand_ins import Absent
 from tabq.checking.watching import Enough, Watch
 from tabq.checking.worlds import SHORT, Corridor, Observed, made
@@ -38,6 +38,7 @@ _SILENCED = {"matplotlib", "pylab", "seaborn", "plotly", "pygame", "tkinter", "t
 _SILENCED |= {"PIL", "imageio", "IPython", "tqdm", "wandb", "numba", "subprocess"}
 _RETIRED = {"int": int, "float": float, "bool8": np.bool_, "Inf": np.inf, "NINF": -np.inf}
 IMPORTING = "<import>"  # among the callers of a write that another file made as it was imported
+_SWITCHED = "It does not train as it stands, so the check took the branches that do."
 _LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can fail
 
 
@@ -64,12 +65,13 @@ def parse(path: Path, notes: list[str]) -> ast.Module:
 class Program(Loader):
     """It also imports the student's own modules, so that they are watched too."""
 
-    def __init__(self, path: Path, watch: Watch, in_pairs: bool) -> None:
+    def __init__(self, path: Path, watch: Watch, in_pairs: bool, is_switched: bool) -> None:
         self.path, self.watch, self.notes, self.failures = path, watch, list[str](), list[str]()
         self.tree, self.module = parse(path, self.notes), ModuleType("__main__")
         self.is_whole = not self.notes  # so a name that it lacks is the student's own slip
         self.corridor = Observed(Corridor(in_pairs), SHORT, watch, self.tree)
-        self._undo = ExitStack()
+        self.is_switched, self._undo = is_switched, ExitStack()
+        self.notes += [_SWITCHED] * is_switched
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -129,7 +131,9 @@ class Program(Loader):
         path, watch = Path(str(module.__file__)), self.watch
         lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: "5"}
         module.__builtins__ = vars(builtins) | lent | {"display": Absent()}  # type: ignore[attr-defined]
-        lines, is_main = parse(path, []).body, module is self.module
+        tree, is_main = parse(path, []), module is self.module
+        lines = (switched_on(tree) if is_main and self.is_switched else tree).body
+        watch.may_end |= bool(re.search(r"\b(while|break)\b|done|termin", ast.unparse(tree)))
         while lines and (line := lines.pop(0)):
             if is_main and isinstance(line, ast.If) and "__name__" in ast.unparse(line.test):
                 lines[:0] = line.body
@@ -139,15 +143,18 @@ class Program(Loader):
                 code = compile(tree, path.name, "exec", _LAZY_HINTS).replace(co_qualname=title)
                 self.attempt(exec, code, vars(module))
 
-    def _import(self, name: str, names: Any, _: Any = 0, taken: Any = (), up: int = 0) -> Any:
+    def _import(self, name: str, names: Any = (), _: Any = 0, taken: Any = (), up: int = 0) -> Any:
         try:
             if name.partition(".")[0] not in _SILENCED:
                 level = up if names and names.get("__package__") else 0
-                return __import__(re.sub(r"^gym\b", "gymnasium", name), names, {}, taken, level)
+                return __import__(
+                    re.sub(r"^gym\b", "gymnasium", name), names or {}, {}, taken, level
+                )
         except Exception:
             self.notes.append(f"{name} could not be imported, so a stand-in took its place.")
         self.is_whole &= taken != ("*",)
-        return ModuleType(name) if taken == ("*",) else Absent()
+        used = re.findall(r"\b[A-Z]\w+", ast.unparse(self.tree)) * (name == "tkinter")
+        return SimpleNamespace(**dict.fromkeys(used, Absent())) if taken == ("*",) else Absent()
 
     def _make(self, id: Any, **options: Any) -> Any:
         try:

@@ -42,7 +42,7 @@ def lent(name: str) -> Any:
 class Absent(int):
     """It accepts whatever is done with it, and as a number it suits any size."""
 
-    world: Any = None  # whose `reset` and `step` it has
+    world: Any = None  # whose `reset`, `step` and `action_space` it has
 
     def __new__(cls, items: Any = None, **own: Any) -> "Absent":
         vars(new := super().__new__(cls, N_STATES)).update(own, _items=items)
@@ -51,7 +51,7 @@ class Absent(int):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in ("ndim", "shape", "py_func"):
             raise AttributeError(name)
-        if name in ("reset", "step") and Absent.world:
+        if name in ("reset", "step", "action_space") and Absent.world and name not in vars(self):
             return getattr(Absent.world, name)
         if name == "trange":
             return lambda *bounds, **_: Absent(range(*bounds))

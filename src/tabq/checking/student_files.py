@@ -2,15 +2,16 @@
 
 import inspect
 import re
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from tabq.checking.explaining import cut_to_integer
-from tabq.checking.findings import Checked, Unchecked
+from tabq.checking.attempts import cut_to_integer
+from tabq.checking.findings import NO_STEP_SIZE, Checked, Unchecked
 from tabq.checking.functions import check_function, likeliest, new_agent
 from tabq.checking.programs import IMPORTING, Program
 from tabq.checking.stand_ins import StoredStep, arguments_for
-from tabq.checking.traces import NO_STEP_SIZE, Judge
+from tabq.checking.traces import Judge
 from tabq.checking.watching import Watch, Write
 from tabq.errors import suggestion
 
@@ -20,9 +21,11 @@ _NONE = "Found no update. If there is one, name it with --function."
 
 def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked]:
     """Run in a process of its own, since the student's code may do anything."""
-    doubts = []
-    for in_pairs in (False, True):  # the form of a stand-in world's states
-        search = _Search(path, algorithm, function, in_pairs)
+    doubts, has_stand_in = [], False
+    for is_switched, in_pairs in product((False, True), repeat=2):
+        if in_pairs and not has_stand_in:  # the form of a stand-in world's states
+            continue
+        search = _Search(path, algorithm, function, in_pairs, is_switched)
         with (program := search.program).running():
             search.run()
         notes = [*dict.fromkeys(program.notes), *program.failures[:1]]
@@ -31,17 +34,18 @@ def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked
             checks[0].notes.extend(note for note in notes if not note.startswith("Called"))
             return checks
         doubts.append(" ".join([*dict.fromkeys(search.doubts)][:2] or [_NONE, *notes[-2:]]))
-        if not program.corridor.resets:
-            break
+        if search.is_settled:
+            raise Unchecked(doubts[-1])
+        has_stand_in = program.corridor.resets > 0
     raise Unchecked(doubts[0])
 
 
 class _Search:
     """It goes on past an update of another algorithm, since a file may have several."""
 
-    def __init__(self, path: Path, algorithm: str, function: str | None, in_pairs: bool) -> None:
+    def __init__(self, path: Path, algorithm: str, function: str | None, *how: bool) -> None:
         self.algorithm, self.function, self.is_settled = algorithm, function, False
-        self.program = Program(path, Watch(self._is_enough), in_pairs)
+        self.program = Program(path, Watch(self._is_enough), *how)
         self.names = vars(self.program.module)
         self.found, self.doubts = list[list[Checked]](), list[str]()
 
@@ -80,9 +84,10 @@ class _Search:
         watch, is_guessed = self.program.watch, self.program.corridor.resets > 0
         try:
             if self.function in {None, *callers} and IMPORTING not in callers:
-                self.found.append(Judge(writes, watch, self.algorithm).checks(is_guessed))
+                judge = Judge(writes, watch, self.algorithm)
+                self.found.append(judge.checks(writes[0].callers[0], is_guessed))
         except Unchecked as doubt:
-            self.doubts.append(str(doubt))
+            self.doubts.append(f"{writes[0].callers[0]} {doubt}.")
             # No call of its functions may pass a program whose own training is in doubt.
             self.is_settled |= not is_guessed and (len(writes) > 100 or bool(watch.error))
         is_found = not all(map(self.is_other, self.found))

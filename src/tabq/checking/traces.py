@@ -5,259 +5,243 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from tabq.checking.choices import judged
-from tabq.checking.explaining import examples, simplest
-from tabq.checking.findings import STYLE, Checked, Finding, Unchecked, shown
-from tabq.checking.readings import Reading, WatchedSteps, arrivals, followed, share
-from tabq.checking.watching import Watch, Write
+import numpy as np
 
-FEWEST = 8  # writes that show something, for it to count
-FEWEST_ENDS = 3  # ends are rarer
-SAMPLE = 24  # writes that a slip must account for
+from tabq.checking.attempts import explained
+from tabq.checking.choices import judged
+from tabq.checking.findings import NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked, shown
+from tabq.checking.readings import Readings, Step
+
+FEWEST, FEWEST_ENDS = 8, 3  # writes that show something, for it to count; ends are rarer
+SAMPLE = 16  # writes that a form must account for
 STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
-NO_STEP_SIZE = "It has no step size, which suits only a world with no chance in it."
-_SHARED_BIN = "That is wrong if its bin also holds states that go on, which was not seen."
 # Costs and two-player games make these right, and a reward may hide a sum.
 _NEEDS_WORLD = {"min-for-max", "wrong-sign", "missing-future"}
 # A table with a column for each state makes these right.
 _NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
 
 
-class Judge:
-    def __init__(self, writes: list[Write], watch: Watch, algorithm: str) -> None:
-        self.watch, self.name, self.notes = watch, writes[0].callers[0], list[str]()
-        self.trace = trace = WatchedSteps(writes, watch, algorithm)
-        readings = [(write, trace.reading(write)) for write in trace.writes]
-        self.wrong = [write for write, reading in readings if not reading]
-        self.right = [reading for _, reading in readings if reading]
-        self.going = [reading for reading in self.right if reading.arrival]  # they took a future
+class Judge(Readings):
+    """A doubt raises `Unchecked`, with the rest of a sentence about the function."""
 
-    def checks(self, is_guessed: bool) -> list[Checked]:
+    def checks(self, name: str, is_guessed: bool) -> list[Checked]:
         """`is_guessed` says that the number of actions was a stand-in's."""
-        writes = self.trace.writes
-        if any(state[0] != write.state[0] for write in writes for state, _ in write.other_rows):
-            raise Unchecked(f"{self.name} learns from a second table, which tabq does not check.")
-        contested = [reading for reading in self.going if len({*reading.row.values()}) > 1]
-        is_right = not self.wrong and len(contested) >= FEWEST
+        if any(step.other[0][0] != step.state[0] for step in self.steps):
+            raise Unchecked("learns from a second table, which tabq does not check")
+        notes: list[str] = []
+        is_right = not self.wrong and sum(len({*s.probe.ahead}) > 1 for s in self.going) >= FEWEST
         if is_right:
-            findings = [*self._states(), *self._step_size(), *self._negative_values()]
-        else:
-            findings = self._slips() or self._slips_at_ends()
-        choices = self._choices(is_guessed)
-        if all("min-for-max" in [f.name for f in each] for each in (findings, choices or [])):
-            raise Unchecked(f"{self.name} always takes the least value, which is right for costs.")
-        if not findings:
-            if self.watch.error:
-                raise Unchecked(f"Its training stopped with {self.watch.error}.")
-            if not is_right:
-                raise Unchecked(f"The writes of {self.name} fit no update that tabq knows.")
-            if doubt := next(self._doubts(), None):
-                raise Unchecked(f"{self.name} {doubt}.")
-        watched = f"{self.name} was watched for {len(writes):,} updates."
-        update = Checked(self.name, "update", watched, findings, self.notes)
-        if choices is None:
-            self.notes.append("How it chooses its actions was not checked.")
-            return [update]
-        return [update, Checked(self.name, "choice", "It was watched too.", choices, [])]
-
-    def _choices(self, is_guessed: bool) -> list[Finding] | None:
+            findings = [*self._own_row()] or [*self._states(notes)]
+            findings += [*self._step_size(notes), *self._negative_values()]
+        elif findings := self._mistakes():
+            findings += self._own_row()
         # An action may be chosen before the last write, which renews the marks of its own row.
-        moved = [w.following for w in self.trace.writes if w.following.state != w.state]
-        picks = [(self.trace.legal(write.state, write.row), write.action) for write in moved]
+        moved = [step.following for step in self.steps if step.following.state != step.state]
+        picks = [(self.legal(write.state, write.row), write.action) for write in moved]
         picks = [(row, action) for row, action in picks if len(row) > 1 and action in row]
-        if not self.watch.sets_epsilon or len(picks) <= 200 or followed(self.going) <= 0.5:
-            return None
+        is_seen = self.watch.sets_epsilon and len(picks) > 200 and _followed(self.going) > 0.5
+        choices = list(judged(picks, True)) if is_seen else []
+        if all("min-for-max" in [f.name for f in each] for each in (findings, choices)):
+            raise Unchecked("always takes the least value, which is right for costs")
+        if not findings and (doubt := next(self._doubts(is_right), None)):
+            raise Unchecked(doubt)
+        watched = f"{name} was watched while it made {len(self.steps):,} updates."
+        update = Checked(name, "update", watched, findings, notes)
         # Other findings may come of rules for exploring that the watch does not see.
         sure = {*STYLE, "min-for-max"} | (set() if is_guessed else {"uneven-exploration"})
-        found = list(judged(picks, True))
-        return found if all(finding.name in sure for finding in found) else None
+        if not is_seen or any(finding.name not in sure for finding in choices):
+            notes.append("How it chooses its actions was not checked.")
+            return [update]
+        watched = f"{len(picks):,} of the actions that it chose were compared with its table."
+        return [update, Checked(name, "choice", watched, choices, [])]
 
-    # Some write is no right sum. Only a slip that accounts for its numbers is proof of a mistake,
-    # since the rest may be another method.
-
-    def _slips(self) -> list[Finding]:
-        trace = self.trace
-        steps = [write for write in trace.writes if not (trace.moves and write.move.is_last)]
-        steps = [write for write in steps if any(0 < number < 1 for number in write.numbers)]
-        traced = [write for write in steps if _takes_another_cell(write)]
-        # An argmax leaves no mark to trace, nor does a cell that is not there yet.
-        is_traced = len(traced) > min(len(steps) / 3, 2 * SAMPLE)
-        steps = traced if is_traced else steps
-        wrong = [write for write in steps if not trace.reading(write)]
+    def _mistakes(self) -> list[Finding]:
+        """Some write is no right sum. Since that may be another method, a mistake needs more proof:
+        a known form that accounts for the numbers, or weights under which no value can settle."""
+        steps = [step for step in self.steps if not (self.moves and step.move.is_last)]
+        # An argmax leaves no mark to trace, nor does a mean or a cell that is not there yet.
+        traced = [step for step in steps if step.has_future and len({*step.other[1].values()}) > 1]
+        is_traced = len(traced) >= min(len(steps) / 3, FEWEST)
+        steps = traced if is_traced else [s for s in steps if any(0 < n < 1 for n in s.numbers)]
+        wrong = [step for step in steps if not step.attempt.right]
         if is_traced and len(wrong) <= STRAY * len(steps):
-            return []
-        attempts = [*map(trace.attempt, wrong[:SAMPLE] + steps[:: len(steps) // SAMPLE + 1])]
-        if len(attempts) < FEWEST:
-            return []
-        misses = 0 if is_traced else len(attempts) // 4  # the next state is then a guess
-        for count in (1, 2):
-            if slips := simplest(attempts, trace.algorithm, count, misses):
-                is_sure = not self._may_be_right({slip.name for slip in slips}, wrong)
-                return examples(attempts, trace.algorithm, slips) if is_sure else []
-        return []
-
-    def _may_be_right(self, slips: set[str], wrong: list[Write]) -> bool:
-        tried = self.trace.tried
-        has_more_actions_than_states = len(set().union(*tried.values())) > len(tried)
-        return bool(
-            (slips & _NEEDS_WORLD and not self.trace.knows_world)
-            or (slips & _NEEDS_ROWS and has_more_actions_than_states)
-            or ("sarsa-for-q-learning" in slips and not _follows_one_action(wrong))
+            # The last step may have a line of its own, or be the only one that pays.
+            rare = [s for s in self.wrong if s.move.is_last or not self.moves]
+            rare = [s for s in rare if not s.has_future or max(s.other[1].values()) in s.read]
+            ends = [self.narrowed(step, is_end=not step.has_future) for step in rare[:SAMPLE]]
+            is_shown = max(FEWEST_ENDS, MOSTLY * len(self.wrong)) <= len(rare) < len(self.going) / 2
+            return (is_shown and explained(ends, 1)) or []
+        sample = [step for each in (wrong, steps) for step in each[:: len(each) // SAMPLE + 1]]
+        misses = len(sample) // (10 if is_traced else 4)  # the next state is then a guess
+        found = explained([*map(self.narrowed, sample)], 2, misses) if len(sample) >= FEWEST else []
+        if found is None:
+            return [self.narrowed(step).example("unknown") for step in _unsettled(wrong)[:1]]
+        names = {finding.name for finding in found}
+        if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
+            return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
+        is_wide = len(set().union(*self.tried.values())) > len(self.watch.marks.rows)
+        may_be_right = (
+            (names & _NEEDS_WORLD and not (self.knows_world or _unsettled(wrong)))
+            or (names & _NEEDS_ROWS and is_wide)
+            or ("sarsa-for-q-learning" in names and not _follows_one_action(wrong))
         )
+        return [] if may_be_right else found
 
-    def _slips_at_ends(self) -> list[Finding]:
-        """The steps that go on are right, and a line of its own for the last step is not."""
-        trace = self.trace
-        if len(self.going) < max(FEWEST, len(self.wrong)) or len(self.wrong) < FEWEST_ENDS:
-            return []
-        if any(_takes_another_cell(w) or (trace.moves and not w.move.is_last) for w in self.wrong):
-            return []
-        attempts = [trace.attempt(write, is_end=True) for write in self.wrong[:SAMPLE]]
-        slips = simplest(attempts, trace.algorithm, 1) or ()
-        if any("reward" in slip.parts for slip in slips):  # an end may pay a cost, or a bonus
-            return []
-        return examples(attempts, trace.algorithm, slips)
+    def _own_row(self) -> Iterator[Finding]:
+        """A state with no way out rightly reads its own row, so only those that were left count."""
+        steps = [step for step in self.steps if step.has_future or step.arrival]
+        left = sum(step.state != step.following.state for step in steps)
+        if sum(bool(step.other_rows) for step in steps) < min(STRAY * len(steps), left / FEWEST):
+            given, expected = f"{len(steps):,} steps", "a future from the next state's row"
+            yield Finding("this-state-for-next", given, expected, "one from the row just left")
 
     # Each write is a right sum. These are the mistakes that only several together show.
 
-    def _states(self) -> Iterator[Finding]:
-        trace, given = self.trace, f"{len(self.going):,} steps"
-        moved = [reading for reading in self.going if reading.arrival != reading.write.state]
-        inner = [reading for reading in moved if not reading.write.move.is_last]
-        # A state with no way out rightly reads its own row, so count only those that were left.
-        left = [r for r in self.going if r.arrival == r.write.state != r.write.following.state]
-        if trace.knows_world and self._is_end_inverted():
+    def _states(self, notes: list[str]) -> Iterator[Finding]:
+        moved = [step for step in self.going if step.arrival != step.state]
+        inner = [step for step in moved if not step.move.is_last]
+        is_inverted = all(step.move.is_last for step in self.going)
+        if self.knows_world and is_inverted and len(self.right) > 2 * len(self.going):
             given, expected = "a step that goes on", "a target with the next state's value"
             yield Finding("inverted-end", given, expected, "the reward alone, unless it terminated")
-        elif len(moved) < min(STRAY * len(self.going), len(left) / FEWEST):
-            yield Finding("this-state-for-next", given, "the next state's row", "the row written")
-        elif trace.knows_world and len(inner) > FEWEST and followed(inner) < SELDOM:
+        elif self.knows_world and len(inner) > FEWEST and _followed(inner) < SELDOM:
             # The state is never moved on, or has changed places with the next. Or it is a replay.
-            pairs = [(reading.write.state, reading.write.following) for reading in inner]
-            if share([s == then.state or s in dict(then.other_rows) for s, then in pairs]) < MOSTLY:
-                raise Unchecked(f"{self.name} does not learn from the step that was just taken.")
-            yield Finding("wrong-cell", given, "a write to the state reached before", "another's")
-        elif len(trace.tried) < 2 or not any(trace.tried.get(each.arrival) for each in moved):
-            raise Unchecked(f"{self.name} never learns about the states that it reads.")
+            stay = [s.state in (s.following.state, *dict(s.following.other_rows)) for s in inner]
+            if _share(stay) < MOSTLY:
+                raise Unchecked("does not learn from the step that was just taken")
+            expected = "each update to be of the state that the step before had reached"
+            yield Finding("wrong-cell", f"{len(inner):,} steps", expected, "another state's")
+        elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
+            raise Unchecked("never learns about the states that it reads")
         else:
-            yield from (*self._past_ends(), *self._skipped_ends(), *self._time_limits())
+            yield from (*self._past_ends(notes), *self._skipped_ends(), *self._time_limits())
 
-    def _is_end_inverted(self) -> bool:
-        ends_have_futures = all(reading.write.move.is_last for reading in self.going)
-        return ends_have_futures and len(self.right) > 2 * len(self.going)
-
-    def _past_ends(self) -> Iterator[Finding]:
-        trace, ends = self.trace, self._ends_with_a_future()
-        learned = {write.state for write in trace.writes}
+    def _past_ends(self, notes: list[str]) -> Iterator[Finding]:
+        ends, learned = self._ends_with_a_future(), {step.state for step in self.steps}
         filled = {state for state, row in self.watch.marks.own.items() if any(row.values())}
         # If only the ends were filled by the program, they hold its rewards.
         not_zero = learned | filled if filled & learned else learned
-        wrong = [reading for reading in ends if reading.arrival in not_zero]
+        wrong = [step for step in ends if step.arrival in not_zero]
+        may_end = self.watch.may_end and not self.knows_world
+        may_end &= all(step.arrival and step.following.is_sum for step in self.steps)
         if len(wrong) >= FEWEST_ENDS:
-            yield trace.example("bootstraps-past-end", wrong[0], terminated=True)
-        elif ends and self.watch.is_continuous:
-            raise Unchecked(f"{self.name} adds a terminal state's value. {_SHARED_BIN}")
+            yield _example("bootstraps-past-end", wrong[0], terminated=True)
         elif ends:
-            self.notes.append("A terminal state's value is added, which is right while it stays 0.")
-        elif len(filled & learned) > len(learned) / 2 and self._has_met_no_end():
-            raise Unchecked(f"{self.name} met no end, and its table does not start at 0.")
+            notes.append("It adds a terminal state's value, which is right while that stays 0.")
+        elif may_end and len(filled & learned) > len(learned) / 2:
+            raise Unchecked("met no end, and its table does not start at 0")
 
-    def _has_met_no_end(self) -> bool:
-        """In a world of its own, where every write took a future."""
-        is_stored = any(not write.following.is_sum for write in self.trace.writes)
-        return len(self.going) == len(self.right) and not (is_stored or self.trace.knows_world)
-
-    def _ends_with_a_future(self) -> list[Reading]:
+    def _ends_with_a_future(self) -> list[Step]:
         """In a world of its own, an end is a state or a reward after which episodes stop."""
-        trace, stops = self.trace, 1 - followed(self.going)
-        ends = [reading for reading in self.going if trace.moves and reading.write.move.terminated]
-        if trace.knows_world or stops >= SELDOM:
-            return ends
-        groups: dict[Any, list[Reading]] = defaultdict(list)
-        for reading in self.going:
-            groups[reading.reward].append(reading)
-            groups[reading.arrival].append(reading)
-        for group in groups.values():
-            if followed(group) < SELDOM and stops ** len(group) < 1e-5:  # so not by chance
-                ends += group
-        return ends
+        if self.knows_world or (stops := 1 - _followed(self.going)) >= SELDOM:
+            return [step for step in self.going if self.moves and step.move.terminated]
+        groups: dict[Any, list[Step]] = defaultdict(list)
+        for step in self.going:
+            groups[step.probe.reward].append(step)
+            groups[step.arrival].append(step)
+        ends = [group for group in groups.values() if stops ** len(group) < 1e-5]  # not by chance
+        return [step for group in ends if _followed(group) < SELDOM for step in group]
 
     def _skipped_ends(self) -> Iterator[Finding]:
-        moves = self.trace.moves
-        learned = {move.reward for move in moves if move.writes}
-        last = [move for before, move in pairwise(moves) if before.writes and move.is_last]
+        learned = {move.reward for move in self.moves if move.writes}
+        last = [move for before, move in pairwise(self.moves) if before.writes and move.is_last]
         # A last step that was only cut short, and paid nothing new, may be skipped.
         ends = [move for move in last if move.terminated or move.reward not in learned]
         if len(ends) > 1 and not any(move.writes for move in ends):
             given = f"a step that ends an episode, with reward {shown(ends[0].reward)}"
-            yield Finding("no-update-at-end", given, "a move toward that reward", "no write")
+            yield Finding("no-update-at-end", given, "a move toward that reward", "no update")
 
     def _time_limits(self) -> Iterator[Finding]:
-        cut = [each for each in self.right if self.trace.moves and each.write.move.truncated]
+        cut = [step for step in self.right if self.moves and step.move.truncated]
         # Where new states keep coming, a write may take no future because there is none yet.
-        is_dense = all(each.arrival or each.write.move.is_last for each in self.right[100:])
-        if cut and is_dense and not any(reading.arrival for reading in cut):
-            given, target = "a step that is truncated", f"a target of {shown(cut[0].reward)}"
+        is_dense = all(step.arrival or step.move.is_last for step in self.right[100:])
+        if cut and is_dense and not any(step.arrival for step in cut):
+            given, target = "a step that is truncated", f"a target of {shown(cut[0].probe.reward)}"
             yield Finding("time-limit-as-end", given, f"{target} + gamma × the next value", target)
 
-    def _step_size(self) -> Iterator[Finding]:
+    def _step_size(self, notes: list[str]) -> Iterator[Finding]:
         """With none, only a world where each move has one outcome can be learned."""
-        whole = [r for r in self.right if r.alpha == 1 and 1 not in r.write.named["alpha"]]
+        whole = [s for s in self.right if s.probe.alpha == 1 and 1 not in s.named["alpha"]]
         outcomes: dict[Any, Any] = {}
-        for reading in (each for each in whole if each.write.move.is_real):
-            move = reading.write.state, reading.write.action, bool(reading.arrival)
-            outcome = reading.reward, reading.arrival
-            if outcomes.setdefault(move, outcome) != outcome:
-                yield self.trace.example("missing-alpha", reading, alpha=0.25)
+        for step in (each for each in whole if each.move.is_real):
+            outcome = step.probe.reward, step.arrival
+            if outcomes.setdefault((step.state, step.action, not step.arrival), outcome) != outcome:
+                yield _example("missing-alpha", step, alpha=0.25)
                 return
-        if len(whole) == len(self.right):
-            self.notes.append(NO_STEP_SIZE)
+        notes += [NO_STEP_SIZE] * (len(whole) == len(self.right))
 
     def _negative_values(self) -> Iterator[Finding]:
         """Where values can be negative, some best next value must have been."""
-        if not self.watch.marks.may_be_negative or any(max(r.row.values()) < 0 for r in self.going):
+        if not self.watch.marks.lowest or any(max(step.probe.ahead) < 0 for step in self.going):
             return
-        writes, is_in_order = self.trace.writes, followed(self.going) > MOSTLY
-        width, visits = max(len(w.row) for w in writes), Counter(w.state for w in writes)
-        steps = {(each.write.state, each.write.action, each.arrival) for each in self.going}
-        lost = []
-        for reading in (each for each in self.right if not each.arrival):
-            arrival, row = arrivals(write := reading.write)[0]
-            is_next = is_in_order or (write.state, write.action, arrival) in steps
+        width, visits = max(len(s.row) for s in self.steps), Counter(s.state for s in self.steps)
+        seen = {(step.state, step.action, step.arrival) for step in self.going}
+        lost, is_in_order, gamma = [], _followed(self.going) > MOSTLY, self.going[0].probe.gamma
+        for step in (each for each in self.right if not each.arrival):
+            arrival, row = step.other
+            is_next = is_in_order or (step.state, step.action, arrival) in seen
             # A move that has no cell yet is rightly worth 0.
             is_whole = len(row) == width or visits[arrival] >= FEWEST * len(row)
-            if is_next and is_whole and max(row.values()) < 0:
-                lost.append(reading)
+            lost += [step] * (is_next and is_whole and max(row.values()) < 0)
         if len(lost) >= FEWEST:
-            yield self.trace.example("max-from-zero", lost[-1], gamma=self.going[0].gamma)
+            yield _example("max-from-zero", lost[-1], gamma=gamma, terminated=False)
         elif len(self.going) < 0.9 * len(self.right):
-            raise Unchecked(f"{self.name} never took a negative value for the best one.")
+            raise Unchecked("never took a negative value for the best one")
 
-    def _doubts(self) -> Iterator[str]:
-        """Each is more often a mistake than not, but may be meant."""
-        if len({r.gamma for r in self.going if r.gamma not in r.write.named["gamma"]}) >= FEWEST:
+    def _doubts(self, is_right: bool) -> Iterator[str]:
+        """All but the first two are more often a mistake than not, but may be meant."""
+        if self.watch.error:
+            yield f"was stopped by {self.watch.error}"
+        if not is_right:
+            yield "changes its table in a way that is neither the update meant nor a known mistake"
+        if len(set().union(*({s.probe.gamma} - s.named["gamma"] for s in self.going))) >= FEWEST:
             yield "changes its discount from step to step"
-        steps = [(each, each.write.move) for each in self.going if self.trace.knows_world]
-        if share([each.reward == move.total != move.reward for each, move in steps]) > SELDOM:
+        if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in self.right):
+            yield "may discount its reward too"
+        steps = self.going * self.knows_world
+        if _share([s.probe.reward == s.move.total != s.move.reward for s in steps]) > SELDOM:
             yield "learns from the episode's total, and not from the step's reward"
         # Its actions may have names of its own, but each should stand for one of the world's.
-        pairs = Counter((each.write.action, move.action) for each, move in steps)
+        pairs = Counter((step.action, step.move.action) for step in steps)
         usual = {action: count for (action, _), count in reversed(pairs.most_common())}
         if sum(usual.values()) < MOSTLY * len(steps):
-            yield "writes to other actions than those that it took"
+            yield "updates other actions than those that it took"
 
 
-def _takes_another_cell(write: Write) -> bool:
-    return bool(write.read.keys() - {write.row[write.action]})
+def _example(name: str, step: Step, **changes: Any) -> Finding:
+    """For a write that is a right sum, but not the one that its step calls for."""
+    return step.attempt.example(name, step.probe._replace(**changes))
 
 
-def _follows_one_action(wrong: list[Write]) -> bool:
+def _followed(steps: list[Step]) -> float:
+    """How often the next write is to the state that this one led to."""
+    return _share([step.following.state == step.arrival for step in steps])
+
+
+def _share(truths: list[bool]) -> float:
+    return sum(truths) / max(len(truths), 1)
+
+
+def _unsettled(wrong: list[Step]) -> list[Step]:
+    """Many steps that weigh the old value and one next value as no alpha and gamma could."""
+    alike = defaultdict(list)
+    for step in (each for each in wrong if len(each.read) == 2 and each.old in each.read):
+        if step.following.state == step.other[0] != step.state:  # so it is no sweep of a model
+            alike[frozenset(step.numbers)].append(step)
+    if len(steps := max(alike.values(), key=len, default=[])) < FEWEST:
+        return []
+    cells = [(step.old, *step.read.keys() - {step.old}, 1) for step in steps]
+    (keep, future, _), misfit, *_ = np.linalg.lstsq(cells, [s.value for s in steps], rcond=None)
+    may_settle = -1e-4 < keep < 1 - 1e-6 and abs(future) < 1 - keep + 1e-4
+    return [] if may_settle or misfit.sum() > 1e-6 else steps
+
+
+def _follows_one_action(wrong: list[Step]) -> bool:
     """It takes the next action's value, or often the worst. The best of some moves is neither."""
-    steps = [(write, *write.other_rows[0]) for write in wrong if write.other_rows]
+    steps = [(step, *step.other) for step in wrong if step.other_rows]
     nexts = [
-        w.following.state == at and row.get(w.following.action) in w.read for w, at, row in steps
+        s.following.state == at and row.get(s.following.action) in s.read for s, at, row in steps
     ]
-    wide = [(write, row) for write, _, row in steps if len(row) > 2]
-    worsts = sum(min(row.values()) in write.read for write, row in wide)
-    by_chance = sum(1 / (len(row) - 1) for _, row in wide)
-    return share(nexts) > MOSTLY or worsts > by_chance / 2
+    wide = [(step, row) for step, _, row in steps if len(row) > 2]
+    worsts = sum(min(row.values()) in step.read for step, row in wide)
+    return _share(nexts) > MOSTLY or worsts > sum(1 / (len(row) - 1) for _, row in wide) / 2

@@ -4,7 +4,7 @@ import operator
 import sys
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from tabq.checking.choices import EPSILON
@@ -49,7 +49,6 @@ class Write:
     named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
     move: WorldStep
     callers: list[str]  # from the function that wrote it outwards
-    following: "Write" = field(init=False, repr=False)
 
     @property
     def other_rows(self) -> list[tuple[Keys, Row]]:
@@ -63,7 +62,7 @@ class Watch:
         self.is_enough, self.marks = is_enough, Marks()
         self.period = self.rounds = self.idle_periods = 0
         self.is_on, self.is_done, self.has_world, self.sets_epsilon = True, False, False, False
-        self.is_continuous = False  # the world's observations, so the program bins them
+        self.may_end = False  # or else its episodes only ever run out of steps
         self.writes: dict[int, list[Write]] = {}
         self.moves = [WorldStep()]
         self.error = ""  # what ended the period
@@ -108,7 +107,7 @@ class Watch:
 
     def converted(self, function: Any, value: Any, *digits: int) -> Any:
         """`int` and `float` once took an array of one number. `round` would lose the thread."""
-        if function is round and any(digits) and as_number(value) in self._sums:
+        if function is not int and any(digits) and as_number(value) in self._sums:
             return value
         return function(value.item() if getattr(value, "size", 0) == 1 else value, *digits)
 
@@ -146,6 +145,7 @@ class Watch:
             is_known = action in marks.rows[state]
             # A write that only rounds the last one, or fills a new cell, is no step.
             is_again = not writes or (writes[-1].state, writes[-1].action) == (state, action)
+            is_again &= value not in self._sources or self._is_plain(value)
             if value in self._sums or (is_known and not is_again):
                 writes.append(self._record(state, action, value))
                 holder[key] = 0.0
@@ -173,7 +173,7 @@ class Watch:
         numbers, move = set(filter(self._is_plain, sources)), self.moves[-1]
         worked = {n for n in numbers if n % 1 and n not in self._sources.get(n, {n})}
         worked |= {n for n in numbers if round(n, 4) != n}  # as by a call, such as a mean of marks
-        marks.may_be_negative |= any(number < 0 for number in numbers - self._sums)
+        marks.lowest = min(marks.lowest, 0, *numbers - self._sums)
         read = {m: (at, dict(marks.rows[at])) for m in sources if (at := marks.row_of.get(m))}
         move.writes += 1
         callers, namespaces = _callers()

@@ -47,6 +47,8 @@ def _guard(home: Path, event: str, details: tuple[Any, ...]) -> None:
     places = [Path(os.fsdecode(p)).resolve() for p in named if not isinstance(p, int)]
     if event in _REFUSED or not all(home in p.parents or str(p) == os.devnull for p in places):
         raise PermissionError("a program that is being checked must stay in its own folder")
+    if event == "open" and places and not places[0].parent.exists():
+        places[0].parent.mkdir(parents=True)  # an empty folder is not handed in
 
 
 def grade(path: str, problem: str, options: dict[str, Any]) -> object:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import find_highest_version, make, parse_env_id
 from gymnasium.spaces import Box, Discrete
 
@@ -46,6 +47,7 @@ class Observed(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = inner.observation_space, inner.action_space
         self.spec, self.env, self.seen, self.reward = inner.spec, self, inner.reset(seed=0)[0], 0.0
         self.steps = self.resets = self.episodes = self.ends = 0
+        self.beyond: Any = None  # what the next step is to give
         self.render = self.seed = lambda *_, **__: ""  # type: ignore[method-assign]
         self.action_space.seed(0)
 
@@ -56,7 +58,7 @@ class Observed(gymnasium.Env[Any, Any]):
     def reset(self, *_: Any, **__: Any) -> Any:
         self.episodes += bool(self.steps and self.watch.writes)  # of learning
         self.resets, self.steps, (self.seen, info) = self.resets + 1, 0, self.inner.reset()
-        self.watch.moves[-1].is_last = True
+        self.watch.moves[-1].is_last, self.beyond = True, None
         return (self.seen, info) if "pair" in self.order else self.seen
 
     def step(self, action: Any) -> Any:
@@ -68,13 +70,17 @@ class Observed(gymnasium.Env[Any, Any]):
             self.limit = SHORT if self.steps == self.limit and self.steps > SHORT else self.limit
         elif watch.writes and (self.episodes > 3 or len(watch.moves) > _LONG) and self.ends < _FEW:
             jump = self.brink if (self.steps + SHORT * self.episodes) % (2 * SHORT) == 10 else None
+        if self.beyond:
+            (seen, reward, terminated, _, info), self.beyond, jump = self.beyond, None, None
+        elif terminated and not jump and watch.writes and self.ends < 2 * _FEW:
+            jump = self._edge(before, action)
         if jump:
             vars(self.inner).update(jump[0])
             seen, terminated = jump[1], False
         truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
-        self.seen, self.reward, self.ends = seen, reward, self.ends + terminated
+        self.ends += bool(terminated and (reward or self.reward))  # a reward of 0 hides mistakes
+        self.seen, self.reward = seen, reward
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
-        watch.is_continuous = isinstance(self.observation_space, Box)
         is_told = truncated and "truncated" in self.order
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
@@ -83,17 +89,31 @@ class Observed(gymnasium.Env[Any, Any]):
         parts |= {"terminated": terminated, "truncated": truncated}
         return tuple(parts[role] for role in self.order if role in parts)
 
+    def _edge(self, before: dict[str, Any], action: Any) -> tuple[dict[str, Any], Any] | None:
+        """A state just short of this end. One just past it follows, and may share its bin."""
+        if isinstance(self.observation_space, Box) and "state" in before:
+            world, start = copy.copy(self.inner), np.array(before["state"])
+            for back in np.linspace(0, 2, 64)[:, None] * (self.inner.state - start):
+                vars(world).update(before, state=start - back)
+                if not (step := world.step(action))[2]:
+                    return vars(world), step[0]
+                self.beyond = step
+        self.beyond = None
+        return None
+
     @cached_property
     def brink(self) -> tuple[dict[str, Any], Any] | None:
-        """A state one step from an end, found by holding random actions for random times."""
+        """A state one step from an end that pays, found by holding random actions for a while."""
         rng, world, action = random.Random(0), copy.copy(self.inner), self.action_space.sample()
-        seen = world.reset()[0]
+        seen, paid = world.reset()[0], 0
         for _ in range(_SEARCH):
             brink, is_held = (dict(vars(world)), seen), rng.random() < 0.96
             action = action if is_held and hasattr(seen, "__len__") else self.action_space.sample()
-            seen, _, terminated, *_ = world.step(action)
-            if terminated:
+            seen, reward, terminated, *_ = world.step(action)
+            if terminated and (reward or paid):
                 return brink
+            vars(world).update(brink[0] if terminated else {})
+            seen, paid = brink[1] if terminated else seen, reward
         return None
 
 
