@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Bools, Floats, Ints
 from tabq.checking.findings import Finding, shown, shown_row
 from tabq.checking.forms import Probe, forms_with, options, outcomes
 
@@ -59,7 +59,7 @@ class Attempt:
     def _options(self) -> Floats:
         return np.array([options(probe, self.algorithm) for probe in self.candidates]).T
 
-    def fits(self, forms: Floats) -> Floats:
+    def fits(self, forms: Ints) -> Bools:
         """For each form and each candidate, whether they give the new value."""
         return np.asarray(np.abs(outcomes(forms, self._options) - self.value) < self.tolerance)
 
@@ -105,7 +105,7 @@ def explained(attempts: Sequence[Attempt], most: int, misses: int = 0) -> list[F
     return None
 
 
-def _shown(name: str, attempts: Sequence[Attempt], form: Floats) -> Finding:
+def _shown(name: str, attempts: Sequence[Attempt], form: Ints) -> Finding:
     """An example that has this form, and that no form without this mistake accounts for."""
     forms, names = forms_with(1, attempts[0].algorithm)
     others = forms[[name not in each for each in names]]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Floats, Ints
 
 ILLEGAL = -1e12  # in a cell that a table does not have
-Form = tuple[int, ...]  # for each part, a place among all the `options`
+Part = dict[str, list[float]]  # the values that it may have, by the name of the mistake
 
 
 class Probe(NamedTuple):
@@ -48,23 +48,24 @@ class Probe(NamedTuple):
         return (1 - epsilon) * max(row) + epsilon * sum(row) / len(row)
 
 
-def _parts(p: Probe, algorithm: str) -> list[dict[str, list[float]]]:
+def _parts(p: Probe, algorithm: str) -> list[Part]:
     """A mistake that comes earlier is preferred to one that gives the same numbers."""
     alpha, gamma, old, reward, row = p.alpha, p.gamma, p.old, p.reward, p.ahead
     here, there = p.q[p.state].tolist(), p.q[p.next_state].tolist()
     best, best_here = there.index(max(there)), here.index(max(here))
     strays = [there[p.action], there[p.next_action], there[best]]
     strays += [here[p.next_action], here[best_here], here[best]]
-    keep = {"": [old], "overwrites-q": [0], "adds-q-twice": [2 * old], "wrong-cell": strays}
-    keep["misplaced-gamma"] = [gamma * old]
-    rate = {"": [alpha], "missing-alpha": [1], "wrong-sign": [-alpha]}
+    keep: Part = {"": [old], "overwrites-q": [0], "adds-q-twice": [2 * old]}
+    keep |= {"wrong-cell": strays, "misplaced-gamma": [gamma * old]}
+    rate: Part = {"": [alpha], "missing-alpha": [1], "wrong-sign": [-alpha]}
     rate |= {"misplaced-alpha": [1 - alpha], "swapped-alpha-gamma": [gamma]}
-    paid = {"": [reward], "missing-reward": [0], "wrong-sign": [-reward]}
+    paid: Part = {"": [reward], "missing-reward": [0], "wrong-sign": [-reward]}
     paid |= {"misplaced-gamma": [gamma * reward], "misplaced-alpha": [reward / alpha]}
-    discount = {"": [gamma], "missing-future": [0], "missing-gamma": [1], "wrong-sign": [-gamma]}
+    discount: Part = {"": [gamma], "missing-future": [0], "missing-gamma": [1]}
     discount |= {"misplaced-gamma": [1, gamma**2, 1 - gamma], "misplaced-alpha": [gamma / alpha]}
-    discount["swapped-alpha-gamma"] = [alpha]
-    worth = {"": [p.worth(algorithm)], "q-learning-for-sarsa": [max(row)] * (algorithm == "sarsa")}
+    discount |= {"wrong-sign": [-gamma], "swapped-alpha-gamma": [alpha]}
+    worth: Part = {"": [p.worth(algorithm)]}
+    worth["q-learning-for-sarsa"] = [max(row)] * (algorithm == "sarsa")
     worth["argmax-for-max"] = [best, len(row) - 1]  # max of a dict is its last key
     others = ["q-learning", "sarsa"] if algorithm == "expected-sarsa" else ["expected-sarsa"]
     worth["wrong-algorithm"] = [*map(p.worth, others)]
@@ -75,8 +76,8 @@ def _parts(p: Probe, algorithm: str) -> list[dict[str, list[float]]]:
     worth["wrong-max"] = [there[p.action], sum(row) / len(row), sum(row), p.q.max()]
     worth["wrong-max"] += [p.q[:, p.action].max(), max(row[:-1] or row), max(row[1:] or row)]
     worth["sarsa-for-q-learning"] = [p.worth("sarsa")] * (algorithm == "q-learning")
-    minus = {"": [old], "missing-minus-q": [0], "wrong-sign": [-old], "wrong-cell": strays}
-    minus["misplaced-alpha"] = [old / alpha]
+    minus: Part = {"": [old], "missing-minus-q": [0], "wrong-sign": [-old]}
+    minus |= {"wrong-cell": strays, "misplaced-alpha": [old / alpha]}
     minus |= {"extra-minus-q": [2 * old], "misplaced-gamma": [gamma * old]}
     minus["misplaced-alpha misplaced-gamma"] = [gamma * old / alpha]
     if p.terminated:
@@ -89,16 +90,16 @@ def options(probe: Probe, algorithm: str) -> list[float]:
     return [each for part in _parts(probe, algorithm) for same in part.values() for each in same]
 
 
-def outcomes(forms: Floats, values: Floats) -> Floats:
+def outcomes(forms: Ints, values: Floats) -> Floats:
     """What each of several forms gives, with a column for each probe's `options`."""
     minus, reward, rate, keep, discount, worth = values[forms.T]
     return np.asarray(keep + rate * (reward + discount * worth - minus))
 
 
 @cache
-def forms_with(count: int, algorithm: str) -> tuple[Floats, list[tuple[str, ...]]]:
-    """The forms that have at most `count` mistakes, the simplest first, and the names of those."""
-    found: list[tuple[Form, tuple[str, ...], int]] = [((), (), 0)]
+def forms_with(count: int, algorithm: str) -> tuple[Ints, list[tuple[str, ...]]]:
+    """The forms with at most `count` mistakes, the simplest first, as places among `options`."""
+    found: list[tuple[tuple[int, ...], tuple[str, ...], int]] = [((), (), 0)]
     start = 0
     for part in _parts(Probe(np.ones((1, 1)), 0), algorithm):
         names = [name.split() for name, values in part.items() for _ in values]

@@ -74,7 +74,7 @@ class Readings:
             step.probe, step.arrival = probe, () if probe.terminated else arrival
         return bool(probe)
 
-    def _attempt(self, step: Step, *candidates: list[float]) -> Attempt:
+    def _attempt(self, step: Step, *numbers: list[float]) -> Attempt:
         """Its table has its own row and the other, then the legal part of each. An end is first."""
         there, ahead = step.other
         rows = [step.row, ahead, self.legal(step.state, step.row, *step.read)]
@@ -90,8 +90,8 @@ class Readings:
         probes.insert(0, probes[0]._replace(terminated=True))
         labels = [state[1] if len(state) == 2 else state[1:] for state in (step.state, there) * 2]
         tolerance = 1e-6 * (10 + abs(step.value))  # allows single precision
-        changes = {(0, action): step.value}
-        return Attempt(probes, *candidates, changes, labels, actions, self.algorithm, tolerance)
+        (alphas, gammas, rewards), facts = numbers, (labels, actions, self.algorithm, tolerance)
+        return Attempt(probes, alphas, gammas, rewards, {(0, action): step.value}, *facts)
 
     def narrowed(self, step: Step, is_end: bool = False) -> Attempt:
         """For naming a mistake, which a number that the program has worked out may hide."""

@@ -63,20 +63,19 @@ class Observed(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> Any:
         before, watch, self.steps = dict(vars(self.inner)), self.watch, self.steps + 1
-        (seen, reward, terminated, _, info), jump = self.inner.step(action), None
+        seen, reward, terminated, _, info = self.beyond or self.inner.step(action)
+        jump, may_move, self.beyond = None, watch.writes and not self.beyond, None
         # The first episode is kept going, to find whether the program ever meets the time limit.
-        if watch.writes and not self.episodes and self.steps <= (self.limit or 0) <= _LONG:
-            jump, reward = ((before, self.seen), self.reward) if terminated else (None, reward)
+        if may_move and not self.episodes and self.steps <= (self.limit or 0) <= _LONG:
+            jump = (before, self.seen) if terminated else None
             self.limit = SHORT if self.steps == self.limit and self.steps > SHORT else self.limit
-        elif watch.writes and (self.episodes > 3 or len(watch.moves) > _LONG) and self.ends < _FEW:
-            jump = self.brink if (self.steps + SHORT * self.episodes) % (2 * SHORT) == 10 else None
-        if self.beyond:
-            (seen, reward, terminated, _, info), self.beyond, jump = self.beyond, None, None
-        elif terminated and not jump and watch.writes and self.ends < 2 * _FEW:
+        elif may_move and terminated and self.ends < 2 * _FEW:
             jump = self._edge(before, action)
+        elif may_move and (self.episodes > 3 or len(watch.moves) > _LONG) and self.ends < _FEW:
+            jump = self.brink if (self.steps + SHORT * self.episodes) % (2 * SHORT) == 10 else None
         if jump:
             vars(self.inner).update(jump[0])
-            seen, terminated = jump[1], False
+            seen, reward, terminated = jump[1], self.reward if terminated else reward, False
         truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
         self.ends += bool(terminated and (reward or self.reward))  # a reward of 0 hides mistakes
         self.seen, self.reward = seen, reward
