@@ -1,5 +1,6 @@
 """What one update gave, the simplest form that accounts for several, and a worked example."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.checking.findings import Finding, shown, shown_row
-from tabq.checking.forms import Probe, forms_with, options, outcomes
+from tabq.checking.forms import Probe, forms_with, parts
 
 _EXACT = 1e-12  # errors under this are all rounding, so the first such fit is kept
 
@@ -56,15 +57,19 @@ class Attempt:
         return [probe._replace(reward=r, alpha=a, gamma=g) for probe, r, a, g in each]
 
     @cached_property
-    def _options(self) -> Floats:
-        return np.array([options(probe, self.algorithm) for probe in self.candidates]).T
+    def _values(self) -> Floats:
+        """Every value of every part, with a column for each candidate."""
+        each = (parts(probe, self.algorithm) for probe in self.candidates)
+        return np.array([[v for part in six for vs in part.values() for v in vs] for six in each]).T
 
     def fits(self, forms: Ints) -> Bools:
         """For each form and each candidate, whether they give the new value."""
-        return np.asarray(np.abs(outcomes(forms, self._options) - self.value) < self.tolerance)
+        minus, reward, rate, keep, discount, worth = self._values[forms.T]
+        error = keep + rate * (reward + discount * worth - minus) - self.value
+        return np.asarray(np.abs(error) < self.tolerance)
 
-    def example(self, name: str, probe: Probe | None = None) -> Finding:
-        p = probe or self.candidates[0]
+    def example(self, name: str, probe: Probe | None = None, **changes: Any) -> Finding:
+        p = (probe or self.right or self.candidates[0])._replace(**changes)
         here, worth = (p.state, p.action), p.worth(self.algorithm)
         given = [f"{self._cell(*here)} = {shown(p.old)}", f"reward {shown(p.reward)}"]
         if not p.terminated or name.endswith("-end"):
@@ -78,9 +83,10 @@ class Attempt:
         given += [f"epsilon {shown(p.epsilon)}"] * (self.algorithm == "expected-sarsa")
         given += ["terminated"] * p.terminated + ["truncated, not terminated"] * p.truncated
 
-        future = "" if p.terminated else f" + {shown(p.gamma)} × {_term(worth)}"
+        future = "" if p.terminated else f" + {shown(p.gamma)} × {shown(worth)}"
         new = p.old + p.alpha * (p.reward + p.gamma * worth * (not p.terminated) - p.old)
-        step = f"{shown(p.alpha)} × ({shown(p.reward)}{future} − {_term(p.old)})"
+        step = f"{shown(p.alpha)} × ({shown(p.reward)}{future} − {shown(p.old)})"
+        step = re.sub(r" (-[\d.e+-]+)", r" (\1)", step)
         expected = f"{self._cell(*here)} = {shown(p.old)} + {step} = {shown(new)}"
         cells = [f"{self._cell(*at)} = {shown(value)}" for at, value in self.changes.items()]
         cells[4:] = ["..."] * (len(cells) > 4)
@@ -117,7 +123,3 @@ def _shown(name: str, attempts: Sequence[Attempt], form: Ints) -> Finding:
 def cut_to_integer(value: float) -> Finding:
     got = f"{int(value)}, once it is stored in your table, which is an array of integers"
     return Finding("integer-table", f"a new value of {shown(value)}", shown(value), got)
-
-
-def _term(value: float) -> str:
-    return f"({shown(value)})" if value < 0 else shown(value)

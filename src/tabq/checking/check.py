@@ -111,11 +111,9 @@ def _check_files(
     if len(names) == 1:  # among several, a file that cannot be read costs only its row
         read_bytes(Path(names[0]).expanduser(), 1)
     jobs = [{"do": "check", "path": n, "algorithm": algorithm, "function": function} for n in names]
-    return [
-        Check(algorithm, [*map(_checked, answer.get("result", ()))], name, answer.get("error"))
-        for name, answer in zip(names, answers(jobs, timeout, progress), strict=True)
-    ]
-
-
-def _checked(fields: list[Any]) -> Checked:
-    return Checked(*fields)._replace(findings=[Finding(*finding) for finding in fields[3]])
+    checks = []
+    for name, answer in zip(names, answers(jobs, timeout, progress), strict=True):
+        found = [Checked(*fields) for fields in answer.get("result", ())]
+        found = [each._replace(findings=[Finding(*f) for f in each.findings]) for each in found]
+        checks.append(Check(algorithm, found, name, answer.get("error")))
+    return checks

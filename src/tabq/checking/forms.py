@@ -48,7 +48,7 @@ class Probe(NamedTuple):
         return (1 - epsilon) * max(row) + epsilon * sum(row) / len(row)
 
 
-def _parts(p: Probe, algorithm: str) -> list[Part]:
+def parts(p: Probe, algorithm: str) -> list[Part]:
     """A mistake that comes earlier is preferred to one that gives the same numbers."""
     alpha, gamma, old, reward, row = p.alpha, p.gamma, p.old, p.reward, p.ahead
     here, there = p.q[p.state].tolist(), p.q[p.next_state].tolist()
@@ -85,23 +85,12 @@ def _parts(p: Probe, algorithm: str) -> list[Part]:
     return [minus, paid, rate, keep, discount, worth]
 
 
-def options(probe: Probe, algorithm: str) -> list[float]:
-    """Every value of every part."""
-    return [each for part in _parts(probe, algorithm) for same in part.values() for each in same]
-
-
-def outcomes(forms: Ints, values: Floats) -> Floats:
-    """What each of several forms gives, with a column for each probe's `options`."""
-    minus, reward, rate, keep, discount, worth = values[forms.T]
-    return np.asarray(keep + rate * (reward + discount * worth - minus))
-
-
 @cache
 def forms_with(count: int, algorithm: str) -> tuple[Ints, list[tuple[str, ...]]]:
-    """The forms with at most `count` mistakes, the simplest first, as places among `options`."""
+    """The forms with at most `count` mistakes, the simplest first, as places among the values."""
     found: list[tuple[tuple[int, ...], tuple[str, ...], int]] = [((), (), 0)]
     start = 0
-    for part in _parts(Probe(np.ones((1, 1)), 0), algorithm):
+    for part in parts(Probe(np.ones((1, 1)), 0), algorithm):
         names = [name.split() for name, values in part.items() for _ in values]
         found = [
             ((*form, start + place), both, wrong_parts + bool(new))

@@ -56,15 +56,16 @@ class Instrumenter(ast.NodeTransformer):
         return node
 
 
-def switched_on(tree: ast.Module) -> ast.Module:
-    """Each `if` takes a branch that trains over one that does not, or that loads a saved table."""
+def switch_on(tree: ast.Module) -> bool:
+    """Make each `if` take a branch that trains, or that loads no table. True if any changed."""
+    before = ast.unparse(tree)
     for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
         test, ways = ast.unparse(node.test), [ast.Module(w, []) for w in (node.body, node.orelse)]
         gain, loss = (bool(_TRAINS.search(way)) - ("load" in way) for way in map(ast.unparse, ways))
         if gain != loss and not re.search("__name__|done|termin", test):
             test = str(gain > loss)
         node.test = ast.parse(_FLAG.sub("True", test), mode="eval").body
-    return tree
+    return ast.unparse(tree) != before
 
 
 def _compared(side: ast.expr) -> ast.expr:

@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import builtins
+import copy
 import inspect
 import itertools
 import os
@@ -26,7 +27,7 @@ import numpy as np
 import tabq
 from tabq.checking.findings import Unchecked, error_words
 from tabq.checking.functions import undisturbed
-from tabq.checking.instrumenting import WATCH, Instrumenter, switched_on
+from tabq.checking.instrumenting import WATCH, Instrumenter, switch_on
 from tabq.checking.stand_ins import Absent
 from tabq.checking.watching import Enough, Watch
 from tabq.checking.worlds import SHORT, Corridor, Observed, made
@@ -70,8 +71,8 @@ class Program(Loader):
         self.tree, self.module = parse(path, self.notes), ModuleType("__main__")
         self.is_whole = not self.notes  # so a name that it lacks is the student's own slip
         self.corridor = Observed(Corridor(in_pairs), SHORT, watch, self.tree)
-        self.is_switched, self._undo = is_switched, ExitStack()
-        self.notes += [_SWITCHED] * is_switched
+        self.notes += [_SWITCHED] * (is_switched and switch_on(self.tree))
+        self._undo = ExitStack()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -131,8 +132,8 @@ class Program(Loader):
         path, watch = Path(str(module.__file__)), self.watch
         lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: "5"}
         module.__builtins__ = vars(builtins) | lent | {"display": Absent()}  # type: ignore[attr-defined]
-        tree, is_main = parse(path, []), module is self.module
-        lines = (switched_on(tree) if is_main and self.is_switched else tree).body
+        is_main = module is self.module
+        lines = (tree := copy.deepcopy(self.tree) if is_main else parse(path, [])).body
         watch.may_end |= bool(re.search(r"\b(while|break)\b|done|termin", ast.unparse(tree)))
         while lines and (line := lines.pop(0)):
             if is_main and isinstance(line, ast.If) and "__name__" in ast.unparse(line.test):

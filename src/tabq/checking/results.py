@@ -168,11 +168,12 @@ class Grades(_Rows):
     def rows(self) -> list[dict[str, Any]]:
         limited = ["keeps_limits"] * any("limits" in file for file in self.files)
         names = ("file", *GRADE_COLUMNS, *limited, "low", "high", "error")
-        return [
-            {name: file.get(name) for name in names}
-            | {"value": _value(file), "warnings": " ".join(file.get("warnings", ()))}
-            for file in self.files
-        ]
+        rows = [{name: file.get(name) for name in names} for file in self.files]
+        for row, file in zip(rows, self.files, strict=True):
+            # JSON has no infinity, so the words for it stand in.
+            row["value"] = file.get("value_is") if row["value"] is None else row["value"]
+            row["warnings"] = " ".join(file.get("warnings", ()))
+        return rows
 
     def report(self) -> Report:
         files = self.files
@@ -211,8 +212,3 @@ class Grades(_Rows):
             page.notes.append(f"{tables} drew a warning, which --out and --json give in full.")
         title = f"{counted(len(files), 'table')} on {self.problem}"
         return Report(title, f"gamma {self.gamma:g}", [page])
-
-
-def _value(file: dict[str, Any]) -> Any:
-    """JSON has no infinity, so the words for it stand in."""
-    return file.get("value_is") if file.get("value") is None else file["value"]

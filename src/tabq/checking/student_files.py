@@ -2,13 +2,13 @@
 
 import inspect
 import re
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from tabq.checking.attempts import cut_to_integer
 from tabq.checking.findings import NO_STEP_SIZE, Checked, Unchecked
 from tabq.checking.functions import check_function, likeliest, new_agent
+from tabq.checking.instrumenting import switch_on
 from tabq.checking.programs import IMPORTING, Program
 from tabq.checking.stand_ins import StoredStep, arguments_for
 from tabq.checking.traces import Judge
@@ -21,10 +21,8 @@ _NONE = "Found no update. If there is one, name it with --function."
 
 def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked]:
     """Run in a process of its own, since the student's code may do anything."""
-    doubts, has_stand_in = [], False
-    for is_switched, in_pairs in product((False, True), repeat=2):
-        if in_pairs and not has_stand_in:  # the form of a stand-in world's states
-            continue
+    doubts, ways = [], [(False, False)]
+    for in_pairs, is_switched in ways:
         search = _Search(path, algorithm, function, in_pairs, is_switched)
         with (program := search.program).running():
             search.run()
@@ -36,7 +34,9 @@ def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked
         doubts.append(" ".join([*dict.fromkeys(search.doubts)][:2] or [_NONE, *notes[-2:]]))
         if search.is_settled:
             raise Unchecked(doubts[-1])
-        has_stand_in = program.corridor.resets > 0
+        # A stand-in world's states may have to be pairs, and training may be switched off.
+        ways += [(True, is_switched)] * (program.corridor.resets > 0 and not in_pairs)
+        ways += [(False, True)] * (len(doubts) == 1 and switch_on(program.tree))
     raise Unchecked(doubts[0])
 
 
@@ -62,11 +62,11 @@ class _Search:
         watch.is_on = False
         defined = {n: f for n, f in defined.items() if named or "reset" not in f.__code__.co_names}
         updates = list(defined)[-1:] if named else likeliest(defined, "update", self.algorithm)
-        if watch.cut and not self.found:
-            callers, value = watch.cut
-            if not updates or {*updates} & {*callers}:  # or else the array may be a picture
-                cut = Checked(callers[0], "update", "It was watched.", [cut_to_integer(value)], [])
-                self.found.append([cut])
+        callers, value = watch.cut or ([], 0)
+        # If some other function looks like the update, the array may be a picture.
+        if callers and not self.found and (not updates or {*updates} & {*callers}):
+            watched = f"{callers[0]} was watched until it wrote to its table."
+            self.found.append([Checked(callers[0], "update", watched, [cut_to_integer(value)], [])])
         if not self.is_settled and (checks := self._called(updates, self.doubts)):
             choices = [] if named else likeliest(defined, "choice", self.algorithm)[:1]
             self.found.append(checks + self._called(choices, checks[0].notes))

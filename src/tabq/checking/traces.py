@@ -46,6 +46,7 @@ class Judge(Readings):
         if not findings and (doubt := next(self._doubts(is_right), None)):
             raise Unchecked(doubt)
         watched = f"{name} was watched while it made {len(self.steps):,} updates."
+        notes += ["The check had filled its table with numbers of its own."] * bool(findings)
         update = Checked(name, "update", watched, findings, notes)
         # Other findings may come of rules for exploring that the watch does not see.
         sure = {*STYLE, "min-for-max"} | (set() if is_guessed else {"uneven-exploration"})
@@ -125,7 +126,7 @@ class Judge(Readings):
         may_end = self.watch.may_end and not self.knows_world
         may_end &= all(step.arrival and step.following.is_sum for step in self.steps)
         if len(wrong) >= FEWEST_ENDS:
-            yield _example("bootstraps-past-end", wrong[0], terminated=True)
+            yield wrong[0].attempt.example("bootstraps-past-end", terminated=True)
         elif ends:
             notes.append("It adds a terminal state's value, which is right while that stays 0.")
         elif may_end and len(filled & learned) > len(learned) / 2:
@@ -166,7 +167,7 @@ class Judge(Readings):
         for step in (each for each in whole if each.move.is_real):
             outcome = step.probe.reward, step.arrival
             if outcomes.setdefault((step.state, step.action, not step.arrival), outcome) != outcome:
-                yield _example("missing-alpha", step, alpha=0.25)
+                yield step.attempt.example("missing-alpha", alpha=0.25)
                 return
         notes += [NO_STEP_SIZE] * (len(whole) == len(self.right))
 
@@ -184,7 +185,7 @@ class Judge(Readings):
             is_whole = len(row) == width or visits[arrival] >= FEWEST * len(row)
             lost += [step] * (is_next and is_whole and max(row.values()) < 0)
         if len(lost) >= FEWEST:
-            yield _example("max-from-zero", lost[-1], gamma=gamma, terminated=False)
+            yield lost[-1].attempt.example("max-from-zero", gamma=gamma, terminated=False)
         elif len(self.going) < 0.9 * len(self.right):
             raise Unchecked("never took a negative value for the best one")
 
@@ -206,11 +207,6 @@ class Judge(Readings):
         usual = {action: count for (action, _), count in reversed(pairs.most_common())}
         if sum(usual.values()) < MOSTLY * len(steps):
             yield "updates other actions than those that it took"
-
-
-def _example(name: str, step: Step, **changes: Any) -> Finding:
-    """For a write that is a right sum, but not the one that its step calls for."""
-    return step.attempt.example(name, step.probe._replace(**changes))
 
 
 def _followed(steps: list[Step]) -> float:
