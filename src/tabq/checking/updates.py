@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -98,11 +99,11 @@ def _runs(subject: Subject, algorithm: str) -> list[Run]:
 
 def _simplest(runs: list[Run]) -> tuple[Run, list[Finding] | None]:
     changing = [(call, each) for call, each in runs if any(one.changes for one in each)]
+    widened = cache(lambda at, is_loose: list(_widened(*changing[at], is_loose)))
     for most, is_loose in ((0, False), (1, False), (0, True), (2, False), (3, False)):
-        for call, attempts in changing[: None if most < 3 else 1]:
-            widened = list(_widened(call, attempts, is_loose))
-            if (findings := explained(widened, most)) is not None:
-                return (call, widened), findings
+        for at, (call, _) in enumerate(changing[: None if most < 3 else 1]):
+            if (findings := explained(widened(at, is_loose), most)) is not None:
+                return (call, widened(at, is_loose)), findings
     return (changing or runs)[0], None
 
 
