@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+from collections import defaultdict
 from concurrent.futures import CancelledError
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -21,10 +22,12 @@ from tabq.learning.task import Task
 from tabq.problems.gym_ids import close_later, closing_envs
 from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
+from tabq.progress import Pace
 from tabq.training.driver import drive
 from tabq.training.games.base import GameRun
 from tabq.training.history import Trained
 from tabq.training.kinds import job_for, new_run
+from tabq.training.model_job import ModelJob
 from tabq.training.policy_run import PolicyRun
 from tabq.training.table_run import Run
 
@@ -68,6 +71,7 @@ class Worker:
         self.cancelled = threading.Event()
         self._grader = cache(Grader)
         self._prepared: dict[str, tuple[Task, LearnerSettings, Grader]] = {}
+        self._paces = defaultdict[str, Pace](lambda: Pace(0))
         self._preparing = threading.Lock()
 
     def run(self, batch: SeedBatch) -> Finished:
@@ -91,7 +95,8 @@ class Worker:
             run.searches = False  # no row has a place for what that would find
         job = job_for(run)
         budget = job.budget(*map(combination.budget.get, ("steps", "episodes")))
-        drive(job, budget, self._stop_if_cancelled)
+        pace = self._paces[combination.key] if isinstance(job, ModelJob) else None
+        drive(job, budget, self._stop_if_cancelled, pace)
         return job.run
 
     def _new_run(self, combination: Combination, seed: int) -> Trained:
@@ -148,7 +153,7 @@ def _measure(run: Trained, curves: Curves) -> tuple[object, ...]:
         arrival = next((at for at, regret in regrets if regret <= NEAR_OPTIMAL), np.inf)
         if grade.gap is not None:
             # A run keeps its last policy from one check to the next, and after it has stopped.
-            gaps = np.fmin(np.array([*map(cache(grader.gap), values)]), 1)
+            gaps = np.fmin(np.array([*map(grader.gap, values)]), 1)
             paths.append(np.append(np.nan, gaps)[np.searchsorted(steps, GAP_STEPS, side="right")])
     curves.add(paths, run.steps)
     own = {

@@ -24,26 +24,25 @@ def chain_of(mdp: MDP, policy: Any, states: Ints, reward: Floats) -> Chain:
     `policy` is an action for each state (-1 to stop), or each action's probability. Several may
     be laid end to end, with their states numbered on, and each gets its own part of the chain.
     """
+    chosen = policy[states]
     if policy.ndim == 1:
-        row = np.flatnonzero(policy[states] >= 0)
-        action = policy[states[row]].astype(np.int64)
-        weights = np.ones(len(row))
+        row = np.flatnonzero(chosen >= 0)
+        action, weights = chosen[row], np.ones(len(row))
     else:
-        row, action = np.nonzero(policy[states])
-        weights = policy[states[row], action]
-    shift = states[row] // mdp.n_states * mdp.n_states
-    pairs = (states[row] - shift) * mdp.n_actions + action
-    n, size = len(states), (mdp.offsets[pairs + 1] - mdp.offsets[pairs]).sum()
+        row, action = np.nonzero(chosen)
+        weights = chosen[row, action]
+    del chosen
+    shift = (acting := states[row]) // mdp.n_states * mdp.n_states
+    pairs = (acting - shift) * mdp.n_actions + action.astype(np.int64, copy=False)
+    n, size = len(states), mdp.offsets[1:][pairs].sum() - mdp.offsets[pairs].sum()
     place = np.empty(len(policy), dtype=np.int32)
-    place[states] = np.arange(n)
-    offsets, ending = np.zeros(n + 1, np.int64), np.ones(n)
-    ending[row] = 0
+    place[states] = np.arange(n, dtype=np.int32)
+    offsets, ending = np.zeros(n + 1, np.int64), np.empty(n)
     target, probability = np.empty(size, np.int32), np.empty(size)
-    rewards = np.bincount(row, weights * reward.ravel()[pairs], n).astype(float)
+    rewards = np.bincount(row, weights * reward.ravel()[pairs], n).astype(float, copy=False)
     chain = Chain(offsets, target, probability, ending, rewards)
     model = (mdp.offsets, mdp.next_state, mdp.probability, mdp.terminated)
     _gather(chain, np.ascontiguousarray(row), pairs, weights, shift, place, *model)
-    np.maximum.accumulate(offsets, out=offsets)
     return Chain(offsets, target[: offsets[-1]], probability[: offsets[-1]], ending, rewards)
 
 
@@ -131,17 +130,20 @@ def _gather(
     probability: Floats,
     terminated: Bools,
 ) -> None:
-    filled = 0
-    for index in range(len(pairs)):
-        for outcome in range(offsets[pairs[index]], offsets[pairs[index] + 1]):
-            chance = weights[index] * probability[outcome]
-            if terminated[outcome]:
-                chain.ending[row[index]] += chance
-            else:
-                chain.target[filled] = place[shift[index] + next_state[outcome]]
-                chain.probability[filled] = chance
-                filled += 1
-        chain.offsets[row[index] + 1] = filled
+    filled, index = 0, 0
+    for state in range(len(chain.ending)):
+        ending = 0.0 if index < len(row) and row[index] == state else 1.0
+        while index < len(row) and row[index] == state:
+            for outcome in range(offsets[pairs[index]], offsets[pairs[index] + 1]):
+                chance = weights[index] * probability[outcome]
+                if terminated[outcome]:
+                    ending += chance
+                else:
+                    chain.target[filled] = place[shift[index] + next_state[outcome]]
+                    chain.probability[filled] = chance
+                    filled += 1
+            index += 1
+        chain.offsets[state + 1], chain.ending[state] = filled, ending
 
 
 @compiled

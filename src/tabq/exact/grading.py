@@ -74,10 +74,9 @@ class Grade:
         return best - self.episode_return > 0.01 * size + 1e-9 * abs(best) + 1e-300
 
 
-def gap_of(regret: float, best: Optimum, mdp: MDP) -> float | None:
-    """The optimality gap. None where the optimal value is 0, as far as the solver can tell."""
-    size = abs(best.value)
-    return regret / size if size > best.error_at(mdp.start) else None
+def gap_of(regret: float, optimal_value: float, error: float) -> float | None:
+    """The optimality gap. None where the optimal value is 0, but for the solver's `error`."""
+    return regret / abs(optimal_value) if abs(optimal_value) > error else None
 
 
 def grade_of_optimum(mdp: MDP, objective: Objective, best: Optimum, epsilon: float) -> Grade:
@@ -87,7 +86,7 @@ def grade_of_optimum(mdp: MDP, objective: Objective, best: Optimum, epsilon: flo
     figures = best_fixed(mdp, objective) | objective.long_run(mdp, policy, best.value)
     figures["random_value"] = random_value(mdp, objective)
     figures["best_episode_return"] = objective.best_episode_return(mdp)
-    gap = gap_of(0.0, best, mdp)
+    gap = gap_of(0.0, best.value, best.error_at(mdp.start))
     return Grade(best.value, True, episode_return, best.value, 0.0, 0.0, gap, **figures)
 
 
@@ -178,7 +177,7 @@ class Grader:
         return 0.0 if shortfall <= rounding and math.isfinite(value) else shortfall
 
     def gap(self, value: float) -> float | None:
-        return gap_of(self.regret(value), self.best, self.mdp)
+        return gap_of(self.regret(value), self.best.value, self._error)
 
     def relative_regret(self, value: float) -> float:
         """As a share of the yardstick. NaN where the solver's error could hide a shortfall."""

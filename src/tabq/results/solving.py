@@ -195,7 +195,8 @@ class LimitedSolution(Solution):
         mdp, value, policy = self.problem, self.value, self.probabilities
         earned = self.objective.episode_return(mdp, policy, value)
         long_run: Any = self.objective.long_run(mdp, policy, value)
-        return Grade(value, True, earned, value, 0.0, 0.0, gap_of(0.0, self.best, mdp), **long_run)
+        gap = gap_of(0.0, self.best.value, self.best.error_at(mdp.start))
+        return Grade(value, True, earned, value, 0.0, 0.0, gap, **long_run)
 
     def summary(self) -> dict[str, Any]:
         draws = [

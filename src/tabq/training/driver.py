@@ -75,10 +75,14 @@ class Job(Generic[RunType]):
         )
 
 
-def drive(job: Job[Trained], budget: Budget, between_calls: Callable[[], None]) -> None:
+def drive(
+    job: Job[Trained], budget: Budget, between_calls: Callable[[], None], pace: Pace | None = None
+) -> None:
+    """A like run's `pace` spares this one the short calls in which it would find its own."""
     run = job.run
     run.stopped = "interrupted"
-    pace = Pace(job.prepare())
+    pace = pace or Pace(0)
+    pace.steps = max(pace.steps, job.prepare())
     while not (verdict := _spent(budget, run)):
         steps_before, began = run.steps, work_clock()
         with uninterrupted():  # no step may be left half done
