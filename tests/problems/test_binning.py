@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tabq
 from tabq import TabqError
-from tabq.problems.binning import binned_states
+from tabq.problems.binning import Survey, binned_states
 from tabq.problems.sources import open_problem
 
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
@@ -16,7 +16,7 @@ PLANE = spaces.Box(np.array([0, -1], "f4"), np.array([10, 1], "f4"))
 
 
 def states(space, bins, ranges=None, seen=()):
-    return binned_states(space, 2, "Env", bins, ranges, lambda: seen)
+    return binned_states(space, Survey("Env", 2, lambda: seen), bins, ranges)
 
 
 def test_bins_by_hand():

@@ -44,16 +44,9 @@ class Survey(NamedTuple):
     world: World | None = None  # for a learning policy to step
 
 
-def binned_states(
-    space: spaces.Space[Any],
-    n_actions: int,
-    name: str,
-    bins: Any,
-    ranges: Any,
-    walk: Callable[[], Iterable[Any]],
-    world: World | None = None,
-) -> States:
+def binned_states(space: spaces.Space[Any], survey: Survey, bins: Any, ranges: Any) -> States:
     """`bins` is a count, or one for each number. `ranges` holds a (low, high) or None for each."""
+    name, n_actions = survey.name, survey.n_actions
     if type(space) is spaces.Space:
         raise TabqError(
             f"bins applies to states that are all plain numbers, and {name} has others, such as "
@@ -70,7 +63,7 @@ def binned_states(
     counts *= n_numbers // len(asked)
     require_rows(name, others * math.prod(counts), n_actions, advice)
 
-    layout, clocks = measured_layout(space, Survey(name, n_actions, walk, world), ranges)
+    layout, clocks = measured_layout(space, survey, ranges)
     cuts = zip(counts, clocks, strict=True)
     for leaf in leaves(layout):
         if "reals" in leaf:

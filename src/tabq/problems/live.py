@@ -12,7 +12,7 @@ from gymnasium import spaces, wrappers
 
 from tabq.arrays import Bools
 from tabq.errors import TabqError
-from tabq.problems.binning import binned_states
+from tabq.problems.binning import Survey, binned_states
 from tabq.problems.copying import generators_pinned, twin
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.gym_model import (
@@ -197,10 +197,9 @@ class LiveEnv(Problem):
             if self.bins is not None or self.ranges is not None:
                 raise TabqError("Give either state or bins: each says what a state is.")
             return GrowingStates(function=self.state_function)
-        space, n_actions = self.env.observation_space, len(self.actions)
         if self.bins is not None:
-            cuts = self.bins, self.ranges
-            return binned_states(space, n_actions, self.name, *cuts, self.wander, self)
+            survey = Survey(self.name, len(self.actions), self.wander, self)
+            return binned_states(self.env.observation_space, survey, self.bins, self.ranges)
         if self.ranges is not None:
             raise TabqError("ranges says where the bins lie, so it needs bins too.")
         return self._own_states()

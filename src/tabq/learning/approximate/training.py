@@ -114,11 +114,8 @@ class DeepTraining(OnlineTraining):
             return [self._online.greedy(frame[np.newaxis], mask)]
         rows = np.array([buffer.newest(env) for env in range(self.envs)])
         q = self.optimiser.ranking(self.encoder.inputs(buffer.observations(rows)))
-        # With fmax, a forbidden action loses even to a value that has blown up.
-        best: list[int] = (
-            np.where(buffer.allowed[rows], np.fmax(q, -3e38), -np.inf).argmax(1).tolist()
-        )
-        return best
+        q = np.fmax(q, -3e38)  # so that a forbidden action loses even to a value that has blown up
+        return list(np.where(buffer.allowed[rows], q, -np.inf).argmax(1).tolist())
 
     def _update(self) -> None:
         from tabq.learning.approximate.losses import dqn_losses

@@ -13,7 +13,7 @@ import sys
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from enum import Enum
 from functools import cached_property
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
@@ -23,6 +23,7 @@ import numpy as np
 
 from tabq.problems.simulators.reasons import HiddenState, NotExact
 from tabq.problems.simulators.source import (
+    closure_of,
     codes_in,
     current_place,
     is_users,
@@ -229,10 +230,7 @@ def _variables(name: str, thing: Any) -> dict[str, object]:
         variables.update(
             zip(reversed(code.co_varnames[: code.co_argcount]), defaults, strict=False)
         )
-        for free, cell in zip(code.co_freevars, thing.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it is empty
-                variables[free] = cell.cell_contents
-        return variables | (thing.__kwdefaults__ or {})
+        return variables | dict(closure_of(thing)) | (thing.__kwdefaults__ or {})
     slots = (slot for base in type(thing).__mro__ for slot in vars(base).get("__slots__", ()))
     return variables | {slot: getattr(thing, slot, None) for slot in slots if slot[:2] != "__"}
 

@@ -40,26 +40,20 @@ def open_simulator(simulator: Simulator, reason: str = "") -> Problem:
         reason = "it was given exact=False"
     elif not reason:
         try:
-            return exact_model(simulator)
+            try:
+                return exact_model(simulator)
+            except NotExact as why:
+                reason, is_markov = str(why), not isinstance(why, HiddenState)
+            if is_markov:
+                refuse_endless_growth(simulator, simulator.first_state(np.random.default_rng(0)))
         except EndlessGrowth as error:
-            reason, no_table = "its states seem to grow without end", str(error)
-        except NotExact as why:
-            reason, is_markov = str(why), not isinstance(why, HiddenState)
-            no_table = _endless_growth(simulator) if is_markov else ""
+            reason, no_table = reason or "its states seem to grow without end", str(error)
     env: Any = SimulatorEnv(simulator, is_markov)
     names = simulator.names_for(env.samples[0])
     if simulator.time_limit:
         env = gym.wrappers.TimeLimit(env, simulator.time_limit)
     notes, goal = on_waiting_time(simulator), simulator.goal
     return SampledSimulator(env, reason, notes, state_names=names, no_table=no_table, **goal)
-
-
-def _endless_growth(simulator: Simulator) -> str:
-    try:
-        refuse_endless_growth(simulator, simulator.first_state(np.random.default_rng(0)))
-    except EndlessGrowth as error:
-        return str(error)
-    return ""
 
 
 class SimulatorEnv(gym.Env[Any, Any]):

@@ -8,6 +8,7 @@ import sysconfig
 import textwrap
 import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType, ModuleType
@@ -136,6 +137,12 @@ def _names_used(node: ast.AST) -> Iterator[str]:
             children = [*added, *ast.iter_child_nodes(log)]
     for child in children:
         yield from _names_used(child)
+
+
+def closure_of(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is empty
+            yield name, cell.cell_contents
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:

@@ -3,21 +3,22 @@ and nothing tells it that it was asked, so such code cannot be traced."""
 
 import builtins
 import dis
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
 from tabq.problems.simulators.reasons import OneAtATime
-from tabq.problems.simulators.source import codes_in, place
+from tabq.problems.simulators.source import closure_of, codes_in, place
 from tabq.problems.simulators.tracing.shapes import numbers_of
 
 
 def refuse_identity_tests(function: FunctionType) -> None:
+    variables = ChainMap(dict(closure_of(function)), function.__globals__, vars(builtins))
     for code in codes_in(function.__code__):
         steps = list(dis.get_instructions(code))
         for at, each in enumerate(steps):
-            if each.opname == "IS_OP" and _may_hold_numbers(steps[:at], _variables(function)):
+            if each.opname == "IS_OP" and _may_hold_numbers(steps[:at], variables):
                 line = each.positions and each.positions.lineno
                 where = place(code.co_filename, line or code.co_firstlineno)
                 raise OneAtATime("it tests with `is` what may be a number", where)
@@ -40,11 +41,3 @@ def _loaded(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> A
     if last.opname == "LOAD_CONST":
         return last.argval
     raise KeyError(last.opname)
-
-
-def _variables(function: FunctionType) -> dict[str, Any]:
-    variables = vars(builtins) | function.__globals__
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it is empty
-            variables[name] = cell.cell_contents
-    return variables
