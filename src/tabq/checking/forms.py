@@ -70,11 +70,11 @@ def parts(p: Probe, algorithm: str) -> list[Part]:
     others = ["q-learning", "sarsa"] if algorithm == "expected-sarsa" else ["expected-sarsa"]
     worth["wrong-algorithm"] = [*map(p.worth, others)]
     worth |= {"max-from-zero": [max(0, *row)], "min-for-max": [min(row)]}
+    worth["wrong-max"] = [there[p.action], sum(row) / len(row), sum(row), p.q.max()]
+    worth["wrong-max"] += [p.q[:, p.action].max(), max(row[:-1] or row), max(row[1:] or row)]
     worth["this-state-for-next"] = [p._replace(next_state=p.state).worth(algorithm)]
     worth["this-state-for-next"] += [there[best_here]]
     worth |= {"argmax-for-max this-state-for-next": [best_here], "integer-table": [int(max(row))]}
-    worth["wrong-max"] = [there[p.action], sum(row) / len(row), sum(row), p.q.max()]
-    worth["wrong-max"] += [p.q[:, p.action].max(), max(row[:-1] or row), max(row[1:] or row)]
     worth["sarsa-for-q-learning"] = [p.worth("sarsa")] * (algorithm == "q-learning")
     minus: Part = {"": [old], "missing-minus-q": [0], "wrong-sign": [-old]}
     minus |= {"wrong-cell": strays, "misplaced-alpha": [old / alpha]}
