@@ -48,8 +48,9 @@ class States(Sequence[Hashable]):
             else (len(digit), digit[0], 0)
             for digit, cut in numbers
         ]
-        # Arrays cannot be looked up, and real numbers seldom come again.
+        # Arrays among other parts cannot be looked up, and real numbers seldom come again.
         self._remembers = all("range" in leaf for leaf in leaves(layout)) and "dict" not in layout
+        self._remembers |= "array" in layout
         self._rows: dict[Hashable, int] = {}
 
     def __len__(self) -> int:
@@ -73,10 +74,12 @@ class States(Sequence[Hashable]):
         """Its row. Raises one of MISFIT for anything outside the space."""
         if not self._remembers:
             return self._row(observation)
+        is_array = type(observation) is np.ndarray and "array" in self.layout
+        key = tuple(observation.ravel().tolist()) if is_array else observation
         try:
-            return self._rows[observation]
+            return self._rows[key]
         except KeyError:
-            return self._rows.setdefault(observation, self._row(observation))
+            return self._rows.setdefault(key, self._row(observation))
         except TypeError:  # it is or holds a list or an array
             return self._row(observation)
 
