@@ -120,3 +120,11 @@ def test_a_sweeps_legend_explains_its_dashed_line():
     assert [text.get_text() for line, text in lines if line.get_linestyle() == "--"] == [
         "the policy for gamma 0.5"
     ]
+
+
+def test_a_comparison_names_a_switch_that_is_off():
+    compared = tabq.compare("gridworld", replay_counts=[True, False], steps=100, seeds=2)
+    assert {each.label for each in compared.ranking} == {
+        "replay_counts True",
+        "replay_counts False",
+    }

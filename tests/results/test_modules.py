@@ -97,7 +97,7 @@ def act(state, level, boost):
 
 @pytest.mark.parametrize("verb", [tabq.solve, functools.partial(tabq.train, steps=60)])
 def test_a_model(verb, agrees):
-    text = agrees(verb(SHOP), [*SHELVES, [3, 1], (2.0, True), (9, 9)])
+    text = agrees(verb(SHOP), [*SHELVES, [3, 1], (2.0, True), (9, 9)]).replace("\n#", "")
     assert "gamma 0.8" in text and "Optimal value" in text and "needs only Python" in text
 
 

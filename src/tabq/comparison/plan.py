@@ -30,6 +30,7 @@ from tabq.problems.sources import open_problem, open_problem_or_game
 from tabq.results.archive import plain
 from tabq.settings.commands import CompareSettings
 from tabq.settings.declaration import declared, refuse_unknown, split
+from tabq.settings.learning import HELPS
 from tabq.settings.networks import FITTED_Q
 from tabq.settings.problems import ProblemOptions
 from tabq.training.choosing import why_no_table, why_sampled
@@ -106,6 +107,7 @@ class Plan:
 
 def label_of(settings: Mapping[str, Any], names: list[str]) -> str:
     """Such as "sarsa, alpha 0.5"."""
+    settings = dict.fromkeys(HELPS, False) | dict(settings)  # which lack a switch that is off
     return ", ".join(
         str(settings[name]) if name in ("algorithm", "exploration") else f"{name} {settings[name]}"
         for name in names

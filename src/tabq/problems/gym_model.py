@@ -18,6 +18,7 @@ from tabq.problems.maps import CLIFF, FLOOR, GOAL, HOLE, START
 from tabq.problems.mdp import MDP
 from tabq.problems.model_env import ModelEnv
 from tabq.problems.old_gym import OldEnv, as_gymnasium
+from tabq.problems.problem import Expected
 
 Env = gym.Env[Any, Any]
 
@@ -44,7 +45,7 @@ def reason_to_distrust(env: Env) -> str | None:
         is_cut_short = inner.mdp.horizon and time_limit_of(env) != inner.mdp.time_limit
         return "its time limit is not its horizon" if is_cut_short else None
     if not hasattr(inner, "P"):
-        return "it has no transition table P"
+        return Expected.NO_TABLE
     if wrapper := changing_wrapper(env):
         return f"the wrapper {wrapper} may change what P describes"
     known = [kind for kind in type(inner).__mro__ if kind.__module__.startswith(_TABULAR)]

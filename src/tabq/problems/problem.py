@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -17,6 +18,7 @@ from tabq.problems.parts import names_of
 
 DEFAULT_GAMMA = 0.99
 NO_DISCOUNT = "The long-run average has no discount, so it takes no gamma."
+EXACT_MODEL = "The model is exact: it follows every way that the simulator's draws can fall."
 CAP_IT = (  # for a state that grows without end
     "Cap it with min(), end the episode there, or leave it out of the state. If it does have a "
     "limit, give a --max-states that allows for it."
@@ -25,6 +27,15 @@ CAP_IT = (  # for a state that grows without end
 # Observation, reward, terminated, truncated, and the actions allowed next if the world says.
 Outcome = tuple[Any, float, bool, bool, Bools | None]
 Chooser = Callable[[Any, Bools | None], int]  # from an observation and its mask, an action's index
+
+
+class Expected(StrEnum):
+    """Reasons to have no model that the user chose, or would expect. They make no news."""
+
+    NO_TABLE = "it has no transition table P"
+    ASKED = "it was given exact=False"
+    REGROUPED = "the learner sees it only through --state or --bins"
+    FITTED = "fitted-q uses no model"
 
 
 class World(Protocol):

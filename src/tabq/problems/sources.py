@@ -22,7 +22,7 @@ from tabq.problems.mdp import MDP
 from tabq.problems.old_gym import adapting_notes, as_gymnasium, is_env
 from tabq.problems.parts import MetLabels, NamedLabels, given_names, split_names
 from tabq.problems.probabilities import UNIFORM_START, start_chances
-from tabq.problems.problem import CAP_IT, Problem
+from tabq.problems.problem import CAP_IT, Expected, Problem
 from tabq.problems.simulators.files import (
     as_problem,
     function_or_value,
@@ -34,8 +34,6 @@ from tabq.problems.simulators.sampled import open_simulator
 from tabq.problems.simulators.simulator import Simulator
 from tabq.settings.declaration import declared, refuse_unknown, split
 from tabq.settings.problems import Aim, ProblemOptions, SimulatorOptions
-
-_NOT_AS_IT_IS = "the learner sees it only through --state or --bins"
 
 
 def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -172,7 +170,7 @@ def _from_simulator(
     for name, question in simulator.questions.items():
         if name not in settled:
             raise TabqError(question)
-    reason = _NOT_AS_IT_IS if options.keys() & {"state", "bins"} else why_sampled
+    reason = Expected.REGROUPED if options.keys() & {"state", "bins"} else why_sampled
     return open_simulator(replace(simulator, **given), reason)
 
 
@@ -183,5 +181,5 @@ def _is_path(source: str | os.PathLike[str]) -> bool:
 
 
 def _from_env(env: Env, options: dict[str, Any]) -> Problem:
-    reason = _NOT_AS_IT_IS if "state" in options else reason_to_distrust(env)
+    reason = Expected.REGROUPED if "state" in options else reason_to_distrust(env)
     return LiveEnv(env, reason, adapting_notes(env)) if reason else trusted_model(env)

@@ -4,7 +4,7 @@ from tabq.evaluation.baselines import Baseline
 from tabq.evaluation.evaluation import SMALL_BOUND, Evaluation
 from tabq.evaluation.intervals import Interval
 from tabq.exact.grading import Grade
-from tabq.problems.problem import Problem
+from tabq.problems.problem import EXACT_MODEL, Expected, Problem
 from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_step, percent
 
 _AGAINST = {
@@ -18,11 +18,6 @@ AGAINST_BASELINE = {
     "same": "It does the same as the baseline.",
     "unclear": "The data cannot show which is better, the policy or the baseline.",
 }
-# Notes with these words tell of a method that the user chose, or that is as it should be.
-_ROUTINE = (
-    *("exact=False", "uses no model", "no transition table", "--state or --bins"),
-    "The model is exact",
-)
 
 
 def notes_on(problem: Problem) -> list[str]:
@@ -32,7 +27,8 @@ def notes_on(problem: Problem) -> list[str]:
 
 
 def surprises_in(problem: Problem) -> list[str]:
-    return [note for note in notes_on(problem) if not any(words in note for words in _ROUTINE)]
+    notes = problem.notes if problem.reason in [*Expected] else notes_on(problem)
+    return [note for note in notes if not note.startswith(EXACT_MODEL)]
 
 
 def estimate_section(problem: Problem, evaluation: Evaluation) -> Section:

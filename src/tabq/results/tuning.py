@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any
 
 from tabq.errors import TabqError, naming, suggestion
-from tabq.evaluation.evaluation import evaluation_of
+from tabq.evaluation.evaluation import evaluation_of, many_or_one
 from tabq.evaluation.forms import policy_of
 from tabq.evaluation.tuning.contests import Contest, ExactContest, Race
 from tabq.evaluation.tuning.parameters import Candidate, Parameter, parameters_in, spelled
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
 from tabq.problems.problem import Problem
+from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.files import function_or_value
-from tabq.problems.simulators.reasons import OneAtATime
-from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.sources import open_problem, split_options
 from tabq.reports.report import counted
 from tabq.results.modules.embedding import Source
@@ -83,18 +82,16 @@ def _held(
 ) -> tuple[Contest, Candidate, list[str]]:
     """The contest, its winner, and notes on how it went."""
     gamma, seed, steps = settings["gamma"], settings["seed"], settings.get("steps")
-    contest: Contest
     if problem.model:
         contest = ExactContest(gamma, problem, rule, parameters)
         return contest, contest.run(seed), []
-    try:
-        copies = problem.copies() if isinstance(problem, SampledSimulator) else None
-        contest = Race(gamma, seed, steps, copies, problem, rule, parameters)
-        return contest, contest.run(seed), []
-    except OneAtATime as why:
-        notes = [f"The race took one step at a time, and so fewer of them, because {why}."]
-    contest = Race(gamma, seed, steps, None, problem, rule, parameters)
-    return contest, contest.run(seed), notes
+
+    def raced(copies: Copies | None, slowed: str) -> tuple[Contest, Candidate, list[str]]:
+        race = Race(gamma, seed, steps, copies, problem, rule, parameters)
+        note = f"The race took one step at a time, and so fewer of them, because {slowed}."
+        return race, race.run(seed), [note] if slowed else []
+
+    return many_or_one(problem, raced)
 
 
 def _parameters(rule: Callable[..., Any], given: dict[str, Any]) -> dict[str, Parameter]:

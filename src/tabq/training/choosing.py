@@ -11,7 +11,7 @@ from tabq.evaluation.evaluation import many_or_one
 from tabq.learning.approximate.labels import MOST_KINDS
 from tabq.learning.approximate.settings import FITTED_NAMES, approximate_name
 from tabq.learning.task import USUAL_HORIZON
-from tabq.problems.problem import Problem
+from tabq.problems.problem import Expected, Problem
 from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.generative import Generative
 from tabq.problems.simulators.plain_copies import PlainCopies
@@ -27,7 +27,7 @@ HARDLY_ANY = 0.05  # of the steps may still meet a new state, where a table serv
 
 def why_sampled(algorithm: object) -> str:
     """The reason, if there is one, to build no model of a simulator."""
-    return "fitted-q uses no model" if approximate_name(algorithm) == FITTED_Q else ""
+    return Expected.FITTED if approximate_name(algorithm) == FITTED_Q else ""
 
 
 def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection[str]) -> str:

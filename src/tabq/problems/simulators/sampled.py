@@ -17,7 +17,7 @@ from tabq.errors import TabqError, tell
 from tabq.problems.growing import GrowingStates, saved_form
 from tabq.problems.live import LiveEnv
 from tabq.problems.parts import NamedLabels, is_number, is_plain, parts_of, plain_label
-from tabq.problems.problem import Problem
+from tabq.problems.problem import Expected, Problem
 from tabq.problems.simulators.building.growth import EndlessGrowth, refuse_endless_growth
 from tabq.problems.simulators.building.model import exact_model
 from tabq.problems.simulators.copies import Copies
@@ -37,7 +37,7 @@ def open_simulator(simulator: Simulator, reason: str = "") -> Problem:
     """Its exact model, or else the simulator itself with the `reason` to sample it."""
     is_markov, no_table = True, ""
     if not simulator.exact:
-        reason = "it was given exact=False"
+        reason = Expected.ASKED
     elif not reason:
         try:
             try:

@@ -12,6 +12,7 @@ from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import resting_states
 from tabq.problems.parts import MetLabels
 from tabq.problems.probabilities import normalised_start
+from tabq.problems.problem import EXACT_MODEL
 from tabq.problems.simulators.building.pieces import Sizes
 from tabq.problems.simulators.building.search import FEW_CALLS, Search
 from tabq.problems.simulators.building.verification import Mismatch, verify
@@ -117,7 +118,7 @@ def _assembled(search: Search, start_chances: list[float]) -> tuple[MDP, dict[st
 
 
 def _notes(search: Search) -> tuple[str, ...]:
-    exact = "The model is exact: it follows every way that the simulator's draws can fall."
+    exact = EXACT_MODEL
     if search.tails.is_cut:
         exact += (
             f" Tails with a chance under {TAIL:g} were cut. That moves a value by less than "
