@@ -75,8 +75,8 @@ def test_replace_checks_the_outcomes_again_only_if_they_changed(monkeypatch):
     mdp = by_pair()
     with pytest.raises(TabqError, match=r"add up to 0\.5"):
         replace(mdp, probability=mdp.probability / 2)
-    monkeypatch.delattr(module, "check_outcomes")
-    assert replace(mdp.noted("A note."), average=True).notes == ("A note.",)
+    monkeypatch.delattr(module, "_check_outcomes")
+    assert replace(mdp, notes=("A note.",), average=True).notes == ("A note.",)
 
 
 def test_a_model_is_the_same_however_its_outcomes_are_ordered_or_merged():

@@ -11,12 +11,14 @@ from tabq.arrays import Bools, Floats, Ints
 from tabq.evaluation.forms import chances_in
 from tabq.evaluation.policy import ASKED_AGAIN, FOLLOWED, Chances, Follower, Policy
 from tabq.problems.binning import rows_in
+from tabq.problems.growing import GrowingStates
 from tabq.problems.labels import LabelIndex
 from tabq.problems.simulators.copies import Copies, watching
 from tabq.problems.simulators.hidden import Reachable
 from tabq.problems.simulators.reasons import OneAtATime
 from tabq.problems.simulators.source import place_of
 from tabq.problems.simulators.tracing.batches import Batch, Memo
+from tabq.problems.spaces import States
 
 # Asking once for each state stops paying beyond so many, and one more in so many steps.
 FEW_ASKED, STEPS_FOR_EACH = 10_000, 20
@@ -30,10 +32,10 @@ class Crowd(Follower):
         super().__init__(policy, seed)
         self._copies, self._by_state, self._by_choice, self._asked = copies, Memo(), Memo(), 0
         self._numbers: dict[tuple[Any, ...], int] = {}
-        self._function: Any
+        self._function: object
         self._function, call = policy.rule or (None, None)
         self._rule = call and copies.function(self._function, partial(_as_label, call))
-        group = getattr(policy.rows, "function", None)
+        group = policy.rows.function if isinstance(policy.rows, GrowingStates) else None
         self._group = group and copies.function(group)
         self._surroundings = Reachable(self._function)
         self._why = OneAtATime("the policy is asked about one state at a time, and few come again")
@@ -58,7 +60,7 @@ class Crowd(Follower):
         rows = self.policy.rows
         if self.policy.action is not None:
             return [allowed[:, self.policy.action]]
-        if getattr(rows, "intervals", None) and len(rows.cuts) == len(seen.numbers):
+        if isinstance(rows, States) and rows.intervals and len(rows.cuts) == len(seen.numbers):
             return [rows_in(rows, seen.numbers), *np.packbits(allowed, axis=1).T]
         if self._group:
             if groups := self._traced(self._group, seen):

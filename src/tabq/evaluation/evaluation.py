@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from tabq.arrays import Bools, Floats
+from tabq.arrays import Bools, Choices, Floats
 from tabq.errors import TabqError
 from tabq.evaluation import episodes
 from tabq.evaluation.baselines import Baseline, against, plain_rivals
@@ -19,7 +19,7 @@ from tabq.evaluation.intervals import Interval
 from tabq.evaluation.policy import OVERRULED, SILENT, Follower, Policy
 from tabq.evaluation.search import gain_by_search, rough_values
 from tabq.evaluation.spread import CENTILES, quantiles, totals_on_model
-from tabq.exact.evaluation import PolicyArray, mean_over, states_reached
+from tabq.exact.evaluation import mean_over, states_reached
 from tabq.exact.grading import Grade, Grader
 from tabq.exact.objectives import Objective, objective_of
 from tabq.problems.growing import saved_form
@@ -41,7 +41,7 @@ class Evaluation:
     values: Floats | None = field(default=None, compare=False)  # from each state, if asked for
     measures: dict[str, Interval] = field(default_factory=dict)  # if exact, all three are the same
     # What `spread` comes from: a policy on a model, to be played if that is wanted, or else itself.
-    followed: tuple[MDP, PolicyArray] | None = field(default=None, compare=False, repr=False)
+    followed: tuple[MDP, Choices] | None = field(default=None, compare=False, repr=False)
     quantiles: list[float] = field(default_factory=list, compare=False, repr=False)
     # The rest is for a value that was estimated.
     episodes: int = 0
@@ -124,7 +124,7 @@ class Evaluation:
         )
 
     @staticmethod
-    def on_model(mdp: MDP, objective: Objective, policy: PolicyArray, grade: Grade) -> "Evaluation":
+    def on_model(mdp: MDP, objective: Objective, policy: Choices, grade: Grade) -> "Evaluation":
         measures = {k: Interval(it, it, it) for k, it in objective.measures(mdp, policy).items()}
         return Evaluation(grade, measures=measures, followed=(mdp, policy))
 
@@ -152,7 +152,7 @@ def evaluation_of(
     to spend, and `say` is told how that is going. If it `searches`, it also tries to better a
     simulator's policy.
     """
-    if mdp := policy.problem.model:
+    if isinstance(mdp := policy.problem, MDP):
         grader = (grader or Grader(mdp, gamma)) if is_graded else None
         return _exact(policy, mdp, gamma, baseline, grader)
 

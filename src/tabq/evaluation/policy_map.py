@@ -11,6 +11,7 @@ import numpy as np
 from tabq.arrays import Bools, Ints
 from tabq.problems.formats.keys import label_of
 from tabq.problems.parts import is_number, names_of, parts_of
+from tabq.problems.spaces import Cut, States
 
 NO_STATE, UNKNOWN = -1, -2  # in place of an action
 MOST_CELLS = 20_000
@@ -24,7 +25,7 @@ class Axis(NamedTuple):
 
     name: str
     values: list[Any]
-    cut: tuple[float, float, int] | None = None  # low, high and count, if the values number bins
+    cut: Cut | None = None  # if the values number bins
     is_open: bool = False  # it may take values that were not met, so a rule never leaves it out
 
     @property
@@ -126,9 +127,11 @@ def policy_map(
     return PolicyMap([axes[part] for part in varying], actions, states)
 
 
-def describe_parts(labels: Sequence[Hashable], count: int) -> tuple[Sequence[str], Sequence[Any]]:
+def describe_parts(
+    labels: Sequence[Hashable], count: int
+) -> tuple[Sequence[str], Sequence[Cut | None]]:
     """Each part's name, and its bins if it has any."""
-    names, cuts = names_of(labels), getattr(labels, "cuts", ())
+    names, cuts = names_of(labels), labels.cuts if isinstance(labels, States) else []
     if len(names) != count:
         names = ("state",) if count == 1 else tuple(f"state[{part}]" for part in range(count))
     return names, cuts if len(cuts) == count else [None] * count
@@ -160,7 +163,7 @@ def action_name(labels: Sequence[Hashable]) -> str:
     return names[0] if len(names) == 1 else "action"
 
 
-def text_of(value: Any) -> str:
+def text_of(value: object) -> str:
     if isinstance(value, Enum):
         return value.name
     return f"{value:.10g}" if isinstance(value, float) else str(value)

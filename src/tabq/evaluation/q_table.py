@@ -20,6 +20,7 @@ from tabq.exact.evaluation import walk
 from tabq.problems.mdp import MDP
 from tabq.problems.parts import names_of
 from tabq.problems.problem import Problem
+from tabq.problems.spaces import States
 
 FOLLOWED_STEPS, FOLLOWED_OUTCOMES = 500, 20_000_000  # the most, in finding where a policy goes
 FEWEST_STEPS = 40  # any fewer would show only the way from the start
@@ -100,14 +101,15 @@ class QTable:
     @property
     def has_ordered_states(self) -> bool:
         """False where states are only numbered, so that neighbours need have nothing in common."""
-        states, layout = self.states, getattr(self.states, "layout", None) or ()
+        states = self.states
+        layout = states.layout if isinstance(states, States) else ()
         is_numbered = isinstance(states, range) or "range" in layout
         return not is_numbered or bool(names_of(states))
 
     def step_shares(self) -> tuple[Floats, str]:
         """The share of steps taken in each state, and which steps those are."""
-        if self.problem.model:
-            return _occupancy(self.problem.model, self.policy), "the policy's steps"
+        if isinstance(self.problem, MDP):
+            return _occupancy(self.problem, self.policy), "the policy's steps"
         if self.followed is not None:
             return self.followed[:-1] / self.followed.sum(), "the policy's steps"
         if self.visits is None:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
-from tabq.exact.evaluation import PolicyArray
+from tabq.arrays import Choices, Floats, Ints
 from tabq.problems.mdp import MDP
 
 SHARES = np.arange(1, 200) / 200  # the quantiles that are kept
@@ -18,7 +17,7 @@ def quantiles(totals: Floats | None) -> list[float]:
     return [] if totals is None else np.quantile(totals, SHARES, method="inverted_cdf").tolist()
 
 
-def totals_on_model(mdp: MDP, policy: PolicyArray) -> Floats | None:
+def totals_on_model(mdp: MDP, policy: Choices) -> Floats | None:
     """Undiscounted, within the time limit. None if episodes are too long, or the model is huge."""
     if mdp.base.n_outcomes > MOST_OUTCOMES:
         return None
@@ -32,7 +31,7 @@ def totals_on_model(mdp: MDP, policy: PolicyArray) -> Floats | None:
     return first if rest is None else np.r_[first, rest]
 
 
-def _passed(base: MDP, policy: PolicyArray) -> tuple[Floats, Ints]:
+def _passed(base: MDP, policy: Choices) -> tuple[Floats, Ints]:
     """The running sum of the chances of the outcomes that the policy can meet, and where each
     pair's begin in that."""
     rows, actions = (np.arange(len(policy)), policy) if policy.ndim == 1 else policy.nonzero()
@@ -44,7 +43,7 @@ def _passed(base: MDP, policy: PolicyArray) -> tuple[Floats, Ints]:
 
 
 def _played(
-    mdp: MDP, choices: PolicyArray, below: tuple[Floats, Ints], count: int, rng: np.random.Generator
+    mdp: MDP, choices: Choices, below: tuple[Floats, Ints], count: int, rng: np.random.Generator
 ) -> tuple[Floats | None, int]:
     """The totals of episodes that are played side by side, and the steps that they took."""
     base, totals, steps, (passed, places) = mdp.base, np.zeros(count), 0, below

@@ -1,6 +1,6 @@
 """The Bellman backup, and the error bound that one backup proves."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ class Model(NamedTuple):
     It shares the MDP's outcomes, since a huge model leaves no room for a copy.
     """
 
-    offsets: Any  # unsigned, like next_state, which spares Numba from allowing for negatives
-    next_state: Any
+    offsets: Ints  # unsigned, like next_state, which spares Numba from allowing for negatives
+    next_state: Ints
     probability: Floats
     reward: Floats  # (states, actions); -inf for an action that may not be taken
     gamma: float = 1.0

@@ -1,10 +1,8 @@
 """The Markov chain that a policy makes of an MDP, and what it earns."""
 
-from typing import Any
-
 import numpy as np
 
-from tabq.arrays import Bools, Floats, Ints
+from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.compiling import compiled, compiled_later
 from tabq.exact.bellman import Model
 from tabq.exact.elimination import components_of, eliminated
@@ -18,7 +16,7 @@ MOST_FACTORED = 200_000  # states; past this, only the value itself is worth gig
 FADED = 1e-17  # a chance this small, even in each of a million states, is lost in rounding
 
 
-def chain_of(mdp: MDP, policy: Any, states: Ints, reward: Floats) -> Chain:
+def chain_of(mdp: MDP, policy: Choices, states: Ints, reward: Floats) -> Chain:
     """The chain on `states`, which the policy must not leave, paying `reward[state, action]`.
 
     `policy` is an action for each state (-1 to stop), or each action's probability. Several may

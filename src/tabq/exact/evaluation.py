@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tabq.arrays import Bools, Floats, Ints
+from tabq.arrays import Bools, Choices, Floats, Ints
 from tabq.compiling import compiled_later
 from tabq.errors import TabqError
 from tabq.exact.chains import (
@@ -25,8 +25,6 @@ from tabq.problems.outcomes import SUM_TOLERANCE, reached_from
 from tabq.problems.problem import Problem
 
 UNREACHED = -2
-
-PolicyArray = Ints | Floats  # an action for each state, or a row of probabilities for each state
 
 
 class Walk(NamedTuple):
@@ -80,7 +78,7 @@ class Walk(NamedTuple):
         return len(self.states) <= MOST_FACTORED or is_well_mixed(*self.chain[:2])
 
 
-def walk(mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Walk:
+def walk(mdp: MDP, policy: Choices, reward: Floats | None = None) -> Walk:
     states = np.flatnonzero(states_reached(mdp, policy))
     paid = mdp.expected_reward if reward is None else reward
     return Walk(states, chain_of(mdp, policy, states, paid), mdp.start[states])
@@ -106,7 +104,7 @@ def gains_of(chain: Chain) -> Floats:
     return LongRun(chain).gains(chain.reward)
 
 
-def as_chances(policy: PolicyArray, n_actions: int) -> Floats:
+def as_chances(policy: Choices, n_actions: int) -> Floats:
     chances = policy if policy.ndim == 2 else policy[:, None] == np.arange(n_actions)
     return np.ascontiguousarray(chances, dtype=float)
 
@@ -115,7 +113,7 @@ def uniform_over(actions: Bools) -> Floats:
     return np.asarray(actions / np.maximum(1, actions.sum(axis=1, keepdims=True)))
 
 
-def states_reached(mdp: MDP, policy: PolicyArray) -> Bools:
+def states_reached(mdp: MDP, policy: Choices) -> Bools:
     if policy.ndim == 1:
         (kept,) = where_it_leads(mdp, np.asarray(policy, np.int64)[np.newaxis])
         return np.asarray(kept != UNREACHED)
@@ -145,7 +143,7 @@ def epsilon_greedy(mdp: MDP, policy: Ints, epsilon: float) -> Floats:
     return np.asarray(chances)
 
 
-def checked_policy(problem: Problem, allowed: Bools, given: ArrayLike) -> PolicyArray:
+def checked_policy(problem: Problem, allowed: Bools, given: ArrayLike) -> Choices:
     """A user's action, or row of chances, for each state, checked against what is allowed."""
     policy, acting = np.array(given, dtype=float), np.any(allowed, axis=1)
     if policy.ndim == 2:

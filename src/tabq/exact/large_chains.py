@@ -50,11 +50,9 @@ def closed_classes(chain: Chain, moves: Matrix) -> tuple[Ints, Bools]:
     return label, ~has_exit[label]
 
 
-def matrix_of(chain: Chain) -> Any:
+def matrix_of(chain: Chain) -> "sparse.csr_array[Any]":
     shape = (len(chain.reward),) * 2
-    moves: Any = sparse.csr_array(
-        (chain.probability, chain.target, chain.offsets), shape, copy=True
-    )
+    moves = sparse.csr_array((chain.probability, chain.target, chain.offsets), shape, copy=True)
     moves.sum_duplicates()
     moves.eliminate_zeros()
     return moves
@@ -130,7 +128,7 @@ def _sweep_along_flow(moves: Matrix) -> Any:
 
 def _iterate(moves: Matrix, reward: Floats, tolerance: float, sweep: Any = None) -> Floats | None:
     """Refine until only rounding is left. None if progress stalls before that."""
-    system: Any = LinearOperator(moves.shape, lambda own: own - moves @ own, dtype=float)
+    system = LinearOperator(moves.shape, lambda own: own - moves @ own, dtype=float)
     scale, values, earlier = np.abs(reward).max(), np.zeros(len(reward)), np.inf
     while True:
         residual = reward / scale - system @ values

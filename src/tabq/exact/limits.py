@@ -63,7 +63,7 @@ def require_measures(limits: Iterable[Limit], names: Collection[str], problem: s
             )
 
 
-def _limit(text: Any) -> Limit:
+def _limit(text: object) -> Limit:
     if parts := re.fullmatch(r"([^<>=]+)([<>])=(.+)", str(text).strip()):
         measure, sign = parts[1].strip(), 1 if parts[2] == "<" else -1
         return Limit(measure, sign, number(f"The limit on {measure}", parts[3]))

@@ -3,25 +3,70 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tabq.arrays import Floats, Ints, big_number, require_memory
-from tabq.errors import TabqError, whole_number
-from tabq.games.strategies import Player, fixed_player, players_from
+from tabq.arrays import Choices, Floats, Ints, big_number, require_memory
+from tabq.errors import TabqError, suggestion, whole_number
+from tabq.evaluation.forms import policy_of
+from tabq.evaluation.tables.files import opened
+from tabq.learning.tabular.own_code import Own, pack_settings, unpack_settings
+from tabq.problems.labels import LabelIndex, listed
 from tabq.problems.mdp import LARGEST_REWARD, MDP
 from tabq.problems.packing import pack_labels, unpack_labels
 from tabq.problems.problem import Problem
 from tabq.settings.declaration import checked, split
+from tabq.settings.learning import RULES
 from tabq.settings.problems import RepeatedOptions
 
 MOST_PLAYERS = 12
 BYTES_PER_PAIR = 150  # a player's table, and the MDP of its best reply
+# From everyone's last actions, and the player's own place, its next action in each state.
+STRATEGIES: dict[str, Callable[[Ints, int], ArrayLike]] = {
+    "tit-for-tat": lambda last, own: last[1 - own],
+    "grim-trigger": lambda last, own: last.any(axis=0),
+    "win-stay-lose-shift": lambda last, own: last[0] != last[1],
+}
+
+
+class Player(NamedTuple):
+    name: str = ""  # of a fixed strategy
+    actions: Choices | None = None  # (states, actions): a fixed strategy plays by these weights
+    settings: Mapping[str, Any] = {}  # where a learner differs from the others
+
+    @staticmethod
+    def by_chances(name: str, chances: Floats) -> "Player":
+        is_even = ((chances == 0) | (chances == chances.max(axis=1, keepdims=True))).all()
+        return Player(name, chances > 0 if is_even else chances)
+
+    @property
+    def chances(self) -> Floats:
+        assert self.actions is not None
+        return np.asarray(self.actions / self.actions.sum(axis=1, keepdims=True))
+
+    @property
+    def fingerprint(self) -> str:
+        if self.actions is not None:
+            return hashlib.sha256(self.actions.tobytes()).hexdigest()
+        own = {
+            name: it if isinstance(it, Own) else Own.of(it) for name, it in self.settings.items()
+        }
+        return repr({name: it.fingerprint for name, it in own.items()})
+
+    def packed(self) -> dict[str, Any]:
+        return {"name": self.name, "settings": pack_settings(self.settings)}
+
+    @staticmethod
+    def unpacked(
+        packed: Mapping[str, Any], actions: Choices | None, shape: tuple[int, int]
+    ) -> "Player":
+        actions = None if actions is None else actions.astype(bool).reshape(shape)
+        return Player(str(packed["name"]), actions, unpack_settings(packed["settings"]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +120,7 @@ class RepeatedGame(Problem):
         parts = [self.sizes, self.memory, self.stable_for, [p.fingerprint for p in self.seats]]
         return hashlib.sha256(repr(parts).encode() + self.payoffs.tobytes()).hexdigest()
 
-    def after(self, state: Any, this_round: Any) -> Any:
+    def after(self, state: Any, this_round: Ints | int) -> Any:
         return (state * len(self.by_round) + this_round) % self.n_states
 
     def last_actions(self) -> Ints:
@@ -88,7 +133,7 @@ class RepeatedGame(Problem):
         return np.asarray(own.reshape(len(own), -1).mean(axis=1))
 
     def facing(
-        self, player: int, chances: Sequence[Floats] | Mapping[int, Floats], start: Any = 0
+        self, player: int, chances: Sequence[Floats] | Mapping[int, Floats], start: ArrayLike = 0
     ) -> MDP:
         """One player's problem, when each other acts by its `chances[state, action]`."""
         state, chance = np.arange(self.n_states), np.ones(self.n_states)
@@ -121,17 +166,17 @@ class RepeatedGame(Problem):
             asked["players"] = ()  # their strategies were for other states
         game = replace(game, **asked) if asked else game
         if "opponent" not in options:
-            return game if players is None else replace(game, players=players_from(players, game))
+            return game if players is None else replace(game, players=_players_from(players, game))
         if players is not None:
             raise TabqError("Give players or an opponent, not both.")
         side = whole_number("side", options.pop("side", 1), 1, len(self.sizes)) - 1
         return game._against(options.pop("opponent"), side)
 
-    def _against(self, opponent: Any, side: int) -> MDP:
+    def _against(self, opponent: object, side: int) -> MDP:
         if isinstance(opponent, str) and opponent == "perfect":
             raise TabqError("No play is perfect in a repeated game. Name a strategy, or a run.")
         seats = range(len(self.sizes))
-        others = {seat: fixed_player(opponent, self, seat) for seat in seats if seat != side}
+        others = {seat: _fixed_player(opponent, self, seat) for seat in seats if seat != side}
         title = next(iter(others.values())).name
         mdp = self.facing(side, {seat: other.chances for seat, other in others.items()})
         return replace(mdp, states=self.states, name=f"{self.name} against {title}")
@@ -148,19 +193,17 @@ class RepeatedGame(Problem):
         fixed = {f"game.{i}": p.actions for i, p in enumerate(self.seats) if p.actions is not None}
         return header, {"game.payoffs": self.payoffs} | fixed
 
-    @classmethod
-    def unpacked(cls, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def unpacked(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> "RepeatedGame":
         choices = list(map(unpack_labels, header["choices"]))
-        game: Any = from_payoffs(
-            arrays["game.payoffs"], choices, memory=0, name=str(header["name"])
-        )
-        game = game.shaped({name: header[name] for name in ("memory", "stable_for")})
+        game = from_payoffs(arrays["game.payoffs"], choices, memory=0, name=str(header["name"]))
+        asked = {name: header[name] for name in ("memory", "stable_for")}
+        game = replace(game, **checked(RepeatedOptions, asked))
         players = (
             Player.unpacked(packed, arrays.get(f"game.{i}"), (game.n_states, size))
             for i, (packed, size) in enumerate(zip(header["players"], game.sizes, strict=True))
         )
-        twin: Self = replace(game, players=tuple(players), landmarks=header["landmarks"])
-        return twin
+        return replace(game, players=tuple(players), landmarks=header["landmarks"])
 
 
 def require_size(name: str, sizes: Sequence[int], memory: int) -> None:
@@ -215,3 +258,83 @@ def prisoners_dilemma(options: dict[str, Any]) -> RepeatedGame:
     """With the payoffs of Axelrod's tournament."""
     payoffs = [[(3, 3), (0, 5)], [(5, 0), (1, 1)]]
     return from_payoffs(payoffs, ["cooperate", "defect"], name="prisoners-dilemma")
+
+
+def _players_from(given: object, game: RepeatedGame) -> tuple[Player, ...]:
+    """`given` is a list, or text such as "sarsa alpha=0.1, tit-for-tat"."""
+    each = given.split(",") if isinstance(given, str) else given
+    if not isinstance(each, list | tuple) or len(each) != len(game.sizes):
+        raise TabqError(
+            f"{game.name} has {len(game.sizes)} players, so players needs that many entries, as in "
+            f"'q-learning,tit-for-tat', not {given!r}. In compare, a list is a list of line-ups."
+        )
+    return tuple(_player(entry, game, index) for index, entry in enumerate(each))
+
+
+def _player(given: object, game: RepeatedGame, index: int) -> Player:
+    # A state is a tuple, so a dict that is keyed by states is a strategy.
+    if isinstance(given, Mapping) and all(isinstance(key, str) for key in given):
+        return Player(settings=dict(given))
+    name, *pairs = (given.split() if isinstance(given, str) else []) or [""]
+    if name.lower() not in RULES:
+        player = _fixed_player(given, game, index)
+        if player.actions is not None and player.actions.dtype != bool:
+            raise TabqError(
+                "Among players, a strategy's chances must be even. Make it the opponent."
+            )
+        return player
+    if not all("=" in pair for pair in pairs):
+        raise TabqError(f"A player is written as 'sarsa alpha=0.1 gamma=0.9', not {given!r}.")
+    own = {key.replace("-", "_"): value for key, value in (p.split("=", 1) for p in pairs)}
+    return Player(settings={"algorithm": name.lower()} | own)
+
+
+def _fixed_player(given: object, game: RepeatedGame, index: int) -> Player:
+    """A strategy's name, `random`, a run of this game, or a policy in any form."""
+    labels = game.choices[index]
+    given = opened(given.strip().removeprefix("always-") if isinstance(given, str) else given)
+    if isinstance(given, _RepeatedResult) and isinstance(given.game, RepeatedGame):
+        if given.game.states != game.states:
+            raise TabqError(f"The opponent was not trained on {game.name} with these options.")
+        return Player.by_chances("a trained opponent", given.training.chances()[index])
+    if not isinstance(given, str) or "." in given or LabelIndex(labels).find(given) is not None:
+        policy = policy_of(_Seat(game.name, game.states, labels), given)
+        found = policy.tabulated()
+        for row in np.flatnonzero(found.faulty | found.silent)[:1].tolist():
+            policy.raise_fault(row)
+        return Player.by_chances(policy.name, found.chances(len(labels)))
+    if given == "random":
+        return Player(given, np.ones((game.n_states, len(labels)), dtype=bool))
+    if given not in STRATEGIES:
+        raise TabqError(
+            f"Unknown player {given!r}.{suggestion(given, [*RULES, *STRATEGIES])} A fixed "
+            f"strategy is random, {', '.join(STRATEGIES)}, FILE.py:NAME, or an action: "
+            f"{listed(labels)}."
+        )
+    is_mirror = given == "tit-for-tat" and len(game.sizes) == 2 and len(set(game.sizes)) == 1
+    if not game.memory or not (is_mirror or game.sizes == (2, 2)):
+        needs = "equally many actions" if given == "tit-for-tat" else "two actions each"
+        raise TabqError(f"{given} needs a memory, and two players with {needs}.")
+    taken = np.asarray(STRATEGIES[given](game.last_actions(), index), int)
+    return Player(given, np.eye(len(labels), dtype=bool)[taken])
+
+
+@dataclass(frozen=True, eq=False)
+class _Seat(Problem):
+    """A repeated game as one of its players sees it."""
+
+    name: str
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+
+
+class _Learners(Protocol):
+    def chances(self) -> list[Floats]: ...
+
+
+@runtime_checkable
+class _RepeatedResult(Protocol):
+    """A run of a repeated game, which a later layer defines."""
+
+    game: RepeatedGame
+    training: _Learners

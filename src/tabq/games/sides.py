@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,11 @@ class SidesPolicy(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def sides_policy(game: Any, given: Any) -> SidesPolicy:
+def sides_policy(game: GameTree, given: object) -> SidesPolicy:
     """A label that does not say whose turn it is may be read for either side."""
     given = opened(given, (".json", ".npz"))
-    is_own = isinstance(given, Acting) and given.problem.fingerprint == game.fingerprint
+    saved = given.problem if isinstance(given, Acting) else None  # saving may change its labels
+    own_game = saved if saved and saved.fingerprint == game.fingerprint else None
     given, notes, covers = unwrapped(given, game), dict[str, None](), []
     q, chances = np.full(game.allowed.shape, -np.inf), np.zeros(game.allowed.shape)
     for side in (0, 1):
@@ -38,10 +39,7 @@ def sides_policy(game: Any, given: Any) -> SidesPolicy:
         if (by_move := _afterstates(reader, given)) is not None:
             notes[AFTERSTATES] = None
         if side == 0 or not callable(given):
-            # Saving may have changed a result's labels.
-            policy = policy_of(
-                given.problem if is_own else reader, given if by_move is None else by_move
-            )
+            policy = policy_of(own_game or reader, given if by_move is None else by_move)
             found = policy.tabulated()
         for row in np.flatnonzero(own & found.faulty)[:1].tolist():
             policy.raise_fault(row)

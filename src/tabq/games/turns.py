@@ -82,9 +82,9 @@ class TurnGame(GameTree):
                 for (here, _, _), chance in opening.items():
                     start[here] += rules.start[first] * chance
         names = ("state", "action", "next_state", "probability", "reward", "terminated")
-        outcomes: Any = dict(zip(names, zip(*rows, strict=True), strict=True))
-        details: Any = {"name": f"{self.name} against {title}", "gamma": self.gamma}
-        return MDP.from_outcomes(self.states, actions, **outcomes, start=start, **details)
+        outcomes: dict[str, Any] = dict(zip(names, zip(*rows, strict=True), strict=True))
+        outcomes |= {"start": start, "name": f"{self.name} against {title}", "gamma": self.gamma}
+        return MDP.from_outcomes(self.states, actions, **outcomes)
 
     def seating(self, saved: Self) -> Self:
         return self

@@ -8,6 +8,7 @@ from tabq.errors import TabqError, reading
 from tabq.files import StrPath
 from tabq.learning.tabular.own_code import unpack_settings
 from tabq.loading.migrations import migrated
+from tabq.problems.growing import GrowingStates
 from tabq.problems.packing import unpack_problem
 from tabq.problems.steps_left import keeping_steps_left
 from tabq.results.archive import Archive, read_archive
@@ -21,17 +22,18 @@ from tabq.training.table_run import Run
 from tabq.training.tile_run import TileRun
 
 
-def load(path: StrPath, *, state: Callable[[Any], Any] | None = None) -> Any:
+def load(path: StrPath, *, state: Callable[[Any], object] | None = None) -> Any:
     """Read what `save` or `--out` wrote to an `.npz` file. Nothing in the file is ever run.
 
     A file cannot hold a function, so a run that was trained with `state` needs it again to act.
     """
     archive = read_archive(Path(path).expanduser())
     with reading(path):
-        result: Any = _result_in(migrated(archive))
+        result = _result_in(migrated(archive))
     if state is not None:
-        if "state" not in getattr(result, "options", ()):
+        if not (isinstance(result, Run) and "state" in result.options):
             raise TabqError(f"{path} was not trained with state=.")
+        assert isinstance(result.states, GrowingStates)
         result.options["state"] = state
         result.states.function = keeping_steps_left(state) if result.problem.horizon else state
     return result

@@ -1,7 +1,7 @@
 """`tabq.write_log`: follow a policy on any problem, and write down every step."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -61,7 +61,7 @@ Measured = tuple[Rows, dict[str, Floats]]  # with their measures
 
 @closing_envs()
 @documented(LogSettings)
-def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Written:
+def write_log(problem: object, out: StrPath, **settings: Unpack[LogSettings]) -> Written:
     """Write a CSV log that `tabq.fit` reads.
 
     `policy` is "random", "optimal" (at `gamma`), or a policy in any form that `evaluate` takes.
@@ -82,7 +82,7 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
         opened.time_limit or (FOREVER if episodes is None else LONGEST_EPISODE),
     )
     policy = _solved_if_asked(opened, policy, gamma)
-    model = opened.model and opened.model.base
+    model = opened.base if isinstance(opened, MDP) else None
     if model and (model.noise is not None or model.measures) and not options.get("reward_noise"):
         # The model has only the means of some amounts. A simulator has them all.
         options.pop("reward_noise", None)
@@ -90,7 +90,7 @@ def write_log(problem: Any, out: StrPath, **settings: Unpack[LogSettings]) -> Wr
             opened = open_problem(problem, **options | {"exact": False})
     followed = _policy_for(opened, policy)
     with outputs.replacing(out) as scratch:
-        if mdp := opened.model:
+        if isinstance(mdp := opened, MDP):
             chances = _chances(followed, mdp, epsilon)
             batches = (_with_means(mdp, it) for it in simulated_rows(mdp, chances, budget, seed))
             return _write(scratch, opened, batches)
@@ -102,7 +102,7 @@ def _with_means(mdp: MDP, rows: Rows) -> Measured:
     return rows, {name: means[rows.state, rows.action] for name, means in mdp.measures.items()}
 
 
-def _solved_if_asked(problem: Problem, given: Any, gamma: Any) -> Any:
+def _solved_if_asked(problem: Problem, given: object, gamma: Any) -> object:
     if not (isinstance(given, str) and given.lower() == "optimal"):
         return given
     if not problem.model:
@@ -110,7 +110,7 @@ def _solved_if_asked(problem: Problem, given: Any, gamma: Any) -> Any:
     return solve(problem, gamma=gamma)
 
 
-def _policy_for(problem: Problem, given: Any) -> Policy:
+def _policy_for(problem: Problem, given: object) -> Policy:
     if given is None or (isinstance(given, str) and given.lower() == "random"):
         silence = np.full(len(problem.states), -1) if problem.model else None
         return Policy(problem, "random", lambda *_: {}, silence)
@@ -197,7 +197,7 @@ def _live_rows(
 
 
 def _write(path: Path, problem: Problem, batches: Iterator[Measured]) -> Written:
-    def cells(labels: Any, column: Ints) -> list[str]:
+    def cells(labels: Sequence[Hashable], column: Ints) -> list[str]:
         used, places = np.unique(column, return_inverse=True)
         texts = np.array([as_cell(labels[index]) for index in used.tolist()], dtype=object)
         return list(texts[places])

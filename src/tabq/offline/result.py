@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,10 +26,7 @@ from tabq.reports.horizons import horizon_table
 from tabq.reports.report import Report, Section, counted
 from tabq.reports.runs import settings_note
 from tabq.results.archive import Archive, plain
-from tabq.results.result import PolicyResult
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from tabq.results.result import Drawing, PolicyResult
 
 
 class Recommendation(NamedTuple):
@@ -169,7 +166,7 @@ class Fit(PolicyResult):
             return TabqError(f"In state {state!r} the log tried none of the mask's actions.")
         return TabqError(f"The log arrives at state {state!r} but never saw an action there.")
 
-    def replay(self, path: StrPath, *, seed: int = 0, env: Any = None) -> None:
+    def replay(self, path: StrPath, *, seed: int = 0, env: object = None) -> None:
         raise TabqError("A fit to a log has no problem to play an episode in.")
 
     def summary(self) -> dict[str, Any]:
@@ -223,7 +220,7 @@ class Fit(PolicyResult):
         notes = [f"Readings were cut into ranges: {'; '.join(cuts)}."] * bool(self.bins)
         return [Section(notes=[*notes, settings_note(self.settings)])]
 
-    def draw(self) -> "Figure":
+    def draw(self) -> Drawing:
         from tabq.offline.figure import fit_figure
 
         return fit_figure(self.title, self.table, self.appraisal, self.support)

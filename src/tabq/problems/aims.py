@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def aim_in(options: Mapping[str, Any]) -> dict[str, Any]:
 def aimed(mdp: MDP, horizon: int | None = None, average: bool = False) -> MDP:
     if not (horizon or average):
         return mdp
-    mdp = cast(MDP, mdp.base)
+    mdp = mdp.base
     if mdp.time_limit not in (None, horizon):
         note = f"The problem's own limit of {mdp.time_limit:,} steps plays no part."
         mdp = replace(mdp, time_limit=None, notes=(*mdp.notes, note))
@@ -38,7 +38,7 @@ def aimed(mdp: MDP, horizon: int | None = None, average: bool = False) -> MDP:
         return replace(mdp, average=True)
     # A state that only leads to itself, for nothing, is one more place to settle in.
     ends = mdp.terminated & ~(mdp.resting & mdp.allowed.any(axis=1))[mdp.next_state]
-    endless: MDP = replace(mdp, terminated=ends, average=True)
+    endless = replace(mdp, terminated=ends, average=True)
     if endless.can_end or (mdp.can_end and mdp.reward_range.highest <= 0 and _can_always_end(mdp)):
         raise episodes_end(mdp.name)
     return endless

@@ -20,6 +20,7 @@ from tabq.errors import TabqError
 from tabq.problems.gym_ids import close_later
 from tabq.problems.gym_model import Env, is_patched
 from tabq.problems.problem import Problem
+from tabq.problems.sampling import ModelWorld
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator)
 
@@ -40,7 +41,7 @@ def frozen(live: Problem) -> bytes:
 def copies(world: Any, count: int) -> list[Any]:
     made = [pickle.loads(frozen(world)) for _ in range(count)]
     for each in made:
-        if hasattr(each, "env"):  # a model has nothing to close
+        if not isinstance(each, ModelWorld):  # a model has nothing to close
             close_later(each.env)
     return made
 
@@ -68,7 +69,7 @@ def generators_pinned(owner: object) -> Iterator[None]:
             generator.__setstate__(state)
 
 
-def rebuilt_parts(env: Any) -> list[str]:
+def rebuilt_parts(env: object) -> list[str]:
     """The attributes of an EzPickle environment, such as a physics engine, that have no copy."""
     if not isinstance(env, EzPickle):
         return []
@@ -100,7 +101,7 @@ class _Parts(cloudpickle.Pickler):  # type: ignore[misc]
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Plain pickling loses what was set on an EzPickle environment, or patched into a class."""
 
-    def reducer_override(self, part: Any) -> Any:
+    def reducer_override(self, part: object) -> Any:
         if not isinstance(part, gym.Env):
             return super().reducer_override(part)
         patches = _patches(part)
@@ -116,7 +117,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return object.__new__, (type(part),), (recipe, patches | kept), None, None, _restore
 
 
-def _patches(env: Any) -> dict[str, Any]:
+def _patches(env: object) -> dict[str, Any]:
     """The methods that a worker's own import of the class would not have."""
     patches = {}
     for name in dir(type(env)):
@@ -133,7 +134,7 @@ def _patches(env: Any) -> dict[str, Any]:
     return patches
 
 
-def _restore(env: Any, saved: tuple[Any, dict[str, Any]]) -> None:
+def _restore(env: object, saved: tuple[Any, dict[str, Any]]) -> None:
     state, attributes = saved
     if state is not None:
         getattr(env, "__setstate__", vars(env).update)(state)

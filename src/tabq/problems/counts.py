@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -70,5 +69,5 @@ class Counts:
         np.divide(self.count, probability, out=probability)
         outcomes = (probability, self.next_state, self.reward, self.terminated | self.is_lost)
         start = starts / starts.sum()
-        details: dict[str, Any] = {"name": name, "average": average, "duration": self.duration}
-        return MDP(self.states, self.actions, self.offsets, *outcomes, start, **details)
+        fields = (self.states, self.actions, self.offsets, *outcomes, start)
+        return MDP(*fields, name=name, average=average, duration=self.duration)

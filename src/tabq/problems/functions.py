@@ -15,9 +15,9 @@ MOST_OUTCOMES = 50_000_000
 
 
 def outcomes_of_functions(
-    start: Any,
+    start: object,
     actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
-    outcomes: Callable[[Any, Any], Any],
+    outcomes: Callable[[Any, Any], object],
     max_states: int,
     costs: bool,
 ) -> dict[str, Any]:
@@ -122,7 +122,7 @@ def _unpacked(outcome: Any, state: Hashable, action: Hashable) -> tuple[float, A
     )
 
 
-def hashable_state(what: str, state: Any) -> Hashable:
+def hashable_state(what: str, state: object) -> Hashable:
     try:
         hash(state)
     except TypeError:
@@ -130,5 +130,4 @@ def hashable_state(what: str, state: Any) -> Hashable:
             f"{what} must be hashable, and {state!r} is not hashable: a step could change it in "
             "place. Make the state a tuple or a frozen dataclass."
         ) from None
-    label: Hashable = state
-    return label
+    return state

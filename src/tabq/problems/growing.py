@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class GrowingStates(NamedLabels):
         function = _absent if packed["has_function"] else None
         return GrowingStates(map(saved_form, packed["met"]), (), function)
 
-    def _state(self, observation: Any) -> Any:
+    def _state(self, observation: Any) -> object:
         try:
             return observation if self.function is None else self.function(observation)
         except TabqError:
@@ -93,18 +93,17 @@ class GrowingStates(NamedLabels):
         return self._written.get(str(label)) if row is None and self._written else row
 
 
-def label_of(state: Any) -> Hashable:
+def label_of(state: object) -> Hashable:
     """A hashable state is its own label. Arrays, lists and dicts become one flat tuple."""
     try:
         hash(state)
     except TypeError:
         parts = _flat(state)
         return parts[0] if len(parts) == 1 else tuple(parts)
-    label: Hashable = state
-    return label
+    return state
 
 
-def saved_form(label: Any) -> Any:
+def saved_form(label: object) -> Any:
     """A label made only of numbers, text and tuples, which is the same in every process."""
     if isinstance(label, np.generic):
         label = label.item()
@@ -117,7 +116,7 @@ def saved_form(label: Any) -> Any:
     return int(label) if isinstance(label, int) else str(label)
 
 
-def _flat(value: Any) -> list[Hashable]:
+def _flat(value: object) -> list[Hashable]:
     if isinstance(value, Mapping):
         return [part for key in sorted(value, key=str) for part in _flat(value[key])]
     if isinstance(value, tuple | list):
@@ -137,7 +136,7 @@ def _flat(value: Any) -> list[Hashable]:
     return [value]
 
 
-def _names_in(state: Any, name: str) -> tuple[str, ...]:
+def _names_in(state: object, name: str) -> tuple[str, ...]:
     """A dict's keys name its parts."""
     if isinstance(state, Mapping):
         keys = sorted(state, key=str)
@@ -146,5 +145,5 @@ def _names_in(state: Any, name: str) -> tuple[str, ...]:
     return (name,) if count == 1 else tuple(f"{name}[{index}]" for index in range(count))
 
 
-def _absent(_: Any) -> Any:
+def _absent(_: object) -> NoReturn:
     raise TabqError(NEEDS_FUNCTION)

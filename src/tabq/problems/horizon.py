@@ -3,30 +3,31 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tabq.arrays import Bools, Floats, Ints, require_memory, require_table
 from tabq.errors import TabqError, whole_number
 from tabq.problems.mdp import MDP, RewardRange
-from tabq.problems.parts import NamedLabels, names_of
+from tabq.problems.parts import NamedLabels, WithNames, names_of
 from tabq.problems.problem import Problem, horizon_with_durations
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 BYTES_PER_OUTCOME = 64  # in the model, the simulator and their working copies
 
 
 @dataclass(frozen=True)
-class TimedStates(Sequence[Hashable]):
+class TimedStates(Sequence[Hashable], WithNames):
     """The labels (steps left, state), from the first step to the last."""
 
     base: Sequence[Hashable]
     horizon: int
 
-    @property
-    def names(self) -> tuple[str, ...]:
+    def __post_init__(self) -> None:
         own = names_of(self.base)
-        return "steps_left", own[0] if len(own) == 1 else "state"
+        object.__setattr__(self, "names", ("steps_left", own[0] if len(own) == 1 else "state"))
 
     def __len__(self) -> int:
         return self.horizon * len(self.base)
@@ -39,7 +40,7 @@ class TimedStates(Sequence[Hashable]):
         return self.horizon - step, self.base[state]
 
 
-def timed(problem: Problem, state: Any, steps_left: int | None) -> Any:
+def timed(problem: Problem, state: object, steps_left: int | None) -> Any:
     """The label of `state` in `problem`, which may have a horizon."""
     if problem.horizon and steps_left is None:
         raise TabqError(
@@ -55,7 +56,7 @@ def without_steps_left(label: Any) -> Any:
     return label[1] if len(label) == 2 else label[1:]
 
 
-def by_steps_left(states: Sequence[Any], horizon: int) -> tuple[Sequence[Hashable], Ints]:
+def by_steps_left(states: Sequence[Any], horizon: int) -> tuple[Sequence[Any], Ints]:
     """The states' own labels, and each one's row at each step; -1 where it has none."""
     if isinstance(states, TimedStates):
         return states.base, np.arange(len(states)).reshape(horizon, -1).T
@@ -68,7 +69,7 @@ def by_steps_left(states: Sequence[Any], horizon: int) -> tuple[Sequence[Hashabl
     return NamedLabels(places, names_of(states)[1:]), rows
 
 
-def steps_and_state(label: Any, horizon: int) -> tuple[int, Any]:
+def steps_and_state(label: object, horizon: int) -> tuple[int, Any]:
     if not (isinstance(label, tuple) and len(label) == 2):
         raise TabqError(f"Under a horizon a state is (steps_left, state), not {label!r}.")
     return whole_number("steps_left", label[0], 1, horizon), label[1]
@@ -82,6 +83,7 @@ class Unrolled(MDP):
 
     _base: MDP
     horizon: int
+    _fits = False  # the copies are known to fit in memory
 
     def __init__(self, base: MDP, horizon: int) -> None:
         if base.duration is not None:
@@ -92,7 +94,7 @@ class Unrolled(MDP):
         shared = (field.name for field in fields(MDP) if field.name not in vars(Unrolled))
         vars(self).update({name: getattr(base, name) for name in shared} | own)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Unrolled"], tuple[MDP, int]]:
         return Unrolled, (self.base, self.horizon)
 
     @property
@@ -102,9 +104,6 @@ class Unrolled(MDP):
     @property
     def n_outcomes(self) -> int:
         return self.horizon * self.base.n_outcomes
-
-    def noted(self, *notes: str) -> "Unrolled":
-        return Unrolled(self.base.noted(*notes), self.horizon)
 
     def state_index(self, state: Any) -> int:
         left, own = steps_and_state(state, self.horizon)
@@ -179,14 +178,14 @@ class Unrolled(MDP):
     def measures(self) -> Mapping[str, Floats]:
         return {name: self._copies(means) for name, means in self.base.measures.items()}
 
-    def _copies(self, column: Any) -> np.ndarray[Any, Any]:
+    def _copies(self, column: NDArray[Scalar]) -> NDArray[Scalar]:
         if column.ndim == 2:
             return np.tile(column, (self.horizon, 1))
-        if "_fits" not in vars(self):
+        if not self._fits:
             what = f"A copy of {self.name} for each of {self.horizon:,} steps"
             advice = "Use a shorter horizon, or `solve`, which needs no copies."
             require_memory(self.horizon * len(column) * BYTES_PER_OUTCOME, what, advice)
             if self.horizon * len(column) >= 2**31:
                 raise TabqError(f"{what} would have over 2³¹ outcomes. {advice}")
-            vars(self)["_fits"] = True
+            self._fits = True
         return np.tile(column, self.horizon)

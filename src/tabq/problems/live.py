@@ -55,9 +55,7 @@ class SavedEnv(Problem):
 
     @property
     def is_regrouped(self) -> bool:
-        return bool(
-            getattr(self.states, "intervals", None) or getattr(self.states, "function", None)
-        )
+        return self.states is not None and bool(self.states.intervals or self.states.function)
 
     @property
     def part_names(self) -> tuple[str, ...]:
@@ -85,8 +83,8 @@ class LiveEnv(Problem):
     env: Env
     reason: str = ""  # why it is not run from a model
     notes: tuple[str, ...] = ()
-    bins: Any = None  # as the user gave them; see binning.py
-    ranges: Any = None
+    bins: object = None  # as the user gave them; see binning.py
+    ranges: object = None
     state_function: Callable[[Any], Any] | None = None  # from an observation to a state
     state_names: tuple[str, ...] = ()
     horizon: int | None = None  # see `aimed`
@@ -262,7 +260,7 @@ class LiveEnv(Problem):
             raise TabqError(f"{self.name}.reset must return (observation, info).") from None
 
     def step(self, action: int) -> Outcome:
-        result: Any = self.env.step(self._own_actions[action])
+        result = self.env.step(self._own_actions[action])
         try:
             result = result if len(result) == 5 else five_values(result)
             observation, reward, terminated, truncated, info = result
@@ -307,7 +305,7 @@ class LiveEnv(Problem):
                 wrapper._max_episode_steps = limit
 
     @cached_property
-    def _own_actions(self) -> list[Any]:
+    def _own_actions(self) -> list[int]:
         """As `action_space.sample` gives them. A space takes longer to check a plain int."""
         return list(np.array(self.actions, dtype=self.env.action_space.dtype))
 
@@ -324,7 +322,7 @@ class LiveEnv(Problem):
         # P knows nothing of a mask that a wrapper adds.
         return bool(changing_wrapper(self.env)) and "action_mask" not in with_info(inner.reset())[1]
 
-    def _mask(self, info: Any, is_over: bool) -> Bools | None:
+    def _mask(self, info: object, is_over: bool) -> Bools | None:
         if not (isinstance(info, dict) and "action_mask" in info):
             return None
         mask = np.asarray(info["action_mask"], dtype=bool)

@@ -16,10 +16,15 @@ from tabq.arrays import Bools, Floats, Ints, require_table
 from tabq.errors import TabqError, number, whole_number
 from tabq.problems.functions import outcomes_of_functions
 from tabq.problems.labels import LabelIndex
-from tabq.problems.outcomes import assemble, mean_by_pair, reached_from, resting_states
+from tabq.problems.outcomes import (
+    SUM_TOLERANCE,
+    assemble,
+    mean_by_pair,
+    reached_from,
+    resting_states,
+)
 from tabq.problems.problem import Problem
-from tabq.problems.sampling import ModelWorld, Sampler, sampler_of
-from tabq.problems.validation import check_outcomes, check_shapes, check_start
+from tabq.problems.sampling import ModelWorld, Sampler, durations_of, lottery_of
 from tabq.problems.waits import Waits
 
 if TYPE_CHECKING:
@@ -80,12 +85,12 @@ class MDP(Problem):
             object.__setattr__(self, "gamma", number("gamma", self.gamma, 0, 1))
         if self.time_limit is not None:
             object.__setattr__(self, "time_limit", whole_number("time_limit", self.time_limit, 1))
-        check_shapes(self)
+        _check_shapes(self)
         arrays = (self.offsets, *self._columns, self.waits, self.measures)
         if self.checked[0] != self.n_states or any(map(operator.is_not, arrays, self.checked[1])):
-            check_outcomes(self, LARGEST_REWARD)
+            _check_outcomes(self)
             object.__setattr__(self, "checked", (self.n_states, arrays))
-        check_start(self)
+        _check_start(self)
 
     @classmethod
     def from_outcomes(
@@ -122,14 +127,14 @@ class MDP(Problem):
 
     @staticmethod
     def from_arrays(
-        P: Any,
-        R: Any,
+        P: object,
+        R: object,
         *,
         action_axis: int | None = None,
         s_indices: ArrayLike | None = None,
         a_indices: ArrayLike | None = None,
         allowed: ArrayLike | None = None,
-        start: Any = None,
+        start: object = None,
         states: Sequence[Hashable] | None = None,
         actions: Sequence[Hashable] | None = None,
         costs: bool = False,
@@ -149,9 +154,9 @@ class MDP(Problem):
 
     @staticmethod
     def from_function(
-        start: Any,
+        start: object,
         actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
-        outcomes: Callable[[Any, Any], Iterable[Sequence[Any]]],
+        outcomes: Callable[[Any, Any], Iterable[Sequence[object]]],
         *,
         max_states: int = 1_000_000,
         costs: bool = False,
@@ -279,10 +284,27 @@ class MDP(Problem):
     def model(self) -> MDP:
         return self
 
+    @property
+    def base(self) -> MDP:
+        return self
+
     @cached_property
     def sampler(self) -> Sampler:
         """It holds no state, so runs and threads share it."""
-        return sampler_of(self)
+        # An episode that starts where there is nothing to do has no steps to learn from.
+        starts = np.flatnonzero((self.start > 0) & self.allowed.any(axis=1))
+        rewards = self.outcome_rewards
+        return Sampler(
+            self.n_actions,
+            lottery_of(self.offsets, self.probability),
+            self.next_state.view(np.uint32),
+            rewards.mean,
+            self.terminated,
+            rewards.noise,
+            lottery_of(np.array([0, len(starts)]), self.start[starts] / self.start[starts].sum()),
+            starts.astype(np.uint32),
+            None if self.duration is None else durations_of(self.duration, self.waits),
+        )
 
     @cached_property
     def derived(self) -> dict[str, Any]:
@@ -314,7 +336,7 @@ class MDP(Problem):
         arrivals = [self.states[arrival] for arrival in arrivals] if by_label else arrivals
         return list(zip(chances, arrivals, rewards, endings, strict=True))
 
-    def describe_pair(self, pair: int) -> str:
+    def describe_pair(self, pair: int | np.intp) -> str:
         state, action = divmod(int(pair), self.n_actions)
         return f"state {self.states[state]!r}, action {self.actions[action]!r}"
 
@@ -322,7 +344,7 @@ class MDP(Problem):
         return f"<MDP {self.name}: {self.n_states:,} states, {self.n_actions:,} actions>"
 
     @property
-    def _columns(self) -> tuple[np.ndarray[Any, Any] | None, ...]:
+    def _columns(self) -> tuple[Floats | Ints | Bools | None, ...]:
         optional = self.noise, self.duration
         return self.probability, self.next_state, self.reward, self.terminated, *optional
 
@@ -341,10 +363,76 @@ class MDP(Problem):
         return results
 
 
-def _place(kind: str, given: Any, index: LabelIndex) -> tuple[int, bool]:
+def _place(kind: str, given: object, index: LabelIndex) -> tuple[int, bool]:
     """The index that `given` stands for, and whether it is a label."""
     if (found := index.find(given)) is not None:
         return found, True
     if isinstance(given, int | np.integer) and 0 <= given < len(index.labels):
         return int(given), False
     raise TabqError(f"There is no {kind} {given!r}.")
+
+
+def _check_shapes(mdp: MDP) -> None:
+    outcomes, pairs = (mdp.n_outcomes,), (mdp.n_states, mdp.n_actions)
+    if mdp.n_outcomes == 0:
+        raise TabqError(f"{mdp.name} has no transitions.")
+    layout: dict[str, tuple[type, list[tuple[int, ...]]]] = {
+        "offsets": (np.int64, [(mdp.n_states * mdp.n_actions + 1,)]),
+        "probability": (np.float64, [outcomes]),
+        "next_state": (np.int32, [outcomes]),
+        "reward": (np.float64, [outcomes, pairs]),
+        "terminated": (np.bool_, [outcomes]),
+        "start": (np.float64, [(mdp.n_states,)]),
+        "noise": (np.float64, [outcomes, pairs]),
+        "duration": (np.float64, [outcomes]),
+    }
+    given = [(name, getattr(mdp, name), *form) for name, form in layout.items()]
+    given += [(f"The measure {name}", it, np.float64, [pairs]) for name, it in mdp.measures.items()]
+    for name, array, dtype, shapes in given:
+        if array is None and name in ("noise", "duration"):
+            continue
+        if array.dtype != dtype or array.shape not in shapes or not array.flags.c_contiguous:
+            sizes = " or ".join(" by ".join(f"{n:,}" for n in shape) for shape in shapes)
+            raise TabqError(f"{name} must be {sizes} contiguous {dtype.__name__} values.")
+
+
+def _check_outcomes(mdp: MDP) -> None:
+    """A sound model is read once, and no copy of its outcomes is made."""
+
+    def refuse(good: Bools, column: Floats | Ints, fault: str) -> None:
+        first = int(good.argmin())
+        pair = first if good.ndim == 2 else np.searchsorted(mdp.offsets, first, side="right") - 1
+        raise TabqError(f"In {mdp.describe_pair(pair)}: {fault.format(column.flat[first])}.")
+
+    def require(column: Floats | Ints, low: float, high: float, fault: str) -> None:
+        if not (column.min() >= low and (high == np.inf or column.max() <= high)):
+            refuse((column >= low) & (column <= high), column, fault)
+
+    offsets = mdp.offsets
+    if offsets[0] != 0 or offsets[-1] != mdp.n_outcomes or (offsets[1:] < offsets[:-1]).any():
+        raise TabqError("offsets must rise from 0 to the number of outcomes.")
+    require(mdp.probability, np.nextafter(0, 1), np.inf, "{} is not a probability")
+    require(mdp.reward, -LARGEST_REWARD, LARGEST_REWARD, "the reward {} is not usable")
+    require(mdp.next_state, 0, mdp.n_states - 1, "there is no next state {}")
+    acting = np.diff(offsets[:: mdp.n_actions]) > 0
+    if not (acting.all() or (goes_on := acting[mdp.next_state] | mdp.terminated).all()):
+        refuse(goes_on, mdp.next_state, "next state {} has no actions, yet the episode goes on")
+    if mdp.noise is not None:
+        require(mdp.noise, 0, LARGEST_REWARD, "{} is not a standard deviation")
+    if mdp.duration is not None:
+        require(mdp.duration, 0, LARGEST_REWARD, "the duration {} is not a length of time")
+    if mdp.waits:
+        mdp.waits.check(mdp.n_outcomes)
+    for measure in mdp.measures.values():
+        require(measure, -LARGEST_REWARD, LARGEST_REWARD, "a measure of {} is not usable")
+    sums = mdp.sum_by_pair(mdp.probability)
+    sums[~mdp.allowed] = 1
+    require(sums, 1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE, "the probabilities add up to {:.9g}, not 1")
+
+
+def _check_start(mdp: MDP) -> None:
+    if not (mdp.start.min() >= 0 and abs(mdp.start.sum() - 1) <= SUM_TOLERANCE):
+        raise TabqError("The start probabilities must be at least 0 and add up to 1.")
+    if not mdp.allowed[mdp.start > 0].any():
+        label = mdp.states[int(mdp.start.argmax())]
+        raise TabqError(f"The start state {label!r} has no actions, so there is nothing to do.")

@@ -22,11 +22,12 @@ _WAITS = tuple(f"mdp.waits.{name}" for name in Waits._fields)
 _DETAILS = ("name", "gamma", "time_limit", "costs")
 
 
-def pack_problem(problem: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def pack_problem(problem: Problem) -> tuple[dict[str, Any], dict[str, Any]]:
     """Entries for the header, and arrays. `problem` is what `Problem.kept` gave."""
-    if problem.model:
+    if isinstance(problem, MDP):
         header, arrays = pack_mdp(problem)
         return {"mdp": header}, arrays
+    assert isinstance(problem, SavedEnv)
     facts = {field.name: getattr(problem, field.name) for field in fields(problem)}
     if (states := problem.states) is not None:
         facts |= {"states": states.packed(), "state_names": states.names}
@@ -58,9 +59,9 @@ def pack_mdp(mdp: MDP) -> tuple[dict[str, Any], dict[str, Any]]:
         "measures": list(mdp.measures),
     }
     present = (name for name in _ARRAYS if getattr(mdp, name) is not None)
-    more = {f"mdp.measure{place}": it for place, it in enumerate(mdp.measures.values())}
-    more |= zip(_WAITS, mdp.waits or (), strict=False)
-    return header, {f"mdp.{name}": getattr(mdp, name) for name in present} | more
+    arrays = {f"mdp.{name}": getattr(mdp, name) for name in present}
+    arrays |= {f"mdp.measure{place}": it for place, it in enumerate(mdp.measures.values())}
+    return header, arrays | dict(zip(_WAITS, mdp.waits or (), strict=False))
 
 
 def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
@@ -80,7 +81,7 @@ def unpack_mdp(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> MDP:
     return Unrolled(mdp, whole_number("horizon", horizon, 1)) if horizon else mdp
 
 
-def pack_labels(labels: Sequence[Hashable]) -> Any:
+def pack_labels(labels: Sequence[Hashable]) -> object:
     """Numbers, text, None and tuples of them keep their type. Any other label becomes its text."""
     if isinstance(labels, range):
         return {"range": [labels.start, labels.stop, labels.step]}

@@ -12,9 +12,13 @@ from tabq.errors import TabqError
 _ATOMS = frozenset({int, float, bool, str, type(None)})
 
 
-class NamedLabels(list[Hashable]):
+class WithNames:
     """Labels whose parts have names."""
 
+    names: tuple[str, ...]
+
+
+class NamedLabels(list[Hashable], WithNames):
     def __init__(self, labels: Iterable[Hashable] = (), names: Iterable[str] = ()) -> None:
         super().__init__(labels)
         self.names = tuple(names)
@@ -24,7 +28,7 @@ class MetLabels(NamedLabels):
     """Labels in an order that the user did not give, and can know only if they are numbers."""
 
 
-def numbers_in(label: Any) -> tuple[Any, ...]:
+def numbers_in(label: object) -> tuple[Any, ...]:
     """Its parts, if they are all numbers or truths, and else nothing."""
     parts = parts_of(label)
     return (
@@ -32,7 +36,7 @@ def numbers_in(label: Any) -> tuple[Any, ...]:
     )
 
 
-def parts_of(label: Any) -> tuple[Any, ...]:
+def parts_of(label: object) -> tuple[Any, ...]:
     if isinstance(label, tuple):
         return label
     if dataclasses.is_dataclass(label):
@@ -40,7 +44,7 @@ def parts_of(label: Any) -> tuple[Any, ...]:
     return (label,)
 
 
-def own_names(label: Any) -> tuple[str, ...]:
+def own_names(label: object) -> tuple[str, ...]:
     """The fields of a named tuple or a dataclass."""
     if dataclasses.is_dataclass(label):
         return tuple(field.name for field in dataclasses.fields(label))
@@ -49,10 +53,11 @@ def own_names(label: Any) -> tuple[str, ...]:
 
 def names_of(labels: Sequence[Hashable]) -> tuple[str, ...]:
     """Empty where nobody has named the parts."""
-    return getattr(labels, "names", ()) or (own_names(labels[0]) if len(labels) else ())
+    given = labels.names if isinstance(labels, WithNames) else ()
+    return given or (own_names(labels[0]) if len(labels) else ())
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> bool:
     return type(value) in (int, float) or isinstance(value, np.integer | np.floating)
 
 
@@ -79,12 +84,12 @@ def unstarred(names: Sequence[str], count: int) -> tuple[str, ...]:
     return tuple(name for group in groups for name in group)
 
 
-def is_plain(label: Any) -> bool:
+def is_plain(label: object) -> bool:
     """Whether it is one of Python's own numbers or texts, or a flat tuple of them, as most are."""
     return _ATOMS.issuperset(map(type, label) if type(label) is tuple else [type(label)])
 
 
-def plain_label(label: Any) -> Any:
+def plain_label(label: object) -> Any:
     """An equal label with Python's numbers in place of NumPy's, which print badly."""
     if is_plain(label):
         return label

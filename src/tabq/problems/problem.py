@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -106,7 +105,7 @@ class Problem:
         return np.ones((len(self.states), len(self.actions)), dtype=bool)
 
     @property
-    def fingerprint(self) -> Any:
+    def fingerprint(self) -> Hashable:
         """Differs between two problems that are known to differ."""
         return self.name
 
@@ -184,11 +183,6 @@ class Problem:
     def shaped(self, options: dict[str, Any]) -> "Problem":
         """Take out of `options` those that only its own kind knows, and apply them."""
         return self
-
-    def noted(self, *notes: str) -> Any:
-        """The same problem, with more for its report to say."""
-        problem: Any = self
-        return replace(problem, notes=(*self.notes, *notes)) if notes else self
 
     def kept(self, with_states: bool = True) -> "Problem":
         """What a run keeps of it, and saves. A network has no use for numbered states."""

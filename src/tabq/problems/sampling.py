@@ -96,26 +96,9 @@ class Sampler(NamedTuple):
             prefetch(self.terminated, ticket)
 
 
-def sampler_of(mdp: Any) -> Sampler:
-    # An episode that starts where there is nothing to do has no steps to learn from.
-    starts = np.flatnonzero((mdp.start > 0) & mdp.allowed.any(axis=1))
-    rewards = mdp.outcome_rewards
-    return Sampler(
-        mdp.n_actions,
-        _lottery(mdp.offsets, mdp.probability),
-        mdp.next_state.view(np.uint32),
-        rewards.mean,
-        mdp.terminated,
-        rewards.noise,
-        _lottery(np.array([0, len(starts)]), mdp.start[starts] / mdp.start[starts].sum()),
-        starts.astype(np.uint32),
-        None if mdp.duration is None else _durations(mdp.duration, mdp.waits),
-    )
-
-
-def _durations(means: Floats, waits: Waits | None) -> Durations:
+def durations_of(means: Floats, waits: Waits | None) -> Durations:
     row, scale, law, values, chances = waits or Waits.none(len(means))
-    points = _lottery(np.arange(len(chances) + 1) * chances.shape[1], chances.ravel())
+    points = lottery_of(np.arange(len(chances) + 1) * chances.shape[1], chances.ravel())
     return Durations(means, row, scale, law, values.ravel(), points)
 
 
@@ -129,7 +112,7 @@ class ModelWorld:
         self._sampler, self._allowed = sampler, allowed
         self.state, self._rng = 0, stream(0, "world")
 
-    def reset(self, seed: int | None = None) -> tuple[Any, Bools]:
+    def reset(self, seed: int | None = None) -> tuple[int, Bools]:
         self._rng = self._rng if seed is None else stream(seed, "world")
         self.state = draw_start(self._sampler, self._rng)
         return self.state, self._allowed[self.state]
@@ -172,7 +155,7 @@ def _with_noise(reward: float, noise: Floats | None, outcome: int, rng: Stream) 
     return reward
 
 
-def _lottery(offsets: Ints, probability: Floats) -> Lottery:
+def lottery_of(offsets: Ints, probability: Floats) -> Lottery:
     alias, counts = np.arange(len(probability), dtype=np.uint32), np.diff(offsets)
     firsts, keep = offsets.astype(np.uint32), probability.copy()
     _balance(firsts, keep, alias, np.empty(counts.max(), dtype=np.int64))

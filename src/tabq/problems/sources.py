@@ -36,7 +36,7 @@ from tabq.settings.declaration import declared, refuse_unknown, split
 from tabq.settings.problems import Aim, ProblemOptions, SimulatorOptions
 
 
-def split_options(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_options(given: Mapping[str, object]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The options that shape the problem, and the others. None counts as not given."""
     options, others = split(ProblemOptions, given)
     return split(Aim, options)[1] | aim_in(options), others
@@ -59,7 +59,7 @@ def open_problem_or_game(source: object, why_sampled: str = "", /, **options: An
     problem = _open(source, options, bool(aim), why_sampled).shaped(options)
     if problem.is_game and aim:
         raise TabqError(f"In a game, {next(iter(aim))} needs an --opponent.")
-    if problem.model and problem.horizon and options:
+    if isinstance(problem, MDP) and problem.horizon and options:
         problem, aim = problem.base, aim or {"horizon": problem.horizon}
     if isinstance(problem, MDP):
         problem = _shaped_model(problem, options)
@@ -71,7 +71,7 @@ def open_problem_or_game(source: object, why_sampled: str = "", /, **options: An
         raise TabqError(f"{name} applies to {kind}, and {problem.name} is not one.")
     if aim and isinstance(problem, LiveEnv):
         return problem.aimed(**aim)
-    return aimed(problem.model, **aim) if aim else problem
+    return aimed(problem, **aim) if isinstance(problem, MDP) else problem
 
 
 @closing_envs()

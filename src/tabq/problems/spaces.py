@@ -11,6 +11,7 @@ from gymnasium import spaces
 from tabq.arrays import BYTES_PER_PAIR, big_number, byte_size, require_table
 from tabq.errors import TabqError
 from tabq.problems.growing import GrowingStates, label_of
+from tabq.problems.parts import WithNames
 
 # A space as plain data that a saved run can hold: {"range": [first, count]},
 # {"array": [firsts, counts]}, {"tuple": [layouts]} or {"dict": [[key, layout], ...]}. A Box may be
@@ -27,11 +28,13 @@ PICTURE = 10_000  # an observation with this many numbers is too rich for a tabl
 _COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
 
 
-class States(Sequence[Hashable]):
+class States(Sequence[Hashable], WithNames):
     """Every observation in a space. A compound one is labelled by its numbers in order.
 
     A binned number is labelled by its bin, from 0.
     """
+
+    function = None  # each observation is its own state
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -106,7 +109,7 @@ class States(Sequence[Hashable]):
 
 
 def states_of(
-    space: spaces.Space[Any], n_actions: int, name: str, walk: Callable[[], Iterable[Any]]
+    space: spaces.Space[Any], n_actions: int, name: str, walk: Callable[[], Iterable[object]]
 ) -> States | GrowingStates:
     """A small space is laid out whole. Pictures, and real numbers that do not repeat on a `walk`,
     are refused."""
@@ -145,7 +148,7 @@ def require_rows(name: str, count: int, n_actions: int, advice: str) -> None:
         raise TabqError(f"{name} does not fit in a table. {error}") from None
 
 
-def misfit(name: str, observation: Any, space: spaces.Space[Any]) -> TabqError:
+def misfit(name: str, observation: object, space: spaces.Space[Any]) -> TabqError:
     return TabqError(
         f"{name} returned the observation {observation!r}, which is outside its "
         f"observation space {space}."

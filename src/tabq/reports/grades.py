@@ -7,7 +7,9 @@ from tabq.evaluation.evaluation import Evaluation
 from tabq.evaluation.q_table import QTable
 from tabq.exact.grading import NEAR_OPTIMAL, Grade
 from tabq.exact.objectives import Objective
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
+from tabq.problems.spaces import States
 from tabq.reports.estimates import (
     beside_yardstick,
     estimate_details,
@@ -23,7 +25,7 @@ from tabq.reports.report import Fact, Section, counted, figure, own_terms, per_s
 
 def size_of(table: QTable, objective: Objective) -> str:
     states = table.problem.base.states
-    noun = "bin" if getattr(states, "intervals", None) else "state"
+    noun = "bin" if isinstance(states, States) and states.intervals else "state"
     return (
         f"{counted(len(states), noun)}, {counted(len(table.actions), 'action')}, {objective.title}"
     )
@@ -59,7 +61,7 @@ def grade_details(problem: Problem, evaluation: Evaluation) -> Section:
         facts.append(Fact(label, figure(sign * grade.reward_per_step), remark))
     if centiles := sorted(sign * total for total in evaluation.centiles.values()):
         remark = f"the 5th, 50th and 95th of an episode's {noun}, by sampling"
-        if problem.model and problem.base.noise is not None:
+        if isinstance(problem, MDP) and problem.base.noise is not None:
             remark += ", with the rewards' noise taken as normal"
         facts.append(Fact("Centiles", ", ".join(figure(each, 4) for each in centiles), remark))
     return Section(facts=facts, notes=notes_on(problem) + estimate_details(evaluation))
@@ -114,7 +116,7 @@ def _baseline_facts(problem: Problem, grade: Grade) -> list[Fact]:
     sign, facts = own_terms(problem)[0], []
     if grade.random_value is not None:
         facts.append(Fact("Random play", figure(sign * grade.random_value)))
-    if grade.best_fixed_value is not None and (mdp := problem.model):
+    if grade.best_fixed_value is not None and isinstance(mdp := problem, MDP):
         action, allowed = mdp.actions.index(grade.best_fixed_action), mdp.allowed[mdp.reachable]
         name = fixed_name(mdp.actions, action, (allowed[:, action] == allowed.any(axis=1)).all())
         facts.append(single_action_fact(name, figure(sign * grade.best_fixed_value)))

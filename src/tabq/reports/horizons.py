@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tabq.arrays import Ints
 from tabq.evaluation.policy_map import NO_STATE, UNKNOWN, action_name, state_text
 from tabq.evaluation.q_table import QTable
 from tabq.problems.horizon import by_steps_left
+from tabq.problems.mdp import MDP
 from tabq.problems.parts import is_number, parts_of
 from tabq.reports.report import Listing
 
@@ -22,11 +22,10 @@ def timetable(table: QTable) -> tuple[Sequence[Hashable], Ints, Ints]:
 
     A learner is shown only where it can come, since it has no other chance to learn.
     """
-    labels: Any
     labels, cells = by_steps_left(table.states, table.problem.horizon or 1)
     actions = np.where(table.known | (table.policy < 0), table.policy, UNKNOWN)
-    if (model := table.problem.model) and table.visits is not None:
-        actions[~model.reachable] = NO_STATE
+    if isinstance(table.problem, MDP) and table.visits is not None:
+        actions[~table.problem.reachable] = NO_STATE
     actions = np.where(cells < 0, UNKNOWN, actions[cells])
     rows = np.flatnonzero((actions >= 0).any(axis=1)).tolist()
     first = labels[rows[0]] if rows else None

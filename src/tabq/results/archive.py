@@ -25,6 +25,11 @@ class Archive(NamedTuple):
     arrays: dict[str, Any]
 
 
+class Archivable:
+    def to_archive(self) -> Archive:
+        raise NotImplementedError
+
+
 def write_archive(path: StrPath, archive: Archive) -> None:
     stamp = {"format": FORMAT, "tabq": tabq.__version__, "kind": archive.kind}
     text = json.dumps(stamp | archive.header, default=plain)
@@ -49,7 +54,7 @@ def read_archive(path: StrPath) -> Archive:
     return Archive(kind, header, arrays)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """`value` as strict JSON data. A number that is not finite becomes None."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
@@ -59,7 +64,7 @@ def plain(value: Any) -> Any:
         return [plain(part) for part in value]
     if inspect.isfunction(value):  # its text would hold an address, which no two runs share
         return f"{value.__qualname__} (line {value.__code__.co_firstlineno})"
-    if hasattr(value, "to_archive"):  # its text is its whole report
+    if isinstance(value, Archivable):  # its text is its whole report
         return "(a result)"
     if isinstance(value, float):
         return value if math.isfinite(value) else None

@@ -21,6 +21,7 @@ from tabq.exact.solving import DEFAULT_TOLERANCE
 from tabq.files import StrPath
 from tabq.games.sides import sides_policy
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem_or_game, split_options
 from tabq.reports.estimates import baseline_section
@@ -176,7 +177,7 @@ class Graded(PolicyResult):
 
 @closing_envs()
 @documented(GradeSettings)
-def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | GradedSides:
+def grade(problem: object, table: object, **asked: Unpack[GradeSettings]) -> Graded | GradedSides:
     """Grade a policy, in any form that `evaluate` takes. A Q-table stands for its greedy policy.
 
     With a `baseline`, which is such a policy too, the result says which of the two is better.
@@ -194,11 +195,11 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     settings = {"gamma": (gamma := opened.discount(rest.get("gamma")))} | options
     limits = limits_in(rest.get("subject_to", _own_limits(table, opened, gamma)))
     if opened.is_game or opened.model:
-        require_measures(limits, opened.model.measure_names if opened.model else (), opened.name)
+        require_measures(limits, opened.measure_names, opened.name)
     if opened.is_game:
         if rival is not None:
             raise TabqError("In a game, baseline needs an --opponent.")
-        sides = GradedSides(turn_taking(opened), settings, sides_policy(opened, table))
+        sides = GradedSides(game := turn_taking(opened), settings, sides_policy(game, table))
         outputs.write(sides)
         return sides
 
@@ -206,7 +207,7 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     if (out or plot) and policy.table is None:
         raise TabqError("This policy has no Q-table to write or to draw.")
     baseline = None if rival is None else policy_of(opened, rival)
-    grader = Grader(opened.model, gamma) if opened.model else None
+    grader = Grader(opened, gamma) if isinstance(opened, MDP) else None
     found = evaluation_of(
         policy, gamma, baseline=baseline, grader=grader, seed=seed, searches=not limits
     )
@@ -222,7 +223,7 @@ def grade(problem: Any, table: Any, **asked: Unpack[GradeSettings]) -> Graded | 
     return result
 
 
-def _own_limits(given: Any, problem: Problem, gamma: float) -> Any:
+def _own_limits(given: object, problem: Problem, gamma: float) -> list[Limit] | None:
     """A result is held to the limits that it was made for, under the objective that it was."""
     if not isinstance(given, PolicyResult) or given.objective != objective_of(problem, gamma):
         return None
@@ -235,7 +236,8 @@ def _hold_to(limits: list[Limit], result: Graded) -> None:
     no regret, since it may well earn more."""
     from tabq.exact.constrained import searched  # SciPy is slow to import
 
-    found, mdp, result.grader = result.evaluation, result.problem.model, None
+    found, result.grader = result.evaluation, None
+    mdp = result.problem if isinstance(result.problem, MDP) else None
     require_measures(limits, found.measures, result.problem.name)
     for limit in limits:
         total, *ends = found.measures[limit.measure]

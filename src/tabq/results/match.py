@@ -13,6 +13,7 @@ from tabq.games.turns import TurnGame
 from tabq.problems.catalogue import GAMES
 from tabq.problems.labels import LabelIndex, listed
 from tabq.problems.sources import open_problem_or_game
+from tabq.results.result import PolicyResult
 from tabq.settings.declaration import split
 from tabq.settings.problems import NimOptions
 
@@ -70,11 +71,12 @@ class Match:
         return self.game.actions[move]
 
 
-def _game_of(saved: Any, source: Any, options: dict[str, Any]) -> TurnGame:
-    game = getattr(saved, "problem", None)
-    name, against, _ = getattr(game, "name", "").partition(" against ")
-    if source is None and against and name in GAMES:  # it was trained with an opponent
-        source, options = name, split(NimOptions, saved.settings)[0] | options
+def _game_of(saved: object, source: object, options: dict[str, Any]) -> TurnGame:
+    game = None
+    if isinstance(saved, PolicyResult):
+        name, against, _ = (game := saved.problem).name.partition(" against ")
+        if source is None and against and name in GAMES:  # it was trained with an opponent
+            source, options = name, split(NimOptions, saved.settings)[0] | options
     if source is not None or (options and isinstance(game, TurnGame)):
         game = open_problem_or_game(game if source is None else source, **options)
     if not isinstance(game, TurnGame):

@@ -20,13 +20,14 @@ from tabq.evaluation.q_table import QTable
 from tabq.exact.grading import Grade
 from tabq.exact.objectives import Objective, objective_of
 from tabq.files import StrPath, check_writable
+from tabq.problems.gym_model import Env
 from tabq.problems.horizon import timed
 from tabq.reports.estimates import notes_on
 from tabq.reports.grades import grade_details
 from tabq.reports.policy_tables import as_markdown
 from tabq.reports.report import Report, Section
 from tabq.reports.runs import settings_note
-from tabq.results.archive import Archive, plain, write_archive
+from tabq.results.archive import Archivable, plain, write_archive
 from tabq.results.modules.writing import Deployed, module_text, of_model, of_table
 from tabq.results.outputs import TABLE, Outputs
 from tabq.results.table_file import write_table
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 Drawing: TypeAlias = "Figure"  # for annotations, which need not import Matplotlib
 
 
-class Result:
+class Result(Archivable):
     """Matplotlib and Rich are slow to import, so what needs them is imported when it is used."""
 
     suffixes: ClassVar[tuple[str, ...]] = (".npz", ".csv")  # what `save` can write
@@ -62,9 +63,6 @@ class Result:
         return True
 
     def draw(self) -> Figure:
-        raise NotImplementedError
-
-    def to_archive(self) -> Archive:
         raise NotImplementedError
 
     def write(self, path: StrPath, suffix: str) -> None:
@@ -94,7 +92,7 @@ class Result:
             raise TabqError("This result has no plot.")
         return plot(self.draw, path)
 
-    def replay(self, path: StrPath, *, seed: int = 0, env: Any = None) -> None:
+    def replay(self, path: StrPath, *, seed: int = 0, env: Env | None = None) -> None:
         raise TabqError("This result has no episode to film.")
 
     def __repr__(self) -> str:
@@ -234,7 +232,7 @@ class PolicyResult(Result, Acting):
             return Deployed(of_model(policy_of(self.problem, self)))
         return Deployed([of_table(self.table)])
 
-    def replay(self, path: StrPath, *, seed: int = 0, env: Any = None) -> None:
+    def replay(self, path: StrPath, *, seed: int = 0, env: Env | None = None) -> None:
         """Write one episode of the policy as a GIF. Pass `env` if the problem has no id."""
         from tabq.reports.figures.replay import replay
 
@@ -248,7 +246,7 @@ class PolicyResult(Result, Acting):
         """How the policy was found, for the report's details."""
         return []
 
-    def summarised(self, evaluation: Evaluation, *notes: str, **more: Any) -> dict[str, Any]:
+    def summarised(self, evaluation: Evaluation, *notes: str, **more: object) -> dict[str, Any]:
         problem = self.problem
         facts = {"problem": problem.name, "objective": self.objective.name, **evaluation.summary()}
         if problem.costs:

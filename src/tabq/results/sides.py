@@ -1,5 +1,6 @@
 """A table for both sides of a turn-taking game, held against a perfect opponent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -52,7 +53,7 @@ class SidesResult(PolicyResult):
     @property
     def best_response_gaps(self) -> list[Any]:
         """For each side, what a perfect opponent takes from it. None if the table lacks it."""
-        return self._by_side("gap")
+        return self._by_side(lambda side: side.gap)
 
     @property
     def near_optimal(self) -> bool:
@@ -72,7 +73,7 @@ class SidesResult(PolicyResult):
     def replay(self, *_: object, **__: object) -> None:
         raise TabqError("A game has no film. To see it played, use `tabq play`.")
 
-    def standing(self, **more: Any) -> dict[str, Any]:
+    def standing(self, **more: object) -> dict[str, Any]:
         """Its summary, with what only its own kind has."""
         sides = self.sides
         facts = {
@@ -84,9 +85,9 @@ class SidesResult(PolicyResult):
             "regret": max(side.gap for side in sides),
             "optimal_share": 1 - sum(s.mistakes for s in sides) / sum(s.positions for s in sides),
             "sides": self.problem.sides,
-            "values": self._by_side("value"),
+            "values": self._by_side(lambda side: side.value),
             "best_response_gaps": self.best_response_gaps,
-            "lines": [line and [m._asdict() for m in line] for line in self._by_side("line")],
+            "lines": self._by_side(lambda side: side.line and [m._asdict() for m in side.line]),
         }
         return dict(plain(facts | more | {"settings": self.settings}))
 
@@ -97,8 +98,8 @@ class SidesResult(PolicyResult):
         own = self.q if label else None
         return opening_figure(self.title, self.problem, self.perfect.q, own, label, progress)
 
-    def _by_side(self, name: str) -> list[Any]:
-        figures = {side.name: getattr(side, name) for side in self.sides}
+    def _by_side(self, figure_of: Callable[[Side], object]) -> list[Any]:
+        figures = {side.name: figure_of(side) for side in self.sides}
         return list(map(figures.get, self.problem.sides))
 
 

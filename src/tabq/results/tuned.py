@@ -17,7 +17,7 @@ from tabq.exact.evaluation import checked_policy
 from tabq.files import StrPath
 from tabq.problems.growing import GrowingStates
 from tabq.problems.labels import as_cell
-from tabq.problems.live import LiveEnv
+from tabq.problems.live import LiveEnv, SavedEnv
 from tabq.problems.packing import pack_problem, unpack_problem
 from tabq.problems.problem import Problem
 from tabq.reports.estimates import baseline_section
@@ -148,8 +148,8 @@ class Tuned(PolicyResult):
 
     def to_archive(self) -> Archive:
         problem = self.problem
-        kept: Any = problem.kept(with_states=False)
-        if kept.states is None:  # the rule may call the parts of a state by name
+        kept = problem.kept(with_states=False)
+        if isinstance(kept, SavedEnv) and kept.states is None:  # the rule may call parts by name
             names = ("steps_left",) * bool(problem.horizon) + problem.part_names
             kept = replace(kept, states=GrowingStates((), names))
         header, arrays = pack_problem(kept)

@@ -4,7 +4,6 @@ import os
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -29,13 +28,14 @@ _EXPORT = (
 )
 
 
-def opened(given: Any, suffixes: tuple[str, ...] = (".npz",)) -> Any:
+def opened(given: object, suffixes: tuple[str, ...] = (".npz",)) -> object:
     """What a file with such a name holds. Anything else stays as it is."""
-    is_file = isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in suffixes
-    return table_in(Path(given).expanduser()) if is_file else given
+    if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in suffixes:
+        return table_in(Path(given).expanduser())
+    return given
 
 
-def table_in(path: Path) -> Any:
+def table_in(path: Path) -> object:
     """A result, an array or JSON's data. A file of rows and columns stays a path."""
     suffix, head = path.suffix.lower(), read_bytes(path, 1000)
     kind = binary_kind(head)

@@ -17,7 +17,9 @@ from tabq.evaluation.tables.lookup import Entries, Lookup
 from tabq.evaluation.tables.rows import read_table
 from tabq.exact.evaluation import as_chances, checked_policy
 from tabq.learning.tabular.policy import greedy_policy
+from tabq.problems.growing import GrowingStates
 from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
 from tabq.problems.outcomes import SUM_TOLERANCE
 from tabq.problems.probabilities import NEVER_ROUNDING
 from tabq.problems.problem import Problem
@@ -29,7 +31,7 @@ AS_CHANCES = (
 )
 
 
-def table_policy(problem: Problem, given: Any) -> Policy:
+def table_policy(problem: Problem, given: object) -> Policy:
     """`given` is an array, a dict, a data frame, or the path of a file of rows and columns."""
     own = problem.for_reading()
     if isinstance(given, Path) or is_frame(given):
@@ -40,7 +42,7 @@ def table_policy(problem: Problem, given: Any) -> Policy:
         entries = read_by_state(given, own, _examples(problem))
     else:
         entries = read_array(given, own)
-    if own.horizon and own.is_growing:
+    if own.horizon and isinstance(own.states, GrowingStates):
         _let_steps_be_ignored(own.states)
     if entries.q.ndim == 1:
         return _chosen(problem, own, checked_policy(own, own.allowed, entries.q), entries.notes)
@@ -110,7 +112,7 @@ def _for_every_step(problem: Problem, entries: Entries) -> Entries:
     steps = len(problem.states) // max(len(entries.q), 1)
     if steps <= 1:
         return entries
-    copies: Any = (it if it is None else np.concatenate([it] * steps) for it in entries[:3])
+    copies = (it if it is None else np.concatenate([it] * steps) for it in entries[:3])
     return Entries._make((*copies, entries.notes))
 
 
@@ -119,7 +121,7 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
     if entries.policy is not None:  # its column is headed q
         return None
     q = entries.q if entries.given is None else np.where(entries.given, entries.q, 0)
-    matters = problem.model.reachable if problem.model else problem.allowed.any(axis=1)
+    matters = problem.reachable if isinstance(problem, MDP) else problem.allowed.any(axis=1)
     matters = matters & q.any(axis=1)  # chances are often left at 0 in a state that never comes
     with np.errstate(invalid="ignore"):
         error = np.where((q >= 0).all(axis=1), np.abs(q.sum(axis=1) - 1), np.inf)
@@ -137,7 +139,7 @@ def _chances(problem: Problem, entries: Entries) -> Floats | None:
     return np.asarray(chances, dtype=float)
 
 
-def _let_steps_be_ignored(states: Any) -> None:
+def _let_steps_be_ignored(states: GrowingStates) -> None:
     """A table need take no notice of the steps left. These `states` came from it, and grow."""
     function, listed = states.function, copy.copy(states)
     listed.function = None
@@ -162,7 +164,7 @@ def _chosen(problem: Problem, own: Problem, choices: Choices, notes: tuple[str, 
 
 
 def _greedy(problem: Problem, own: Problem, entries: Entries) -> Policy:
-    allowed, model, warnings = own.allowed, own.model, []
+    allowed, warnings = own.allowed, []
     is_given = True if entries.given is None else entries.given
     q = np.where(allowed & is_given, entries.q, -np.inf)
     for state, action in np.argwhere(np.isnan(q) | (q == np.inf))[:1]:
@@ -174,9 +176,9 @@ def _greedy(problem: Problem, own: Problem, entries: Entries) -> Policy:
     if (named := entries.policy) is not None:
         is_allowed = allowed[np.arange(len(q)), named]
         best = np.where((named >= 0) & is_allowed, named, best)
-        if model and (overruled := (named >= 0) & ~is_allowed & model.reachable).any():
+        if isinstance(own, MDP) and (overruled := (named >= 0) & ~is_allowed & own.reachable).any():
             warnings.append(
-                f"In {overruled.sum():,} states, such as {own.states[overruled.argmax()]!r}, "
+                f"In {overruled.sum():,} states, such as {own.states[int(overruled.argmax())]!r}, "
                 "the policy's action is not allowed. Its best allowed action is graded there."
             )
     table = QTable(own, q, best, allowed & is_given)

@@ -90,13 +90,12 @@ class Lookup:
         """The states wait until they are asked for, since not every problem can list them."""
         return self._actions if noun == "action" else self.problem.state_indices
 
-    def _timed(self, left: Any, state: Any) -> int | None:
+    def _timed(self, left: object, state: Any) -> int | None:
         base = self.problem.base
         row = Lookup(base).find("state", state)
         return None if row is None else self._index("state").find((left, base.states[row]))
 
     def _cell(self, label: Any) -> int | None:
-        assert self._grid
         label = label_of(f"({label.replace('_', ',')})" if isinstance(label, str) else label)
         parts: Any = [label_of(part) for part in label] if isinstance(label, tuple) else []
         rows, columns = range(self._grid.height), range(self._grid.width)
@@ -106,7 +105,6 @@ class Lookup:
         return rows.index(parts[0]) * len(columns) + columns.index(parts[1])
 
     def _move(self, label: Any) -> int | None:
-        assert self._grid
         word = str(label).lower().rpartition(".")[2]  # as in Action.UP
         for place, move in enumerate(self._grid.moves):
             if label == place or word in (move, *_MOVES[move]):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Choices, Floats
 from tabq.exact.bellman import Model, greedy, largest, model_of, rounding_error
 from tabq.exact.chains import SMALL, chain_of
-from tabq.exact.evaluation import PolicyArray, gains_of, walk
+from tabq.exact.evaluation import gains_of, walk
 from tabq.exact.mixing import mixes_well, modified_policy_iteration
 from tabq.exact.objectives.discounted import Discounted
 from tabq.exact.objectives.objective import Objective
@@ -33,17 +33,17 @@ class Average(Objective):
         return solve_average(mdp, far_sighted.policy)
 
     def value(
-        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: Choices, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         return walk(mdp, policy, reward).gain(if_cheap)
 
-    def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
+    def values(self, mdp: MDP, policy: Choices) -> Floats:
         return gains_of(chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward))
 
-    def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
+    def episode_return(self, mdp: MDP, policy: Choices, value: float) -> float:
         return np.nan
 
-    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: Choices, value: float) -> dict[str, float]:
         return {"reward_per_step": value}
 
     def table_error(self, differences: Floats) -> float:

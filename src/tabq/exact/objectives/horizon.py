@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
+from tabq.arrays import Choices, Floats, Ints
 from tabq.compiling import compiled
 from tabq.exact.bellman import Model, backup, model_of, rounding_error
-from tabq.exact.evaluation import PolicyArray, as_chances, mean_over
+from tabq.exact.evaluation import as_chances, mean_over
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
@@ -36,21 +36,21 @@ class Horizon(Objective):
         return Optimum.of(mdp, q, q.argmax(axis=1), bound)
 
     def value(
-        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: Choices, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         return mean_over(mdp.start, self.values(mdp, policy, reward))
 
-    def values(self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None) -> Floats:
+    def values(self, mdp: MDP, policy: Choices, reward: Floats | None = None) -> Floats:
         q = (mdp.expected_reward if reward is None else reward).copy()
         return self._induce(mdp, q, as_chances(policy, mdp.n_actions))
 
-    def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
+    def episode_return(self, mdp: MDP, policy: Choices, value: float) -> float:
         return value if self.gamma == 1 else replace(self, gamma=1.0).value(mdp, policy)
 
     def best_episode_return(self, mdp: MDP) -> float | None:
         return replace(self, gamma=1.0).solve(mdp, 0).value
 
-    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: Choices, value: float) -> dict[str, float]:
         return {}
 
     def relevant(self, mdp: MDP, policies: Ints) -> Ints:

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from tabq.arrays import Floats, Ints
+from tabq.arrays import Choices, Floats, Ints
 from tabq.exact.bellman import best_within, model_of
 from tabq.exact.chains import chain_of, chain_values
-from tabq.exact.evaluation import PolicyArray, mean_over, walk, where_it_leads
+from tabq.exact.evaluation import mean_over, walk, where_it_leads
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
 
@@ -34,23 +34,23 @@ class Objective:
         return best
 
     def value(
-        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: Choices, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         """From the start, perhaps with another `reward` for each pair. `if_cheap` gives NaN in
         place of factoring a huge matrix."""
         route = walk(mdp, policy, reward)
         return route.value_if_cheap(self.gamma) if if_cheap else route.value(self.gamma)
 
-    def measures(self, mdp: MDP, policy: PolicyArray) -> dict[str, float]:
+    def measures(self, mdp: MDP, policy: Choices) -> dict[str, float]:
         """Each of the model's measures, added up as the reward is."""
         return {name: self.value(mdp, policy, means) for name, means in mdp.measures.items()}
 
-    def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
+    def values(self, mdp: MDP, policy: Choices) -> Floats:
         """From every state. See `chain_values` for the values that are not finite."""
         chain = chain_of(mdp, policy, np.arange(mdp.n_states), mdp.expected_reward)
         return chain_values(chain, self.gamma)
 
-    def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
+    def episode_return(self, mdp: MDP, policy: Choices, value: float) -> float:
         """Undiscounted, within the time limit. The policy's `value` may be just that."""
         return walk(mdp, policy).episode_return(mdp.time_limit)
 
@@ -59,7 +59,7 @@ class Objective:
         values = best_within(model_of(mdp, 1.0), mdp.time_limit) if mdp.time_limit else None
         return None if values is None else mean_over(mdp.start, values)
 
-    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: Choices, value: float) -> dict[str, float]:
         """The chance that an episode ends; or, where none can, the reward a step."""
         if mdp.can_end:
             return {"ending_chance": walk(mdp, policy).ending_chance()}

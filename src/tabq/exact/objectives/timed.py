@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tabq.arrays import Floats
+from tabq.arrays import Choices, Floats
 from tabq.exact.durations import bound_at_gamma_1, discounted_by_steps, evened
-from tabq.exact.evaluation import PolicyArray
 from tabq.exact.objectives.average import Average
 from tabq.exact.objectives.discounted import Discounted
 from tabq.exact.objectives.objective import Objective
@@ -30,16 +29,16 @@ class TimedDiscounted(Discounted):
         return objective.sharpened(ordinary, best)
 
     def value(
-        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: Choices, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         objective, ordinary = self._ordinary(mdp)
         return objective.value(ordinary, policy, reward, if_cheap)
 
-    def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
+    def values(self, mdp: MDP, policy: Choices) -> Floats:
         objective, ordinary = self._ordinary(mdp)
         return objective.values(ordinary, policy)
 
-    def long_run(self, mdp: MDP, policy: PolicyArray, value: float) -> dict[str, float]:
+    def long_run(self, mdp: MDP, policy: Choices, value: float) -> dict[str, float]:
         if mdp.can_end:
             return super().long_run(mdp, policy, value)
         return {"reward_per_step": TimedAverage().value(mdp, policy, if_cheap=True)}
@@ -61,18 +60,18 @@ class TimedAverage(Average):
         return best._replace(q=q, values=biases)
 
     def value(
-        self, mdp: MDP, policy: PolicyArray, reward: Floats | None = None, if_cheap: bool = False
+        self, mdp: MDP, policy: Choices, reward: Floats | None = None, if_cheap: bool = False
     ) -> float:
         ordinary, time, *_ = evened(mdp)
         rate = None if reward is None else reward / time
         return super().value(ordinary, _by_time(policy, time), rate, if_cheap)
 
-    def values(self, mdp: MDP, policy: PolicyArray) -> Floats:
+    def values(self, mdp: MDP, policy: Choices) -> Floats:
         ordinary, time, *_ = evened(mdp)
         return super().values(ordinary, _by_time(policy, time))
 
 
-def _by_time(policy: PolicyArray, time: Floats) -> PolicyArray:
+def _by_time(policy: Choices, time: Floats) -> Choices:
     """From each action's share of a state's steps to its share of the time that is spent there."""
     if policy.ndim == 1:
         return policy

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabq.exact.evaluation import PolicyArray
+from tabq.arrays import Choices
 from tabq.exact.objectives.objective import Objective
 from tabq.exact.optimum import Optimum
 from tabq.problems.mdp import MDP
@@ -22,5 +22,5 @@ class Total(Objective):
         q[acting, best.policy[acting]] = best.values[acting]
         return best._replace(q=q)
 
-    def episode_return(self, mdp: MDP, policy: PolicyArray, value: float) -> float:
+    def episode_return(self, mdp: MDP, policy: Choices, value: float) -> float:
         return super().episode_return(mdp, policy, value) if mdp.time_limit else value

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Hashable
-from typing import Any
 
 from tabq.errors import TabqError
 from tabq.problems.labels import NUMPY_SCALAR, as_number
@@ -14,7 +13,7 @@ _PART = re.compile(r"""'[^']*'|"[^"]*"|<[^<>]*>|[(),\[\]]|[^\s(),\[\]][^(),\[\]]
 _ENUM = re.compile(r"<\w+\.\w+: (.*)>")
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str) -> object:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:

@@ -48,11 +48,10 @@ def open_simulator(simulator: Simulator, reason: str = "") -> Problem:
                 refuse_endless_growth(simulator, simulator.first_state(np.random.default_rng(0)))
         except EndlessGrowth as error:
             reason, no_table = reason or "its states seem to grow without end", str(error)
-    env: Any = SimulatorEnv(simulator, is_markov)
-    names = simulator.names_for(env.samples[0])
-    if simulator.time_limit:
-        env = gym.wrappers.TimeLimit(env, simulator.time_limit)
-    notes, goal = on_waiting_time(simulator), simulator.goal
+    inner = SimulatorEnv(simulator, is_markov)
+    names = simulator.names_for(inner.samples[0])
+    env = gym.wrappers.TimeLimit(inner, simulator.time_limit) if simulator.time_limit else inner
+    notes, goal = on_waiting_time(simulator.step, simulator.timing), simulator.goal
     return SampledSimulator(env, reason, notes, state_names=names, no_table=no_table, **goal)
 
 
@@ -87,7 +86,7 @@ class SimulatorEnv(gym.Env[Any, Any]):
                 break
         return self.state, {"action_mask": mask}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         play = self.simulator.stepper(self.state, self.labels[action], self.np_random)
         after, reward, done, named = play()
         self.measures = dict(named)
@@ -135,7 +134,7 @@ class SampledSimulator(LiveEnv):
         return self._env.simulator.name
 
     @cached_property
-    def actions(self) -> Any:
+    def actions(self) -> NamedLabels:
         return self._env.labels
 
     @property
@@ -210,7 +209,7 @@ class SampledSimulator(LiveEnv):
         return cast(SimulatorEnv, self.env.unwrapped)
 
     @cached_property
-    def _own_actions(self) -> list[Any]:
+    def _own_actions(self) -> list[int]:
         return list(range(len(self.actions)))
 
     @cached_property
@@ -229,7 +228,7 @@ class SampledSimulator(LiveEnv):
         return _like(saved, self._examples.get(shape_of(saved_form(saved)), self._env.samples[0]))
 
 
-def _like(saved: Any, example: Any) -> Any:
+def _like(saved: Any, example: object) -> Any:
     """With the records and the members of enumerations that `example` has, at any depth."""
     if isinstance(example, Enum):
         return next((member for member in type(example) if member == saved), saved)

@@ -45,9 +45,9 @@ class Timing:
         return Waits(numbers, scale, law, values, chances)
 
 
-def on_waiting_time(simulator: Any) -> tuple[str, ...]:
+def on_waiting_time(step: object, timing: Timing) -> tuple[str, ...]:
     """A note for a simulator with no durations, if a draw has the name or the form of a time."""
-    for function in () if simulator.timing.is_given else Reachable(simulator.step).functions:
+    for function in () if timing.is_given else Reachable(step).functions:
         for node in ast.walk(tree_of(function) or ast.Pass()):
             match node:
                 case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(_, law))):

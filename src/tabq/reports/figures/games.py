@@ -1,10 +1,11 @@
 """The figures of games: the first move's values, and the response to a forced deviation."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from tabq.arrays import Floats, Ints
@@ -58,7 +59,7 @@ def repeated_figure(
     has_maps = game.memory == 1 and len(game.sizes) == 2
     figure = Figure(figsize=(14.5 if has_maps else 7.5, 4.4))
     widths = [1.5, 1, 1] if has_maps else [1]
-    panels: Any = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
+    panels = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
     _draw_deviation(panels[0], learners, cycle, deviation)
     for player, axes in enumerate(panels[1:]):
         _draw_policy(axes, learners, cycle, player)
@@ -87,7 +88,7 @@ def _draw_deviation(
     labels = list(dict.fromkeys(label for own in game.choices for label in own))
     for player, name in enumerate(player_names(learners)):
         taken = [game.choices[player][action] for action in actions[:, player]]
-        heights: Any = taken if game.landmarks else list(map(labels.index, taken))
+        heights = taken if game.landmarks else list(map(labels.index, taken))
         style, size = ("o-", 7) if player == 0 else ("s--", 4)
         axes.plot(ROUNDS, heights, style, markersize=size, label=printable(f"{player + 1}: {name}"))
     if game.landmarks:
@@ -103,10 +104,8 @@ def _draw_policy(axes: Axes, learners: IndependentLearners, cycle: list[int], pl
     count, chances = game.sizes[player], learners.chances()[player]
     policy = np.where(chances.max(axis=1) == 1, chances.argmax(axis=1), np.nan)
     colours = colormaps["viridis"].resampled(count)
-    limits: Any = {"vmin": -0.5, "vmax": count - 0.5}
-    image = axes.imshow(
-        policy.reshape(game.sizes).T, colours, origin="lower", aspect="auto", **limits
-    )
+    cells = policy.reshape(game.sizes).T
+    image = axes.imshow(cells, colours, origin="lower", aspect="auto", vmin=-0.5, vmax=count - 0.5)
     axes.plot(*np.unravel_index(np.array(cycle, int), game.sizes), "o", color="white", mec="k")
     what = " acts at random" if np.isnan(policy).all() else "'s next action"
     axes.set(title=f"Player {player + 1}{what}{' (dots: the cycle)' * bool(cycle)}")
@@ -117,7 +116,7 @@ def _draw_policy(axes: Axes, learners: IndependentLearners, cycle: list[int], pl
     _label(axes.figure.colorbar(image).ax.yaxis, game.choices[player])
 
 
-def _label(axis: Any, labels: Any) -> None:
+def _label(axis: Axis, labels: Sequence[Hashable]) -> None:
     places = range(0, len(labels), 1 if len(labels) <= MOST_TICKS else len(labels) // 4)
     texts = (f"{labels[p]:.3g}" if isinstance(labels[p], float) else labels[p] for p in places)
     axis.set_ticks(list(places), list(map(printable, texts)))

@@ -31,10 +31,9 @@ def draw_map(axes: Axes, grid: Grid) -> None:
         image[grid.cells == cell] = to_rgba(GAIN_COLOUR if is_gain else LOSS_COLOUR)
         for state in np.flatnonzero(grid.cells == cell) if across <= 24 else ():
             label = f"{cell}\n{reward:+g}" if reward and across <= WITH_NUMBERS else cell
-            style: Any = {"color": INK if is_gain else "white", "size": _text_size(grid, 13)}
-            axes.text(
-                *_centre(grid, state), label, ha="center", va="center", weight="bold", **style
-            )
+            x, y = _centre(grid, state)
+            ink, size = INK if is_gain else "white", _text_size(grid, 13)
+            axes.text(x, y, label, ha="center", va="center", weight="bold", color=ink, size=size)
     axes.imshow(image.reshape(grid.height, grid.width, 4), interpolation="nearest", zorder=2)
     if across <= WITH_TRIANGLES:
         edges: Any = {"colors": "white", "linewidths": min(2.5, 20 / across), "zorder": 2.5}

@@ -11,11 +11,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from tabq.arrays import Bools, Ints
 from tabq.errors import TabqError, printable, whole_number
 from tabq.evaluation.forms import policy_of
 from tabq.evaluation.policy import Acting, Follower
 from tabq.files import StrPath, check_writable, replacing
-from tabq.problems.gym_ids import closing_envs, make_env
+from tabq.problems.gym_ids import EnvArgs, closing_envs, make_env
+from tabq.problems.gym_model import Env
 from tabq.problems.live import LiveEnv
 from tabq.problems.maps import FLOOR, START
 from tabq.problems.mdp import MDP
@@ -30,7 +32,7 @@ LAST_FRAME_MS = 1500
 
 
 @closing_envs()
-def replay(result: Acting, path: StrPath, seed: int, env: Any, env_arg: Any) -> None:
+def replay(result: Acting, path: StrPath, seed: int, env: Env | None, env_arg: EnvArgs) -> None:
     check_writable(path, (".gif",))
     problem, seed = result.problem, whole_number("seed", seed)
     has_id = env is None and (family_named(problem.name) or problem.name in gym.registry)
@@ -39,9 +41,9 @@ def replay(result: Acting, path: StrPath, seed: int, env: Any, env_arg: Any) -> 
         env = make_env(problem.name, env_arg, render_mode="rgb_array")
     if env is not None:
         frames = _rendered(result, env, seed)
-    elif problem.model and result.q_table:
+    elif isinstance(problem, MDP) and result.q_table:
         with matplotlib.rc_context(STYLE):
-            frames = list(_drawn(problem.model, result.q_table.policy, seed))
+            frames = list(_drawn(problem, result.q_table.policy, seed))
     else:
         raise TabqError(
             f"To replay {problem.name}, pass the environment, made with render_mode='rgb_array': "
@@ -55,7 +57,7 @@ def replay(result: Acting, path: StrPath, seed: int, env: Any, env_arg: Any) -> 
         )
 
 
-def _rendered(result: Acting, env: Any, seed: int) -> list[Image.Image]:
+def _rendered(result: Acting, env: Env, seed: int) -> list[Image.Image]:
     if env.render_mode != "rgb_array":
         raise TabqError("To be replayed, an environment needs render_mode='rgb_array'.")
     live = LiveEnv(env, "it is being replayed")
@@ -63,7 +65,7 @@ def _rendered(result: Acting, env: Any, seed: int) -> list[Image.Image]:
     frames: list[Image.Image] = []
     horizon, longest = result.problem.horizon, LONGEST_OF_A_GAME if family_of(env) else LONGEST
 
-    def choose(observation: Any, mask: Any) -> int:
+    def choose(observation: Any, mask: Bools | None) -> int:
         left = horizon and horizon - len(frames)
         frames.append(_indexed(env.render()))
         return follow((left, observation) if horizon else observation, mask)
@@ -78,7 +80,7 @@ def _indexed(picture: Any) -> Image.Image:
     return Image.fromarray(picture).convert("P", palette=Image.Palette.ADAPTIVE)
 
 
-def _drawn(mdp: MDP, policy: Any, seed: int) -> Iterator[Image.Image]:
+def _drawn(mdp: MDP, policy: Ints, seed: int) -> Iterator[Image.Image]:
     grid = mdp.base.grid
     inches = 0.6 * cell_inches(grid) if grid else 0
     size = (max(grid.width * inches, 4.5), grid.height * inches + 0.6) if grid else (6, 2)
@@ -112,7 +114,7 @@ def _drawn(mdp: MDP, policy: Any, seed: int) -> Iterator[Image.Image]:
         yield Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB")
 
 
-def _episode(mdp: MDP, policy: Any, seed: int) -> Iterator[tuple[int, float, bool]]:
+def _episode(mdp: MDP, policy: Ints, seed: int) -> Iterator[tuple[int, float, bool]]:
     total, cap = 0.0, min(LONGEST, mdp.time_limit or LONGEST)
     for step in rollout(mdp.world(), lambda state, _: int(policy[state]), seed, cap):
         yield step.observation, total, False

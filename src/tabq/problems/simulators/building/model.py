@@ -111,7 +111,7 @@ def _assembled(search: Search, start_chances: list[float]) -> tuple[MDP, dict[st
         start=normalised_start(start),
         name=simulator.name,
         time_limit=simulator.time_limit,
-        notes=_notes(search) + on_waiting_time(simulator),
+        notes=_notes(search) + on_waiting_time(simulator.step, simulator.timing),
         **simulator.goal,
     )
     return mdp, squares

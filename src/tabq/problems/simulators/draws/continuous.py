@@ -16,7 +16,7 @@ import numpy as np
 from tabq.problems.simulators.draws.families import mean_between, moment, variance_between
 from tabq.problems.simulators.draws.laws import Draws
 from tabq.problems.simulators.reasons import NeedsValue
-from tabq.problems.simulators.tracing.arrays import each_entry
+from tabq.problems.simulators.tracing.arrays import Valueless, each_entry
 from tabq.problems.simulators.tracing.traced import Traced, apply, as_python, choose
 
 _NUMBERS = (float, int, np.bool_, Real)
@@ -44,7 +44,7 @@ class Variable:
         return self._ends
 
 
-class Continuous:
+class Continuous(Valueless):
     """`shift` plus a multiple of each of some variables."""
 
     __slots__ = ("_draws", "_is_numpy", "_scales", "_shift")

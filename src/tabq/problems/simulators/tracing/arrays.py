@@ -34,7 +34,7 @@ _FIRST |= {np.logical_or: np.False_, np.logical_and: np.True_}
 _IN_ORDER = 7  # NumPy adds up more floats than this in another order, which rounds differently
 
 
-def by_ufunc(_: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+def by_ufunc(_: object, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:
     out, arrays = options.pop("out", ()), [np.asarray(each) for each in inputs]
     if all(array.dtype != object for array in arrays):
         result = getattr(ufunc, method)(*map(_values_in, inputs), **options)
@@ -62,6 +62,12 @@ def by_ufunc(_: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any)
 Traced.__array_ufunc__ = by_ufunc  # type: ignore[attr-defined]
 
 
+class Valueless:
+    """A number that is known only by its distribution."""
+
+    __slots__ = ()
+
+
 class TracedArray(np.ndarray[Any, Any]):
     """An array whose entries may be traced, or which is looked up by traced numbers."""
 
@@ -82,13 +88,13 @@ class TracedArray(np.ndarray[Any, Any]):
         is_of_objects = type(result) is np.ndarray and result.dtype == object
         return as_array(result) if is_of_objects else result
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if _holds_objects(self) or not any(map(is_free, leaves(key))):
             return super().__getitem__(_plain_key(key))
         table = np.array(self, copy=self.flags.writeable)  # the look-up is done again later
         return looked_up(table.__getitem__, key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         if _holds_objects(self) and (kind := _kind_of(self.flat)) in NUMBERS:
             if kind is not np.float64:  # an array of whole numbers keeps only those
                 guard_wholeness(self.flat)
@@ -99,10 +105,10 @@ class TracedArray(np.ndarray[Any, Any]):
     def mean(self, axis: Any = None, **options: Any) -> Any:  # type: ignore[override]
         return self.sum(axis, **options) / np.size(self, axis)
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: object) -> None:
         self[...] = value
 
-    def astype(self, kind: Any) -> Any:  # type: ignore[override]
+    def astype(self, kind: object) -> Any:  # type: ignore[override]
         return self._each("astype", kind)
 
     def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
@@ -113,8 +119,8 @@ class TracedArray(np.ndarray[Any, Any]):
         plain = np.frompyfunc(as_python, 1, 1)(entries) if _holds_objects(self) else entries
         return np.asarray(plain).tolist()
 
-    def _each(self, method: str, argument: Any) -> Any:
-        def one(entry: Any) -> Any:
+    def _each(self, method: str, argument: object) -> Any:
+        def one(entry: object) -> Any:
             number = np.array(entry)[()] if type(entry) in NUMBERS else entry
             return getattr(number, method)(argument)
 
@@ -130,7 +136,7 @@ def as_array(entries: NDArray[np.object_]) -> Any:
     return entries.view(TracedArray)
 
 
-def each_entry(function: Callable[..., Any], *inputs: Any) -> Any:
+def each_entry(function: Callable[..., object], *inputs: object) -> Any:
     """A function of numbers, broadcast over any arrays among its inputs."""
     arrays = np.broadcast_arrays(*(np.asarray(each, dtype=object) for each in inputs))
     results = np.empty(arrays[0].shape, object)
@@ -149,26 +155,25 @@ def _holds_objects(array: NDArray[Any]) -> bool:
     return bool(np.asarray(array).dtype == object)
 
 
-def _kind_of(entries: Iterable[Any]) -> type:
+def _kind_of(entries: Iterable[object]) -> type:
     """A continuous draw, which has no value, is a float."""
     values = [*map(value_of, entries)]
-    if any(hasattr(type(value), "as_reward") for value in values):
-        return np.float64
-    return np.array(values).dtype.type
+    has_draws = any(issubclass(type(value), Valueless) for value in values)
+    return np.float64 if has_draws else np.array(values).dtype.type
 
 
 def _converted(kind: type, entry: Any) -> Any:
-    return entry.astype(kind) if hasattr(type(entry), "as_reward") else apply(kind, entry)
+    return entry.astype(kind) if issubclass(type(entry), Valueless) else apply(kind, entry)
 
 
-def _values_in(thing: Any) -> Any:
+def _values_in(thing: object) -> Any:
     """An ordinary array or number in place of a traced one, at the price of guards."""
     if type(thing) is not TracedArray:
         return fixed(thing)
     return each_entry(fixed, thing) if _holds_objects(thing) else np.asarray(thing)
 
 
-def _plain_key(key: Any) -> Any:
+def _plain_key(key: object) -> Any:
     return with_leaves(key, map(_values_in, leaves(key)))
 
 
