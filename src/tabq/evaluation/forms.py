@@ -27,7 +27,7 @@ from tabq.problems.simulators.source import failure
 from tabq.problems.tables.kinds import is_frame
 
 
-def policy_of(problem: Problem, given: Any) -> Policy:
+def policy_of(problem: Problem, given: object) -> Policy:
     """`given` is one action; a function of the state; a dict, an array or a table of actions,
     chances or Q-values; a result; or a file that holds any of these."""
     if isinstance(given, Hashable) and not (callable(given) or isinstance(given, Acting)):
@@ -45,7 +45,7 @@ def policy_of(problem: Problem, given: Any) -> Policy:
     return _policy_in(problem, given)
 
 
-def _policy_in(problem: Problem, given: Any) -> Policy:
+def _policy_in(problem: Problem, given: object) -> Policy:
     if isinstance(given, Acting) and given.function:
         return _rule(problem, "your tuned rule", given.function)
     if isinstance(given, Acting):
@@ -71,14 +71,14 @@ def _always(problem: Problem, action: int) -> Policy:
     return Policy(problem, f"always {problem.actions[action]}", ask, choices, action=action)
 
 
-def _rule(problem: Problem, name: str, function: Callable[..., Any]) -> Policy:
+def _rule(problem: Problem, name: str, function: Callable[..., object]) -> Policy:
     """`function` gives an action, a dict of actions' chances, or None where it has nothing."""
     actions, parts, counts_steps = LabelIndex(problem.actions), problem.part_names, False
-    named: Any = namedtuple("State", parts, rename=True)  # type: ignore[misc]
+    named = namedtuple("State", parts, rename=True)  # type: ignore[misc]
     with suppress(TypeError, ValueError):  # a compiled function may not say
         counts_steps = "steps_left" in inspect.signature(function).parameters
 
-    def call(function: Callable[..., Any], state: Any) -> Any:
+    def call(function: Callable[..., object], state: Any) -> Any:
         more = {}
         if problem.horizon:
             more, state = {"steps_left": state[0]} if counts_steps else {}, state[1]
@@ -96,7 +96,7 @@ def _rule(problem: Problem, name: str, function: Callable[..., Any]) -> Policy:
     return Policy(problem, name, ask, rule=(function, call))
 
 
-def chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
+def chances_in(choice: object, actions: LabelIndex, state: object) -> Chances:
     chances: dict[int, float] = {}
     for label, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
         if (action := actions.find(label)) is None and label is not None:
@@ -117,7 +117,7 @@ def chances_in(choice: Any, actions: LabelIndex, state: Any) -> Chances:
     return chances if total == 1 else {action: p / total for action, p in chances.items()}
 
 
-def _listed(problem: Problem, rows: Sequence[tuple[Any, Any]]) -> Policy:
+def _listed(problem: Problem, rows: Sequence[tuple[object, object]]) -> Policy:
     """A rule that looks each state up."""
     choices: dict[Hashable, Any] = {}
     spellings = Lookup(problem.base) if problem.base.grid or problem.is_game else None
@@ -136,7 +136,7 @@ def _listed(problem: Problem, rows: Sequence[tuple[Any, Any]]) -> Policy:
     return replace(_rule(problem, "your table", look_up), rule=None)
 
 
-def _holds_actions(problem: Problem, table: Mapping[Any, Any]) -> bool:
+def _holds_actions(problem: Problem, table: Mapping[Any, object]) -> bool:
     """As against Q-values. Whole numbers could be either, so then the keys must be states."""
     actions = LabelIndex(problem.actions)
     has_floats = any(isinstance(action, float) for action in problem.actions)

@@ -1,6 +1,6 @@
 """A policy: the chance of each allowed action in a state. forms.py makes one from anything."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -52,7 +52,7 @@ class Policy:
     action: int | None = None  # if it is one action throughout
     # These let it be followed in many states at once. See crowd.py.
     rule: tuple[Any, Callable[[Any, Any], Any]] | None = None  # a function, and how it is called
-    rows: Any = None  # a table's states, if it acts alike throughout each bin or group of them
+    rows: Sequence[Hashable] | None = None  # a table's states, if it acts alike within each
     scores: Scores | None = None  # a network's
 
     def tabulated(self) -> Tabulated:
@@ -182,7 +182,7 @@ def drawn(chances: Chances, rng: np.random.Generator) -> int:
     return actions[0] if len(actions) == 1 else int(rng.choice(actions, p=[*chances.values()]))
 
 
-def if_allowed(chances: Chances, problem: Problem, state: Any, allowed: Bools | None) -> Chances:
+def if_allowed(chances: Chances, problem: Problem, state: object, allowed: Bools | None) -> Chances:
     for action in chances:
         if allowed is not None and not allowed[action]:
             raise TabqError(

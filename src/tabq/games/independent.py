@@ -111,7 +111,7 @@ def _play(
 class IndependentLearners:
     episodes = 0  # a repeated game never ends
 
-    def __init__(self, game: RepeatedGame, given: Mapping[str, Any]) -> None:
+    def __init__(self, game: RepeatedGame, given: Mapping[str, object]) -> None:
         self.settings = shared_settings(game, given)
         self.players = [_training(game, index, self.settings) for index in range(len(game.sizes))]
         players = [
@@ -189,7 +189,7 @@ class IndependentLearners:
             raise TabqError("the game is in an impossible state")
 
 
-def shared_settings(game: RepeatedGame, given: Mapping[str, Any]) -> LearnerSettings:
+def shared_settings(game: RepeatedGame, given: Mapping[str, object]) -> LearnerSettings:
     """Those of every learner that has none of its own."""
     given = {name: value for name, value in given.items() if value is not None}
     if "episode_cap" in given:
@@ -225,11 +225,11 @@ def _settled(game: RepeatedGame, index: int, given: dict[str, Any]) -> LearnerSe
     return settle(_task(game, index), given)
 
 
-def _starts_by_rivals(given: Mapping[str, Any]) -> bool:
+def _starts_by_rivals(given: Mapping[str, object]) -> bool:
     return isinstance(given["q_init"], str) and given["q_init"] == RANDOM_RIVALS
 
 
-def _as_settled(training: Training, name: str, given: Any) -> Any:
+def _as_settled(training: Training, name: str, given: object) -> object:
     """In a form that can be saved."""
     is_word = name == "q_init" and _starts_by_rivals({name: given})
     return given if is_word else training.settings.as_dict().get(name, given)

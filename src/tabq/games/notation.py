@@ -74,7 +74,7 @@ class Heaps(Notation):
 NOTATIONS = {notation.name: notation for notation in (Notation(), Board(), Heaps())}
 
 
-def _cells(label: Any) -> Iterator[str]:
+def _cells(label: object) -> Iterator[str]:
     if isinstance(label, tuple | list | np.ndarray):
         for part in label:
             yield from _cells(part)

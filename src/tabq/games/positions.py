@@ -26,7 +26,7 @@ class _Rules:
         self.functions = functions
         self._moves: dict[Hashable, list[Hashable]] = {}
 
-    def call(self, name: str, *arguments: Any) -> Any:
+    def call(self, name: str, *arguments: object) -> Any:
         try:
             answer = self.functions[name](*arguments)
             return answer if name == "turn" or isinstance(answer, tuple | set) else list(answer)
@@ -58,10 +58,10 @@ class _Rules:
 
 
 def from_functions(
-    start: Any,
+    start: object,
     turn: Callable[[Any], Hashable],
     moves: Callable[[Any], Iterable[Hashable]],
-    outcome: Callable[[Any, Any], Any],
+    outcome: Callable[[Any, Any], object],
     *,
     name: str = "the game",
     max_states: int = 1_000_000,
@@ -95,7 +95,7 @@ def from_functions(
     return game
 
 
-def _survey(rules: _Rules, start: Any, name: str, limit: int) -> None:
+def _survey(rules: _Rules, start: object, name: str, limit: int) -> None:
     """Play at random, and judge the game's size by how seldom two games meet (Chao, 1984)."""
     rng, starts = random.Random(0), list(start) if isinstance(start, Mapping) else [start]
     met: dict[int, Counter[Hashable]] = defaultdict(Counter)  # after each number of moves

@@ -55,7 +55,7 @@ def _play(
 
 
 class SelfPlay(Training):
-    def __init__(self, game: TurnGame, given: Mapping[str, Any]) -> None:
+    def __init__(self, game: TurnGame, given: Mapping[str, object]) -> None:
         given = {name: value for name, value in given.items() if value is not None}
         if "episode_cap" in given:
             raise TabqError("A game is played to its end, so episode_cap does not apply.")

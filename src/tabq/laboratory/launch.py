@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @documented(LabSettings)
 def lab(
-    problem: Any = "gridworld",
+    problem: object = "gridworld",
     *,
     browser: bool | None = None,
     block: bool | None = None,

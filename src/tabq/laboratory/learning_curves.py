@@ -1,7 +1,6 @@
 """Returns over many seeds, for comparing two learners."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ BAND_UPDATES = BAND_SEEDS * LONGEST_RUN
 
 
 @lru_cache(maxsize=16)
-def band(**setup: Any) -> Json:
+def band(**setup: object) -> Json:
     """Fresh learners on seeds 0, 1, 2...: their mean return, and the middle 80% of them."""
     runs, updates = list[Floats](), 0
     while len(runs) < BAND_SEEDS and updates < BAND_UPDATES:

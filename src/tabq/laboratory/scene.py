@@ -150,7 +150,7 @@ class Scene:
         return Scene(checked({"problem": "gridworld"} | fields), changes, step, end, rival, lesson)
 
 
-def opening_scene(source: Any, given: dict[str, Any]) -> Scene:
+def opening_scene(source: object, given: dict[str, Any]) -> Scene:
     options, settings = split_options(given)
     problem = problem_text(source, options)
     if not settings.keys() & {"exploration", "temperature", "bonus"}:
@@ -159,7 +159,7 @@ def opening_scene(source: Any, given: dict[str, Any]) -> Scene:
     return Scene(checked(settings | {"problem": problem, "exploration": exploration}))
 
 
-def checked(given: Mapping[str, Any]) -> Setup:
+def checked(given: Mapping[str, object]) -> Setup:
     """A whole setup: the lesson's settings fill the gaps, and what does not apply is left out."""
     plain = entries("settings", given, ("problem", *SETTINGS))
     return dict(_settled(**{name: str(value) for name, value in plain.items()}))
@@ -178,13 +178,13 @@ def differences(old: Setup, new: Setup) -> Setup:
     return {name: value for name, value in new.items() if old.get(name) != value}
 
 
-def checked_rival(given: Any) -> Setup | None:
+def checked_rival(given: object) -> Setup | None:
     if given is None:
         return None
     return entries("rival", given, tuple(name for name in SETTINGS if name != "q_init")) or None
 
 
-def entries(what: str, given: Any, names: tuple[str, ...]) -> Setup:
+def entries(what: str, given: object, names: tuple[str, ...]) -> Setup:
     """`given`, if it maps some of `names` to plain values."""
     if not isinstance(given, Mapping):
         raise TabqError(f"{what} must be a set of names with their values.")
@@ -202,7 +202,7 @@ def _own_settings(problem: str) -> Setup:
     return WORLD_LESSONS[problem].settings if problem in WORLD_LESSONS else {}
 
 
-def _changes(given: Any) -> tuple[Change, ...]:
+def _changes(given: object) -> tuple[Change, ...]:
     if not (isinstance(given, list) and all(isinstance(c, list) and len(c) == 2 for c in given)):
         raise TabqError("changes must be a list of [step, change] pairs.")
     _check_count(given)
@@ -224,12 +224,12 @@ def _check_count(changes: list[Any]) -> None:
         )
 
 
-def _json(name: str, text: str) -> Any:
+def _json(name: str, text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise TabqError(f"Its {name!r} part is damaged or cut short.") from None
 
 
-def _compact(value: Any) -> str:
+def _compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))

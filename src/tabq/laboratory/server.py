@@ -3,7 +3,6 @@
 import json
 import mimetypes
 import re
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -74,7 +73,7 @@ def _own_page_only(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-async def _read_message(request: Request) -> Any:
+async def _read_message(request: Request) -> object:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

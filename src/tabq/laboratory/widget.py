@@ -22,7 +22,7 @@ class LabWidget(anywidget.AnyWidget):
         self._engine = engine
         self.on_msg(self._reply)
 
-    def _reply(self, _: Any, request: dict[str, Any], buffers: Any) -> None:
+    def _reply(self, _: Any, request: dict[str, Any], buffers: object) -> None:
         engine, answer = self._engine, refusal("The engine failed. The notebook's log says why.")
         try:
             if request["message"] is None:

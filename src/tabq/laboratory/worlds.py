@@ -46,7 +46,7 @@ def world_of(problem: str) -> GridWorld:
 
 
 @closing_envs()
-def problem_text(source: Any, options: dict[str, Any]) -> str:
+def problem_text(source: object, options: dict[str, Any]) -> str:
     """The name or the map of whatever `tabq train` would open."""
     if isinstance(source, str) and source in NAMED and not options:
         return source
@@ -60,7 +60,7 @@ def problem_text(source: Any, options: dict[str, Any]) -> str:
     return text
 
 
-def painted(grid: Grid, cells: Any, brush: Any, reward: Any = None) -> Grid:
+def painted(grid: Grid, cells: object, brush: object, reward: object = None) -> Grid:
     """`brush` is a kind of cell, or "reward" for an exit that pays `reward`."""
     if not isinstance(cells, list) or len(cells) > len(grid.cells):
         raise TabqError("cells must be a list of the map's cells.")
@@ -84,7 +84,7 @@ def painted(grid: Grid, cells: Any, brush: Any, reward: Any = None) -> Grid:
     return replace(grid, rows=rows, rewards=in_use)
 
 
-def resized(grid: Grid, width: Any, height: Any) -> Grid:
+def resized(grid: Grid, width: object, height: object) -> Grid:
     """Rows and columns come and go at the bottom and the right. A lost start moves inside."""
     width = whole_number("width", width, 1, LARGEST_SIDE)
     height = whole_number("height", height, 1, LARGEST_SIDE)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,7 @@ def _ranges(table: QTable, bins: Bins) -> Listing:
     return Listing("Policy", (*names, *_HEADER[1:]), [cells for _, cells in rows], footer)
 
 
-def answers_table(table: QTable, asked: Sequence[Any]) -> Listing:
+def answers_table(table: QTable, asked: Sequence[object]) -> Listing:
     log, rows = table.problem, []
     for state in asked:
         row = log.find_state(timed(log, state, log.horizon))

@@ -1,7 +1,7 @@
 """The user's own rule, valued on the same log as the fitted policy."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class BaselineRule(NamedTuple):
     parents: Ints  # the log's state that each of its states lies in
 
 
-def read_rule(given: Any, log: Log, aim: FitObjective) -> BaselineRule:
+def read_rule(given: object, log: Log, aim: FitObjective) -> BaselineRule:
     """`given` is a policy in any form. The same one is followed at every step of a horizon."""
     states = NamedLabels(log.states, log.parts if len(log.parts) > 1 else ())
     rule = policy_of(LogFacts(log.name, states, log.actions, bins=log.bins), given)
@@ -88,7 +88,7 @@ def _split(log: Log, rule: Policy) -> tuple[Split, list[Chances]]:
     """The log with each bin cut where the rule's choice changes, and the choice in each part."""
     sides: dict[tuple[tuple[int, float], ...], int] = {(): 0}
 
-    def side_of(reading: Any) -> int:
+    def side_of(reading: object) -> int:
         return sides.setdefault(tuple(rule.ask(reading, None).items()), len(sides))
 
     split, own = Split.of(log).by_side(log, side_of)

@@ -1,5 +1,6 @@
 """A fit, read back from its archive."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def unpack_fit(archive: Archive) -> Fit:
     )
 
 
-def _facts(log: Any) -> LogFacts:
+def _facts(log: Mapping[str, Any]) -> LogFacts:
     if bins := log["bins"]:
         names, edges = bins
         cuts = (own and tuple(map(float, own)) for _, own in zip(names, edges, strict=True))
@@ -71,5 +72,5 @@ def _facts(log: Any) -> LogFacts:
     )
 
 
-def _interval(packed: Any) -> Interval:
+def _interval(packed: Iterable[float]) -> Interval:
     return Interval(*map(float, packed))

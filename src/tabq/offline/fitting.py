@@ -34,7 +34,7 @@ _READING = ("start", "columns", "sheet", "bins")
 
 @documented(FitSettings)
 @interruptible()
-def fit(*logs: Any, **settings: Unpack[FitSettings]) -> Fit:
+def fit(*logs: object, **settings: Unpack[FitSettings]) -> Fit:
     """Learn a policy from files, data frames or arrays of logged steps, which make one log.
 
     At a `pessimism` of 0 the table is Q-learning's own fixed point. `seed` fixes which rows are

@@ -44,7 +44,7 @@ class Survey(NamedTuple):
     world: World | None = None  # for a learning policy to step
 
 
-def binned_states(space: spaces.Space[Any], survey: Survey, bins: Any, ranges: Any) -> States:
+def binned_states(space: spaces.Space[Any], survey: Survey, bins: object, ranges: object) -> States:
     """`bins` is a count, or one for each number. `ranges` holds a (low, high) or None for each."""
     name, n_actions = survey.name, survey.n_actions
     if type(space) is spaces.Space:
@@ -94,7 +94,7 @@ def _add_digit(rows: Ints, column: Floats, low: float, scale: float, count: int)
 
 
 def measured_layout(
-    space: spaces.Space[Any], survey: Survey, ranges: Any = None
+    space: spaces.Space[Any], survey: Survey, ranges: object = None
 ) -> tuple[Layout, Bools]:
     """The space's layout, with a finite range for every number in a Box, and which are clocks."""
     layout = layout_of(space, boxes_as_reals=True)
@@ -118,7 +118,7 @@ def measured_layout(
 
 
 def measured(
-    declared: list[Range], numbers_of: Numbers, survey: Survey, ranges: Any = None
+    declared: list[Range], numbers_of: Numbers, survey: Survey, ranges: object = None
 ) -> tuple[list[Range], Bools]:
     """For each number, its range in `ranges`, or else its declared one, or else, if that says
     little, where a learning policy goes. And whether it is a clock."""
@@ -193,7 +193,7 @@ def _rounded(low: float, high: float, digits: int) -> Range:
     return round(low, decimals), round(high, decimals)
 
 
-def _each(option: str, given: Any, n_numbers: int, name: str) -> list[Any]:
+def _each(option: str, given: object, n_numbers: int, name: str) -> list[Any]:
     """One entry for each number, or a single one that stands for all of them."""
     if isinstance(given, str):
         parts = re.split(r"\s*[,x]\s*" if option == "bins" else ",", given.strip())

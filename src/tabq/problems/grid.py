@@ -52,7 +52,7 @@ class Grid:
         self._check_map()
 
     @staticmethod
-    def parse(text: str, legend: str | Mapping[str, Any] | None = None, **settings: Any) -> Grid:
+    def parse(text: str, legend: str | Mapping[str, object] | None = None, **settings: Any) -> Grid:
         """Read a text map. `settings` take the place of those in the text."""
         return Grid(**parse_map(text, legend) | settings)
 

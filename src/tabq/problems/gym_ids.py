@@ -65,7 +65,7 @@ def with_seeded_map(source: object, options: dict[str, Any], seed: object) -> di
     return options | {"env_arg": parse_env_args(options.get("env_arg", ())) | {"desc": desc}}
 
 
-def make_env(name: str, env_arg: EnvArgs = (), **extra: Any) -> Env:
+def make_env(name: str, env_arg: EnvArgs = (), **extra: object) -> Env:
     arguments = with_seeded_map(name, {"env_arg": parse_env_args(env_arg)}, 0)["env_arg"] | extra
     _register(name)
     family, quiet = family_named(name), {"disable_env_checker": True} | arguments

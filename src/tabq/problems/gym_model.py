@@ -152,7 +152,7 @@ def _behaves_as(env: Env, classes: Iterable[type[Env]]) -> bool:
     return is_known and not (is_patched(type(env), "step") or is_patched(type(env), "reset"))
 
 
-def _grid_of(env: Any, time_limit: int | None) -> Grid | None:
+def _grid_of(env: Env, time_limit: int | None) -> Grid | None:
     """The map of a lake or a cliff. It is for drawing: the MDP itself always comes from `P`."""
     if isinstance(env, FrozenLakeEnv):
         cells = np.char.replace(np.asarray(env.desc).astype(str), "F", FLOOR)

@@ -118,7 +118,7 @@ def _variance(mdp: MDP) -> Floats:
 
 
 def walk(
-    world: World, n_actions: int, state_of: Callable[[Any], Any]
+    world: World, n_actions: int, state_of: Callable[[Any], object]
 ) -> Iterator[tuple[Hashable, float]]:
     """It heads for the nearest action that it has not tried, as LRTA* does (Korf, 1990), and so
     reaches prizes that random play would not."""
@@ -153,7 +153,7 @@ def walk(
             return
 
 
-def _text(label: Any) -> str:
+def _text(label: object) -> str:
     """The same in every process, and under any order of rounding."""
     if isinstance(label, tuple):
         return f"({','.join(map(_text, label))})"

@@ -122,7 +122,7 @@ def from_cell(text: str) -> str:
     return text[1:] if text.startswith("'") and as_cell(text[1:]) == text else text
 
 
-def listed(labels: Sequence[Any], most: int = 8) -> str:
+def listed(labels: Sequence[object], most: int = 8) -> str:
     shown = ", ".join(map(repr, labels[:most]))
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
 
@@ -146,7 +146,7 @@ def _nesting(text: str) -> str:
     return marked.translate(str.maketrans("[]", "()", ", \n"))
 
 
-def _spelling(label: Any) -> str:
+def _spelling(label: object) -> str:
     if type(label) is int:  # as most parts of a million states are
         return str(label)
     if is_dataclass(label) or isinstance(label, frozenset):

@@ -20,7 +20,7 @@ _SETTING_LINE = re.compile(r"\s*([A-Za-z][A-Za-z_ -]{2,40}?)\s*[:=]\s*(\S.*)")
 _LEGEND_ENTRY = re.compile(r"\s*(\S)\s*=\s*([^\s,;]+)[\s,;]*")
 
 
-def parse_map(text: str, legend: str | Mapping[str, Any] | None = None) -> dict[str, Any]:
+def parse_map(text: str, legend: str | Mapping[str, object] | None = None) -> dict[str, Any]:
     """A Grid's fields."""
     settings: dict[str, Any] = {}
     lines: dict[int, str] = {}
@@ -75,7 +75,7 @@ def parse_setting(name: str, given: Any) -> Any:
     return number(name, given)
 
 
-def _parse_legend(legend: str | Mapping[str, Any]) -> dict[str, Any]:
+def _parse_legend(legend: str | Mapping[str, object]) -> dict[str, Any]:
     """Each letter's meaning: one of the usual cells, or the reward of an exit."""
     if not isinstance(legend, Mapping):
         if _LEGEND_ENTRY.sub("", text := str(legend)).strip():

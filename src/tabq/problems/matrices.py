@@ -46,8 +46,8 @@ class ArrayLayout(NamedTuple):
 
 
 def outcomes_in_arrays(
-    transitions: Any,
-    rewards: Any,
+    transitions: object,
+    rewards: object,
     action_axis: int | None,
     indices: tuple[ArrayLike | None, ArrayLike | None],
     allowed: ArrayLike | None,

@@ -46,7 +46,7 @@ def with_info(result: Any) -> Any:
     return result if is_pair and isinstance(result[1], dict | Mapping | None) else (result, {})
 
 
-def five_values(result: Any) -> Any:
+def five_values(result: object) -> Any:
     """What `step` returned, with a `done` split into terminated and truncated."""
     if not isinstance(result, tuple | list) or len(result) not in (3, 4):
         return result
@@ -117,12 +117,12 @@ def _is_current(env: gym.Env[Any, Any]) -> bool:
     return takes(env.reset, seed=0) and all(isinstance(space, spaces.Space) for space in own)
 
 
-def _single(value: Any) -> Any:
+def _single(value: object) -> Any:
     is_wrapped = isinstance(value, np.ndarray | list | tuple) and np.size(value) == 1
     return np.asarray(value).item() if is_wrapped else value
 
 
-def _space_of(env: Any, names: Sequence[str]) -> tuple[Any, Sequence[Any] | None]:
+def _space_of(env: object, names: Sequence[str]) -> tuple[Any, Sequence[Any] | None]:
     """The space, and what its numbers stand for if the environment has only a list."""
     for given in (getattr(env, attribute, None) for attribute in names):
         if isinstance(given, list | tuple | range | dict) and len(given):

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tabq.arrays import Bools, Floats, Ints
 from tabq.compiling import compiled_later
@@ -41,7 +41,7 @@ def assemble(
     np.divide(chance, sums, out=chance, where=np.abs(sums - 1) <= SUM_TOLERANCE)
     del sums
 
-    def sorted_column(name: str, values: ArrayLike, dtype: type) -> Any:
+    def sorted_column(name: str, values: ArrayLike, dtype: type) -> NDArray[Any]:
         return _column(name, values, dtype, len(chance))[keep]
 
     pair = pair[keep]
@@ -126,7 +126,7 @@ def mean_by_pair(offsets: Ints, probability: Floats, reward: Floats, means: Floa
         means[pair] = 0.0 if abs(total) < 1e-14 * turnover else total
 
 
-def _column(name: str, values: ArrayLike, dtype: type, length: int) -> Any:
+def _column(name: str, values: ArrayLike, dtype: type, length: int) -> NDArray[Any]:
     try:
         return np.array(np.broadcast_to(values, (length,)), dtype=dtype)
     except (TypeError, ValueError):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -50,7 +49,7 @@ def normalised(
     return probability / sums[pair], (note,)
 
 
-def start_chances(start: Any, states: Sequence[Hashable]) -> Floats:
+def start_chances(start: object, states: Sequence[Hashable]) -> Floats:
     """`start` is a state, a mapping from states to probabilities, or text such as "a=0.2,b=0.8"."""
     index = LabelIndex(states)
     if isinstance(start, Mapping):

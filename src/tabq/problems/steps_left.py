@@ -30,13 +30,13 @@ class StepsLeft(gym.Wrapper[Any, Any, Any, Any]):
         return (self.left, observation), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        result: Any = self.env.step(action)
+        result = self.env.step(action)
         observation, reward, ended, cut, info = result if len(result) == 5 else five_values(result)
         self.left, self._steps = self.left - 1, self._steps + 1
         ended, cut = ended or self.left == 0, cut and self._steps < self._own_limit
         return (max(self.left, 1), observation), reward, ended, cut, info
 
 
-def keeping_steps_left(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def keeping_steps_left(function: Callable[[Any], object]) -> Callable[[Any], Any]:
     """A user's function of an observation, as a function of (steps left, observation)."""
     return lambda timed: (timed[0], function(timed[1]))

@@ -38,7 +38,7 @@ class PolicyValue(_Worth):
 
 @closing_envs()
 @documented(EvaluateSettings)
-def evaluate(problem: Any, policy: Any, **settings: Unpack[EvaluateSettings]) -> PolicyValue:
+def evaluate(problem: object, policy: object, **settings: Unpack[EvaluateSettings]) -> PolicyValue:
     """The value of a policy: exact with a model, and otherwise from evaluation episodes.
 
     `policy` is one action; a function from a state to an action, or to a dict of probabilities;
@@ -67,7 +67,7 @@ def evaluate(problem: Any, policy: Any, **settings: Unpack[EvaluateSettings]) ->
     return result
 
 
-def with_its_objective(policy: Any, settings: Any) -> tuple[Any, Any]:
+def with_its_objective(policy: object, settings: Any) -> tuple[Any, Any]:
     """A result is held to the objective that it was made for, unless another is asked for."""
     policy, is_asked = opened(policy), settings.get("gamma") is not None or aim_in(settings)
     if is_asked or not isinstance(policy, PolicyResult):

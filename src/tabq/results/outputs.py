@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -61,10 +61,10 @@ class Outputs:
         suffixes: Collection[str],
         out: Paths,
         plot: StrPath | None,
-        inputs: Iterable[Any] = (),
+        inputs: Iterable[object] = (),
         *,
         csv_kind: str = TABLE,
-        own: Any = None,
+        own: object = None,
         measures: Collection[str] = (),
     ) -> None:
         self.files, self.plot = as_paths(out), plot
@@ -208,6 +208,6 @@ def _resolved(path: StrPath) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _existing(given: Iterable[Any]) -> set[Path]:
+def _existing(given: Iterable[object]) -> set[Path]:
     paths = (os.path.expanduser(p) for p in given if isinstance(p, str | os.PathLike))  # noqa: PTH111
     return {_resolved(path) for path in paths if os.path.lexists(path)}

@@ -194,7 +194,7 @@ class LimitedSolution(Solution):
     def grade(self) -> Grade:
         mdp, value, policy = self.problem, self.value, self.probabilities
         earned = self.objective.episode_return(mdp, policy, value)
-        long_run: Any = self.objective.long_run(mdp, policy, value)
+        long_run = self.objective.long_run(mdp, policy, value)
         gap = gap_of(0.0, self.best.value, self.best.error_at(mdp.start))
         return Grade(value, True, earned, value, 0.0, 0.0, gap, **long_run)
 
@@ -262,7 +262,7 @@ class LimitedSolution(Solution):
 
 @closing_envs()
 @documented(SolveSettings)
-def solve(problem: Any, **settings: Unpack[SolveSettings]) -> Solution:
+def solve(problem: object, **settings: Unpack[SolveSettings]) -> Solution:
     """Q*, V* and an optimal policy. With `epsilon`, the best epsilon-greedy policy instead.
 
     With `subject_to`, it is the best policy within those limits, which may act at random.
@@ -314,14 +314,14 @@ def unpack_solution(archive: Archive) -> Solution:
     mdp = unpack_mdp(header["mdp"], arrays)
     q = arrays["q"].astype(float).reshape(mdp.allowed.shape)
     values = arrays["values"].astype(float).reshape(mdp.n_states)
-    policy: Any = checked_policy(mdp, mdp.allowed, arrays["policy"].reshape(mdp.n_states))
+    policy = checked_policy(mdp, mdp.allowed, arrays["policy"].reshape(mdp.n_states))
     best = Optimum(q, values, policy, mean_over(mdp.start, values), float(header["bound"]))
     settings = dict(header["settings"])
     settings |= {name: float(settings[name]) for name in ("gamma", "tolerance")}
     solution = (mdp, best, settings, float(header["seconds"]))
     if "limits" not in header:
         return Solution(*solution)
-    chances: Any = checked_policy(mdp, mdp.allowed, arrays["probabilities"].reshape(q.shape))
+    chances = checked_policy(mdp, mdp.allowed, arrays["probabilities"].reshape(q.shape))
     limits = [LimitCheck(**each) for each in header["limits"]]
     rivals = header["deterministic_value"], header["unlimited_value"], float(header["shortfall"])
     return LimitedSolution(*solution, chances, limits, *rivals)

@@ -29,7 +29,7 @@ NEAR_THE_END = 0.01  # of a real interval
 
 @closing_envs()
 @documented(TuneSettings)
-def tune(problem: Any, rule: Any, /, **given: Any) -> Tuned:
+def tune(problem: object, rule: object, /, **given: object) -> Tuned:
     """The best parameters of `rule(state, level, ...)`, which may be FILE.py:NAME.
 
     Give each parameter by its name: a range of whole numbers, a list of choices, a tuple
@@ -94,7 +94,7 @@ def _held(
     return many_or_one(problem, raced)
 
 
-def _parameters(rule: Callable[..., Any], given: dict[str, Any]) -> dict[str, Parameter]:
+def _parameters(rule: Callable[..., object], given: dict[str, Any]) -> dict[str, Parameter]:
     """Takes them out of `given`, which is left with the settings."""
     if not callable(rule):
         raise TabqError(f"A rule is a function, or FILE.py:NAME, not {rule!r:.80}.")

@@ -22,7 +22,7 @@ BY_STATE = "The array was indexed by the state itself."
 _BY_LABEL = "Give a dict, such as dict(zip(states, array)), or the result that the array came from."
 
 
-def read_array(given: Any, problem: Problem) -> Entries:
+def read_array(given: object, problem: Problem) -> Entries:
     """Its `q` has a row for each state or, if the array holds actions, one number for each."""
     array, n_actions = _numbers(given, problem), len(problem.actions)
     has_rows = array.ndim > 1 and array.shape[-1] == n_actions
@@ -77,7 +77,7 @@ def read_by_state(given: Any, problem: Problem, examples: Iterator[Any]) -> Entr
     return Entries(array.reshape(len(states), *array.shape[len(shape) :]), notes=(BY_STATE,))
 
 
-def _numbers(given: Any, problem: Problem) -> Floats:
+def _numbers(given: object, problem: Problem) -> Floats:
     try:
         array = np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError):

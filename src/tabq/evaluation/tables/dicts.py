@@ -83,7 +83,7 @@ def _read(table: Mapping[Any, Any], problem: Problem) -> Entries:
     return Entries(q, None, given, lookup.notes)
 
 
-def _default(table: Mapping[Any, Any]) -> float:
+def _default(table: Mapping[Any, object]) -> float:
     factory = getattr(table, "default_factory", None)
     value = factory() if factory else None
     return float(value) if isinstance(value, Real) else np.nan
@@ -101,7 +101,7 @@ def _row(key: Any, row: Any, lookup: Lookup) -> Iterator[tuple[int, Any]]:
     return enumerate(row)
 
 
-def _pair(key: Any, lookup: Lookup) -> tuple[int, int]:
+def _pair(key: object, lookup: Lookup) -> tuple[int, int]:
     """The action is the last part of a key: (3, 'up'), ((0, 3), 1), (0, 3, 1) or "3,up"."""
     label: Hashable = key if isinstance(key, tuple) else label_of(key)
     if isinstance(label, str):
@@ -113,7 +113,7 @@ def _pair(key: Any, lookup: Lookup) -> tuple[int, int]:
     return lookup.place("state", state), lookup.place("action", label[-1])
 
 
-def _number(key: Any, value: Any) -> float:
+def _number(key: object, value: Any) -> float:
     value = value.item() if getattr(value, "size", None) == 1 or hasattr(value, "numel") else value
     if isinstance(value, Real) and not (isinstance(value, int) and abs(value) > 1e300):
         return float(value)

@@ -36,7 +36,7 @@ class _ActionsSchema(Schema):
         if "action" not in roles and len(rest) == 1:
             roles["action"] = (rest[0],)
 
-    def fits(self, source: Any) -> bool:
+    def fits(self, source: object) -> bool:
         """Whether its header is that of a policy, and not that of a Q-table."""
         try:
             roles = self.roles(header := open_source(source, self.likeness, None).header)
@@ -58,7 +58,7 @@ class _PairsSchema(Schema):
 _BY_PAIR = _PairsSchema(("state", "action", "q"), ("best", "probability"))
 
 
-def listed_actions(source: Any, parts: Sequence[str]) -> list[tuple[Any, Any]] | None:
+def listed_actions(source: object, parts: Sequence[str]) -> list[tuple[Any, Any]] | None:
     """Each state with its action or its chances, if that is what the table holds."""
     if not (schema := _ActionsSchema(parts)).fits(source):
         return None
@@ -81,7 +81,7 @@ def listed_actions(source: Any, parts: Sequence[str]) -> list[tuple[Any, Any]] |
     return list(chances.items())
 
 
-def read_table(source: Any, problem: Problem) -> Entries:
+def read_table(source: object, problem: Problem) -> Entries:
     with naming(f"In {name_of(source)}"):
         if found := matrix_rows(source, _BY_PAIR):
             return _either_way(found, problem.base)

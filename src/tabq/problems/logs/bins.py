@@ -54,7 +54,7 @@ class Bins(NamedTuple):
     names: tuple[str, ...]
     edges: tuple[Edges | None, ...]
 
-    def label(self, reading: Any) -> Hashable:
+    def label(self, reading: object) -> Hashable:
         """The state that raw readings fall in. They come in the columns' order, or by name."""
         parts = [self._part(index, part) for index, part in enumerate(self._split(reading))]
         return tuple(parts) if len(parts) > 1 else parts[0]
@@ -71,7 +71,7 @@ class Bins(NamedTuple):
             raise TabqError(f"A state needs {listed(self.names, 20)}, and {reading!r} is not that.")
         return parts
 
-    def _part(self, index: int, part: Any) -> Any:
+    def _part(self, index: int, part: object) -> Any:
         edges = self.edges[index]
         if edges is None or (isinstance(part, str) and part in range_labels(edges)):
             return part
@@ -117,7 +117,7 @@ def _text(edge: float) -> str:
     return repr(edge + 0.0).removesuffix(".0")
 
 
-def _from_text(text: str) -> Any:
+def _from_text(text: str) -> object:
     """Such as "5", "4,6", "1:2.5:4" or "wear=4,heat=60:80"."""
     if "=" not in text:
         parts = re.split(r"\s*[,x]\s*", text.strip())
@@ -127,7 +127,7 @@ def _from_text(text: str) -> Any:
     return {name.strip(): cut.replace(",", ":") for name, _, cut in entries}
 
 
-def _cut(given: Any) -> Cut:
+def _cut(given: object) -> Cut:
     if given is None:
         return None
     if isinstance(given, str) and ":" in given:

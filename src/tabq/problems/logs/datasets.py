@@ -108,7 +108,7 @@ def _hdf5_arrays(file: IO[bytes]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     sizes = []
 
-    def add(name: str, node: Any) -> None:
+    def add(name: str, node: object) -> None:
         *groups, last = name.split("/")
         if isinstance(node, h5py.Dataset) and not (node.external or {"infos"} & {*groups}):
             branch = tree

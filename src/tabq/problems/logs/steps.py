@@ -12,7 +12,7 @@ from tabq.problems.tables.records import HEAD
 _ORDER = ("state", "action", "reward", "next_state", "done", "truncated")
 
 
-def is_steps(given: Sequence[Any]) -> bool:
+def is_steps(given: Sequence[object]) -> bool:
     """Whether it lists steps or episodes, and not files, frames or dicts of arrays."""
     first = next((one for one in given if not isinstance(one, list) or one), None)
     return _is_step(first) or (isinstance(first, list | tuple) and any(map(_is_step, first[:1])))

@@ -41,7 +41,7 @@ class TracedCalls:
         self._spent, self._shape_of = Counter[Batched](), dict[Path, int]()
 
     def function(
-        self, function: Any, call: Callable[..., Any] = operator.call
+        self, function: object, call: Callable[..., object] = operator.call
     ) -> Callable[..., Batch]:
         """A user's function of a state, such as a rule, made into one of many states. For one
         state it gives `call(function, state)`, and so on with a label from each further batch."""
@@ -195,7 +195,7 @@ class Copies(TracedCalls):
         self._has_idle_states |= not mask.any()
         return mask
 
-    def _traced_start(self, start: Any) -> Call:
+    def _traced_start(self, start: object) -> Call:
         if callable(start) and self.simulator.start_takes_rng:
             return lambda _, rng, __: start(rng)
         return lambda _, rng, __: self.simulator.first_state(rng)

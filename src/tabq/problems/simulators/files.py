@@ -30,7 +30,7 @@ def is_simulator(source: object) -> bool:
     return hasattr(source, "step") and not (is_env(source) or isinstance(source, range | slice))
 
 
-def load_problem(source: str, arguments: Mapping[str, Any]) -> Any:
+def load_problem(source: str, arguments: Mapping[str, object]) -> object:
     """Run the file, as importing it would, and give the problem that it defines."""
     module, path, name = _run(source)
     if name is None and not all(hasattr(module, part) for part in PARTS):
@@ -42,7 +42,7 @@ def load_problem(source: str, arguments: Mapping[str, Any]) -> Any:
     return as_problem(getattr(module, name), arguments, f"{path.name}:{name}")
 
 
-def function_or_value(given: Any) -> Any:
+def function_or_value(given: object) -> Any:
     """`given`, unless it is text that names a Python file."""
     return load_function(given) if isinstance(given, str) and is_python_file(given) else given
 
@@ -57,7 +57,7 @@ def load_function(source: str) -> Callable[..., Any]:
     return function
 
 
-def as_problem(source: Any, arguments: Mapping[str, Any], name: str | None = None) -> Any:
+def as_problem(source: object, arguments: Mapping[str, object], name: str | None = None) -> object:
     """A class, or a function that makes a problem, is called with the arguments."""
     name = name or getattr(source, "__name__", type(source).__name__)
     if inspect.isclass(source) or inspect.isfunction(source):

@@ -133,7 +133,7 @@ class Reachable:
         """The names whose values the functions use."""
         return {name for function in self.functions for name in names_used(function)}
 
-    def _visit(self, name: str, value: Any, depth: int = _LIBRARY_DEPTH) -> None:
+    def _visit(self, name: str, value: object, depth: int = _LIBRARY_DEPTH) -> None:
         """Inside a library's object, where `depth` has fallen, only generators count."""
         if isinstance(value, _ATOMS) or (id(value), name) in self._seen or not depth:
             return

@@ -164,7 +164,7 @@ class Simulator:
 
         return play
 
-    def calling(self, twin: Callable[..., Any]) -> "Simulator":
+    def calling(self, twin: Callable[..., object]) -> "Simulator":
         """The same simulator, whose steps are played by a twin of `step`."""
         other = copy.copy(self)
         vars(other).update(_called=twin, timing=self.timing)
@@ -181,7 +181,7 @@ class Simulator:
                 return NamedLabels(listed, self._action_names)
         return MetLabels(met, self._action_names)
 
-    def amounts_in(self, more: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    def amounts_in(self, more: Mapping[str, object]) -> Iterator[tuple[str, Any]]:
         """Of a step's fourth value, with a continuous draw as its mean. They may be traced."""
         for name, number in more.items():
             yield name, number.mean() if type(number) is Continuous else number
@@ -229,7 +229,7 @@ class Simulator:
     def start_takes_rng(self) -> bool:
         return takes(self.start, 0)
 
-    def _checked(self, more: Any, where: Callable[[], str]) -> Named:
+    def _checked(self, more: object, where: Callable[[], str]) -> Named:
         if not (isinstance(more, Mapping) and all(isinstance(it, str) and it for it in more)):
             wanted = 'a dict from names to numbers, such as {"duration": 2.5}'
             raise self._fault(f"{where()} returned a fourth value that is not {wanted}.")
@@ -291,7 +291,7 @@ def _is_unchanging(state: object) -> bool:
     return isinstance(state, _UNCHANGING)
 
 
-def _contents(value: Any, depth: int = 6) -> Any:
+def _contents(value: object, depth: int = 6) -> object:
     """A copy that can be compared, of a state that could be changed in place."""
     if isinstance(value, _UNCHANGING) or not depth:
         return value if depth else id(value)

@@ -100,7 +100,7 @@ def _widened(array: NDArray[np.float32]) -> NDArray[np.float64]:
     return computed(["x::VARCHAR::DOUBLE"], array.astype(np.float32))[0]
 
 
-def _hashable(cell: Any) -> Hashable:
+def _hashable(cell: object) -> Hashable:
     if isinstance(cell, str):
         return cell
     if hasattr(cell, "tolist") and not isinstance(cell, np.datetime64):

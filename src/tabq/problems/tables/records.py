@@ -148,7 +148,7 @@ def _headed(records: Callable[[], Iterator[Row]], head: list[Row], likeness: Lik
 
 
 def _worksheet_rows(
-    sheet: Any, calculated: Callable[[], Any], stand_ins: tuple[int | None, ...]
+    sheet: object, calculated: Callable[[], object], stand_ins: tuple[int | None, ...]
 ) -> Iterator[Row]:
     """`calculated` opens the sheet again, with each formula's result in its place."""
 

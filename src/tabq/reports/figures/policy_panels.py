@@ -68,14 +68,14 @@ def _draw_line(figure: FigureBase, laid_out: PolicyMap, table: QTable) -> None:
     top, bottom = figure.subplots(2, 1, sharex=True, height_ratios=[3, 2], squeeze=False).flat
     known, used = chosen >= 0, _used(chosen, labels)
     is_amount = _are_amounts(labels, used)
-    levels: Any = {a: labels[a] if is_amount else place for place, a in enumerate(used)}
+    levels = {a: labels[a] if is_amount else place for place, a in enumerate(used)}
     heights = np.array([levels.get(action, np.nan) for action in chosen.tolist()], dtype=float)
     sign, noun = own_terms(table.problem)
     noun = "relative " * table.problem.average + noun
     values = np.where(known, sign * table.q[laid_out.states, np.maximum(chosen, 0)], np.nan)
     is_measured = axis.is_numeric and not axis.cut
     x = np.array(axis.values if is_measured else range(len(chosen)), dtype=float)
-    style: Any = {"marker": "o", "markersize": 6 if len(x) <= 40 else 2.5}
+    style = {"marker": "o", "markersize": 6 if len(x) <= 40 else 2.5}
     style["linestyle"] = "-" if axis.is_numeric else ""
     top.plot(x, heights, drawstyle="steps-mid", color=COLOURS[0], **style)
     bottom.plot(x, values, color=COLOURS[2], **style)
@@ -246,6 +246,6 @@ def _arrangement(count: int) -> tuple[int, int]:
     return math.ceil(count / columns), columns
 
 
-def _cut(label: Any, most: int = 20) -> str:
+def _cut(label: object, most: int = 20) -> str:
     text = printable(label)
     return text if len(text) <= most else text[: most - 1] + "…"

@@ -27,7 +27,7 @@ class Branches(Draws):
         self._picks: list[int] = []
         self._depth, self._room = 0, MOST_DRAWS
 
-    def follow(self, call: Callable[[], Any]) -> Iterator[tuple[float, Any]]:
+    def follow(self, call: Callable[[], object]) -> Iterator[tuple[float, Any]]:
         """The chance of each branch, and what `call` returns on it."""
         laws, picks = self._laws, self._picks = list[Law](), list[int]()
         self.is_cut = False
@@ -54,7 +54,7 @@ class Branches(Draws):
         call()  # its first draw gives up, and so names a line
         raise too_many_branches(MOST_BRANCHES)
 
-    def draw(self, name: str, *parameters: Any) -> int:
+    def draw(self, name: str, *parameters: object) -> int:
         try:
             law, depth = law_of(name, *parameters), self._depth
         except NotExact as why:

@@ -53,16 +53,16 @@ FAMILIES = {
 class _Uniform:
     """As much of SciPy's law as is used here. It is the commonest, and SciPy is slow to import."""
 
-    def cdf(self, points: Any) -> Any:
+    def cdf(self, points: Floats) -> Floats:
         return np.clip(points, 0, 1)
 
-    def sf(self, points: Any) -> Any:
+    def sf(self, points: Floats) -> Floats:
         return 1 - self.cdf(points)
 
-    def ppf(self, chances: Any) -> Any:
+    def ppf(self, chances: Floats) -> Floats:
         return chances
 
-    def isf(self, chances: Any) -> Any:
+    def isf(self, chances: Floats) -> Floats:
         return 1 - chances
 
     def median(self) -> float:

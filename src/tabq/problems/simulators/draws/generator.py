@@ -24,14 +24,14 @@ class _Methods:
         self._draws = draws
         self._real = np.random.default_rng(0)  # it checks arguments, and gives results' shapes
 
-    def random(self, size: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    def random(self, size: object = None, dtype: object = None, out: object = None) -> Any:
         if out is not None:
             self._refuse("random(out=...)")
         if size is None:
             return self._standard("random")
         return _each(partial(self._standard, "random"), (), size, np.float64)
 
-    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+    def uniform(self, low: object = 0.0, high: object = 1.0, size: object = None) -> Any:
         def one(low: float, high: float) -> Any:
             if high < low:
                 self._real.uniform(fixed(low), fixed(high))
@@ -58,10 +58,10 @@ class _Methods:
             getattr(self._real, family)(*given, **named)
         return _each(one, [*arguments.values()], size, np.float64)
 
-    def standard_normal(self, size: Any = None, *options: Any, **named: Any) -> Any:
+    def standard_normal(self, size: object = None, *options: Any, **named: object) -> Any:
         return self._with_options(options, named, "normal", size=size)
 
-    def standard_exponential(self, size: Any = None, *options: Any, **named: Any) -> Any:
+    def standard_exponential(self, size: object = None, *options: Any, **named: object) -> Any:
         return self._with_options(options, named, "exponential", size=size)
 
     def standard_gamma(self, shape: Any, size: Any = None, *options: Any, **named: Any) -> Any:
@@ -75,7 +75,7 @@ class _Methods:
         dtype: Any = np.int64,
         endpoint: bool = False,
     ) -> Any:
-        def one(low: Any, high: Any) -> Any:
+        def one(low: object, high: object) -> Any:
             low, high = whole_part(low), whole_part(high)
             return apply(kind, low + self._draws.draw("even", high + endpoint - low))
 
@@ -90,7 +90,7 @@ class _Methods:
         a: Any,
         size: Any = None,
         replace: bool = True,
-        p: Any = None,
+        p: object = None,
         axis: int = 0,
         shuffle: bool = True,
     ) -> Any:
@@ -119,7 +119,7 @@ class _Methods:
         item_at = partial(looked_up, items.copy().__getitem__)  # it is looked up again later
         return item_at(picks) if size is None else each_entry(item_at, picks)
 
-    def permutation(self, x: Any, axis: int = 0) -> Any:
+    def permutation(self, x: object, axis: int = 0) -> Any:
         items = np.arange(x) if isinstance(x, int | np.integer) else np.asarray(x)
         return items.take(self._order(items.shape[axis]), axis)
 
@@ -130,7 +130,7 @@ class _Methods:
             for index, item in enumerate([x[old] for old in self._order(len(x))]):
                 x[index] = item
 
-    def permuted(self, x: Any, *, axis: int | None = None, out: Any = None) -> Any:
+    def permuted(self, x: object, *, axis: int | None = None, out: Any = None) -> Any:
         items = np.asarray(x)
         out = np.empty_like(items) if out is None else out
         if axis is None:
@@ -139,25 +139,25 @@ class _Methods:
             out[...] = np.apply_along_axis(self.permutation, axis, items)
         return out
 
-    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+    def poisson(self, lam: object = 1.0, size: object = None) -> Any:
         return self._counts("poisson", size, lam)
 
-    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+    def binomial(self, n: object, p: object, size: object = None) -> Any:
         return self._counts("binomial", size, n, p)
 
-    def geometric(self, p: Any, size: Any = None) -> Any:
+    def geometric(self, p: object, size: object = None) -> Any:
         return self._counts("geometric", size, p)
 
-    def negative_binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+    def negative_binomial(self, n: object, p: object, size: object = None) -> Any:
         return self._counts("negative_binomial", size, n, p)
 
     def hypergeometric(self, ngood: Any, nbad: Any, nsample: Any, size: Any = None) -> Any:
         return self._counts("hypergeometric", size, ngood, nbad, nsample)
 
-    def logseries(self, p: Any, size: Any = None) -> Any:
+    def logseries(self, p: object, size: object = None) -> Any:
         return self._counts("logseries", size, p)
 
-    def zipf(self, a: Any, size: Any = None) -> Any:
+    def zipf(self, a: object, size: object = None) -> Any:
         return self._counts("zipf", size, a)
 
     def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
@@ -186,7 +186,7 @@ class _Methods:
                 row[kind] = self.hypergeometric(number, sum(colors[kind + 1 :]), left)
         return counts
 
-    def _counts(self, name: str, size: Any, *parameters: Any) -> Any:
+    def _counts(self, name: str, size: object, *parameters: object) -> Any:
         if size is None and _PLAIN.issuperset(map(type, parameters)):  # quicker
             return self._draws.draw(name, *parameters)
         return _each(partial(self._draws.draw, name), parameters, size)
@@ -196,7 +196,7 @@ class _Methods:
             self._refuse(f"standard_{family}, with a dtype, method or out,")
         return self.continuous(family, *given, size=size)
 
-    def _standard(self, family: str, *shapes: Any) -> Any:
+    def _standard(self, family: str, *shapes: object) -> Any:
         if self._draws.is_sampling:
             return self._draws.draw(family, *shapes)
         return Continuous(self._draws, {Variable(family, *shapes): 1.0})
@@ -211,7 +211,7 @@ class _Methods:
             weights[picks[turn]] = 0
         return picks
 
-    def _refuse(self, name: str, *_: Any, **__: Any) -> NoReturn:
+    def _refuse(self, name: str, *_: Any, **__: object) -> NoReturn:
         remedy = "A discrete draw, such as rng.choice(values, p=chances), would make it exact"
         self._draws.stop(NotExact(f"rng.{name} cannot be followed", remedy))
 

@@ -57,7 +57,7 @@ class Draws:
     variance: Any = 0.0  # of the continuous noise in the reward
     stopped: BaseException | None = None  # kept, in case a bare `except` swallows it
 
-    def draw(self, name: str, *parameters: Any) -> Any:
+    def draw(self, name: str, *parameters: object) -> Any:
         """A value of `law_of(name, *parameters)`."""
         raise NotImplementedError
 
@@ -67,7 +67,7 @@ class Draws:
 
 
 @lru_cache(maxsize=4096)
-def law_of(name: str, *parameters: Any) -> Law:
+def law_of(name: str, *parameters: object) -> Law:
     if name in COUNTS:
         getattr(_NUMPY, name)(*parameters)
     return _LAWS[name](*plain_label(parameters))  # a narrow type would overflow, or round

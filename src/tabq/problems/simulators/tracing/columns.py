@@ -101,7 +101,7 @@ def on_columns(
 
 
 def row_by_row(
-    function: Callable[..., Any], arguments: Sequence[Any], examples: Sequence[Any]
+    function: Callable[..., object], arguments: Sequence[object], examples: Sequence[object]
 ) -> tuple[Floats, int]:
     """With NaN where it fails or gives no number; and how many calls that took. An argument's
     example is its value in the traced call."""
@@ -114,7 +114,7 @@ def row_by_row(
     return np.array([_number_from(function, row) for row in rows], float)[which], len(rows)
 
 
-def _rounded(column: Floats, digits: Any) -> Floats | None:
+def _rounded(column: Floats, digits: object) -> Floats | None:
     """None if scaling may have made a tie of what is not one, where Python and NumPy differ."""
     if type(digits) is not int or not 0 <= digits <= 15:
         return None
@@ -123,7 +123,7 @@ def _rounded(column: Floats, digits: Any) -> Floats | None:
     return whole / 10.0**digits if is_plain else None
 
 
-def _check_size(column: Floats, example: Any) -> None:
+def _check_size(column: Floats, example: object) -> None:
     if math.isnan(size := largest(column)):  # as from inf * 0; NumPy's min and max then differ
         raise OneAtATime("it works out something that is not a number")
     limit = 2**31 if type(example) is np.int32 else LARGEST_WHOLE
@@ -132,7 +132,7 @@ def _check_size(column: Floats, example: Any) -> None:
 
 
 def distinct_rows(
-    arguments: Sequence[Any], examples: Sequence[Any]
+    arguments: Sequence[object], examples: Sequence[object]
 ) -> tuple[Ints, list[tuple[Any, ...]]]:
     """Each row's place among the distinct ones, and those as Python's arguments."""
     columns = [each for each in arguments if type(each) is np.ndarray]
@@ -144,7 +144,7 @@ def distinct_rows(
     return which, list(zip(*given, strict=True))
 
 
-def _like(column: Floats, example: Any) -> list[Any]:
+def _like(column: Floats, example: object) -> list[Any]:
     numbers = all_typed(column, example)
     if not isinstance(example, np.generic):
         return numbers
@@ -152,7 +152,7 @@ def _like(column: Floats, example: Any) -> list[Any]:
     return [whole(each) if type(each) is int else np.array(each)[()] for each in numbers]
 
 
-def _number_from(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+def _number_from(function: Callable[..., object], arguments: tuple[object, ...]) -> Any:
     try:
         value = function(*arguments)
     except Exception:  # a plain call will show the error, with its line

@@ -263,7 +263,7 @@ def _by_value(column: Floats, chosen: Bools) -> list[tuple[float, Ints]]:
     return [(float(column[rows[own[0]]]), rows[own]) for own in groups(column[rows])]
 
 
-def _law_or_failure(name: str, parameters: tuple[Any, ...]) -> Law:
+def _law_or_failure(name: str, parameters: tuple[object, ...]) -> Law:
     try:
         return law_of(name, *parameters)
     except (ValueError, TypeError):  # a plain call will show the error, with its line

@@ -24,7 +24,7 @@ def refuse_identity_tests(function: FunctionType) -> None:
                 raise OneAtATime("it tests with `is` what may be a number", where)
 
 
-def _may_hold_numbers(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> bool:
+def _may_hold_numbers(steps: Sequence[dis.Instruction], variables: Mapping[str, object]) -> bool:
     """What these instructions load last. `None`, `int` and `Season.HIGH` plainly do not."""
     try:
         return bool(numbers_of(_loaded(steps, variables)))
@@ -32,7 +32,7 @@ def _may_hold_numbers(steps: Sequence[dis.Instruction], variables: Mapping[str, 
         return True
 
 
-def _loaded(steps: Sequence[dis.Instruction], variables: Mapping[str, Any]) -> Any:
+def _loaded(steps: Sequence[dis.Instruction], variables: Mapping[str, object]) -> Any:
     *before, last = steps
     if last.opname == "LOAD_ATTR":
         return getattr(_loaded(before, variables), last.argval)

@@ -90,7 +90,7 @@ class Paths:
         return self._roots[shape]
 
     def fork(
-        self, path: Path, guard: int, value: float, arguments: Any, picks: Sequence[Any]
+        self, path: Path, guard: int, value: float, arguments: object, picks: Sequence[Any]
     ) -> Path:
         """Trace a call that is known to have this value at the guard, given its first draws.
         NaN stands for an operation that failed, which is most likely the user's error."""
@@ -106,7 +106,7 @@ class Paths:
         return path.forks.setdefault((guard, value), found)
 
     def confirm(
-        self, path: Path, arguments: Any, picks: Sequence[Any], numbers: Sequence[float]
+        self, path: Path, arguments: object, picks: Sequence[Any], numbers: Sequence[float]
     ) -> None:
         """That a plain call on these draws gives the result that arrays gave."""
         self._draws.picks = list(picks)
@@ -124,7 +124,7 @@ class Paths:
             return OneAtATime(cause, place_of(self.function))
         return OneAtATime("it goes too many different ways", line)
 
-    def _trace(self, arguments: Any, picks: Sequence[Any], since: int) -> Path:
+    def _trace(self, arguments: object, picks: Sequence[Any], since: int) -> Path:
         trace, draws = Trace(since, self._codes), self._draws
         try:
             result, failure = self._call_traced(arguments, picks, trace)
@@ -146,13 +146,13 @@ class Paths:
         return Path(trace.operations, expected, outputs, since)
 
     def _call_traced(
-        self, arguments: Any, picks: Sequence[Any], trace: Trace
+        self, arguments: object, picks: Sequence[Any], trace: Trace
     ) -> tuple[Any, BaseException | None]:
         """The result, or what stopped it."""
         draws = self._draws
         draws.begin(picks, trace)
 
-        def as_input(leaf: Any) -> Any:
+        def as_input(leaf: object) -> Any:
             if is_exact_number(leaf):
                 return trace.record(Role.INPUT, None, (), leaf)
             return self._twins.of(leaf)
@@ -165,10 +165,10 @@ class Paths:
         except (Exception, NotExact) as error:
             return None, error
 
-    def _match(self, expected: Any, result: Any) -> Iterator[Any]:
+    def _match(self, expected: object, result: object) -> Iterator[Any]:
         return _matched(expected, result)
 
-    def _call_plainly(self, arguments: Any) -> Any:
+    def _call_plainly(self, arguments: object) -> Any:
         """On the same draws. An error here is the user's, unless the draws were unheard of."""
         draws = self._draws
         draws.begin(draws.picks, None)
@@ -194,7 +194,7 @@ class _StepPaths(Paths):
     def _match(self, expected: Any, result: Any) -> Iterator[Any]:
         """`sum` and `@` may round an amount otherwise than adding its terms in turn does."""
 
-        def near(plain: float, traced: Any) -> Any:
+        def near(plain: float, traced: object) -> Any:
             is_near = is_free(traced) and math.isclose(value_of(traced), plain, rel_tol=1e-12)
             return value_of(traced) if is_near else plain
 
@@ -256,7 +256,7 @@ class _Replay(Draws):
         self.picks, self._trace, self.made = list(picks), trace, list[tuple[Any, ...]]()
         self.chance, self.variance, self.stopped = 1.0, 0.0, None
 
-    def draw(self, name: str, *parameters: Any) -> Any:
+    def draw(self, name: str, *parameters: object) -> Any:
         numbers, turn = [*map(value_of, parameters)], len(self.made)
         if turn == len(self.picks):
             self.picks.append(self._at_random(name, numbers))
@@ -290,7 +290,7 @@ def _outline(operations: list[Operation]) -> list[tuple[Any, ...]]:
     ]
 
 
-def _matched(expected: Any, result: Any) -> Iterator[Any]:
+def _matched(expected: object, result: object) -> Iterator[Any]:
     """The traced call's number for each number of the plain call's. Raises ValueError if the two
     results differ. Hashing any other part makes guards of the traced numbers inside it."""
     if is_record(expected):

@@ -25,12 +25,12 @@ def is_exact_number(value: Any) -> bool:
     return type(value) in NUMBERS and bool(-LARGEST_WHOLE < value < LARGEST_WHOLE)
 
 
-def fits_a_column(value: Any) -> bool:
+def fits_a_column(value: object) -> bool:
     """Any float will do in the course of a step, if it is not NaN."""
     return bool(value == value) if type(value) in (float, np.float64) else is_exact_number(value)
 
 
-def is_record(label: Any) -> bool:
+def is_record(label: object) -> bool:
     """Whether it is its parts and no more, so that it equals any other with equal parts."""
     kind: type = type(label)
     if kind is tuple or kind in NUMBERS:
@@ -40,17 +40,17 @@ def is_record(label: Any) -> bool:
     return bool(getattr(label, "__dict__", {}).keys() <= set(own_names(label)))
 
 
-def leaves(label: Any) -> list[Any]:
+def leaves(label: object) -> list[Any]:
     return (
         [leaf for part in parts_of(label) for leaf in leaves(part)] if is_record(label) else [label]
     )
 
 
-def numbers_of(label: Any) -> list[Any]:
+def numbers_of(label: object) -> list[Any]:
     return [leaf for leaf in leaves(label) if is_exact_number(leaf)]
 
 
-def shape_of(label: Any) -> Hashable:
+def shape_of(label: object) -> Hashable:
     if not is_record(label):
         return _NUMBER if is_exact_number(label) else (None, label)
     return type(label), *map(shape_of, parts_of(label))
@@ -72,19 +72,19 @@ class Shapes:
         return number
 
 
-def with_leaves(label: Any, new: Iterable[Any]) -> Any:
+def with_leaves(label: object, new: Iterable[object]) -> Any:
     new = iter(new)
     if not is_record(label):
         return next(new)
     return with_parts(label, [with_leaves(part, new) for part in parts_of(label)])
 
 
-def labels_like(example: Any, columns: Iterable[Floats], count: int) -> list[Any]:
+def labels_like(example: object, columns: Iterable[Floats], count: int) -> list[Any]:
     """Labels of this shape, from a column for each of its numbers."""
     return list(_labels(example, iter(columns), count))
 
 
-def typed(number: float, example: Any) -> Any:
+def typed(number: float, example: object) -> Any:
     """Python's number, of the example's type if it can be: `min(2, 2.5)` has either."""
     if isinstance(example, float) or not number.is_integer():
         return number
@@ -93,7 +93,7 @@ def typed(number: float, example: Any) -> Any:
     )
 
 
-def all_typed(column: Floats, example: Any) -> list[Any]:
+def all_typed(column: Floats, example: object) -> list[Any]:
     if (
         type(example) in (int, np.int32, np.int64)
         and ((whole := column.astype(np.int64)) == column).all()
@@ -102,7 +102,7 @@ def all_typed(column: Floats, example: Any) -> list[Any]:
     return [typed(number, example) for number in column.tolist()]
 
 
-def _labels(example: Any, columns: Iterator[Floats], count: int) -> Iterable[Any]:
+def _labels(example: object, columns: Iterator[Floats], count: int) -> Iterable[Any]:
     if not is_record(example) or not parts_of(example):
         return (
             all_typed(next(columns), example)
@@ -113,7 +113,7 @@ def _labels(example: Any, columns: Iterator[Floats], count: int) -> Iterable[Any
     return rows if type(example) is tuple else map(partial(with_parts, example), rows)
 
 
-def with_parts(example: Any, parts: Sequence[Any]) -> Any:
+def with_parts(example: object, parts: Sequence[object]) -> Any:
     if isinstance(example, tuple):
         return tuple.__new__(type(example), parts)
     record = copy.copy(example)

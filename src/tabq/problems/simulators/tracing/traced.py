@@ -43,7 +43,7 @@ class Operation(NamedTuple):
 class Codes(dict[tuple[type, Any], int]):
     """A number for each result that a column cannot hold, which is the same in every trace."""
 
-    def of_result(self, function: Callable[..., Any], *arguments: Any) -> int:
+    def of_result(self, function: Callable[..., object], *arguments: object) -> int:
         value = function(*arguments)
         return self.setdefault((type(value), value), len(self))
 
@@ -61,7 +61,7 @@ class Trace:
         """What is worked out twice is kept once. So `sum(hand)`, after each new card, adds to the
         last sum, and the earlier cards need not be told apart."""
         places = tuple(map(self.place_of, arguments))
-        key: Any = None
+        key = None
         if role is Role.COMPUTE:
             key = function, places
         elif role is Role.CONSTANT and type(value) in NUMBERS:
@@ -87,7 +87,7 @@ class Traced:
 
     __slots__ = ("_is_fixed", "_place", "_trace", "_value")
 
-    def __init__(self, trace: Trace, place: int, value: Any) -> None:
+    def __init__(self, trace: Trace, place: int, value: object) -> None:
         self._trace, self._place, self._value, self._is_fixed = trace, place, value, False
 
     @property  # type: ignore[misc]
@@ -97,7 +97,7 @@ class Traced:
     def __bool__(self) -> bool:
         return bool(fixed(self if isinstance(self, bool | np.bool_) else apply(bool, self)))
 
-    def __round__(self, digits: Any = None) -> Any:
+    def __round__(self, digits: object = None) -> Any:
         return apply(round, self) if digits is None else apply(round_to, self, digits)
 
     def __invert__(self) -> Any:
@@ -133,12 +133,12 @@ class Traced:
         return apply(np.round, self, decimals) if decimals else apply(round_whole, self)
 
 
-def is_free(number: Any) -> bool:
+def is_free(number: object) -> bool:
     """Whether it may have another value in another state, or on other draws."""
     return type(number) is Traced and not number._is_fixed and number._trace.is_open
 
 
-def value_of(number: Any) -> Any:
+def value_of(number: object) -> Any:
     return number._value if type(number) is Traced else number
 
 
@@ -150,7 +150,7 @@ def fixed(number: Any) -> Any:
     return value_of(number)
 
 
-def apply(function: Callable[..., Any], *arguments: Any) -> Any:
+def apply(function: Callable[..., object], *arguments: Any) -> Any:
     """Call a pure function, and record the call if any argument is traced."""
     if Traced not in map(type, arguments):
         return function(*arguments)
@@ -177,12 +177,12 @@ def apply(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*map(fixed, arguments))
 
 
-def _may_be_an_argument(value: Any) -> bool:
+def _may_be_an_argument(value: object) -> bool:
     """What is no number at all, such as a law's name, is passed along as it is."""
     return fits_a_column(value) if isinstance(value, Number) else not isinstance(value, np.ndarray)
 
 
-def looked_up(function: Callable[..., Any], *keys: Any) -> Any:
+def looked_up(function: Callable[..., object], *keys: object) -> Any:
     """As `apply`, for a function of labels, whose numbers may lie inside tuples."""
     if not any(map(is_record, keys)):
         return apply(function, *keys)
@@ -191,11 +191,11 @@ def looked_up(function: Callable[..., Any], *keys: Any) -> Any:
     return apply(lambda *numbers: function(*with_leaves(keys, numbers)), *leaves(keys))
 
 
-def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+def choose(condition: object, if_true: object, if_false: object) -> Any:
     return apply(either, condition, if_true, if_false)
 
 
-def either(condition: Any, if_true: Any, if_false: Any) -> Any:
+def either(condition: object, if_true: object, if_false: object) -> Any:
     return if_true if condition else if_false
 
 
@@ -207,23 +207,23 @@ def round_whole(number: Any) -> Any:
     return np.round(number)
 
 
-def widened(number: Any, kind: type) -> Any:
+def widened(number: object, kind: type) -> Any:
     """In another type, with the same value. So on a column it does nothing, whatever `kind` is."""
     return kind(number)
 
 
-def as_python(number: Any) -> Any:
+def as_python(number: object) -> Any:
     return number.item() if type(number) is Traced or isinstance(number, np.generic) else number
 
 
-def guard_wholeness(numbers: Iterable[Any]) -> None:
+def guard_wholeness(numbers: Iterable[object]) -> None:
     """For code that depends on their type: an int in the traced call may be 2.5 in another."""
     wholes = [apply(np.floor, number) == number for number in numbers if is_free(number)]
     fixed(reduce(operator.and_, wholes, True))
 
 
-def _binary(function: Callable[[Any, Any], Any], is_reversed: bool) -> Callable[[Any, Any], Any]:
-    def method(self: Traced, other: Any) -> Any:
+def _binary(function: Callable[[Any, Any], object], is_reversed: bool) -> Callable[[Any, Any], Any]:
+    def method(self: Traced, other: object) -> Any:
         pair = (other, self) if is_reversed else (self, other)
         if isinstance(other, Number | np.bool_):
             return apply(function, *pair)
@@ -232,7 +232,7 @@ def _binary(function: Callable[[Any, Any], Any], is_reversed: bool) -> Callable[
     return method
 
 
-def _unary(function: Callable[..., Any], keeps_trace: bool) -> Callable[..., Any]:
+def _unary(function: Callable[..., object], keeps_trace: bool) -> Callable[..., Any]:
     if keeps_trace:
         return lambda self: apply(function, self)
     return lambda self, *others: function(fixed(self), *others)

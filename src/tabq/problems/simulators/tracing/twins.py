@@ -67,7 +67,7 @@ class Twins:
             np.where: _where,
         }
 
-    def of(self, thing: Any) -> Any:
+    def of(self, thing: object) -> Any:
         if thing is None or type(thing) in (int, float, str, bool, Traced):
             return thing
         if id(thing) not in self._made:
@@ -76,7 +76,7 @@ class Twins:
             self._made[id(thing)] = self._made[id(twin)] = thing, twin
         return self._made[id(thing)][1]
 
-    def _type_of(self, thing: Any) -> Any:
+    def _type_of(self, thing: object) -> Any:
         guard_wholeness([thing])
         return self.of(thing.__class__)
 
@@ -139,7 +139,7 @@ class Twins:
             return _Dict({self.of(key): self.of(value) for key, value in table.items()})
         return _TABLES[type(table)](map(self.of, table))
 
-    def _owner(self, owner: Any) -> Any:
+    def _owner(self, owner: object) -> Any:
         """A method's `self`, which may well be a frozen dataclass of settings."""
         is_frozen = hasattr(owner, "__dataclass_fields__") and not isinstance(owner, type)
         return _Lens(owner, self) if is_frozen and self.of(owner) is owner else self.of(owner)
@@ -156,7 +156,7 @@ class FloatTwins(Twins):
     """For plain calls. Only `float` differs, which leaves a continuous draw as it is. All that the
     code writes goes to the user's own things, where hidden state is looked for."""
 
-    def _twin(self, thing: Any) -> Any:
+    def _twin(self, thing: object) -> Any:
         if thing is float or thing is np.float64:
             return self._swaps[thing]
         if type(thing) is ModuleType:
@@ -175,7 +175,7 @@ class FloatTwins(Twins):
                 return function
         return super()._function(function)
 
-    def _owner(self, owner: Any) -> Any:
+    def _owner(self, owner: object) -> Any:
         is_plain = self._is_plain_object(owner) or is_dataclass(owner)
         return _OpenLens(owner, self) if is_plain and not isinstance(owner, type) else owner
 
@@ -208,7 +208,7 @@ class _Lens:
     def __class__(self) -> Any:
         return type(self.__real)
 
-    def __call__(self, *given: Any, **named: Any) -> Any:
+    def __call__(self, *given: object, **named: object) -> Any:
         return self.__getattr__("__call__")(*given, **named)
 
     def __eq__(self, other: object) -> bool:
@@ -225,7 +225,7 @@ class _Lens:
 
 
 class _OpenLens(_Lens):
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         setattr(vars(self)["_Lens__real"], name, value)
         vars(self).pop(name, None)
 
@@ -233,10 +233,10 @@ class _OpenLens(_Lens):
 class _TypeTwin:
     """Stands for a type such as `int`: to convert, to test, and as a dtype."""
 
-    def __init__(self, real: type, convert: Callable[[Any], Any]) -> None:
+    def __init__(self, real: type, convert: Callable[[Any], object]) -> None:
         self._real, self._convert, self.dtype = real, convert, np.dtype(real)
 
-    def __call__(self, *given: Any, **named: Any) -> Any:
+    def __call__(self, *given: object, **named: object) -> Any:
         is_own = len(given) == 1 and (type(given[0]) in (Traced, Continuous) or self._real is type)
         return self._convert(*given) if is_own else self._real(*given, **named)
 
@@ -244,7 +244,7 @@ class _TypeTwin:
         guard_wholeness([thing])
         return isinstance(thing, self._real)
 
-    def __or__(self, other: Any) -> Any:
+    def __or__(self, other: object) -> Any:
         return self._real | getattr(other, "_real", other)
 
     __ror__ = __or__
@@ -256,10 +256,10 @@ class _TypeTwin:
 class _OfArrays:
     """A function of NumPy's, which would take a list of traced numbers for unknown objects."""
 
-    def __init__(self, real: Callable[..., Any]) -> None:
+    def __init__(self, real: Callable[..., object]) -> None:
         self._real = real
 
-    def __call__(self, *given: Any, **named: Any) -> Any:
+    def __call__(self, *given: object, **named: object) -> Any:
         inputs = [
             _array(np.asarray, each)
             if isinstance(each, list | tuple) and any(map(is_free, each))
@@ -277,13 +277,13 @@ class _Table:
 
     _contents: Any = None
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return self._look_up("__getitem__", key)
 
-    def __contains__(self, key: Any) -> Any:
+    def __contains__(self, key: object) -> Any:
         return self._look_up("__contains__", key)
 
-    def _look_up(self, method: str, *keys: Any) -> Any:
+    def _look_up(self, method: str, *keys: object) -> Any:
         if not any(map(is_free, leaves(keys))):
             return getattr(super(), method)(*keys)
         if self._contents != self:  # the look-up is done again later, when it may have changed
@@ -292,7 +292,7 @@ class _Table:
 
 
 class _Dict(_Table, dict[Any, Any]):
-    def get(self, key: Any, default: Any = None) -> Any:
+    def get(self, key: object, default: object = None) -> Any:
         return self._look_up("get", key, default)
 
 
@@ -301,7 +301,7 @@ _TABLES: dict[type, type] = {dict: _Dict} | {
 }
 
 
-def _extreme(pick: Callable[..., Any], *given: Any, **named: Any) -> Any:
+def _extreme(pick: Callable[..., object], *given: Any, **named: object) -> Any:
     if named or not given:
         return pick(*given, **named)
     numbers = list(given[0]) if len(given) == 1 else given
@@ -310,13 +310,13 @@ def _extreme(pick: Callable[..., Any], *given: Any, **named: Any) -> Any:
     return pick(numbers)
 
 
-def _of_numbers(function: Callable[..., Any], *given: Any, **named: Any) -> Any:
+def _of_numbers(function: Callable[..., object], *given: object, **named: object) -> Any:
     is_plain = not named and all(isinstance(each, Number) for each in given)
     return apply(function, *given) if is_plain else function(*given, **named)
 
 
 def _where(*given: Any) -> Any:
-    def one(condition: Any, *choices: Any) -> Any:
+    def one(condition: object, *choices: object) -> Any:
         are_numbers = all(isinstance(each, Number | np.bool_) for each in choices)
         return choose(condition, *(_array(np.array, choices) if are_numbers else choices))
 
