@@ -84,7 +84,8 @@ class TabularSettings(LearningSettings, total=False):
         Setting(
             "NAME",
             f"One of {', '.join(EXPLORERS)}; in Python, also an explorer of your own. "
-            "Default: softmax for the SARSAs, else epsilon-greedy.",
+            "Default: optimism where there is replay and no model, softmax for the SARSAs, and "
+            "otherwise epsilon-greedy.",
         ),
     ]
     q_init: Annotated[
@@ -104,7 +105,7 @@ class TabularSettings(LearningSettings, total=False):
         float,
         Setting(
             "0..1",
-            "For sarsa-lambda and q-lambda: the decay of the eligibility traces.",
+            "For sarsa-lambda, q-lambda and tiles: the decay of the eligibility traces.",
             real(0, 1),
             0.8,
             aliases=("--lambda",),

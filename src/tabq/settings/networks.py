@@ -96,7 +96,7 @@ class NetworkSettings(LearningSettings, total=False):
         Setting(
             "VIEW",
             "What a network sees of a model's state: one-hot, numbers, or a grid's coordinates or "
-            "pixels.",
+            "pixels. Default: numbers for states that hold some, and otherwise one-hot.",
             choice(VIEWS),
         ),
     ]

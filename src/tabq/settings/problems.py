@@ -154,7 +154,8 @@ class BinningOptions(TypedDict, total=False):
         str | Sequence[Any],
         _for_boxes(
             "LOW:HIGH,...",
-            "Each dimension's range for bins or tiles. Default: auto, from a short pilot run.",
+            "Each dimension's range, for bins, tiles or a network. Default: auto, from a short "
+            "pilot run.",
             sweepable=False,
         ),
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from tabq.errors import TabqError
 from tabq.files import decoded, read_bytes
 
-LARGEST_TEXT = 50_000_000  # bytes; a table is streamed, and has no such limit
+LARGEST_TEXT = 50_000_000  # bytes; a table has no such limit
 PICKLE = "a pickle, which could run code"
 
 _BY_FIRST_BYTES = {
