@@ -164,7 +164,7 @@ def test_the_textbooks_settings_turn_help_off_and_say_so(given):
     run = tabq.train("gridworld", steps=5000, **given)
     assert np.array_equal(run.q, tabq.train("gridworld", steps=5000, **given | UNAIDED).q)
     assert not UNAIDED.keys() & run.settings.keys()
-    assert f"Since {next(iter(given))} was set" in run.notes[0]
+    assert f"Since {next(iter(given))} was set" in " ".join(run.details().split())
 
 
 def test_other_algorithms_get_no_help():
