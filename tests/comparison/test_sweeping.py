@@ -157,3 +157,42 @@ def test_a_sweep_does_not_keep_a_measure_that_has_changed(tmp_path):
     shop.write_text(SHOP.replace("order - sold}", "100 * (order - sold)}"))
     with pytest.raises(TabqError, match="has changed since"):
         tabq.sweep(shop, **asked)
+
+
+class Desk:
+    """Its arguments are named like settings of tabq."""
+
+    start, actions = 0, (0,)
+
+    def __init__(self, fee=1, bonus=0, workers=1):
+        self.pay = workers * (fee + bonus)
+
+    def step(self, state, action, rng):
+        return 0, self.pay, True
+
+
+@pytest.mark.parametrize("name", ["bonus", "workers"])
+def test_an_argument_is_never_taken_for_the_setting_of_that_name(name):
+    with pytest.raises(TabqError, match=f"{name} is an argument of Desk.*env_arg"):
+        tabq.sweep(Desk, fee=[1, 2], **{name: 2})
+    found = tabq.sweep(Desk, fee=[1, 2], env_arg={name: 2}, **{name: 1})
+    assert [each["value"] for each in found.scenarios] == {"bonus": [3, 4], "workers": [2, 4]}[name]
+
+
+def test_an_argument_keeps_its_column_beside_the_setting_of_that_name(brief_evaluation):
+    found = tabq.sweep(Desk, env_arg={"bonus": [3, 4]}, bonus=1, exact=False, steps=10)
+    assert [(row["bonus_argument"], row["bonus"]) for row in found.rows()] == [(3, 1), (4, 1)]
+
+
+def test_an_endless_loss_is_no_percentage():
+    class Doors:
+        start, actions, gamma = 0, ("left", "right"), 1
+
+        def __init__(self, way):
+            self.way = way
+
+        def step(self, state, action, rng):
+            return 0, -1, action == self.way
+
+    verdict = tabq.sweep(Doors, way=["left", "right"]).report().page.verdict
+    assert "infinite" in verdict and "%" not in verdict

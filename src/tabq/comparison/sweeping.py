@@ -43,7 +43,7 @@ class ScenarioTable(RunTable):
             plan.combinations[place] = each._replace(key=each.key + first.key)
         super().__init__(plan, SCENARIO)
         self._places = {each.key: place for place, each in enumerate(plan.combinations)}
-        self._own, self._taken = self.columns, {*self.columns, "cost"} - {*first.settings}
+        self._own, self._taken = self.columns, {*self.columns, "cost"} - {*plan.swept}
         self.columns = [*dict.fromkeys([*self._cells(0), "value", *self._own])]
 
     def add(self, finished: Finished) -> None:
@@ -156,14 +156,19 @@ def sweep(
     a class, `penalty=[4, 9]`. A model is solved, and any other problem is learned with the
     settings given. It runs, and resumes, as `compare` does.
     """
-    asked, settings = split(ManyRuns, settings)
-    asked = defaults(ManyRuns) | checked(ManyRuns, asked)
     given = settings.pop("env_arg", {})
     arguments = dict(given) if isinstance(given, Mapping) else env_arg_axes(given)
     own = inspect.signature(problem).parameters if inspect.isclass(problem) else ()
     known = declared(SweepSettings)
+    for name in sorted({*own} & {*known} & settings.keys() - {"gamma", *arguments}):
+        raise TabqError(
+            f"{name} is an argument of {problem.__name__}, and a setting of tabq too. Give the "
+            f"argument as env_arg={{{name!r}: ...}}. Beside that, {name}= is the setting."
+        )
     arguments |= {name: settings.pop(name) for name in own if name in settings.keys() - known}
     refuse_unknown(settings, [*known, *own])
+    asked, settings = split(ManyRuns, settings)
+    asked = defaults(ManyRuns) | checked(ManyRuns, asked)
     if arguments:
         listed = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
         axes = {k: [*v] if isinstance(v, list | range) else [v] for k, v in listed.items()}
@@ -208,10 +213,9 @@ def _verdict(first: dict[str, Any], scenarios: list[dict[str, Any]]) -> str:
         is_open = any(each["loss_high"] > 0 for each in scenarios)
         return f"{whose} {'is not clearly beaten' if is_open else 'loses nothing'} where it fits."
     worst = max(losing, key=lambda each: each["loss"] / (abs(each["value"]) or 1))
-    share = f"{percent(worst['loss'] / abs(worst['value']))}, or " if worst["value"] else ""
-    return (
-        f"{whose} loses most with {spelled(worst['settings'])}: {share}{figure(worst['loss'], 3)}."
-    )
+    loss, size = worst["loss"], abs(worst["value"])
+    share = f"{percent(loss / size)}, or " if size and loss < np.inf else ""
+    return f"{whose} loses most with {spelled(worst['settings'])}: {share}{figure(loss, 3)}."
 
 
 def _beside_first(each: dict[str, Any], sign: int, digits: int) -> tuple[str, ...]:
