@@ -1,6 +1,7 @@
 """The one error that users see, and the checks that raise it."""
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -94,6 +95,17 @@ def naming(place: object) -> Iterator[None]:
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def rounded(text: str) -> str:
+    """With 1.4 for 1.4000000000000001, except between quotes, where a repr has users' text."""
+    quoted_or_long = r"""(['"])(?:\\.|[^\\])*?\1|\d+\.\d{7,}"""
+    return re.sub(quoted_or_long, lambda it: it[0] if it[1] else f"{float(it[0]):.10g}", text)
+
+
+def tidy(value: object) -> str:
+    """As `str` gives it, with its floats rounded."""
+    return rounded(str(value)) if isinstance(value, float | tuple | list | dict) else str(value)
 
 
 def tell(message: str) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 import tabq
 from tabq import TabqError
+from tabq.evaluation.policy_map import state_text
 from tabq.reports.runs import settings_note
 
 pytestmark = pytest.mark.usefixtures("brief_evaluation")
@@ -61,6 +62,22 @@ def test_the_option_adds_the_settings_and_the_json_always_has_them(command):
 def test_settings_print_without_rounding_error():
     note = settings_note({"bonus": 0.07 * 20, "temperature": f"steps:{0.1 + 0.2}:9"})
     assert note == "Settings: bonus 1.4, temperature steps:0.3:9."
+
+
+@pytest.mark.parametrize("text", ["part 1.000000000000123", "it's \\'2.5000000000000001\""])
+def test_floats_are_rounded_but_never_a_users_text(text):
+    note = settings_note({"start": text, "env_arg": {"part": text, "p": 0.1 + 0.2}})
+    assert note == f"Settings: start {text}, env_arg {{'part': {text!r}, 'p': 0.3}}."
+    labels = [text, (text, 0.1 + 0.2), 0.1 + 0.2]
+    assert [state_text(labels, row) for row in range(3)] == [text, str((text, 0.3)), "0.3"]
+
+
+@pytest.mark.parametrize("algorithm", [None, "q-learning"])
+def test_a_state_that_grows_is_shown_rounded(algorithm, monkeypatch):
+    monkeypatch.setattr("tabq.training.choosing.find_spec", lambda name: None)  # so it stops there
+    wear = tabq.Simulator(0.0, [0], lambda miles, _, rng: (miles + 0.1, 0), max_states=3000)
+    with pytest.raises(TabqError, match=r"still growing at 300\. "):
+        tabq.train(wear, algorithm=algorithm)
 
 
 def test_costs_are_shown_as_costs():
@@ -122,9 +139,18 @@ def test_a_sweeps_legend_explains_its_dashed_line():
     ]
 
 
-def test_a_comparison_names_a_switch_that_is_off():
-    compared = tabq.compare("gridworld", replay_counts=[True, False], steps=100, seeds=2)
-    assert {each.label for each in compared.ranking} == {
-        "replay_counts True",
-        "replay_counts False",
+def test_a_comparison_names_a_switch_that_is_off_where_it_applies():
+    swept = {"algorithm": ["q-learning", "tiles"], "replay_counts": [True, False]}
+    compared = tabq.compare("gridworld", **swept, steps=100, seeds=2, workers=1)
+    assert {each.label: each.settings.get("replay_counts") for each in compared.ranking} == {
+        "q-learning, replay_counts True": True,
+        "q-learning, replay_counts False": False,
+        "tiles": None,
     }
+    assert compared.settings["replay_counts"] == [True, False]
+
+
+def test_a_row_is_found_by_the_label_that_is_shown():
+    compared = tabq.compare("corridor", alpha=[0.1 + 0.2, 0.5], steps=50, seeds=2)
+    assert "alpha 0.3 " in words(compared)
+    assert compared["alpha 0.3"].settings["alpha"] == 0.1 + 0.2

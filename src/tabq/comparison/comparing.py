@@ -16,7 +16,7 @@ from tabq.comparison.pools import Pool, pool_for
 from tabq.comparison.ranking import Standing, Statistic, rank
 from tabq.comparison.report import ranking_section, title_of
 from tabq.comparison.results import ResultsFile, RunTable
-from tabq.errors import TabqError, tell
+from tabq.errors import TabqError, tell, tidy
 from tabq.files import StrPath
 from tabq.interruption import Interrupted, ending_gently, uninterrupted
 from tabq.problems.copying import rebuilt_parts
@@ -125,7 +125,7 @@ class Comparison(Runs):
     def report(self) -> Report:
         plan = self.results.plan
         unswept = {
-            name: " or ".join(map(str, value)) if isinstance(value, list) else value
+            name: " or ".join(map(tidy, value)) if isinstance(value, list) else value
             for name, value in self.settings.items()
             if BUDGETS.get(name, name) not in plan.swept
         }

@@ -12,11 +12,9 @@ from tabq.comparison.plan import Plan, label_of
 from tabq.comparison.ranking import Standing, measure_of
 from tabq.comparison.report import LEARNING, MEASURES, in_own_terms, name_of
 from tabq.comparison.results import RunTable
-from tabq.errors import printable
+from tabq.errors import printable, tidy
 from tabq.reports.figures.games import ROUNDS, mark_landmarks
 from tabq.reports.figures.plots import COLOURS, draw_band, draw_no_episodes, log_axis, titled
-from tabq.reports.report import tidy
-from tabq.settings.learning import HELPS
 
 MOST_NUMBERED = 100  # cells of a heat map
 
@@ -107,16 +105,15 @@ def _draw_sweep(
     counts = {name: len({str(s.settings.get(name)) for s in standings}) for name in swept}
     across = max(swept, key=lambda name: (name != "algorithm", counts[name]))
     others = [name for name in swept if name != across]
-    # A switch that is off is not among a run's settings.
-    standings = [it for it in standings if across in it.settings or across in HELPS]
-    values = list(dict.fromkeys(str(it.settings.get(across, False)) for it in standings))
+    standings = [standing for standing in standings if across in standing.settings]
+    values = list(dict.fromkeys(tidy(standing.settings[across]) for standing in standings))
     try:
         places = {value: float(value) for value in values}
     except ValueError:
         places = {value: index for index, value in enumerate(values)}
     lines: dict[str, list[tuple[float, ...]]] = {}
     for standing in standings:
-        point = (places[str(standing.settings.get(across, False))], *getattr(standing, measure))
+        point = (places[tidy(standing.settings[across])], *getattr(standing, measure))
         lines.setdefault(label_of(standing.settings, others), []).append(point)
     for index, (label, points) in enumerate(lines.items()):
         x, mean, low, high = np.array(sorted(points)).T
@@ -129,7 +126,7 @@ def _draw_sweep(
         log_axis(axes.xaxis)
         axes.minorticks_off()
     if len(values) <= 12:
-        axes.set_xticks(list(places.values()), list(map(printable, map(tidy, values))))
+        axes.set_xticks(list(places.values()), list(map(printable, values)))
     axes.set(title=title, xlabel=across)
     if others and len(lines) <= 12:
         axes.legend(fontsize=9)

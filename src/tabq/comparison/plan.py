@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabq.errors import TabqError, whole_number
+from tabq.errors import TabqError, tidy, whole_number
 from tabq.learning.approximate.settings import is_approximate, taken_by
 from tabq.learning.tabular.choices import applicable, own_settings
 from tabq.learning.tabular.defaults import settle
@@ -76,7 +76,7 @@ class Plan:
         """The different ones that each setting takes."""
         found: dict[str, dict[str, Any]] = {}
         for combination in self.combinations:
-            for name, value in combination.settings.items():
+            for name, value in self.shown(combination).items():
                 found.setdefault(name, {})[repr(value)] = value
         return {name: [*each.values()] for name, each in found.items()}
 
@@ -101,15 +101,20 @@ class Plan:
             return is_unchanged(was, problem.records())
         return agree(was, now)
 
+    def shown(self, combination: Combination) -> dict[str, Any]:
+        """Its settings leave out a switch that is off, which has to be named if it is swept."""
+        settings, switches = combination.settings, set(HELPS) & {*self.swept} & {*combination.given}
+        return settings | {name: name in settings for name in sorted(switches)}
+
     def label(self, combination: Combination) -> str:
-        return label_of(combination.settings, self.swept) or str(combination.settings["algorithm"])
+        settings = self.shown(combination)
+        return label_of(settings, self.swept) or str(settings["algorithm"])
 
 
 def label_of(settings: Mapping[str, Any], names: list[str]) -> str:
     """Such as "sarsa, alpha 0.5"."""
-    settings = dict.fromkeys(HELPS, False) | dict(settings)  # which lack a switch that is off
     return ", ".join(
-        str(settings[name]) if name in ("algorithm", "exploration") else f"{name} {settings[name]}"
+        f"{name} " * (name not in ("algorithm", "exploration")) + tidy(settings[name])
         for name in names
         if name in settings
     )

@@ -73,7 +73,7 @@ def rank(table: RunTable) -> list[Standing]:
             shared = done[index] & done[members[0]]
             for name, cost in costs.items():
                 figures[name] = within_noise(cost[index][shared], cost[members[0]][shared])
-            names = plan.label(combination), group, combination.settings
+            names = plan.label(combination), group, plan.shown(combination)
             standings.append(Standing(*names, figures, rows, table.curves[index]))
     return standings
 

@@ -11,7 +11,7 @@ from tabq.comparison.ranking import Standing, Statistic, measure_of
 from tabq.comparison.results import RunTable
 from tabq.reports.estimates import surprises_in
 from tabq.reports.games import STRICTER_THAN_THE_PAPER
-from tabq.reports.report import Fact, Listing, Section, figure, own_terms, percent, short, tidy
+from tabq.reports.report import Fact, Listing, Section, figure, own_terms, percent, short
 from tabq.reports.runs import additions
 
 LISTED = 30
@@ -53,7 +53,7 @@ def title_of(plan: Plan) -> str:
 def name_of(standing: Standing, ranking: list[Standing]) -> str:
     """Its label, with what its method has beyond the update rule if another's differs in that."""
     more = additions(standing.settings) if _marks(ranking) else ""
-    return tidy(standing.label) + f" (with {more})" * bool(more)
+    return standing.label + f" (with {more})" * bool(more)
 
 
 def in_own_terms(plan: Plan, name: str) -> tuple[int, str]:
@@ -72,7 +72,7 @@ def ranking_section(runs: RunTable, ranking: list[Standing]) -> Section:
     rows = [
         (
             str(place) * is_ranked,
-            tidy(standing.label) + marks.get(additions(standing.settings), ""),
+            standing.label + marks.get(additions(standing.settings), ""),
             *_cells(plan, standing, measure, place == 1),
         )
         for members in groups

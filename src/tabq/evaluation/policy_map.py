@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabq.arrays import Bools, Ints
+from tabq.errors import tidy
 from tabq.problems.formats.keys import label_of
 from tabq.problems.parts import is_number, names_of, parts_of
 from tabq.problems.spaces import Cut, States
@@ -147,7 +148,7 @@ def state_text(labels: Sequence[Hashable], row: int) -> str:
     ]
     if len(names_of(labels)) == len(parts):
         return ", ".join(f"{name} {span}" for name, span in zip(names, spans, strict=True))
-    return f"({', '.join(spans)})" if any(cuts) else str(label)
+    return f"({', '.join(spans)})" if any(cuts) else tidy(label)
 
 
 def action_text(labels: Sequence[Hashable], action: int) -> str:

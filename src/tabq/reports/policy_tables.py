@@ -22,7 +22,7 @@ from tabq.problems.grid import Grid
 from tabq.problems.maps import FLOOR, START
 from tabq.problems.parts import parts_of
 from tabq.reports.horizons import horizon_table
-from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms, percent, tidy
+from tabq.reports.report import Listing, Report, Section, counted, figure, own_terms, percent
 
 RULES_HEADING = "# The policy for "
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
@@ -106,7 +106,7 @@ def _arrows_in_time(grid: Grid, table: QTable) -> list[str]:
 def _state_rows(table: QTable, states: list[int]) -> list[tuple[str, ...]]:
     return [
         (
-            tidy(state_text(table.states, state)),
+            state_text(table.states, state),
             text_of(table.actions[table.policy[state]]) if table.known[state] else "unknown",
             _values(table, [state]),
         )

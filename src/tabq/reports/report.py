@@ -1,7 +1,6 @@
 """A report is a list of sections. These are its parts, and the words that all reports share."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -85,11 +84,6 @@ def figure(value: float | None, digits: int = 6) -> str:
     if math.isinf(value):
         return "infinite" if value > 0 else "minus infinity"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
-
-
-def tidy(text: object) -> str:
-    """With 1.4 for 1.4000000000000001, wherever such a number comes in it."""
-    return re.sub(r"\d+\.\d{12,}", lambda found: figure(float(found[0])), str(text))
 
 
 def percent(share: float) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tabq.errors import rounded, tidy
 from tabq.evaluation.policy import Acting
 from tabq.learning.tabular.loop import Training
 from tabq.problems.tables.kinds import is_frame
-from tabq.reports.report import joined, tidy
+from tabq.reports.report import joined
 
 # These are part of the verdict. A run that stopped for any other reason did as it was asked.
 STOPPED_SHORT = {
@@ -34,7 +35,9 @@ def settings_note(settings: Mapping[str, Any]) -> str:
     shown = {name: "(a data frame)" if is_frame(v) else v for name, v in settings.items()}
     shown |= {name: "(a result)" for name, v in shown.items() if isinstance(v, Acting)}
     shown |= {name: getattr(v, "__name__", v) for name, v in shown.items() if callable(v)}
-    return tidy(f"Settings: {', '.join(f'{name} {value}' for name, value in shown.items())}.")
+    if "temperature" in shown:  # its default is text that holds a computed number
+        shown["temperature"] = rounded(str(shown["temperature"]))
+    return f"Settings: {', '.join(f'{name} {tidy(value)}' for name, value in shown.items())}."
 
 
 def on_slow_code(why: str | None, whose: str = "Your") -> list[str]:

@@ -1,12 +1,13 @@
 """Whether a table serves a simulator that has no model, where the user has named no algorithm."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from tabq.errors import TabqError
+from tabq.errors import TabqError, rounded
 from tabq.evaluation.evaluation import many_or_one
 from tabq.learning.approximate.labels import MOST_KINDS
 from tabq.learning.approximate.settings import FITTED_NAMES, approximate_name
@@ -35,7 +36,7 @@ def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection
     is_open = {*given} <= FITTED_NAMES - {"algorithm"} and not options.keys() & REGROUPING
     if not (is_open and isinstance(problem, SampledSimulator) and problem.copies()):
         return ""
-    why = problem.no_table or many_or_one(problem, lambda it, _: _seldom_repeats(problem, it))
+    why = rounded(problem.no_table) or many_or_one(problem, partial(_seldom_repeats, problem))
     if why and not find_spec("torch"):
         raise TabqError(
             f"{why} So no table can serve. A network can, and needs PyTorch. "
@@ -45,7 +46,7 @@ def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection
     return why
 
 
-def _seldom_repeats(live: SampledSimulator, copies: Copies | None) -> str:
+def _seldom_repeats(live: SampledSimulator, copies: Copies | None, _: str) -> str:
     """By random play, which is the same whatever a run's seed."""
     world = Generative(live, copies or PlainCopies(live))
     roamers, met = Roamers(world, COPIES, USUAL_HORIZON, np.random.default_rng(0)), Numbering()
