@@ -101,6 +101,35 @@ def test_a_model(verb, agrees):
     assert "gamma 0.8" in text and "Optimal value" in text and "needs only Python" in text
 
 
+def by_where(state, level):
+    return np.where(state.stock < level, 2, 0)
+
+
+def as_text(state, level):
+    return "2" if state.stock < level else "0"
+
+
+@pytest.mark.parametrize("problem", [SHOP, SAMPLED], ids=["model", "sampled"])
+def test_a_rule_that_answers_with_an_array(problem, agrees):
+    agrees(tabq.tune(problem, by_where, level=3, steps=100), SHELVES, numpy=True)
+
+
+@pytest.mark.parametrize("actions", [(None, "go"), ((0, 0), (1, 0))])
+def test_a_rule_that_answers_with_none_or_a_list(actions, agrees):
+    def rule(state, level):
+        choice = actions[state < level]
+        return [*choice] if isinstance(choice, tuple) else choice
+
+    ring = tabq.Simulator(0, actions, lambda s, a, rng: ((s + 1) % 3, 0), gamma=0.5)
+    agrees(tabq.tune(ring, rule, level=1), range(3))
+
+
+def test_an_answer_that_only_tabq_can_read_is_never_left_to_the_module(agrees, tmp_path):
+    assert "as a table" in agrees(tabq.tune(SHOP, as_text, level=3), SHELVES).replace("\n#", "")
+    with pytest.raises(TabqError, match="not the action itself"):
+        tabq.tune(SAMPLED, as_text, level=3, steps=100, out=tmp_path / "rule.py")
+
+
 def test_a_mask_leaves_the_next_best(agrees):
     agrees(tabq.solve(SHOP), SHELVES, EVEN)
 

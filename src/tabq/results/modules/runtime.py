@@ -63,8 +63,10 @@ def from_rule(rule: Any, places: dict[str, int], record: Any, is_timed: bool, co
     def follow(state: Any, options: Options) -> Mapping[int, float]:
         more, state = ({"steps_left": state[0]} if counts else {}), state[1] if is_timed else state
         choice = rule(named(record, state), **more)
-        chances = choice if isinstance(choice, Mapping) else {} if choice is None else {choice: 1}
-        found = {places.get(key_of(action), -1): p for action, p in chances.items() if p}
+        if choice is None and key_of(None) not in places:
+            return {}
+        chances = choice.items() if isinstance(choice, Mapping) else [(choice, 1)]
+        found = {places.get(key_of(action), -1): p for action, p in chances if p}
         if not set(found) <= set(places.values() if options is None else options):
             raise ValueError(f"In state {state!r} the rule's choice, {choice!r}, is not allowed.")
         return found

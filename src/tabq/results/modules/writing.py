@@ -128,26 +128,29 @@ def of_policy(policy: Policy) -> Part:
     record = _record(problem.part_names)
     places = {key_of(action): place for place, action in enumerate(problem.actions)}
     follow = runtime.from_rule(rule, places, record, bool(problem.horizon), counts)
-    _copy_of(follow, [(state, None) for state in _some_states(problem)])
+    _copy_of(follow, questions := [(state, None) for state in _some_states(problem)])
+    for each in questions:  # tabq also reads "2" or [2] as the action 2
+        if _answer(follow, each) is None and _answer(policy.ask, each):
+            raise NotEmbeddable(f"its answer in {each[0]!r:.80} is not the action itself")
     return follow
+
+
+def _answer(function: Callable[..., Any], question: tuple[Any, ...]) -> Any:
+    with suppress(Exception):
+        return function(*question)
 
 
 def _copy_of(function: Callable[..., Any], questions: list[tuple[Any, ...]]) -> Source:
     """Source cannot show all that a function depends on, so the copy is tried beside it."""
-
-    def answer(given: Callable[..., Any], question: tuple[Any, ...]) -> Any:
-        with suppress(Exception):
-            return given(*question)
-
     source, names = Source("it", function), dict[str, Any]()
     try:
         exec(str(source), names)
     except Exception as error:
         raise NotEmbeddable(f"a copy of your function fails with {error!r:.80}") from None
-    own = [answer(function, each) for each in questions]
+    own = [_answer(function, each) for each in questions]
     for question, expected in zip(questions, own, strict=True):
-        if answer(names["it"], question) != expected:
-            if own != [answer(function, each) for each in questions]:
+        if _answer(names["it"], question) != expected:
+            if own != [_answer(function, each) for each in questions]:
                 break  # it draws lots of its own
             raise NotEmbeddable(f"a copy of your function answers otherwise in {question[0]!r:.80}")
     return source
