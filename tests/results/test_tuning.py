@@ -230,3 +230,13 @@ def test_a_parameter_may_share_a_settings_name():
     assert tabq.tune(NEWSVENDOR, lambda s, start: start, start=range(9)).best == {
         "start": BEST_ORDER
     }
+
+
+def test_a_candidate_that_always_loses_by_the_same_amount_is_told_from_the_winner():
+    def step(day, action, rng):
+        return day + 1, action + rng.random(), day == 2
+
+    noisy = tabq.Simulator(0, [0, 1], step, gamma=1, exact=False)
+    tuned = tabq.tune(noisy, lambda day, level: int(day < level), level=range(5), steps=600)
+    assert 8 <= tuned.tried[-1].episodes < 300
+    assert {each.arguments["level"] for each in tuned.tried if each.is_close} == {3, 4}

@@ -57,14 +57,11 @@ def tune(problem: object, rule: object, /, **given: object) -> Tuned:
     with naming(f"In valuing the winner, {spelled(contest.arguments(winner))}"):
         is_graded = bool(opened.model)  # with none, random play would only cost time
         found = evaluation_of(policy, gamma, baseline=baseline, is_graded=is_graded, seed=seed)
-    shortfalls = contest.shortfalls(winner)
-    ranked = sorted(
-        shortfalls, key=lambda it: (it != winner, -shortfalls[it][1], shortfalls[it][0].value)
-    )
+    gaps = contest.shortfalls(winner)
+    ranked = sorted(gaps.items(), key=lambda it: (it[0] != winner, -it[1].episodes, it[1].size))
     tried = [
-        Tried(contest.arguments(it), found.grade.value - gap.value, episodes, gap.low <= 0, "")
-        for it in ranked
-        for gap, episodes in [shortfalls[it]]
+        Tried(contest.arguments(it), found.grade.value - gap.size, gap.episodes, gap.is_close, "")
+        for it, gap in ranked
     ]
     tried += [
         Tried(contest.arguments(it), None, 0, False, why) for it, why in contest.faults.items()
@@ -72,7 +69,8 @@ def tune(problem: object, rule: object, /, **given: object) -> Tuned:
     if not contest.is_exhaustive:
         notes.append("The candidates came from a search, which can miss a narrow peak.")
     tuned = Tuned(opened, function, policy.name, tried, found, settings, notes)
-    tuned.warnings += [*_on_faults(tried), *_on_ends(contest, winner), *found.warnings]
+    equals = [each for each, gap in ranked if not gap.size or each == winner]
+    tuned.warnings += [*_on_faults(tried), *_on_ends(parameters, equals), *found.warnings]
     outputs.write(tuned)
     return tuned
 
@@ -135,12 +133,10 @@ def _on_faults(tried: list[Tried]) -> list[str]:
     ]
 
 
-def _on_ends(contest: Contest, winner: Candidate) -> list[str]:
-    """Where the best is at an end of a range, and nothing inside does as well."""
-    gaps = contest.shortfalls(winner)
-    equals = [each for each in gaps if not gaps[each][0].value or each == winner]
+def _on_ends(parameters: dict[str, Parameter], equals: list[Candidate]) -> list[str]:
+    """Where the winner and all its `equals` are at an end of a range."""
     found = []
-    for place, (name, (choices, (low, high))) in enumerate(contest.parameters.items()):
+    for place, (name, (choices, (low, high))) in enumerate(parameters.items()):
         margin = NEAR_THE_END * (high - low) * (choices is None)
         is_range = choices is None or (isinstance(choices, range) and len(choices) > 2)
         if is_range and not any(low + margin < each[place] < high - margin for each in equals):

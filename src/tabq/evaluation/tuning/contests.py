@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabq.arrays import Bools, Choices, Ints
 from tabq.errors import TabqError
+from tabq.evaluation.baselines import FEWEST_PAIRS
 from tabq.evaluation.episodes import (
     MORE_EPISODES,
     MOST_EPISODES,
@@ -19,7 +20,7 @@ from tabq.evaluation.episodes import (
     play,
 )
 from tabq.evaluation.forms import policy_of
-from tabq.evaluation.intervals import Interval, mean_interval
+from tabq.evaluation.intervals import mean_interval
 from tabq.evaluation.policy import Follower, Policy
 from tabq.evaluation.tuning.parameters import Candidate, Parameter, search, spelled
 from tabq.evaluation.waves import SPEED_UP
@@ -38,6 +39,12 @@ from tabq.randomness import derived_seed
 THINNING, IN_WAVES = 4, 16
 # The steps in a race's episodes under the average, if every candidate's reward settles in so few.
 SHORT_RUN, UNLIMITED = 1000, 2**62
+
+
+class Shortfall(NamedTuple):
+    size: float  # of the winner's lead
+    episodes: int  # that it was measured on
+    is_close: bool
 
 
 class Contest:
@@ -67,8 +74,7 @@ class Contest:
     def policy(self, candidate: Candidate) -> Policy:
         return policy_of(self.problem, partial(self.rule, **self.arguments(candidate)))
 
-    def shortfalls(self, winner: Candidate) -> dict[Candidate, tuple[Interval, int]]:
-        """How far each falls short of the winner, and on how many episodes."""
+    def shortfalls(self, winner: Candidate) -> dict[Candidate, Shortfall]:
         raise NotImplementedError
 
     def _values(self, candidates: list[Candidate]) -> Mapping[Candidate, float]:
@@ -147,10 +153,10 @@ class ExactContest(Contest):
         self._acting = np.flatnonzero(self._mdp.allowed.any(axis=1))
         self._states: Batch | None = Batch.of(self._mdp.states, Shapes()).take(self._acting)
 
-    def shortfalls(self, winner: Candidate) -> dict[Candidate, tuple[Interval, int]]:
+    def shortfalls(self, winner: Candidate) -> dict[Candidate, Shortfall]:
         best = self.values[winner]
         gaps = {it: 0 if math.isclose(best, own) else best - own for it, own in self.values.items()}
-        return {it: (Interval(gap, gap, gap), 0) for it, gap in gaps.items()}
+        return {it: Shortfall(gap, 0, gap <= 0) for it, gap in gaps.items()}
 
     def _values(self, candidates: list[Candidate]) -> Mapping[Candidate, float]:
         for done, each in enumerate(candidates):
@@ -195,12 +201,14 @@ class Race(Contest):
         self._played: dict[Candidate, Rollouts] = {}
         self._steps = self._in_a_round = self._at_first = 0  # the last two count episodes
 
-    def shortfalls(self, winner: Candidate) -> dict[Candidate, tuple[Interval, int]]:
-        best = self._played[winner].values
-        return {
-            each: (mean_interval(best[: len(own)] - own.values), len(own))
-            for each, own in self._played.items()
-        }
+    def shortfalls(self, winner: Candidate) -> dict[Candidate, Shortfall]:
+        best, found = self._played[winner].values, {}
+        for each, own in self._played.items():
+            gap = mean_interval(best[: len(own)] - own.values)
+            # Gaps that are all alike get no interval, but enough of them still tell two apart.
+            least = gap.low if gap.is_bounded or len(own) < FEWEST_PAIRS else gap.value
+            found[each] = Shortfall(gap.value, len(own), least <= 0)
+        return found
 
     def _values(self, candidates: list[Candidate]) -> Mapping[Candidate, float]:
         new = [*dict.fromkeys(each for each in candidates if each not in self._played)]
