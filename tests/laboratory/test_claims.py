@@ -89,6 +89,11 @@ def test_a_walled_in_start_is_never_called_optimal(map_):
     assert tab.learner["verdict"]["cause"] == "cut off"
 
 
+def test_a_walled_in_start_takes_no_exit():
+    tab = Tab(urlencode({"problem": "step_reward: 0\nS#H\n", "step": 1}))
+    assert "can never leave" in tab.learner["update"]["outcome"]
+
+
 @pytest.mark.parametrize("brush", ["goal", "hole", "wall", "floor"])
 @pytest.mark.parametrize(
     ("map_", "outcome"), [("S.G\n", "landed in cell 1"), ("SHG\n", "fell in a hole")]
