@@ -153,15 +153,12 @@ def make_plan(
         measures = f"|{_record_of_measures(problem)}" if solves and problem.measure_names else ""
         reopen = (source, options) if draws_map(source, options.get("env_arg", ())) else None
         for settings in _product(learning | chosen):
-            new, learns = (
-                _combination(len(problems) - 1, problem, options, settings, own, solves),
-                "",
-            )
+            new = _combination(len(problems) - 1, problem, options, settings, own, solves)
+            learns = ""
             if is_saved and new.own and not problem.is_game:
                 learns = record_of_own_code(problem, new.given, new.budget.get("steps", FOREVER))
-            combinations[new.key] = new._replace(
-                behaviour=f"{does}|{learns}{measures}", reopen=reopen
-            )
+            behaviour = f"{does}|{learns}{measures}"
+            combinations[new.key] = new._replace(behaviour=behaviour, reopen=reopen)
             used |= {*new.given, *new.budget}
     for name in learning.keys() - used:
         raise TabqError(f"{name} applies to none of the algorithms being compared.")

@@ -111,10 +111,8 @@ def _marks(ranking: list[Standing]) -> dict[str, str]:
 
 def _optimum(table: RunTable) -> list[Fact]:
     """If every run shares it: a sweep of gamma gives each its own."""
-    values, (sign, noun) = (
-        table.rows["optimal_value"][table.done],
-        own_terms(table.plan.problems[0]),
-    )
+    values = table.rows["optimal_value"][table.done]
+    sign, noun = own_terms(table.plan.problems[0])
     return [Fact(f"Optimal {noun}", figure(sign * values[0]))] * bool((values == values[0]).all())
 
 
@@ -145,19 +143,14 @@ def _verdict(plan: Plan, ranking: list[Standing], measure: str) -> str:
 
 
 def _cells(plan: Plan, standing: Standing, measure: str, is_first: bool) -> list[str]:
-    def mean(name: str, statistic: Statistic, is_close: object) -> str:
-        return _mean(statistic, in_own_terms(plan, name)[0]) + " ~" * bool(
-            is_close and not is_first
-        )
+    def mean(name: str, statistic: Statistic, is_close: bool) -> str:
+        return _mean(statistic, in_own_terms(plan, name)[0]) + " ~" * (is_close and not is_first)
 
-    figures, cells = (
-        standing.figures,
-        [mean(measure, getattr(standing, measure), standing.within_noise)],
-    )
-    if figures.get("share_unbounded"):
-        cells[0] += f" ({percent(standing.share_unbounded)} endless)"
-    return cells + [
-        mean(name, standing.learning_return, figures["learning_return_within_noise"])
+    ranked_by = mean(measure, getattr(standing, measure), standing.within_noise)
+    if standing.figures.get("share_unbounded"):
+        ranked_by += f" ({percent(standing.share_unbounded)} endless)"
+    return [ranked_by] + [
+        mean(name, standing.learning_return, standing.learning_return_within_noise)
         if name == LEARNING
         else CELLS[name](standing)
         for name in MEASURES[measure][2]
@@ -170,9 +163,8 @@ def _mean(mean: Statistic, sign: int) -> str:
     margin = mean.high - mean.estimate
     if margin < 1e-9 * abs(mean.estimate):
         margin = 0
-    return figure(sign * mean.estimate, 4) + (
-        "" if math.isnan(margin) else f" ± {figure(margin, 2)}"
-    )
+    estimate = figure(sign * mean.estimate, 4)
+    return estimate if math.isnan(margin) else f"{estimate} ± {figure(margin, 2)}"
 
 
 def _arrival(steps: Statistic, share: float) -> str:

@@ -113,17 +113,15 @@ class Sweep(Runs):
             )
             for each in scenarios
         ]
-        tables = [
-            Listing("Scenarios", (*first, noun, *measures, "first policy", "loss", "changed"), rows)
-        ]
+        header = (*first, noun, *measures, "first policy", "loss", "changed")
+        tables = [Listing("Scenarios", header, rows)]
         changes: list[tuple[str, ...]] = [
             (spelled(each["settings"]) * (place == 0), change)
             for each in scenarios
             for place, change in enumerate(each["changes"][: 1 if scenarios[FEW:] else None])
         ]
-        tables += [
-            Listing("Where the policy changes", ("with", "state: its action"), changes)
-        ] * bool(changes)
+        if changes:
+            tables += [Listing("Where the policy changes", ("with", "state: its action"), changes)]
         notes = [
             f"The first policy is the one for {spelled(first)}, and the loss is what keeping to it "
             "would give up. Changed is the share of steps in which it would take another action."

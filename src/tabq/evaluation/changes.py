@@ -71,11 +71,8 @@ def _grown(features: Floats, gains: Floats, depth: int) -> Question | int:
     *_, feature, cut = max(offers)
     is_below = features[feature] <= cut
     sides = [_grown(features[:, side], gains[side], depth - 1) for side in (is_below, ~is_below)]
-    return (
-        sides[0]
-        if sides[0] == sides[1] and type(sides[0]) is int
-        else Question(feature, cut, *sides)
-    )
+    is_idle = sides[0] == sides[1] and type(sides[0]) is int
+    return sides[0] if is_idle else Question(feature, cut, *sides)
 
 
 def _sure_gains(sums: Floats) -> Floats:

@@ -35,9 +35,8 @@ def gain_by_search(own: Rollouts, say: Callable[[str], None]) -> Interval:
     say("searching for a better policy")
     seed, actor = derived_seed(own.seed, "search"), cast(Actor, own.choose)
     rng = np.random.default_rng(seed)
-    proposals = [
-        Changed(actor, *it, 1) for it in _proposals(own, Generative(own.live, own.copies), rng)
-    ]
+    world = Generative(own.live, own.copies)
+    proposals = [Changed(actor, *it, 1) for it in _proposals(own, world, rng)]
     if not proposals or not (best := _best(own, proposals, seed, rng)):
         return NO_GAIN
     # The policy's own episodes had no part in that choice, so their draws are as good as fresh.

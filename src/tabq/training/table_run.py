@@ -237,14 +237,14 @@ class Run(PolicyRun):
         training, unknown = self.training, self._unknown if self.problem.model else None
         # `q` and `policy` are for readers that have only NumPy.
         arrays = training.arrays() | {"q": training.q, "policy": self.current_policy()}
-        header: dict[str, Any] = {
+        arrays |= {} if self.followed is None else {"followed": self.followed}
+        header = {
             "rewards": training.task.rewards,
             "counted": training.task.is_counted,
+            "setting_notes": self.setting_notes,
+            "fallback": self._fallback and self._fallback.packed(unknown),
         }
-        arrays |= {} if self.followed is None else {"followed": self.followed}
-        header |= {"setting_notes": self.setting_notes}
-        fallback = {"fallback": self._fallback and self._fallback.packed(unknown)}
-        return self.archive_with("train", header | fallback, arrays)
+        return self.archive_with("train", header, arrays)
 
     @classmethod
     def from_archive(cls, archive: Archive, problem: Problem, given: dict[str, Any]) -> Self:

@@ -70,9 +70,7 @@ def _values_in(name: str, text: str) -> Any:
     ends = [_literal(part.strip()) for part in text.replace("..", ":").split(":")]
     if len(ends) == 1 or not all(map(is_number, ends)):
         listed = _literal(f"[{text}]")  # which keeps the commas inside a tuple or a quoted text
-        return (
-            listed if isinstance(listed, list) else [_literal(x.strip()) for x in text.split(",")]
-        )
+        return listed if type(listed) is list else [_literal(x.strip()) for x in text.split(",")]
     if ".." in text and len(ends) <= 3 and all(isinstance(end, int) for end in ends):
         return range(ends[0], ends[1] + 1, whole_number(f"The step of {name}", [*ends, 1][2], 1))
     if len(ends) > 2:

@@ -161,9 +161,8 @@ class TileTraining(OnlineTraining):
         td_error = self._kernels[0](step, self._allowed)
         self.largest_reward = max(self.largest_reward, abs(reward))
         self._move_to(state, None if terminated else mask)
-        if abs(td_error) > USUAL_HORIZON * (
-            self.steps * self.largest_reward + abs(self.settings.q_init)
-        ):
+        largest_return = self.steps * self.largest_reward + abs(self.settings.q_init)
+        if abs(td_error) > USUAL_HORIZON * largest_return:
             raise TabqError(
                 f"The tiles diverged after {self.steps:,} steps: their values are far beyond any "
                 "return that the rewards allow. Start again with a lower --alpha or --lambda."

@@ -122,11 +122,9 @@ class Source:
             return "{" + ("\n    " if entries else "") + ",\n    ".join(entries) + "}"
         if kind in (list, tuple, set, frozenset):
             items = ", ".join(map(text, thing))
-            forms: dict[type, str] = {
-                list: f"[{items}]",
-                tuple: f"({items}{',' * (len(thing) == 1)})",
-            }
-            return forms.get(kind, f"{kind.__name__}([{items}])")
+            if kind is tuple:
+                return f"({items}{',' * (len(thing) == 1)})"
+            return f"[{items}]" if kind is list else f"{kind.__name__}([{items}])"
         if kind is partial and all(map(str.isidentifier, thing.keywords)):
             keywords = (f"{key}={self._text(it, key)}" for key, it in thing.keywords.items())
             given = ", ".join([*map(text, (thing.func, *thing.args)), *keywords])

@@ -20,12 +20,10 @@ Part = Callable[[Any, Options], Mapping[int, float]]
 def acting(parts: list[Part], actions: list[Any], horizon: int | None, offered: Any) -> Any:
     def act(state: Any, mask: Any = None, *, allowed: Any = None, steps_left: Any = None) -> Any:
         """The action for a state. `allowed` lists those to choose from, or `mask` marks them."""
-        if steps_left not in (range(1, horizon + 1) if horizon else [None]):
-            raise ValueError(
-                f"steps_left must be from 1 to {horizon}."
-                if horizon
-                else "This policy takes no steps_left."
-            )
+        if horizon and steps_left not in range(1, horizon + 1):
+            raise ValueError(f"steps_left must be from 1 to {horizon}.")
+        if not horizon and steps_left is not None:
+            raise ValueError("This policy takes no steps_left.")
         if mask is None and (allowed is not None or offered):
             keys = offered(state) if allowed is None else set(map(key_of, allowed))
             mask = [key_of(action) in keys for action in actions]
@@ -34,11 +32,9 @@ def acting(parts: list[Part], actions: list[Any], horizon: int | None, offered: 
             options = [a for a, is_on in zip(range(len(actions)), mask, strict=True) if is_on]
         for part in parts if options != [] else ():
             if chances := part((steps_left, state) if horizon else state, options):
-                places = (
-                    random.choices([*chances], [*chances.values()])
-                    if len(chances) > 1
-                    else [*chances]
-                )
+                places = [*chances]
+                if len(places) > 1:
+                    places = random.choices(places, [*chances.values()])
                 return actions[places[0]]
         raise ValueError(f"The policy has no allowed action for the state {state!r}.")
 
@@ -131,11 +127,9 @@ def flat(value: Any, most: float = float("inf")) -> list[Any]:
         numbers = array.array("d" if value.dtype.kind == "f" else "q", value.ravel().tolist())
         return ["#" + hashlib.blake2b(numbers, digest_size=8).hexdigest()]
     value = value.tolist() if hasattr(value, "tolist") else value
-    return (
-        [x for each in value for x in flat(each, most)]
-        if isinstance(value, tuple | list)
-        else [value]
-    )
+    if isinstance(value, tuple | list):
+        return [x for each in value for x in flat(each, most)]
+    return [value]
 
 
 def as_met(function: Any, observation: Any) -> Any:
@@ -153,12 +147,10 @@ def in_space(layout: Layout, digits: list[range], cuts: list[Cut | None], observ
     """Its numbers, each as its bin if it has any. The outer bins reach to infinity."""
     label = []
     for value, digit, cut in zip(flat(leaf_values(layout, observation)), digits, cuts, strict=True):
-        place = (
-            int(min(max((value - cut[0]) * (cut[2] / (cut[1] - cut[0])), 0), cut[2] - 1))
-            if cut
-            else value
-        )
-        label.append(digit[digit.index(place)])
+        if cut:
+            low, high, count = cut
+            value = int(min(max((value - low) * (count / (high - low)), 0), count - 1))
+        label.append(digit[digit.index(value)])
     return label[0] if "range" in layout else label
 
 

@@ -42,9 +42,8 @@ class Deployed(NamedTuple):
 
 def module_text(problem: Problem, deployed: Deployed, report: Report) -> str:
     actions = [*map(saved_form, problem.actions)]
-    source = Source(
-        "act", runtime.acting(deployed.parts, actions, problem.horizon, deployed.offered)
-    )
+    act = runtime.acting(deployed.parts, actions, problem.horizon, deployed.offered)
+    source = Source("act", act)
     page, needs = report.page, sorted({*source.imports.values()} - sys.stdlib_module_names)
     call = f"act(state{', steps_left=N' * bool(problem.horizon)})"
     usage = (
@@ -66,10 +65,8 @@ def of_model(policy: Policy) -> list[Part]:
     """All that it says in every state of its model. Its table ranks the other actions."""
     mdp, (choices, silent, faulty), table = policy.problem, policy.tabulated(), policy.table
     faulty |= silent & (not policy.may_be_silent)
-    first, parts = (
-        np.where(faulty, -1, choices if choices.ndim == 1 else choices.argmax(axis=1)),
-        [],
-    )
+    first = np.where(faulty, -1, choices if choices.ndim == 1 else choices.argmax(axis=1))
+    parts = []
     if choices.ndim == 2:
         lots = {
             key_of(mdp.states[row]): [[a, p] for a, p in enumerate(choices[row].tolist()) if p]

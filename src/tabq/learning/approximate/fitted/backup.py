@@ -61,9 +61,8 @@ def targets_for(
         q[rows, actions] += backup.tried(states, rows, actions, rows, rng)[0] / draws
 
     again = np.tile(every, GREEDY_DRAWS)
-    more, discount, duration = backup.tried(
-        states, again, greedy[again], np.arange(len(again)), rng
-    )
+    own_lanes = np.arange(len(again))
+    more, discount, duration = backup.tried(states, again, greedy[again], own_lanes, rng)
     value = (draws * q[every, greedy] + more.reshape(-1, count).sum(0)) / (draws + GREEDY_DRAWS)
     advantage = np.where(is_tried, q - q[every, greedy, np.newaxis], 0)
     steps = draws * len(rows) + len(again)
