@@ -351,3 +351,18 @@ def test_a_rare_form_of_state_that_was_met_keeps_its_place():
     encoder = Standardised.around(states.take(slice(2)))
     assert (encoder.encode_batch(states)[2] == encoder.encode(None)).all()
     assert (encoder.encode(None) != encoder.encode(0.0)).any()
+
+
+def test_rounding_error_in_a_reward_sets_no_unit(monkeypatch):
+    """A purchase changes today's wealth only by rounding, and pays tomorrow if above a half."""
+
+    def step(state, bought, rng):
+        gain, price = state
+        return (bought * (price - 0.5), rng.random()), gain - 0.7 * bought + 0.7 * bought
+
+    monkeypatch.setattr("tabq.training.fitted_job.MOST_STAGES", 1)
+    market = Simulator((0.0, 0.5), [0, 1], step, gamma=0.5)
+    run = tabq.train(market, **FITTED)
+    for price in (0.1, 0.9):
+        passing, buying = run.q_values((0.0, price))
+        assert buying - passing == pytest.approx(0.5 * (price - 0.5), abs=0.05)

@@ -9,7 +9,7 @@ import numpy as np
 from tabq.arrays import Floats, Ints
 from tabq.learning.approximate.encoders import Singles
 from tabq.learning.approximate.fitted.backup import MOST_TRIES, Backup, RoundTargets, targets_for
-from tabq.learning.approximate.fitted.networks import Standardised, ValueAndAdvantage
+from tabq.learning.approximate.fitted.networks import ROUNDING, Standardised, ValueAndAdvantage
 from tabq.learning.approximate.fitted.regression import PASSES, UPDATES, Regression
 from tabq.learning.approximate.settings import FittedSettings
 from tabq.learning.task import USUAL_HORIZON
@@ -100,9 +100,10 @@ class Stage:
             pace, self.function.value.origin = np.tile(pace, FIRST_FIT), float(aims.mean())
         assert self._regression
         value, advantage = self.function.value, self.function.advantage
-        # Each takes its unit from the first targets that vary.
-        value.unit = value.unit or float(aims.std())
-        advantage.unit = advantage.unit or float(targets.advantage[weights > 0].std())
+        # Each takes its unit from the first targets that vary by more than rounding error.
+        for network, own in ((value, aims), (advantage, targets.advantage[weights > 0])):
+            if not network.unit and own.std() > ROUNDING * abs(targets.value).max():
+                network.unit = float(own.std())
         with self._regression.working():
             rates = self._settings.learning_rate * pace
             self._regression.fit(inputs, aims, targets.advantage, weights, rates)
