@@ -366,3 +366,11 @@ def test_rounding_error_in_a_reward_sets_no_unit(monkeypatch):
     for price in (0.1, 0.9):
         passing, buying = run.q_values((0.0, price))
         assert buying - passing == pytest.approx(0.5 * (price - 0.5), abs=0.05)
+
+
+def test_the_kept_stage_never_looks_worse_than_the_one_that_it_beat(monkeypatch, shortest_stages):
+    """The first trial is lucky. In the second, on other episodes, the first policy gets only 7."""
+    trials = iter([[9.0], [8.0, 7.0]])
+    monkeypatch.setattr("tabq.training.fitted_job.trial_values", lambda *_: next(trials))
+    run = tabq.train(offers(), **FITTED)
+    assert [trial.value for trial in run.trials] == [7, 8] and run.best_trial is run.trials[1]

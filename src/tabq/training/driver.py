@@ -34,6 +34,7 @@ class Job(Generic[RunType]):
     """A run under way: when to grade it, and when to stop. What it has learned is in `run`."""
 
     quick_updates = 0  # so many are sure to be quick, where the loop is compiled
+    is_steady = True  # all its steps take about as long, so the time left can be forecast
 
     def __init__(self, run: RunType) -> None:
         self.run = run
@@ -93,7 +94,7 @@ def drive(
             break
         between_calls()
     run.stopped = job.finish(verdict)
-    if getattr(run.training, "replay_failed", False) and NOT_REPEATABLE not in run.notes:
+    if run.training.replay_failed and NOT_REPEATABLE not in run.notes:
         run.notes.append(NOT_REPEATABLE)
 
 
@@ -118,7 +119,7 @@ def drive_and_save(
         checkpoints.seconds = max(CHECKPOINT_SECONDS, size / CHECKPOINT_RATE)
 
     def between_calls() -> None:
-        left = time_left(began, (getattr(run, unit) - first) / planned)
+        left = time_left(began, (getattr(run, unit) - first) / planned) if job.is_steady else ""
         say(job.standing(), f"{left} at most" if left and budget.is_default else left)
         checkpoints.maybe(checkpoint)
 

@@ -19,6 +19,8 @@ MOST_STAGES = 8
 
 
 class FittedJob(Job[FittedRun]):
+    is_steady = False  # a step of the first stage takes many times as long as one of the last
+
     def __init__(self, run: FittedRun) -> None:
         super().__init__(run)
         self._first_stage = self._judged = run.training.stages

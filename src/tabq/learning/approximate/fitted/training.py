@@ -113,7 +113,11 @@ class FittedTraining:
         self.slowed, self.rounds = str(why), 0
         self.attach(self._live)
 
-    def note_trial(self, value: float, to_beat: float = -np.inf) -> None:
+    def note_trial(self, value: float, to_beat: float) -> None:
+        """`to_beat` is the best policy's value in the same episodes. It replaces that policy's
+        earlier figure, whose different luck could make the winner look the worse."""
+        if best := self.best_trial:
+            self.trials[self.trials.index(best)] = best._replace(value=to_beat)
         self.trials.append(Tested(self.steps, value, value >= to_beat))
         if value >= to_beat:
             self.functions["best"] = deepcopy(self.functions["latest"])
