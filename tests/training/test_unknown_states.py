@@ -74,3 +74,14 @@ def test_a_live_estimate_follows_the_fallback(tmp_path):
 def test_a_bad_fallback_is_named(fallback, message):
     with pytest.raises(TabqError, match=message):
         tabq.train(lottery(True), steps=300, fallback=fallback)
+
+
+def test_a_report_lists_the_known_rules_and_sums_up_the_rest():
+    def step(luck, action, rng):
+        return luck, action, True
+
+    starts = dict.fromkeys(range(30), (1 - RARE) / 30) | {30: RARE}
+    run = tabq.train(Simulator(starts, [1, 2], step, state_names="luck"), steps=3000, alpha=1)
+    (listing,) = run.report().page.tables
+    assert [row[0] for row in listing.rows] == ["luck 0 to 29: action 2"]
+    assert "In any other state, the best action is unknown" in str(run)

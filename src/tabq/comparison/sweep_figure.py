@@ -39,7 +39,8 @@ def sweep_figure(title: str, problem: Problem, scenarios: list[dict[str, Any]]) 
         panels[0].vlines(xs, lows, highs, color=colour, linewidth=1)
         panels[0].plot(xs, firsts, "--", color=colour, linewidth=1.2)
         for axes, ys in zip(panels, series, strict=True):
-            axes.plot(xs, ys, "o-", color=colour, ms=4, label=printable(label))
+            axes.plot(xs, ys, "o-", color=colour, ms=4, label=printable(label), clip_on=False)
+    panels[1].set_ylim(0, max(panels[1].get_ylim()[1], 1))
     styles = {"each scenario's own policy": "-", f"the policy for {spelled(points[0])}": "--"}
     key = [Line2D([], [], color=INK, ls=ls, label=printable(name)) for name, ls in styles.items()]
     colours = panels[0].get_legend_handles_labels()[0]

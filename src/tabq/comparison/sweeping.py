@@ -209,7 +209,8 @@ def _verdict(first: dict[str, Any], scenarios: list[dict[str, Any]]) -> str:
         return ""
     if not (losing := [each for each in scenarios if each["loss_low"] > 0]):
         is_open = any(each["loss_high"] > 0 for each in scenarios)
-        return f"{whose} {'is not clearly beaten' if is_open else 'loses nothing'} where it fits."
+        fares = "is not clearly beaten" if is_open else "loses nothing"
+        return f"{whose} {fares} in any scenario that it can be applied to."
     worst = max(losing, key=lambda each: each["loss"] / (abs(each["value"]) or 1))
     loss, size = worst["loss"], abs(worst["value"])
     share = f"{percent(loss / size)}, or " if size and loss < np.inf else ""

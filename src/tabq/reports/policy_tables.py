@@ -52,12 +52,14 @@ def policy_section(table: QTable) -> Section:
         in_order = [state for rule in rules for state in rule.states]
         rows = _state_rows(table, in_order if len(in_order) == len(states) else states.tolist())
         return Section(tables=[Listing("Policy", ("state", "action", _noun(table)), rows)])
-    if 0 < len(rules) <= LISTED_STATES:
-        rows = [(str(rule), _values(table, rule.states, 4)) for rule in rules]
-        return Section(tables=[Listing("Policy", ("decision rule", _noun(table)), rows)])
+    known = [rule for rule in rules if rule.action is not None]
+    if 0 < len(known) <= LISTED_STATES:
+        rows = [(str(rule), _values(table, rule.states, 4)) for rule in known]
+        rest = "In any other state, the best action is unknown." * (len(known) < len(rules))
+        return Section(tables=[Listing("Policy", ("decision rule", _noun(table)), rows, rest)])
     if laid_out and rules and (lines := _map_rows(laid_out, table.actions)):
         return Section(arrows=lines)
-    return Section(tables=[_busiest_table(table, rules)] if table.known.any() else [])
+    return Section(tables=[_busiest_table(table, known)] if table.known.any() else [])
 
 
 def as_markdown(table: QTable, report: Report) -> str:
@@ -117,7 +119,6 @@ def _state_rows(table: QTable, states: list[int]) -> list[tuple[str, ...]]:
 def _busiest_table(table: QTable, rules: list[DecisionRule]) -> Listing:
     """Rules if they say much more than single states would."""
     shares, whose = table.step_shares()
-    rules = [rule for rule in rules if rule.action is not None]
     if rules and 2 * len(rules) <= table.known.sum():
         weights = np.array([shares[rule.states].sum() for rule in rules])
         chosen, noun = _heaviest(weights), "decision rule"

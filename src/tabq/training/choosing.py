@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabq.errors import TabqError, rounded
+from tabq.errors import TabqError
 from tabq.evaluation.evaluation import many_or_one
 from tabq.learning.approximate.labels import MOST_KINDS
 from tabq.learning.approximate.settings import FITTED_NAMES, approximate_name
@@ -36,7 +36,7 @@ def why_no_table(problem: Problem, options: Mapping[str, Any], given: Collection
     is_open = {*given} <= FITTED_NAMES - {"algorithm"} and not options.keys() & REGROUPING
     if not (is_open and isinstance(problem, SampledSimulator) and problem.copies()):
         return ""
-    why = rounded(problem.no_table) or many_or_one(problem, partial(_seldom_repeats, problem))
+    why = problem.no_table or many_or_one(problem, partial(_seldom_repeats, problem))
     if why and not find_spec("torch"):
         raise TabqError(
             f"{why} So no table can serve. A network can, and needs PyTorch. "

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tabq.errors import TabqError
+from tabq.errors import TabqError, rounded
 from tabq.problems.parts import parts_of, plain_label
 from tabq.problems.simulators.simulator import Simulator
 from tabq.problems.simulators.tracing.shapes import is_record, with_parts
@@ -24,11 +24,10 @@ class EndlessGrowth(TabqError):
 def refuse_endless_growth(simulator: Simulator, start: Hashable) -> None:
     names, count = simulator.names_for(start), len(parts_of(start))
     for part in (*range(count), None):
-        if (far := _runaway(simulator, start, part)) is not None and not _is_capped(
-            simulator, far, part
-        ):
+        far = _runaway(simulator, start, part)
+        if far is not None and not _is_capped(simulator, far, part):
             what = "its length" if part is None else part_name(names, part, count)
-            shown = repr(plain_label(far))
+            shown = rounded(repr(plain_label(far)))
             raise EndlessGrowth(
                 f"The states of {simulator.name} seem to grow without end: {what} was still "
                 f"growing at {shown if len(shown) < 80 else shown[:76] + '…'}."
