@@ -63,10 +63,10 @@ def test_an_episode_is_a_chain_that_its_seed_repeats(problem):
 
 
 def test_it_has_a_model_that_its_steps_follow_or_a_reason(problem):
-    assert (problem.model is None) == bool(problem.reason)
-    for state, action, reward, arrival, terminated, _ in episode(problem, 1) * bool(problem.model):
+    assert problem.has_model != bool(problem.reason)
+    for state, action, reward, arrival, terminated, _ in episode(problem, 1) * problem.has_model:
         label = problem.states[state]
-        outcomes = problem.model.outcomes(label, problem.actions[action])
+        outcomes = problem.outcomes(label, problem.actions[action])
         assert (problem.states[arrival], reward, terminated) in [o[1:] for o in outcomes]
         assert problem.state_index(label) == state
 

@@ -73,7 +73,7 @@ def grade_files(
     outputs = Outputs(Grades.suffixes, out, None, inputs, csv_kind=Grades.csv_kind)
     opened = open_problem_or_game(problem, **split(ProblemOptions, options)[0])
     gamma = opened.discount(options.get("gamma"))
-    if opened.is_game or opened.model:
+    if opened.is_game or opened.has_model:
         with suppress(TabqError):  # so that no file's time goes on compiling
             grade(opened, np.zeros((len(opened.states), len(opened.actions))), gamma=gamma)
     jobs = [{"do": "grade", "path": t, "problem": problem, "options": options} for t in tables]

@@ -24,7 +24,7 @@ from tabq.problems.copying import generators_pinned
 from tabq.problems.gym_ids import draws_map, parse_env_args, with_seeded_map
 from tabq.problems.identity import agree, is_unchanged, record_of
 from tabq.problems.live import LiveEnv
-from tabq.problems.mdp import RewardRange
+from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.problem import Problem
 from tabq.problems.sources import open_problem, open_problem_or_game
 from tabq.results.archive import plain
@@ -169,7 +169,7 @@ def make_plan(
 
 
 def _record_of_measures(problem: Problem) -> str:
-    if problem.model:
+    if isinstance(problem, MDP):
         return record_of({name: it.tobytes() for name, it in problem.base.measures.items()})
     assert isinstance(problem, LiveEnv)
     with generators_pinned(live := problem.twin()):
@@ -238,7 +238,7 @@ def _combination(
     solves: bool,
 ) -> Combination:
     budget = {name: whole_number(name, given.pop(name), 1) for name in BUDGETS if name in given}
-    is_solved, is_untabled = solves and problem.model, is_approximate(given.get("algorithm"))
+    is_solved, is_untabled = solves and problem.has_model, is_approximate(given.get("algorithm"))
     if is_untabled and not (is_solved or problem.is_game):
         given = taken_by(given["algorithm"], given)
         options = {name: v for name, v in options.items() if name != "bins"}
@@ -250,10 +250,10 @@ def _combination(
         settings = new_run(problem, options, given).training.settings.as_dict()
     else:
         unprobed = RewardRange(0, 0, 0)
-        task = Task.of(problem.model) if problem.model else live_task(problem, unprobed)
+        task = Task.of(problem) if isinstance(problem, MDP) else live_task(problem, unprobed)
         settings = settle(task, given, by_episodes="episodes" in budget).as_dict()
         # In a live environment these defaults follow what each run happens to find.
-        if not problem.model:
+        if not problem.has_model:
             found = {"alpha", "temperature", "bonus", "free_step_gamma"}
             found |= {"episode_cap"} if settings["exploration"] == "optimism" else set()
             for name in found - given.keys():

@@ -34,7 +34,7 @@ class Pool(NamedTuple):
 def pool_for(
     plan: Plan, kind: type[Worker], workers: int | None, scheduler: Any
 ) -> AbstractContextManager[Pool]:
-    problems = [p if p.is_game else p.model or frozen(p) for p in plan.problems]
+    problems = [p if p.is_game or p.has_model else frozen(p) for p in plan.problems]
     new_worker = partial(kind, plan.combinations, problems)
     if scheduler is not None:
         return _cluster(new_worker, scheduler)
@@ -42,7 +42,7 @@ def pool_for(
 
     count = workers or cpu_count()
     is_deep = any(map(is_approximate, plan.values.get("algorithm", ())))
-    is_compiled = not is_deep and all(problem.model or problem.is_game for problem in plan.problems)
+    is_compiled = not is_deep and all(p.has_model or p.is_game for p in plan.problems)
     # Compiled loops free the GIL, and threads start at once. Python's own steps do not free it,
     # and nor does the bookkeeping that is most of a very short run.
     is_few = count == 1 or len(plan.combinations) * len(plan.seeds) <= MOST_RUNS_ON_THREADS

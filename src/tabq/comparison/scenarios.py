@@ -48,7 +48,7 @@ class ScenarioWorker(Worker):
         try:
             found = evaluated(baseline=(first := policy_of(problem, self._first)))
             changed, changes, unknown = (
-                _changes(answer, first) if problem.model else _sampled_changes(own, first, seed)
+                _changes(answer, first) if problem.has_model else _sampled_changes(own, first, seed)
             )
             words = f"the first policy has no answer in {unknown}, and takes the first action."
             warnings = [words] if unknown else []

@@ -67,7 +67,7 @@ def _always(problem: Problem, action: int) -> Policy:
     def ask(_: Any, allowed: Bools | None) -> Chances:
         return surely(action if allowed is None or allowed[action] else None)
 
-    choices = np.where(problem.allowed[:, action], action, -1) if problem.model else None
+    choices = np.where(problem.allowed[:, action], action, -1) if problem.has_model else None
     return Policy(problem, f"always {problem.actions[action]}", ask, choices, action=action)
 
 
@@ -184,14 +184,14 @@ def _of_result(problem: Problem, result: Acting) -> Policy:
         best = table.best(state) if table and own.may_have(state) else None
         return None if best is None else places[best]
 
-    is_direct = is_alike and not own.model and bool(own.horizon) == bool(problem.horizon)
+    is_direct = is_alike and not own.has_model and bool(own.horizon) == bool(problem.horizon)
     asking = result.chances if is_direct else ask
     policy = Policy(problem, "your saved policy", asking, None, table, True, first_choice)
     if is_direct and not result.has_fallback:
         policy.rows, policy.scores = own.states, result.scores
-    if table and own is problem and (problem.model or problem.is_game):
+    if table and own is problem and (problem.has_model or problem.is_game):
         policy.choices = table.policy
-    elif table and (problem.model or problem.is_game) and not own.is_regrouped:
+    elif table and (problem.has_model or problem.is_game) and not own.is_regrouped:
         given = aligned(table, problem)
         policy.choices, policy.table, policy.warnings = given.choices, given.table, given.warnings
     return replace(policy, choices=None) if result.has_fallback else policy

@@ -105,14 +105,14 @@ def _with_means(mdp: MDP, rows: Rows) -> Measured:
 def _solved_if_asked(problem: Problem, given: object, gamma: Any) -> object:
     if not (isinstance(given, str) and given.lower() == "optimal"):
         return given
-    if not problem.model:
+    if not problem.has_model:
         raise TabqError(f"{problem.name} has no model to solve. Train it, and pass the run.")
     return solve(problem, gamma=gamma)
 
 
 def _policy_for(problem: Problem, given: object) -> Policy:
     if given is None or (isinstance(given, str) and given.lower() == "random"):
-        silence = np.full(len(problem.states), -1) if problem.model else None
+        silence = np.full(len(problem.states), -1) if problem.has_model else None
         return Policy(problem, "random", lambda *_: {}, silence)
     return policy_of(problem, given)
 

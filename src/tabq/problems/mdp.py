@@ -79,6 +79,7 @@ class MDP(Problem):
     measures: Mapping[str, Floats] = field(default_factory=dict)
     # The number of states and the arrays that were found sound, so that `replace` need not look.
     checked: tuple[int, tuple[object, ...]] = field(default=(0, ()), kw_only=True)
+    has_model = True
 
     def __post_init__(self) -> None:
         if self.gamma is not None:
@@ -279,10 +280,6 @@ class MDP(Problem):
         for array in (self.offsets, self.start, *self._columns, *(self.waits or ())):
             digest.update(b"" if array is None else array.data)
         return digest.hexdigest()
-
-    @property
-    def model(self) -> MDP:
-        return self
 
     @property
     def base(self) -> MDP:

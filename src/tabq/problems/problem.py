@@ -61,6 +61,7 @@ class Problem:
     no_table: str = ""  # why no table or model could hold its states
     horizon: int | None = None  # the aim is the total over so many steps, which states count down
     average: bool = False  # the aim is the long-run reward a step
+    has_model: bool = False  # it is an MDP, and need not be stepped
     is_game: bool = False  # it has several players; see games/
 
     if TYPE_CHECKING:  # fields in some kinds, and worked out on demand in others
@@ -90,12 +91,7 @@ class Problem:
         return self.typical_duration is not None
 
     @property
-    def model(self) -> Any:
-        """Its MDP, or None if it has to be stepped."""
-        return None
-
-    @property
-    def base(self) -> Any:
+    def base(self) -> "Problem":
         """The problem without its horizon, and so without the steps left in its states."""
         return self
 
@@ -131,7 +127,7 @@ class Problem:
     def may_have(self, state: Any) -> bool:
         """False if it has a model, and no such state."""
         try:
-            return not self.model or self.state_index(state) >= 0
+            return not self.has_model or self.state_index(state) >= 0
         except TabqError:
             return False
 

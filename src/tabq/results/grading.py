@@ -92,7 +92,7 @@ class Graded(PolicyResult):
         return self.graded.choices is None
 
     def chances(self, state: Any, allowed: Bools | None) -> Chances:
-        if allowed is None and self.problem.model:
+        if allowed is None and self.problem.has_model:
             allowed = self.problem.allowed[self.problem.state_index(state)]
         return self.graded.ask(state, allowed)
 
@@ -157,8 +157,8 @@ class Graded(PolicyResult):
         return Report(self.title, subtitle, sections, self.detail_sections)
 
     def write_csv(self, path: StrPath) -> None:
-        is_whole = self.has_fallback and self.table.problem is self.problem.model
-        choices = self.graded.tabulated().choices if is_whole else self.policy
+        is_whole = self.problem.has_model and self.table.problem is self.problem
+        choices = self.graded.tabulated().choices if is_whole and self.has_fallback else self.policy
         write_table(path, self.table, choices.astype(float) if choices.ndim == 2 else None)
 
     @property
@@ -194,7 +194,7 @@ def grade(problem: object, table: object, **asked: Unpack[GradeSettings]) -> Gra
     opened = open_problem_or_game(problem, **options)
     settings = {"gamma": (gamma := opened.discount(rest.get("gamma")))} | options
     limits = limits_in(rest.get("subject_to", _own_limits(table, opened, gamma)))
-    if opened.is_game or opened.model:
+    if opened.is_game or opened.has_model:
         require_measures(limits, opened.measure_names, opened.name)
     if opened.is_game:
         if rival is not None:

@@ -228,7 +228,7 @@ class PolicyResult(Result, Acting):
 
     def deployed(self) -> Deployed:
         """What its module is made of."""
-        if self.problem.model:
+        if self.problem.has_model:
             return Deployed(of_model(policy_of(self.problem, self)))
         return Deployed([of_table(self.table)])
 

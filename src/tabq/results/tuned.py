@@ -80,14 +80,14 @@ class Tuned(PolicyResult):
             return {a: p for a, p in row if p and (allowed is None or allowed[a])}
         if allowed is None and isinstance(problem, LiveEnv):
             allowed = problem.allowed_in(state)
-        elif allowed is None and problem.model and problem.may_have(state):
+        elif allowed is None and problem.has_model and problem.may_have(state):
             allowed = problem.allowed[problem.state_index(state)]
         if not (chances := self._followed.ask(state, allowed)):
             raise self._followed.no_action(state, allowed)
         return chances
 
     def deployed(self) -> Deployed:
-        if self.rule is None and self.problem.model:
+        if self.rule is None and self.problem.has_model:
             return super().deployed()
         return of_rule(self._followed)
 
@@ -153,7 +153,7 @@ class Tuned(PolicyResult):
             names = ("steps_left",) * bool(problem.horizon) + problem.part_names
             kept = replace(kept, states=GrowingStates((), names))
         header, arrays = pack_problem(kept)
-        if problem.model:
+        if problem.has_model:
             arrays["chances"] = policy_of(problem, self).tabulated().chances(len(self.actions))
         _ = self.evaluation.spread  # which a file could not work out again
         own = {"name": self.name, "notes": self.notes, "warnings": self.warnings}
@@ -164,7 +164,7 @@ class Tuned(PolicyResult):
     def from_archive(cls, archive: Archive) -> Self:
         _, header, arrays = archive
         problem, chances = unpack_problem(header, arrays), None
-        if problem.model:
+        if problem.has_model:
             allowed = problem.allowed
             chances = checked_policy(problem, allowed, arrays["chances"].reshape(allowed.shape))
         tried = [

@@ -12,6 +12,7 @@ from tabq.evaluation.forms import policy_of
 from tabq.evaluation.tuning.contests import Contest, ExactContest, Race
 from tabq.evaluation.tuning.parameters import Candidate, Parameter, parameters_in, spelled
 from tabq.problems.gym_ids import closing_envs, with_seeded_map
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.copies import Copies
 from tabq.problems.simulators.files import function_or_value
@@ -47,7 +48,7 @@ def tune(problem: object, rule: object, /, **given: object) -> Tuned:
     opened = open_problem(problem, **options)
     settings = asked | {"gamma": (gamma := opened.discount(asked.get("gamma")))} | options
     baseline = None if rival is None else policy_of(opened, rival)
-    if not opened.model and any(map(is_module, outputs.files)):
+    if not opened.has_model and any(map(is_module, outputs.files)):
         first = {name: each.at(each.bounds[0]) for name, each in parameters.items()}
         of_policy(policy_of(opened, partial(function, **first)))  # any refusal precedes the race
         Source("choices", [each.choices for each in parameters.values()])
@@ -55,7 +56,7 @@ def tune(problem: object, rule: object, /, **given: object) -> Tuned:
     contest, winner, notes = _held(opened, function, parameters, settings)
     policy = replace(contest.policy(winner), name=getattr(function, "__name__", "your function"))
     with naming(f"In valuing the winner, {spelled(contest.arguments(winner))}"):
-        is_graded = bool(opened.model)  # with none, random play would only cost time
+        is_graded = opened.has_model  # with none, random play would only cost time
         found = evaluation_of(policy, gamma, baseline=baseline, is_graded=is_graded, seed=seed)
     gaps = contest.shortfalls(winner)
     ranked = sorted(gaps.items(), key=lambda it: (it[0] != winner, -it[1].episodes, it[1].size))
@@ -80,7 +81,7 @@ def _held(
 ) -> tuple[Contest, Candidate, list[str]]:
     """The contest, its winner, and notes on how it went."""
     gamma, seed, steps = settings["gamma"], settings["seed"], settings.get("steps")
-    if problem.model:
+    if isinstance(problem, MDP):
         contest = ExactContest(gamma, problem, rule, parameters)
         return contest, contest.run(seed), []
 

@@ -39,12 +39,12 @@ class ApproximateRun(PolicyRun):
 
     def q_values(self, observation: Any) -> Floats:
         """Each action's value, for a raw observation or a state's label."""
-        if self.problem.model:
+        if self.problem.has_model:
             return np.array(self.q[self.state_index(observation)])
         return np.asarray(self.q_function.values(self.encoded(observation)[np.newaxis])[0])
 
     def encoded(self, observation: Any) -> NDArray[Any]:
-        if self.problem.model:
+        if self.problem.has_model:
             observation = self.state_index(observation)
         encoder = self.q_function.encoder
         try:
@@ -63,11 +63,11 @@ class ApproximateRun(PolicyRun):
         return surely(None if is_over else self.q_function.greedy(encoded, allowed))
 
     def scores(self, states: Batch) -> NDArray[Any] | None:
-        encoded = None if self.problem.model else self.q_function.encoder.encode_batch(states)
+        encoded = None if self.problem.has_model else self.q_function.encoder.encode_batch(states)
         return None if encoded is None else self.q_function.scores(encoded)
 
     def deployed(self) -> Deployed:
-        if self.problem.model:
+        if self.problem.has_model:
             return super().deployed()
         part = from_scores(self.q_function.encoder.encode, self.q_function.scores)
         whole = Deployed([part], "It answers for any state of the form that it learned from.")
@@ -75,7 +75,7 @@ class ApproximateRun(PolicyRun):
 
     def require_writable(self, path: StrPath) -> None:
         super().require_writable(path)
-        if Path(path).suffix.lower() in (".csv", ".md") and not self.problem.model:
+        if Path(path).suffix.lower() in (".csv", ".md") and not self.problem.has_model:
             _ = self.table
 
     @cached_property
@@ -89,7 +89,7 @@ class ApproximateRun(PolicyRun):
     @cached_property
     def q_table(self) -> QTable | None:
         """It has a value for every state, visited or not."""
-        if not self.problem.model:
+        if not self.problem.has_model:
             return None
         q = self.read_out()
         return QTable(self.problem, q, greedy_policy(q), self.problem.allowed, self.training.visits)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tabq.errors import TabqError, rounded
+from tabq.errors import TabqError
 from tabq.learning.approximate.settings import approximate_name
 from tabq.problems.problem import CAP_IT, Problem
 from tabq.settings.learning import NETWORKS
@@ -35,8 +35,8 @@ def new_run(
         return _APPROXIMATE[name].new(problem, options, given)
     if problem.no_table:
         raise TabqError(
-            f"{rounded(problem.no_table)} {CAP_IT} To learn a table on the states that come up, "
-            "use --exact false. Or use --algorithm fitted-q, which needs no table."
+            f"{problem.no_table} {CAP_IT} To learn a table on the states that come up, use --exact "
+            "false. Or use --algorithm fitted-q, which needs no table."
         )
     return Run.new(problem, options, given, by_episodes)
 
@@ -47,7 +47,7 @@ def job_for(run: Trained) -> Job[Trained]:
     if isinstance(run, FittedRun):
         return FittedJob(run)
     if isinstance(run, Run):
-        return ModelJob(run) if run.problem.model else LiveJob(run)
+        return ModelJob(run) if run.problem.has_model else LiveJob(run)
     from tabq.training.games.jobs import game_job
 
     return game_job(run)

@@ -25,7 +25,7 @@ def saved_training(problem: Problem, header: dict[str, Any], given: dict[str, An
 
 
 def _training(problem: Problem, encoder: Encoder, settings: DeepSettings) -> DeepTraining:
-    n_states = len(problem.states) if problem.model else None
+    n_states = len(problem.states) if problem.has_model else None
     return DeepTraining(encoder, len(problem.actions), settings, n_states, problem.typical_duration)
 
 

@@ -33,7 +33,7 @@ class OnlineJob(Job[OnlineRun]):
 
     def advance(self, budget: Budget) -> None:
         run, training = self.run, self.run.training
-        if run.problem.model:
+        if run.problem.has_model:
             self._due = next_check(run.steps, len(run.problem.states))
         else:
             self._due = next_trial(run.steps, training.trial_every)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from tabq.errors import TabqError
 from tabq.learning.approximate.encoders import Encoder, model_encoder, saved_encoder
 from tabq.learning.approximate.online import OnlineTraining, Trial
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.reports.report import Section, figure
 from tabq.results.archive import Archive, plain
@@ -120,5 +121,6 @@ class OnlineRun(ApproximateRun):
 
 
 def encoder_in(header: dict[str, Any], problem: Problem, observe: str | None) -> Encoder:
-    model = problem.model
-    return model_encoder(model, observe) if model else saved_encoder(header["encoder"])
+    if isinstance(problem, MDP):
+        return model_encoder(problem, observe)
+    return saved_encoder(header["encoder"])

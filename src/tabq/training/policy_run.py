@@ -17,6 +17,7 @@ from tabq.exact.grading import Grade, Grader
 from tabq.learning.episodes import Curve
 from tabq.learning.trainer import Trainer
 from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
 from tabq.problems.packing import pack_problem
 from tabq.problems.problem import Problem, rollout
 from tabq.reports.estimates import baseline_section
@@ -61,8 +62,8 @@ class PolicyRun(Trained, PolicyResult):
 
     @cached_property
     def grader(self) -> Grader | None:
-        settings, model = self.training.settings, self.problem.model
-        return Grader(model, settings.gamma, settings.aimed_epsilon) if model else None
+        settings, mdp = self.training.settings, self.problem
+        return Grader(mdp, settings.gamma, settings.aimed_epsilon) if isinstance(mdp, MDP) else None
 
     @property
     def evaluation(self) -> Evaluation:
@@ -89,8 +90,8 @@ class PolicyRun(Trained, PolicyResult):
             follower = Follower(self.rival, 0)
             while (steps := sum(follower.steps)) < REHEARSED_STEPS:
                 list(rollout(self.live.world(), follower, steps, REHEARSED_STEPS - steps))
-        elif model := self.problem.model:
-            self.rival.followed(model)
+        elif isinstance(self.problem, MDP):
+            self.rival.followed(self.problem)
 
     def regret_so_far(self) -> str:
         if self.grader and self.checks:

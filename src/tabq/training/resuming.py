@@ -14,6 +14,7 @@ from tabq.problems.growing import NEEDS_FUNCTION, saved_form
 from tabq.problems.gym_ids import with_seeded_map
 from tabq.problems.identity import is_same_model, is_unchanged
 from tabq.problems.live import LiveEnv, SavedEnv
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.sampled import SampledSimulator
 from tabq.problems.sources import open_problem
@@ -68,7 +69,7 @@ def resumed(saved: Any, source: Any, options: dict[str, Any], given: dict[str, A
 def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
     """The problem, with the run attached to it."""
     name = run.problem.name
-    if source is None and run.problem.model and not options and run.attach(run.problem):
+    if source is None and run.problem.has_model and not options and run.attach(run.problem):
         return run.problem
     if source is None:
         raise TabqError(f"Name the problem too: this run was trained on {name}.")
@@ -80,7 +81,7 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
         problem = open_problem(
             source, why_sampled(run.training.settings.algorithm), **kept | options
         )
-        if problem.model and run.problem.handling == SampledSimulator.handling:
+        if problem.has_model and run.problem.handling == SampledSimulator.handling:
             problem = open_problem(source, **kept | options | {"exact": False})  # as it was learned
         if isinstance(problem, SampledSimulator):
             problem = problem.with_order_of(run.problem.actions)
@@ -88,7 +89,7 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
         raise TabqError(f"The saved run was trained on {name}. {error}") from None
     # The bins are compared as part of the states, however they were spelled.
     changes = {key: value for key, value in options.items() if key not in kept.keys() & _BINNING}
-    is_reshaped = not problem.model and plain(run.options | changes) != plain(run.options)
+    is_reshaped = not problem.has_model and plain(run.options | changes) != plain(run.options)
     if is_reshaped or not (_is_alike(run.problem, problem) and run.attach(problem)):
         other = "a different version of it" if problem.name == name else problem.name
         raise TabqError(f"The saved run was trained on {name}, and cannot go on with {other}.")
@@ -96,7 +97,7 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
 
 
 def _is_alike(saved: Problem, problem: Problem) -> bool:
-    if saved.model:
-        return bool(problem.model) and is_same_model(saved.model, problem.model)
+    if isinstance(saved, MDP):
+        return isinstance(problem, MDP) and is_same_model(saved, problem)
     was, now = ([it.fingerprint, it.time_limit, *it.actions] for it in (saved, problem))
-    return not problem.model and saved_form(was) == saved_form(now)
+    return not problem.has_model and saved_form(was) == saved_form(now)

@@ -22,7 +22,7 @@ from tabq.learning.tabular.loop import Training
 from tabq.learning.tabular.own_code import Own, unsaved_memory
 from tabq.learning.task import Task
 from tabq.problems.live import LiveEnv
-from tabq.problems.mdp import RewardRange
+from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.problem import Problem
 from tabq.problems.spaces import States, layout_of
 from tabq.reports.report import Section, counted
@@ -58,9 +58,10 @@ class Run(PolicyRun):
     def new(
         cls, problem: Problem, options: dict[str, Any], given: dict[str, Any], by_episodes: bool
     ) -> Self:
-        if not isinstance(problem, LiveEnv):
-            settings = settle(task := Task.of(problem.model), given, by_episodes)
-            return cls.around(problem, CompiledTraining(problem.model, settings, task), options)
+        if isinstance(problem, MDP):
+            settings = settle(task := Task.of(problem), given, by_episodes)
+            return cls.around(problem, CompiledTraining(problem, settings, task), options)
+        assert isinstance(problem, LiveEnv)
         states = problem.states  # a space that no table could hold is refused before any step
         task = probed_task(problem, chosen(given).seed)
         if cuts := states.intervals:  # spelled out, so that no later run has to measure them
@@ -83,10 +84,10 @@ class Run(PolicyRun):
 
     def current_policy(self) -> Ints:
         """With a model, it has the fallback's likeliest action in the unknown states."""
-        policy, model = self.training.policy, self.problem.model
-        if model and self._fallback:
+        policy, problem = self.training.policy, self.problem
+        if problem.has_model and self._fallback:
             for row in np.flatnonzero(self._unknown).tolist():
-                chances = self._fallback.policy.ask(model.states[row], model.allowed[row])
+                chances = self._fallback.policy.ask(problem.states[row], problem.allowed[row])
                 policy[row] = max(chances, key=chances.__getitem__, default=policy[row])
         return policy
 
@@ -95,7 +96,7 @@ class Run(PolicyRun):
         if (best := self.table.best(state, allowed)) is not None:
             return surely(best)
         row = self.problem.find_state(state)
-        if allowed is None and row is not None and self.problem.model:
+        if allowed is None and row is not None and self.problem.has_model:
             allowed = self.problem.allowed[row]
         elif allowed is None:
             allowed = self.allowed_in(state, row is None and not self.training.allowed.all())
@@ -108,7 +109,7 @@ class Run(PolicyRun):
         return surely(int(options[start]))
 
     def deployed(self) -> Deployed:
-        if self.problem.model:
+        if self.problem.has_model:
             return super().deployed()
         parts = [of_table(self.table), *self._deployed_fallback()]
         if not self._starts_level:
@@ -120,7 +121,7 @@ class Run(PolicyRun):
 
     def require_writable(self, path: StrPath) -> None:
         super().require_writable(path)
-        if is_module(path) and not self.problem.model:
+        if is_module(path) and not self.problem.has_model:
             Source("parts", [labelling(self.problem), *self._deployed_fallback()])
 
     def _deployed_fallback(self) -> list[Part]:
@@ -142,7 +143,7 @@ class Run(PolicyRun):
         self.fall_back_on(given)
         lost = before.policy.name if before and before.given is None else None
         is_restored = self._fallback and self._fallback.policy.name == lost
-        if self.problem.model or not is_restored:  # a saved live run cannot be graded again
+        if self.problem.has_model or not is_restored:  # a saved live run cannot be graded again
             for name in ("q_table", "_exact"):
                 vars(self).pop(name, None)
             self.estimate_afresh()
@@ -207,8 +208,8 @@ class Run(PolicyRun):
 
     @property
     def _unknown(self) -> Bools:
-        model = self.problem.model
-        return np.asarray(~self.training.visits.any(axis=1) & (model.reachable if model else True))
+        reachable = self.problem.reachable if isinstance(self.problem, MDP) else True
+        return np.asarray(~self.training.visits.any(axis=1) & reachable)
 
     def _on_unknown(self) -> list[str]:
         """What `act` does there, if there can be any."""
@@ -234,7 +235,7 @@ class Run(PolicyRun):
         return f"{self._fallback.words}, or else {words}" if self._fallback else words
 
     def to_archive(self) -> Archive:
-        training, unknown = self.training, self._unknown if self.problem.model else None
+        training, unknown = self.training, self._unknown if self.problem.has_model else None
         # `q` and `policy` are for readers that have only NumPy.
         arrays = training.arrays() | {"q": training.q, "policy": self.current_policy()}
         arrays |= {} if self.followed is None else {"followed": self.followed}
@@ -250,8 +251,8 @@ class Run(PolicyRun):
     def from_archive(cls, archive: Archive, problem: Problem, given: dict[str, Any]) -> Self:
         _, header, arrays = archive
         training: Training
-        if model := problem.model:
-            training = CompiledTraining(model, settle(task := Task.of(model), given), task)
+        if isinstance(problem, MDP):
+            training = CompiledTraining(problem, settle(task := Task.of(problem), given), task)
         else:
             require_table(len(problem.states), len(problem.actions))
             task = live_task(problem, header["rewards"] and RewardRange(*header["rewards"]))

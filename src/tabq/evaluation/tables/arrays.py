@@ -140,7 +140,7 @@ def _places(problem: Problem, shape: Shape, spare: bool) -> Ints | None:
         return np.arange(shape[0])
     if shape[0] == steps and (places := _untimed_places(problem, shape[1:], spare)) is not None:
         # The array runs from the first step to the last, and a live problem's rows the other way.
-        step = np.arange(steps)[:: 1 if problem.model else -1, None]
+        step = np.arange(steps)[:: 1 if problem.has_model else -1, None]
         return np.asarray((step * math.prod(shape[1:]) + places).ravel())
     return None
 

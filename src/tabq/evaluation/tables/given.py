@@ -57,7 +57,7 @@ def aligned(table: QTable, problem: Problem) -> Policy:
     own, has_entry = table.problem, table.allowed
     target = problem if own.horizon else problem.base
     is_numbered = isinstance(own.states, range) and isinstance(target.states, range)
-    if is_numbered and own.model and table.q.shape != target.allowed.shape:
+    if is_numbered and own.has_model and table.q.shape != target.allowed.shape:
         raise misshapen(target, table.q.shape)  # its numbers mean other states
     entries = Entries(table.q, table.policy, has_entry)
     if own.states != target.states or own.actions != target.actions:

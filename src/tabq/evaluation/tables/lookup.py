@@ -55,7 +55,7 @@ class Lookup:
         is_pair = type(label) is tuple and len(label) == 2
         if place is None and noun == "state" and self.problem.horizon and is_pair:
             text = f"({label[0]}, {label[1]})"  # a file holds a named tuple as its text
-            if self.problem.model:
+            if self.problem.has_model:
                 return self._timed(*label)
         if place is None and noun == "state" and isinstance(index.labels, GrowingStates):
             return index.labels.add_written(text, label)

@@ -26,6 +26,7 @@ from tabq.evaluation.tuning.parameters import Candidate, Parameter, search, spel
 from tabq.evaluation.waves import SPEED_UP
 from tabq.exact.objectives import objective_of
 from tabq.problems.labels import LabelIndex
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.problems.simulators.copies import Copies, TracedCalls
 from tabq.problems.simulators.reasons import OneAtATime
@@ -146,10 +147,10 @@ class Contest:
 class ExactContest(Contest):
     generations = 100
 
-    def __init__(self, gamma: float, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, gamma: float, mdp: MDP, *arguments: Any) -> None:
+        super().__init__(mdp, *arguments)
         self.values: dict[Candidate, float] = {}
-        self._mdp, self._objective = self.problem.model, objective_of(self.problem, gamma)
+        self._mdp, self._objective = mdp, objective_of(mdp, gamma)
         self._acting = np.flatnonzero(self._mdp.allowed.any(axis=1))
         self._states: Batch | None = Batch.of(self._mdp.states, Shapes()).take(self._acting)
 

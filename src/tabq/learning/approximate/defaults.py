@@ -8,6 +8,7 @@ from tabq.learning.approximate.settings import DeepSettings, OnlineSettings, set
 from tabq.learning.tabular.loop import FOREVER
 from tabq.learning.task import LONGEST_HORIZON
 from tabq.problems.live import LiveEnv
+from tabq.problems.mdp import MDP
 from tabq.problems.problem import Problem
 from tabq.problems.video_games import family_of
 
@@ -75,16 +76,17 @@ def encoder_for(
     limit = problem.time_limit
     cap = min(asked.episode_cap or limit or LONGEST_HORIZON, limit or FOREVER)
     defaults: dict[str, Any] = {"episode_cap": cap, "gamma": problem.discount(asked.gamma)}
-    if not isinstance(problem, LiveEnv):
+    if isinstance(problem, MDP):
         if asked.target_return is not None:
             raise TabqError(
                 f"target_return applies to a live environment. {problem.name} has a model, so "
                 "learning stops when the policy is near-optimal."
             )
-        observe = observe or usual_view(problem.model)
-        return model_encoder(problem.model, observe), defaults | {"observe": observe}
+        observe = observe or usual_view(problem)
+        return model_encoder(problem, observe), defaults | {"observe": observe}
+    assert isinstance(problem, LiveEnv)
     if observe is not None:
-        raise TabqError(f"observe applies to a grid, and {problem.name} is not one.")
+        raise TabqError(f"observe applies to a problem with a model, and {problem.name} has none.")
     _ = problem.actions  # refuse continuous ones before the environment is stepped
     encoder = live_encoder(problem, problem.ranges)
     if problem.ranges is not None and encoder.kind != "numbers":
@@ -95,7 +97,7 @@ def encoder_for(
 def settings_for(problem: Problem, given: dict[str, Any]) -> tuple[DeepSettings, Encoder]:
     asked = settle(given)
     encoder, defaults = encoder_for(problem, asked, asked.observe)
-    defaults |= WITH_A_MODEL if problem.model else {}
+    defaults |= WITH_A_MODEL if problem.has_model else {}
     recipe = RECIPES[encoder.kind]
     if isinstance(problem, LiveEnv) and (family := family_of(problem.env)):
         defaults |= {"envs": recipe.envs, "clip_rewards": family == "ALE"}

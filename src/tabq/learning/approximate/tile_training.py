@@ -22,7 +22,7 @@ from tabq.learning.tabular.defaults import optimistic_value
 from tabq.learning.task import USUAL_HORIZON, Task
 from tabq.learning.transition import Transition
 from tabq.problems.live import LiveEnv
-from tabq.problems.mdp import RewardRange
+from tabq.problems.mdp import MDP, RewardRange
 from tabq.problems.problem import Problem
 
 # A tiling has about as many tiles as a default run can visit hundreds of times each. Beyond
@@ -35,7 +35,9 @@ USE_A_NETWORK = "Use a network: --algorithm fitted-q on a simulator, or --algori
 
 
 def view_of(problem: Problem) -> str | None:
-    return "coordinates" if problem.grid else usual_view(problem.model) if problem.model else None
+    if problem.grid:
+        return "coordinates"
+    return usual_view(problem) if isinstance(problem, MDP) else None
 
 
 def tile_settings_for(problem: Problem, given: dict[str, Any]) -> tuple[TileSettings, Encoder]:
@@ -64,8 +66,9 @@ def tile_settings_for(problem: Problem, given: dict[str, Any]) -> tuple[TileSett
 
 
 def _task(problem: Problem) -> Task:
-    if not isinstance(problem, LiveEnv):
-        return Task.of(problem.model)
+    if isinstance(problem, MDP):
+        return Task.of(problem)
+    assert isinstance(problem, LiveEnv)
     steps = [(reward, ended) for _, (_, reward, ended, *_) in problem.random_walk(0)]
     ongoing = [reward for reward, ended in steps if not ended]
     final = max([0.0, *(reward for reward, ended in steps if ended)])
@@ -98,7 +101,7 @@ class TileTraining(OnlineTraining):
 
     def __init__(self, encoder: Encoder, problem: Problem, settings: TileSettings) -> None:
         assert isinstance(encoder, Vectors)
-        n_states = len(problem.states) if problem.model else None
+        n_states = len(problem.states) if problem.has_model else None
         super().__init__(encoder, len(problem.actions), settings, n_states)
         tilings = tilings_for(encoder, settings, _has_steps_left(problem, encoder))
         shape = (settings.tilings * math.prod(tilings.places.tolist()), self.n_actions)

@@ -81,7 +81,7 @@ def of_model(policy: Policy) -> list[Part]:
 def of_rule(policy: Policy) -> Deployed:
     """A user's function. With a model, its table stands in if the function cannot be copied."""
     problem, words = policy.problem, "The rule is applied to any state."
-    if not problem.model:
+    if not problem.has_model:
         return within_allowed(problem, False, Deployed([of_policy(policy)], words))
     try:
         follow = of_policy(policy)
@@ -155,7 +155,7 @@ def _copy_of(function: Callable[..., Any], questions: list[tuple[Any, ...]]) -> 
 
 def _some_states(problem: Problem) -> list[Any]:
     """An environment that cannot be copied gives none: a walk would break into its episode."""
-    if problem.model:
+    if problem.has_model:
         count = len(problem.states)
         return [problem.states[row] for row in range(0, count, 1 + count // TRIED)]
     if isinstance(problem, LiveEnv) and (twin := problem.twin()).env is not problem.env:
@@ -176,7 +176,7 @@ def labelling(problem: Problem) -> Callable[[Any], Any]:
         if getattr(states.function, "__module__", "") == GrowingStates.__module__:
             raise TabqError(NEEDS_FUNCTION)
         return partial(runtime.as_met, states.function)
-    if problem.model:
+    if problem.has_model:
         return runtime.plain
     bins = getattr(problem, "bins", None)  # a log's
     ranges = [(edges, range_labels(edges or ())) for edges in bins.edges] if bins else []
