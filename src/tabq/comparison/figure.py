@@ -14,7 +14,7 @@ from tabq.comparison.report import LEARNING, MEASURES, in_own_terms, name_of
 from tabq.comparison.results import RunTable
 from tabq.errors import printable, tidy
 from tabq.reports.figures.games import ROUNDS, mark_landmarks
-from tabq.reports.figures.plots import COLOURS, draw_no_episodes, log_axis, titled
+from tabq.reports.figures.plots import COLOURS, draw_band, draw_no_episodes, log_axis, titled
 
 MOST_NUMBERED = 100  # cells of a heat map
 
@@ -38,9 +38,9 @@ def comparison_figure(runs: RunTable, ranking: list[Standing]) -> Figure:
     bands = bands if sign > 0 else [Band(it.x, -it.mean, -it.high, -it.low) for it in bands]
     for standing, band, colour in zip(shown, bands, COLOURS, strict=False):
         name = textwrap.fill(printable(name_of(standing, ranking)), 45)
-        _draw_band(panels[0, 0], band, colour, name)
+        draw_band(panels[0, 0], band, colour, name)
         if has_gap:
-            _draw_band(panels[0, 1], standing.curves.regret, colour)
+            draw_band(panels[0, 1], standing.curves.regret, colour)
     _finish_returns(panels[0, 0], [band for band in bands if len(band.x)], learning)
     if has_gap:
         panels[0, 1].set(
@@ -75,7 +75,7 @@ def _of_game(
         panels[0].set(title=f"{title} of each run", ylabel="runs")
     if has_cut:
         for index, name in enumerate(("firm 1", "its rivals")):
-            _draw_band(panels[1], first.curves.path(index, ROUNDS), COLOURS[index], name)
+            draw_band(panels[1], first.curves.path(index, ROUNDS), COLOURS[index], name)
         mark_landmarks(panels[1], game)
         which = f"\n{printable(first.label)}" if plan.swept else ""
         panels[1].set_title(f"Firm 1 is forced to cut its price once{which}")
@@ -158,9 +158,3 @@ def _draw_heat_map(axes: Axes, standings: list[Standing], swept: list[str], meas
     is_marked = len(cells) <= MOST_NUMBERED and any(s.share_settled < 1 for s in standings)
     axes.set_title(f"Mean {MEASURES[measure][0]}{' (*: some runs did not settle)' * is_marked}")
     axes.grid(False)
-
-
-def _draw_band(axes: Axes, band: Band, colour: str, label: str | None = None) -> None:
-    """A mean curve, with its interval shaded."""
-    axes.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, linewidth=0)
-    axes.plot(band.x, band.mean, color=colour, linewidth=1.4, label=label)

@@ -110,6 +110,7 @@ def _play(
 
 class IndependentLearners:
     episodes = 0  # a repeated game never ends
+    replay_failed = False
 
     def __init__(self, game: RepeatedGame, given: Mapping[str, object]) -> None:
         self.settings = shared_settings(game, given)

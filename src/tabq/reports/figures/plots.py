@@ -85,6 +85,12 @@ def titled(figure: Figure, title: str) -> Figure:
     return figure
 
 
+def draw_band(axes: Axes, band: Any, colour: str, label: str | None = None) -> None:
+    """A comparison's mean curve, with its interval shaded."""
+    axes.fill_between(band.x, band.low, band.high, color=colour, alpha=0.18, linewidth=0)
+    axes.plot(band.x, band.mean, color=colour, linewidth=1.4, label=label)
+
+
 def draw_no_episodes(axes: Axes) -> None:
     axes.text(0.5, 0.5, "No episode has ended", ha="center", color=FAINT, transform=axes.transAxes)
 
