@@ -144,3 +144,12 @@ def test_a_cluster_that_lacks_tabq_is_a_clear_error():
         address = cluster.stdout.readline().strip()
         with pytest.raises(TabqError, match=r"Install tabq .* on every worker"):
             tabq.compare("gridworld", seeds=1, steps=10, scheduler=address)
+
+
+def test_a_loaded_runs_problem_cannot_stand_in_for_the_environment(tmp_path):
+    tabq.train("CartPole-v1", bins=3, steps=50, out=tmp_path / "run.npz")
+    labels = tabq.load(tmp_path / "run.npz").problem
+    for verb in (tabq.train, tabq.compare):
+        for algorithm in ("q-learning", "tiles"):
+            with pytest.raises(tabq.TabqError, match="does not hold CartPole-v1 itself"):
+                verb(labels, algorithm=algorithm, steps=50)

@@ -34,7 +34,7 @@ from tabq.settings.learning import HELPS
 from tabq.settings.networks import FITTED_Q
 from tabq.settings.problems import ProblemOptions
 from tabq.training.choosing import why_no_table, why_sampled
-from tabq.training.kinds import new_run
+from tabq.training.kinds import new_run, require_world
 from tabq.training.rehearsal import record_of_own_code
 
 MOST_COMBINATIONS, MOST_RUNS = 10_000, 10_000_000
@@ -147,6 +147,7 @@ def make_plan(
     sampled = "" if solves else max(map(why_sampled, learning.get("algorithm", [None])))
     for options in _product(shaping):
         problems.append(problem := open_problem_or_game(source, sampled, **options))
+        require_world(problem)
         named = learning.keys() - BUDGETS
         chosen = {"algorithm": [FITTED_Q]} if why_no_table(problem, options, named) else {}
         does = problem.behaviour if isinstance(problem, LiveEnv) else record_of(problem.fingerprint)

@@ -4,6 +4,7 @@ from typing import Any
 
 from tabq.errors import TabqError
 from tabq.learning.approximate.settings import approximate_name
+from tabq.problems.live import LiveEnv
 from tabq.problems.problem import CAP_IT, Problem
 from tabq.settings.learning import NETWORKS
 from tabq.settings.networks import FITTED_Q
@@ -23,9 +24,16 @@ _APPROXIMATE: dict[str, type[OnlineRun | FittedRun]] = {"tiles": TileRun, FITTED
 _APPROXIMATE |= dict.fromkeys(NETWORKS, DeepRun)
 
 
+def require_world(problem: Problem) -> None:
+    """Refuse the problem of a loaded run or a fit, which has only labels."""
+    if not (problem.has_model or problem.is_game or isinstance(problem, LiveEnv)):
+        problem.world()
+
+
 def new_run(
     problem: Problem, options: dict[str, Any], given: dict[str, Any], by_episodes: bool = False
 ) -> Trained:
+    require_world(problem)
     if problem.is_game:
         from tabq.training.games.jobs import kind_of_game_run  # only games need their kernels
 
