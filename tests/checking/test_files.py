@@ -8,6 +8,7 @@ import pytest
 
 import tabq
 from tabq.checking.check import grade_files
+from tabq.checking.results import Checks
 from tabq.checking.student_files import check_file
 
 STUDENTS = re.findall(
@@ -95,6 +96,16 @@ def test_one_bad_file_costs_one_row(command, tmp_path):
     ]
     assert rows[1]["file"] == "'=1+1.py"
     assert [path.name for path in (tmp_path / "class").iterdir()] == ["random.py"]
+
+
+def test_the_details_of_a_class_have_each_files_examples_and_notes():
+    update = {}
+    exec(RIGHT.replace("gamma * ", ""), update)
+    check = tabq.check(update["update"])
+    check.file = "ada.py"
+    marks = Checks([check])
+    for words in ("ada.py: missing-gamma: given Q[1, 0]", "ada.py: Pass it `terminated`"):
+        assert words in marks.details() and words not in str(marks)
 
 
 def test_several_tables_are_graded(tmp_path, monkeypatch):

@@ -233,7 +233,7 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
         (UNTOLD.replace("- Q[s, a])", "- Q[s, a], -1, 1)"), "* (r", "* np.clip(r", "UNCHECKED"),
         (GYM.replace(" - Q[s, a]", ""), "Q[s, a] +=", "Q[s, a] *= 0.9; Q[s, a] +=", "UNCHECKED"),
         (UNTOLD.replace("a])\n", "a]), 3)\n"), "+= alpha", "= np.round(Q[s, a] + alpha", ""),
-        (GYM, "gamma * Q", "gamma * gamma * Q", "misplaced-gamma"),
+        (GYM, "gamma * Q", "gamma * gamma * Q", "UNCHECKED"),  # right, for two steps at a time
         (
             GYM.replace(" - Q[s, a]", ""),
             "+= alpha",

@@ -60,6 +60,7 @@ def judged(picks: Sequence[Pick], is_set: bool) -> Iterator[Finding]:
         if others.total() > 15 * len(others) > 0 == others[action] and count > len(positive) / 10:
             got = f"action {action!r} only where it was the best"
             yield Finding("uneven-exploration", given, "each action as often as another", got)
+            break
     tied = [list(row).index(action) for row, action in picks if len({*row.values()}) == 1]
     for place, count in Counter(tied).items():
         if len(tied) > 30 and count > 0.75 * len(tied) and name != "min-for-max":

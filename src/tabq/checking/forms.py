@@ -62,7 +62,7 @@ def parts(p: Probe, algorithm: str) -> list[Part]:
     paid: Part = {"": [reward], "missing-reward": [0], "wrong-sign": [-reward]}
     paid |= {"misplaced-gamma": [gamma * reward], "misplaced-alpha": [reward / alpha]}
     discount: Part = {"": [gamma], "missing-future": [0], "missing-gamma": [1]}
-    discount |= {"misplaced-gamma": [1, gamma**2, 1 - gamma], "misplaced-alpha": [gamma / alpha]}
+    discount |= {"misplaced-gamma": [1, 1 - gamma], "misplaced-alpha": [gamma / alpha]}
     discount |= {"wrong-sign": [-gamma], "swapped-alpha-gamma": [alpha]}
     worth: Part = {"": [p.worth(algorithm)]}
     worth["q-learning-for-sarsa"] = [max(row)] * (algorithm == "sarsa")

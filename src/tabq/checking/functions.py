@@ -16,7 +16,7 @@ import numpy as np
 from tabq.checking.calling import Subject
 from tabq.checking.choices import check_choice
 from tabq.checking.findings import Checked, Unchecked
-from tabq.checking.layouts import SPREAD
+from tabq.checking.layouts import N_STATES, SPREAD
 from tabq.checking.roles import likeness, roles_of
 from tabq.checking.stand_ins import Absent, MissingBase, arguments_for
 from tabq.checking.updates import check_update
@@ -25,7 +25,7 @@ from tabq.errors import TabqError
 # Right code gives these too, if it is called with states or a table that it could never meet.
 _DOUBTFUL = {"unknown", "no-change", "wrong-cell", "missing-future", "wrong-max", "missing-alpha"}
 _DOUBTFUL |= {"not-an-action", "uneven-exploration", "never-explores", "wrong-epsilon"}
-_DOUBTFUL |= {"this-state-for-next"}
+_DOUBTFUL |= {"this-state-for-next", "always-explores"}
 _TRAIN = "Check a file that trains with it, so that it can be watched."
 
 
@@ -59,18 +59,23 @@ def check_function(
         raise Unchecked(f"{name} takes no gamma, though its missing base class may set one.")
     is_plain = SPREAD in call.layout.kind or call.layout.states[0] == 0
     is_understood = is_plain and not (unknown or subject.is_opaque)
+    doubtful = set() if is_understood else {*_DOUBTFUL}
+    if "dict" in call.layout.kind:  # in which it may keep its values under other keys
+        doubtful |= {"no-change", "always-explores"}
+    if N_STATES in getattr(subject.table, "shape", ()):  # which a stand-in may have chosen
+        doubtful |= {"uneven-exploration", "not-an-action"}
+    if not call.takes("gamma") and any(type(s.own) is float for s in subject.around.holding(None)):
+        doubtful |= {"missing-gamma"}  # that number may be an average reward
     for mistake, _, _, got in checked.findings:
         if mistake == "crashes":
-            is_own = is_whole and got.startswith(("NameError", "UnboundLocal", "NotImplemented"))
-            has_real_states = type(subject.table) is dict and 1 in subject.table
-            if not (is_own or (is_understood and has_real_states)):
+            if not (is_whole and got.startswith(("NameError", "UnboundLocal", "NotImplemented"))):
                 raise Unchecked(f"On the check's own arguments, {name} raised {got}. {_TRAIN}")
         elif not call.takes("q", "row", "value", "settings"):
             raise Unchecked(f"Cannot find the table that {name} uses. {_TRAIN}")
         elif mistake == "missing-alpha" and not (call.takes("alpha") or subject.declared["alpha"]):
             raise Unchecked(f"{name} has no step size, which suits some worlds. {_TRAIN}")
-        elif mistake in _DOUBTFUL and not is_understood:
-            raise Unchecked(f"{name} gave {got}, but it may need states of its own. {_TRAIN}")
+        elif mistake in doubtful:
+            raise Unchecked(f"{name} looks wrong ({mistake}), but may need other inputs. {_TRAIN}")
     return checked
 
 

@@ -146,10 +146,10 @@ class Checks(_Rows):
         counts = Counter(name for check in files for name in check.mistakes).most_common()
         if shared := [(name, str(count)) for name, count in counts if count > 1]:
             page.tables.append(Listing("Common mistakes", ("mistake", "files"), [*shared]))
-        if counts:
-            page.notes.append("Check one file alone to see each mistake with a worked example.")
-        title = f"Check of {counted(len(files), 'file')}"
-        return Report(title, f"as {ALGORITHMS[files[0].algorithm]}", [page])
+        page.notes += ["--details gives a worked example of each mistake."] * bool(counts)
+        said = (f"{r['file']}: {r[k]}" for r in self.rows() for k in ("examples", "notes") if r[k])
+        title, details = f"Check of {counted(len(files), 'file')}", [Section(notes=[*said])]
+        return Report(title, f"as {ALGORITHMS[files[0].algorithm]}", [page], lambda: details)
 
 
 @dataclass(eq=False, repr=False)

@@ -62,6 +62,7 @@ _USUAL["choice"] = ["q", "state", "epsilon", "n_actions"]
 # What else a name may mean: `next_q` may be a row or its best value, and `actions` their number.
 _OR = {"action_space": ["actions", "n_actions"], "actions": ["n_actions"], "time": ["transition"]}
 _OR |= {"next_row": ["next_value"], "value": ["row"], "row": ["value"]}
+_OTHER_JOBS = "^__|test|error|target|delta|store|remember|push|append|record|print|log"
 _MOST_GUESSES = 120
 
 
@@ -124,7 +125,7 @@ def readings(
 def likeness(job: str, title: str, parameters: Sequence[str], algorithm: str) -> int:
     """How much a function or `Class.method` looks like the one that does `job`: 0 if not at all."""
     roles, name = {*roles_of(parameters).values()}, title.lower().rpartition(".")[2]
-    if re.search("^__|test|error|target|delta|store|remember|push|append|record|print|log", name):
+    if re.search(_OTHER_JOBS, name) or "approx" in title.lower():
         return 0
     if job == "choice":
         sees = roles & {"state", "state_row", "q", "row"} and not roles & {"reward", "next_state"}

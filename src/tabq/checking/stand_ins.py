@@ -49,7 +49,7 @@ class Absent(int):
         return new
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("ndim", "shape", "py_func"):
+        if name.startswith("_") or name in ("ndim", "py_func"):
             raise AttributeError(name)
         if name in ("reset", "step", "action_space") and Absent.world and name not in vars(self):
             return getattr(Absent.world, name)
@@ -96,6 +96,8 @@ def arguments_for(function: Callable[..., Any], own: Mapping[str, Any]) -> dict[
     names = [p.name for p in every if p.default is p.empty and "VAR" not in p.kind.name]
     # As a number, a stand-in would open whichever file of this process has that descriptor.
     given = {name: "" if re.search("file|path", name.lower()) else lent(name) for name in names}
+    if isinstance(space := getattr(env := own.get("env"), "observation_space", None), Discrete):
+        given |= {n: np.zeros((space.n, env.action_space.n)) for n in names if role_of(n) == "q"}
     return given | {name: own[name] for name in names if name in own and not callable(own[name])}
 
 

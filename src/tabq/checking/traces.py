@@ -9,7 +9,7 @@ import numpy as np
 
 from tabq.checking.attempts import explained
 from tabq.checking.choices import judged
-from tabq.checking.findings import NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked, shown
+from tabq.checking.findings import NO_END, NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked, shown
 from tabq.checking.readings import Readings, Step
 
 FEWEST, FEWEST_ENDS = 8, 3  # writes that show something, for it to count; ends are rarer
@@ -19,22 +19,26 @@ STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
 _NEEDS_WORLD = {"min-for-max", "wrong-sign", "missing-future"}
 # A table with a column for each state makes these right.
 _NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
+# Whether these are ever met depends on the world, so a stand-in for it cannot show them.
+_NEEDS_OWN_WORLD = {"time-limit-as-end", "max-from-zero", "missing-alpha"}
 
 
 class Judge(Readings):
     """A doubt raises `Unchecked`, with the rest of a sentence about the function."""
 
     def checks(self, name: str, is_guessed: bool) -> list[Checked]:
-        """`is_guessed` says that the number of actions was a stand-in's."""
+        """`is_guessed` says that the world was a stand-in."""
         if any(step.other[0][0] != step.state[0] for step in self.steps):
             raise Unchecked("learns from a second table, which tabq does not check")
         notes: list[str] = []
         is_right = not self.wrong and sum(len({*s.probe.ahead}) > 1 for s in self.going) >= FEWEST
         if is_right:
-            findings = [*self._own_row()] or [*self._states(notes)]
+            findings = [*self._own_row()] or [*self._states(notes, is_guessed)]
             findings += [*self._step_size(notes), *self._negative_values()]
         elif findings := self._mistakes():
             findings += self._own_row()
+        if is_guessed and findings and all(f.name in _NEEDS_OWN_WORLD for f in findings):
+            raise Unchecked(f"has a mistake ({findings[0].name}) that its own world may never show")
         # An action may be chosen before the last write, which renews the marks of its own row.
         moved = [step.following for step in self.steps if step.following.state != step.state]
         picks = [(self.legal(write.state, write.row), write.action) for write in moved]
@@ -81,16 +85,18 @@ class Judge(Readings):
         if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
             return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
         is_wide = len(set().union(*self.tried.values())) > len(self.watch.marks.rows)
+        shifts = [any(round(n, 4) != round(n, 9) for n in s.worked) for s in wrong]
         may_be_right = (
             (names & _NEEDS_WORLD and not (self.knows_world or _unsettled(wrong)))
             or (names & _NEEDS_ROWS and is_wide)
+            or (names == {"missing-gamma"} and _share(shifts) > SELDOM)  # by an average reward
             or ("sarsa-for-q-learning" in names and not _follows_one_action(wrong))
         )
         return [] if may_be_right else found
 
     def _own_row(self) -> Iterator[Finding]:
         """A state with no way out rightly reads its own row, so only those that were left count."""
-        steps = [step for step in self.steps if step.has_future or step.arrival]
+        steps = [step for step in self.steps if step.has_future]
         left = sum(step.state != step.following.state for step in steps)
         if sum(bool(step.other_rows) for step in steps) < min(STRAY * len(steps), left / FEWEST):
             given, expected = f"{len(steps):,} steps", "a future from the next state's row"
@@ -98,7 +104,7 @@ class Judge(Readings):
 
     # Each write is a right sum. These are the mistakes that only several together show.
 
-    def _states(self, notes: list[str]) -> Iterator[Finding]:
+    def _states(self, notes: list[str], is_guessed: bool) -> Iterator[Finding]:
         moved = [step for step in self.going if step.arrival != step.state]
         inner = [step for step in moved if not step.move.is_last]
         is_inverted = all(step.move.is_last for step in self.going)
@@ -115,22 +121,26 @@ class Judge(Readings):
         elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
             raise Unchecked("never learns about the states that it reads")
         else:
-            yield from (*self._past_ends(notes), *self._skipped_ends(), *self._time_limits())
+            yield from self._past_ends(notes, is_guessed)
+            yield from (*self._skipped_ends(), *self._time_limits())
 
-    def _past_ends(self, notes: list[str]) -> Iterator[Finding]:
+    def _past_ends(self, notes: list[str], is_guessed: bool) -> Iterator[Finding]:
         ends, learned = self._ends_with_a_future(), {step.state for step in self.steps}
-        filled = {state for state, row in self.watch.marks.own.items() if any(row.values())}
+        own = self.watch.marks.own
+        filled = {state for state, row in own.items() if any(row.values())}
         # If only the ends were filled by the program, they hold its rewards.
-        not_zero = learned | filled if filled & learned else learned
+        not_zero = (filled if filled & learned else set()) | (set() if is_guessed else learned)
         wrong = [step for step in ends if step.arrival in not_zero]
         may_end = self.watch.may_end and not self.knows_world
         may_end &= all(step.arrival and step.following.is_sum for step in self.steps)
         if len(wrong) >= FEWEST_ENDS:
             yield wrong[0].attempt.example("bootstraps-past-end", terminated=True)
-        elif ends:
-            notes.append("It adds a terminal state's value, which is right while that stays 0.")
-        elif may_end and len(filled & learned) > len(learned) / 2:
+        elif any(0 != step.probe.reward in own[step.arrival].values() for step in ends):
+            raise Unchecked("may count the last reward twice, since a terminal state holds it too")
+        elif may_end and not ends and len(filled & learned) > len(learned) / 2:
             raise Unchecked("met no end, and its table does not start at 0")
+        elif ends or may_end:
+            notes.append(NO_END)
 
     def _ends_with_a_future(self) -> list[Step]:
         """In a world of its own, an end is a state or a reward after which episodes stop."""
@@ -141,6 +151,10 @@ class Judge(Readings):
             groups[step.probe.reward].append(step)
             groups[step.arrival].append(step)
         ends = [group for group in groups.values() if stops ** len(group) < 1e-5]  # not by chance
+        # A reward that comes after one number of steps may be a penalty at a time limit.
+        stopped = [at for at, s in enumerate(self.going) if s.following.state != s.arrival]
+        lengths = {id(self.going[at]): at - before for before, at in pairwise([-1, *stopped])}
+        ends = [g for g in ends if len({s.arrival for s in g}) == 1 or not _is_timed(g, lengths)]
         return [step for group in ends if _followed(group) < SELDOM for step in group]
 
     def _skipped_ends(self) -> Iterator[Finding]:
@@ -212,6 +226,10 @@ class Judge(Readings):
 def _followed(steps: list[Step]) -> float:
     """How often the next write is to the state that this one led to."""
     return _share([step.following.state == step.arrival for step in steps])
+
+
+def _is_timed(ends: list[Step], lengths: dict[int, int]) -> bool:
+    return max(Counter(lengths.get(id(step)) for step in ends).values()) > len(ends) / 2
 
 
 def _share(truths: list[bool]) -> float:

@@ -10,14 +10,13 @@ import numpy as np
 
 from tabq.checking.attempts import Attempt, cut_to_integer, explained
 from tabq.checking.calling import Call, Subject
-from tabq.checking.findings import Checked, Finding, error_words
+from tabq.checking.findings import NO_END, Checked, Finding, Unchecked, error_words
 from tabq.checking.forms import Probe
 from tabq.checking.layouts import N_STATES, as_number, holds_integers, is_filled, is_table
 
 ENDS = ("terminated", "done", "going")
 TOLERANCE = 1e-4  # allows single precision, and rounding to four places
 _RETURNS = "It leaves the table as it was, so its caller must store what it returns."
-_NO_FLAG = "It takes no notice of an end, which is right only if a terminal state's values stay 0."
 _ONE_FLAG = "Pass it `terminated`, not `terminated or truncated`: a time limit is not an end."
 
 Run = tuple[Call, list[Attempt]]
@@ -25,16 +24,19 @@ Run = tuple[Call, list[Attempt]]
 
 def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
     (call, going), found = _simplest(_runs(subject, algorithm))
+    given = going[0].probes[0]
+    if found is None and _shapes_reward(call, given):
+        raise Unchecked(f"{subject.name} adds to the reward or scales it, which may be meant.")
     findings = [_unexplained(going)] if found is None else _with_ends(call, going, found)
     # A table of its own that starts at 0 may stay so at the ends.
     is_zero = any(is_table(s.own) and not is_filled(s.own) for s in subject.around.holding("q"))
     kept = [each for each in findings if not (is_zero and each.name == "bootstraps-past-end")]
     notes = [_RETURNS] * (call.returned is not None)
-    notes += [_NO_FLAG] * (kept != findings or not call.takes(*ENDS))
+    notes += [NO_END] * (kept != findings or not call.takes(*ENDS))
     notes += [_ONE_FLAG] * (call.takes(*ENDS) and not call.takes("truncated", "terminated"))
-    used = going[0].right or going[0].probes[0]
+    used = going[0].right or given
     for name in ("alpha", "gamma"):
-        if (value := getattr(used, name)) != getattr(given := going[0].probes[0], name):
+        if (value := getattr(used, name)) != getattr(given, name):
             notes.append(f"It was held to its own {name}, {value:g}.")
             if name in call.roles.values() and not call.takes("time", "visits"):
                 kept.append(going[0].example("ignored-setting", given))
@@ -137,6 +139,10 @@ def _step(call: Call, probe: Probe, reward: float, future: float) -> float:
     q = np.zeros_like(probe.q)
     q[probe.next_state] = future
     return round(abs(_tried(call, probe._replace(q=q, reward=reward)).value), 9)
+
+
+def _shapes_reward(call: Call, probe: Probe) -> bool:
+    return _step(call, probe, 0, 0) > 0 or 0 < _step(call, probe, 1, 0) != probe.alpha
 
 
 def _unexplained(attempts: list[Attempt]) -> Finding:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tabq.checking.choices import EPSILON
 from tabq.checking.instrumenting import WATCH
 from tabq.checking.layouts import as_number, holds_integers
@@ -90,6 +92,11 @@ class Watch:
 
     def apply(self, name: str, left: Any, right: Any) -> Any:
         result, is_sum = getattr(operator, name)(left, right), name.endswith(("add", "sub"))
+        if self.is_on and type(result) is np.ndarray and name[0] != "i":  # as in max(gamma * row)
+            is_row = 1 < result.size < _MOST_SOURCES and result.dtype.kind == "f"
+            for pair in np.broadcast(left, right) if is_row else ():
+                if not all(map(self._is_plain, pair)):
+                    self.apply(name, *pair)
         if not self.is_on or type(result) is int or (value := as_number(result)) is None:
             return result
         parts = {part for part in (as_number(left), as_number(right)) if part is not None}

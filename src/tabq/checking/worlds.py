@@ -137,5 +137,5 @@ def _order(program: ast.AST) -> list[str]:
                 for at, role in enumerate(role_of(ast.unparse(part)) for part in parts):
                     if role in ("reward", "done") and role in order:
                         order.insert(at, order.pop(order.index(role)))
-    is_pair = "truncated" in order or re.search(r", (_|info) = \S+reset\(", ast.unparse(program))
+    is_pair = "truncated" in order or re.search(r", \*?(_|info) = \S+reset", ast.unparse(program))
     return order + ["pair"] * bool(is_pair)
