@@ -28,6 +28,12 @@ RANDOM, BEST = "random.randrange(len(row))", "random.choice(np.flatnonzero(row =
             BEST,
             "uneven-exploration",
         ),
+        (
+            "random.random() < epsilon",
+            "list(row).index(random.choice(row))",
+            "row.argmax()",
+            "uneven-exploration",
+        ),
         ("random.random() < epsilon", RANDOM, "row.max()", "max-for-argmax"),
         ("random.random() < epsilon", RANDOM, "row.argmin()", "min-for-max"),
     ],
@@ -67,6 +73,21 @@ def test_style_is_advice_unless_strict():
     check = tabq.check(choose)
     assert (check.verdict, check.mistakes) == ("right", []) and "ties-to-first" in str(check)
     assert tabq.check(choose, strict=True).verdict == "wrong"
+
+
+def test_a_result_that_is_no_action_may_hold_one():
+    def choose(Q, state, epsilon):
+        return random.randrange(4) if random.random() < epsilon else Q[state].argmax(), epsilon
+
+    assert tabq.check(choose).verdict == "could not be checked"
+
+
+def test_a_mistake_is_reported_once():
+    def choose(Q, state, epsilon):
+        half = len(Q[state]) // 2
+        return random.randrange(half) if random.random() < epsilon else Q[state].argmax()
+
+    assert [finding.name for finding in tabq.check(choose).findings] == ["uneven-exploration"]
 
 
 def test_a_chance_for_each_action():

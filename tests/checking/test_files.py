@@ -72,6 +72,24 @@ def test_a_project_is_imported_from_its_root_and_left_as_it_was(tmp_path, monkey
     assert {path.relative_to(tmp_path).as_posix(): path.read_text() for path in left} == files
 
 
+def test_python_2_is_translated_in_a_file_and_in_what_it_imports(found, tmp_path, monkeypatch):
+    tools = "BIG = 10L\ndef largest(row):\n\tif not row: raise ValueError, 'empty'\n"
+    tools += "        return sorted(row.values())[-1] if row.keys()[0] >= 0 else BIG\n"
+    (tmp_path / "old_tools.py").write_text(tools)
+    monkeypatch.syspath_prepend(tmp_path)
+    code = """import random, sys, old_tools
+Q = dict((s, {0: 0.0, 1: 0.0}) for s in xrange(5))
+for step in xrange(999):
+    s, a = step % 5, random.randrange(2)
+    if Q.has_key(s): print >>sys.stderr, "step %d" % (
+        step)
+    try: Q[s][a] += 0.1 * (a + 0.9 * old_tools.largest(Q[(s + 1) % 5]) - Q[s][a])
+    except ValueError, error: print error
+"""
+    assert found(code, writes=150) == ""
+    assert found(code.replace(" - Q[s][a]", ""), writes=150) == "missing-minus-q"
+
+
 def test_one_bad_file_costs_one_row(command, tmp_path):
     files = {
         "random.py": RIGHT + "print('training')\nopen('litter', 'w')",

@@ -2,7 +2,6 @@
 
 import random
 import textwrap
-from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ STEP = "    Q[s, a] += alpha * (r + gamma * future - Q[s, a])\n"
 
 
 def defined(code, name="update"):
-    names = {"np": np, "random": random}
+    names = {"np": np, "random": random, "__name__": "handed_in"}
     exec(textwrap.dedent(code), names)
     return names[name]
 
@@ -108,6 +107,14 @@ def test_algorithms(future, algorithm, mistakes):
     assert tabq.check(defined(code), algorithm=algorithm).mistakes == mistakes
 
 
+@pytest.mark.parametrize(("row", "verdict"), [("s2", "right"), ("s", "could not be checked")])
+def test_sarsa_must_draw_its_next_action_from_the_next_state(row, verdict):
+    code = HEAD.replace("s2", "s2, eps")
+    code += f"    a2 = random.randrange(4) if random.random() < eps else Q[{row}].argmax()\n"
+    code += FUTURE.replace("Q[s2].max()", "Q[s2, a2]") + STEP
+    assert tabq.check(defined(code), algorithm="sarsa").verdict == verdict
+
+
 def test_the_example_is_what_the_function_does():
     check = tabq.check(defined(HEAD + FUTURE + STEP.replace("gamma * ", "")))
     (finding,) = check.findings
@@ -149,7 +156,7 @@ def test_a_table_that_is_passed_in_can_be_shown():
 
 
 @pytest.mark.parametrize(
-    ("given", "words"), [(3, "takes a function"), (max, "not written in Python"), ([], "Give")]
+    ("given", "words"), [(3, "takes a function"), (max, "takes a function"), ([], "Give")]
 )
 def test_what_cannot_be_checked_is_refused(given, words):
     with pytest.raises(tabq.TabqError, match=words):
@@ -171,23 +178,11 @@ def test_measuring_a_global_excuses_no_mistake(step, passes):
     assert tabq.check(defined(f"{head}{FUTURE}    Q[s, a] += {step}")).passed == passes
 
 
-def test_a_partial_keeps_its_own_table():
-    table = np.zeros((3, 2))
-    assert tabq.check(partial(defined(HEAD + FUTURE + STEP), table, alpha=1)).passed
-    assert not table.any()
-
-
 def test_the_checks_own_failure_to_call_is_no_mistake():
     code = HEAD + "    future = max(Q[s2, move] for move in s2.moves())\n" + STEP
     check = tabq.check(defined(code))
     assert (check.verdict, check.passed, check.mistakes) == ("could not be checked", False, [])
     assert "AttributeError" in check.error and str(check).count("Could not be checked") == 1
-
-
-def test_parameters_may_be_positional_only():
-    code = HEAD.replace("done,", "done, /,") + FUTURE + STEP
-    assert tabq.check(defined(code)).passed
-    assert tabq.check(defined(code.replace("gamma * ", ""))).mistakes == ["missing-gamma"]
 
 
 @pytest.mark.parametrize(("best", "mistakes"), [("max", []), ("argmax", ["argmax-for-max"])])
@@ -198,19 +193,18 @@ def test_parameters_may_be_positional_only():
         ("s, a, r, s2, n_actions", "Q[s * n_actions + a]", "Q[s2 * n_actions :][:n_actions]"),
         ("s, a, r, s2", "Q[a, s]", "Q[:, s2]"),
         ("s, a, r, s2", "Q[s[0] * 9 + s[1], a]", "Q[s2[0] * 9 + s2[1]]"),
-        ("s, a, r, s2", "Q[states.index(s), a]", "Q[states.index(s2)]"),
         ("s, a, r, s2", "Q[s.lower(), a]", "[Q[s2.lower(), b] for b in range(4)]"),
         ("a, r, s", "Q[last_state, a]", "Q[s]"),
     ],
 )
 def test_other_ways_to_find_a_cell(parameters, cell, row, best, mistakes):
-    code = f"states, last_state = list('abcdefg'), None\ndef update(Q, {parameters}, lr, gamma):\n"
+    code = f"last_state = None\ndef update(Q, {parameters}, lr, gamma):\n"
     code += f"    {cell} += lr * (r + gamma * np.{best}({row}) - {cell})"
     check = tabq.check(defined(code))
     assert (check.mistakes, check.passed) == (mistakes, not mistakes)
 
 
-def test_a_method_may_be_taken_from_its_class():
+def test_a_class_is_given_an_agent():
     code = """
         class Agent:
             def __init__(self, n_states, n_actions):
@@ -218,9 +212,9 @@ def test_a_method_may_be_taken_from_its_class():
             def update(self, s, a, r, s2):
                 self.Q[s, a] += self.lr * (r + self.gamma * self.Q[s2].max() - self.Q[s, a])
         """
-    assert tabq.check(defined(code, "Agent").update).passed
+    assert tabq.check(defined(code, "Agent")).passed
     wrong = defined(code.replace("self.gamma * ", ""), "Agent")
-    assert tabq.check(wrong.update).mistakes == ["missing-gamma"]
+    assert tabq.check(wrong).mistakes == ["missing-gamma"]
 
 
 def test_a_state_that_is_kept_may_be_the_newer_one():

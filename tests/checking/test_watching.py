@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tabq.checking import watching
+
 CORRIDOR = """
 import random, numpy as np
 pas, {gamma}, cases = 0.3, 0.9, {table}
@@ -61,7 +63,7 @@ def test_any_table_is_watched(found, table, cell, best):
         ("pas * (gain + oubli * max", "pas * gain + (oubli * max", "misplaced-alpha"),
         ("oubli * max(cases[la]) -", "oubli * max(cases[la]) +", "wrong-sign"),
         ("+ oubli", "- oubli", "UNCHECKED"),  # right, if two players take turns
-        ("oubli * max", "3 * max", "unknown"),
+        ("oubli * max", "3 * max", "UNCHECKED"),
         ("max(cases[la])", "int(max(cases[la]))", "integer-table"),
         ("np.zeros((6, 3))", "np.zeros((6, 3), int)", "integer-table"),
         ("np.zeros((6, 3))", "np.random.rand(6, 3)", "bootstraps-past-end"),
@@ -97,7 +99,7 @@ def test_a_bin_may_hold_both_an_end_and_states_that_go_on(found, edge, verdict):
     code = code.replace("env.observation_space.n", "20").replace("Q[s", "Q[slot(s")
     code = re.sub(r"(slot\(s2?)", r"\1)", code)
     head = f"def slot(s): return int(s[2] / {edge} // 0.5) + 10\n"
-    assert found(head + code, writes=400) == verdict
+    assert found(head + code, writes=1500) == verdict
 
 
 def test_a_gamma_that_is_set_must_be_used(found):
@@ -162,11 +164,21 @@ for _ in range(1000):
     [
         ("max(values)", ""),
         ("max(0, *values)", "max-from-zero"),
-        ("q.get((new, random.choice(moves(new))), 0)", "sarsa-for-q-learning"),
+        ("q.get((new, random.choice(moves(new))), 0)", "UNCHECKED"),
     ],
 )
 def test_two_players_may_share_a_table(found, best, verdict):
     assert found(NIM.format(best=best)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "verdict"), [("0.1", "ties-to-first"), ("True", "always-explores")]
+)
+def test_the_choices_of_two_players_are_watched(found, epsilon, verdict):
+    best = "max(moves(heaps), key=lambda m: q.get((heaps, m), 0))"
+    choice = f"random.choice(moves(heaps)) if random.random() < epsilon else {best}"
+    code = NIM.format(best="max(values)").replace("random.choice(moves(heaps))", choice)
+    assert found(f"epsilon = {epsilon}{code}", writes=1500) == verdict
 
 
 def test_a_picture_is_no_table_of_integers(found):
@@ -273,6 +285,42 @@ def test_a_world_of_gymnasiums(found, code, old, new, verdict):
         or not old
     )
     assert found(code.replace(old, new), writes=700 if is_rare else 150) == verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("np.random.rand()", "np.random.randn()", "wrong-epsilon"),
+        ("def pick(s):", "def pick(s, epsilon=True):", "always-explores"),
+        ("rand() < epsilon", "rand() < epsilon or episode < 5000", "UNCHECKED"),  # a warm-up
+        ("0.95, 1.0", "0.95, 0", "UNCHECKED"),  # which an experiment may try first
+        ("a2 = pick(s2)", "a2 = pick(s2); r = 0.5", "UNCHECKED"),
+    ],
+)
+def test_a_choice_is_accused_only_if_its_draws_show_the_mistake(found, old, new, verdict):
+    assert found(GYM.replace(old, new), writes=1200) == verdict
+
+
+@pytest.mark.parametrize(("used", "verdict"), [("", "never-explores"), ("a = ", "UNCHECKED")])
+def test_an_epsilon_must_reach_every_choice(found, used, verdict):
+    code = GYM.replace("def pick(s)", "def pick(s, epsilon=0)").replace("a2 = pick(s2)", "pass")
+    code = code.replace("a = pick(s)", f"a = pick(s); {used}pick(s, epsilon)")
+    assert found(code.replace("s2, a2", "s2, pick(s2)"), writes=1200) == verdict
+
+
+def test_an_epsilon_that_is_never_used_is_no_pass(found):
+    code = GYM.replace("np.random.rand() < epsilon", "False")
+    assert found(code.replace("0.95, 1.0", "0.95, 0.1")) == "UNCHECKED"
+
+
+def test_a_sum_that_equals_a_mark_was_not_read_from_the_table(monkeypatch):
+    monkeypatch.setattr(watching, "_callers", lambda: (["update"], []))
+    watch, table = watching.Watch(lambda _: False), [[0.0, 0.0], [0.0, 0.0]]
+    watch.write(watch.apply("add", watch.apply("mul", 0.5, 3.0), 1.0), watch.read(table, 0), 0)
+    first, second = watch.read(table, 0)[0], watch.read(table, 1)[0]
+    equal = watch.apply("add", first, second - first)
+    watch.write(watch.apply("add", equal, 0.25), watch.read(table, 0), 0)
+    assert equal == second and [*watch.writes[id(table)][-1].read] == [first]
 
 
 @pytest.mark.parametrize(

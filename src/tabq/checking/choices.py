@@ -46,7 +46,7 @@ def judged(picks: Sequence[Pick], is_set: bool) -> Iterator[Finding]:
     given = f"epsilon {EPSILON}, " * is_set + f"{len(positive):,} choices with one best action"
     if np.mean([row[action] == min(row.values()) for row, action in positive]) > 0.75:
         name = "min-for-max"
-    elif not others or abs(chance - 1) < margin / 2:
+    elif not others or (abs(chance - 1) < margin / 2 and chance - 0.6 * margin > 1 - EPSILON):
         name = "always-explores" if others else "never-explores"
     elif is_set and min(abs(chance - EPSILON), abs(share - EPSILON)) > margin:
         is_inverted = min(abs(1 - chance - EPSILON), abs(1 - share - EPSILON)) < margin
@@ -65,6 +65,8 @@ def judged(picks: Sequence[Pick], is_set: bool) -> Iterator[Finding]:
     for place, count in Counter(tied).items():
         if len(tied) > 30 and count > 0.75 * len(tied) and name != "min-for-max":
             name, got = "uneven-ties" if place else "ties-to-first", f"the same at {count} of them"
+            if is_set and others and count == len(tied) > 100:  # even when it explores
+                name = "uneven-exploration"
             yield Finding(name, f"{len(tied)} choices among equal values", "any action", got)
 
 

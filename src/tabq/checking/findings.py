@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tabq.errors import TabqError
 from tabq.problems.simulators.source import is_library
+from tabq.reports.report import figure
 
 STYLE = ("ties-to-first", "uneven-ties", "inverted-epsilon")  # learning works in spite of these
 NO_STEP_SIZE = "It has no step size, which suits only a world with no chance in it."
@@ -104,12 +105,8 @@ class Checked(NamedTuple):
         return self._replace(findings=findings, notes=advice + self.notes)
 
 
-def shown(value: float) -> str:
-    return f"{value + 0.0:.6g}"
-
-
 def shown_row(values: Iterable[float]) -> str:
-    return f"[{', '.join(map(shown, values))}]"
+    return f"[{', '.join(map(figure, values))}]"
 
 
 def error_words(error: BaseException) -> str:

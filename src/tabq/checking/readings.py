@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tabq.checking.attempts import Attempt
-from tabq.checking.forms import ILLEGAL, Probe
-from tabq.checking.marks import Keys, Row
-from tabq.checking.watching import Watch, Write
+from tabq.checking.forms import ILLEGAL, Attempt, Probe
+from tabq.checking.watching import Keys, Row, Watch, Write
 
 
 @dataclass
 class Step(Write):
     following: Write
+    soon: set[Keys]  # the states of the next two writes, since players may take turns
     arrival: Keys = ()  # whose value it rightly took
 
     def __post_init__(self) -> None:
@@ -36,12 +35,13 @@ class Readings:
         self.watch, self.algorithm, self.steps = watch, algorithm, list[Step]()
         self.tried: dict[Keys, set[Any]] = defaultdict(set)
         is_begun = False  # by the write before, so that this one is only part of an update
-        for write, following in pairwise(writes):
+        for at, (write, following) in enumerate(pairwise(writes)):
             # A new cell may have been made, and marked, after its own row was searched.
             is_loop = len(write.read) > 1 and not write.other_rows
             is_new = is_loop and write.action not in self.tried[write.state]
             if write.is_sum and write.action in write.row and not (is_new or is_begun):
-                self.steps.append(Step(**vars(write), following=following))
+                soon = {each.state for each in writes[at + 1 : at + 3]}
+                self.steps.append(Step(**vars(write), following=following, soon=soon))
             self.tried[write.state].add(write.action)
             is_again = (write.state, write.action) == (following.state, following.action)
             is_begun = is_again and not write.is_sum

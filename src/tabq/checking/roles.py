@@ -129,10 +129,11 @@ def likeness(job: str, title: str, parameters: Sequence[str], algorithm: str) ->
         return 0
     if job == "choice":
         sees = roles & {"state", "state_row", "q", "row"} and not roles & {"reward", "next_state"}
-        is_named = re.search("cho[oi]|select|pick|eps|policy|^(get_?)?act(ion)?$", name)
+        is_named = re.search("cho[oi]|select|pick|eps|policy|(^|get|take|next)_?act(ion)?$", name)
         return 1 + ("eps" in name or "epsilon" in roles) if sees and is_named else 0
     is_named = re.search("upd|learn|backup|bellman|td|sarsa|^q_?step", name)
-    takes_step = "reward" in roles and any(role.startswith("next_") for role in roles)
+    remembers = "state" in roles and "action" not in roles  # the state and action before
+    takes_step = "reward" in roles and (remembers or any(r.startswith("next_") for r in roles))
     takes_much = "env" not in roles and len(parameters) > (3 if is_named else 5)
     if not (takes_step or takes_much or (is_named and roles & {"reward", "transition"})):
         return 0

@@ -3,7 +3,6 @@
 import inspect
 import random
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -96,8 +95,9 @@ def arguments_for(function: Callable[..., Any], own: Mapping[str, Any]) -> dict[
     names = [p.name for p in every if p.default is p.empty and "VAR" not in p.kind.name]
     # As a number, a stand-in would open whichever file of this process has that descriptor.
     given = {name: "" if re.search("file|path", name.lower()) else lent(name) for name in names}
-    if isinstance(space := getattr(env := own.get("env"), "observation_space", None), Discrete):
-        given |= {n: np.zeros((space.n, env.action_space.n)) for n in names if role_of(n) == "q"}
+    if isinstance(space := getattr(own.get("env"), "observation_space", None), Discrete):
+        shape = space.n, own["env"].action_space.n
+        given |= {name: np.zeros(shape) for name in names if role_of(name) == "q"}
     return given | {name: own[name] for name in names if name in own and not callable(own[name])}
 
 
@@ -106,9 +106,5 @@ class StoredStep(dict[Any, int]):
 
     def __missing__(self, key: Any) -> int:
         return self.setdefault(key, random.randrange(2))
-
-    def __iter__(self) -> Iterator[int]:
-        caller = sys._getframe(1)  # as many as it is unpacked into
-        return (self[place] for place in range(caller.f_code.co_code[caller.f_lasti + 1]))
 
     __getattr__ = dict.__getitem__

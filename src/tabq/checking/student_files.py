@@ -1,21 +1,22 @@
 """Checking a file: by watching it train, or failing that, by calling its functions."""
 
+import ast
 import inspect
 import re
 from pathlib import Path
 from typing import Any
 
-from tabq.checking.attempts import cut_to_integer
 from tabq.checking.findings import NO_STEP_SIZE, Checked, Unchecked
-from tabq.checking.functions import check_function, likeliest, new_agent
-from tabq.checking.instrumenting import switch_on
-from tabq.checking.programs import IMPORTING, Program
+from tabq.checking.forms import cut_to_integer
+from tabq.checking.functions import check_function, likeliest, mentions_epsilon, new_agent
+from tabq.checking.programs import IMPORTING, Program, switch_on
 from tabq.checking.stand_ins import StoredStep, arguments_for
 from tabq.checking.traces import Judge
 from tabq.checking.watching import Watch, Write
 from tabq.errors import suggestion
 
 _NOT_TRAINING = "test|plot|(?<!re)play|eval|render|show|print|visual|draw|save|load|__"
+_DRAWS = "rand|rng|choice|sample|uniform|flip"
 _NONE = "Found no update. If there is one, name it with --function."
 
 
@@ -69,7 +70,14 @@ class _Search:
             self.found.append([Checked(callers[0], "update", watched, [cut_to_integer(value)], [])])
         if not self.is_settled and (checks := self._called(updates, self.doubts)):
             choices = [] if named else likeliest(defined, "choice", self.algorithm)[:1]
-            self.found.append(checks + self._called(choices, checks[0].notes))
+            chosen = self._called(choices, checks[0].notes)
+            mistakes = [finding.name for each in chosen for finding in each.findings]
+            if "never-explores" in mistakes and not mentions_epsilon(defined[choices[0]]):
+                # It may be the greedy policy, unless the file has an epsilon and draws nothing.
+                nodes = ast.walk(self.program.tree)
+                used = " ".join(getattr(node, "id", getattr(node, "attr", "")) for node in nodes)
+                chosen *= "epsilon" in used and not re.search(_DRAWS, used.lower())
+            self.found.append(checks + chosen)
 
     def is_other(self, checks: list[Checked]) -> bool:
         """It may be some other method, which the file compares with."""

@@ -2,21 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
-import numpy as np
-
-from tabq.checking.attempts import explained
-from tabq.checking.choices import judged
-from tabq.checking.findings import NO_END, NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked, shown
+from tabq.checking.choices import EPSILON, Pick, judged
+from tabq.checking.findings import NO_END, NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked
+from tabq.checking.forms import explained
 from tabq.checking.readings import Readings, Step
+from tabq.reports.report import figure
 
 FEWEST, FEWEST_ENDS = 8, 3  # writes that show something, for it to count; ends are rarer
 SAMPLE = 16  # writes that a form must account for
 STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
 # Costs and two-player games make these right, and a reward may hide a sum.
-_NEEDS_WORLD = {"min-for-max", "wrong-sign", "missing-future"}
+_NEEDS_WORLD = {"min-for-max", "missing-future"}
 # A table with a column for each state makes these right.
 _NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
 # Whether these are ever met depends on the world, so a stand-in for it cannot show them.
@@ -39,12 +40,9 @@ class Judge(Readings):
             findings += self._own_row()
         if is_guessed and findings and all(f.name in _NEEDS_OWN_WORLD for f in findings):
             raise Unchecked(f"has a mistake ({findings[0].name}) that its own world may never show")
-        # An action may be chosen before the last write, which renews the marks of its own row.
-        moved = [step.following for step in self.steps if step.following.state != step.state]
-        picks = [(self.legal(write.state, write.row), write.action) for write in moved]
-        picks = [(row, action) for row, action in picks if len(row) > 1 and action in row]
-        is_seen = self.watch.sets_epsilon and len(picks) > 200 and _followed(self.going) > 0.5
-        choices = list(judged(picks, True)) if is_seen else []
+        draws = [step.draw for step in self.steps if step.draw]
+        is_set = len(draws) > MOSTLY * len(self.steps)
+        choices = list(judged(picks, is_set)) if (picks := self._picks(is_set)) else []
         if all("min-for-max" in [f.name for f in each] for each in (findings, choices)):
             raise Unchecked("always takes the least value, which is right for costs")
         if not findings and (doubt := next(self._doubts(is_right), None)):
@@ -53,16 +51,31 @@ class Judge(Readings):
         notes += ["The check had filled its table with numbers of its own."] * bool(findings)
         update = Checked(name, "update", watched, findings, notes)
         # Other findings may come of rules for exploring that the watch does not see.
-        sure = {*STYLE, "min-for-max"} | (set() if is_guessed else {"uneven-exploration"})
-        if not is_seen or any(finding.name not in sure for finding in choices):
+        sure = {*STYLE, "min-for-max", *["uneven-exploration"] * (not is_guessed)}
+        unsure = {finding.name for finding in choices} - sure - _shown_by(draws * is_set)
+        is_slight = unsure == {"wrong-epsilon"} and median(epsilon for _, epsilon in draws) > 0
+        if unsure and not (is_slight or findings or is_guessed):
+            raise Unchecked(f"updates rightly, but its choices look wrong ({min(unsure)})")
+        if unsure or not picks:
             notes.append("How it chooses its actions was not checked.")
             return [update]
         watched = f"{len(picks):,} of the actions that it chose were compared with its table."
         return [update, Checked(name, "choice", watched, choices, [])]
 
+    def _picks(self, is_set: bool) -> list[Pick]:
+        """Its choices, if it learns from each at once, and has an epsilon that lets them show."""
+        own = {epsilon for step in self.steps for epsilon in step.named["epsilon"]}
+        is_plain = is_set or (own and all(0.05 <= epsilon <= 0.5 for epsilon in own))
+        if not is_plain or _share([step.arrival in step.soon for step in self.going]) < MOSTLY:
+            return []
+        # An action may be chosen before the last write, which renews the marks of its own row.
+        moved = [step.following for step in self.steps if step.following.state != step.state]
+        picks = [(self.legal(write.state, write.row), write.action) for write in moved]
+        picks = [(row, action) for row, action in picks if len(row) > 1 and action in row]
+        return picks if len(picks) > 200 else []
+
     def _mistakes(self) -> list[Finding]:
-        """Some write is no right sum. Since that may be another method, a mistake needs more proof:
-        a known form that accounts for the numbers, or weights under which no value can settle."""
+        """Some write is no right sum. That may be another method, so only a known form counts."""
         steps = [step for step in self.steps if not (self.moves and step.move.is_last)]
         # An argmax leaves no mark to trace, nor does a mean or a cell that is not there yet.
         traced = [step for step in steps if step.has_future and len({*step.other[1].values()}) > 1]
@@ -78,25 +91,27 @@ class Judge(Readings):
             return (is_shown and explained(ends, 1)) or []
         sample = [step for each in (wrong, steps) for step in each[:: len(each) // SAMPLE + 1]]
         misses = len(sample) // (10 if is_traced else 4)  # the next state is then a guess
-        found = explained([*map(self.narrowed, sample)], 2, misses) if len(sample) >= FEWEST else []
-        if found is None:
-            return [self.narrowed(step).example("unknown") for step in _unsettled(wrong)[:1]]
+        attempts = [*map(self.narrowed, sample)]
+        found = (len(sample) >= FEWEST and explained(attempts, 2, misses)) or []
         names = {finding.name for finding in found}
         if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
             return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
         is_wide = len(set().union(*self.tried.values())) > len(self.watch.marks.rows)
         shifts = [any(round(n, 4) != round(n, 9) for n in s.worked) for s in wrong]
+        is_sarsa = _share([_takes_next_action(s) for s in wrong if s.other_rows]) > MOSTLY
+        turns = [replace(each, gammas=[-gamma for gamma in each.gammas]) for each in attempts]
+        takes_turns = "wrong-sign" in names and explained(turns, len(names) - 1, misses) is not None
         may_be_right = (
-            (names & _NEEDS_WORLD and not (self.knows_world or _unsettled(wrong)))
+            ((names & _NEEDS_WORLD or takes_turns) and not self.knows_world)
             or (names & _NEEDS_ROWS and is_wide)
             or (names == {"missing-gamma"} and _share(shifts) > SELDOM)  # by an average reward
-            or ("sarsa-for-q-learning" in names and not _follows_one_action(wrong))
+            or ("sarsa-for-q-learning" in names and not is_sarsa)
         )
         return [] if may_be_right else found
 
     def _own_row(self) -> Iterator[Finding]:
         """A state with no way out rightly reads its own row, so only those that were left count."""
-        steps = [step for step in self.steps if step.has_future]
+        steps = [step for step in self.steps if step.has_future or step.arrival]
         left = sum(step.state != step.following.state for step in steps)
         if sum(bool(step.other_rows) for step in steps) < min(STRAY * len(steps), left / FEWEST):
             given, expected = f"{len(steps):,} steps", "a future from the next state's row"
@@ -163,7 +178,7 @@ class Judge(Readings):
         # A last step that was only cut short, and paid nothing new, may be skipped.
         ends = [move for move in last if move.terminated or move.reward not in learned]
         if len(ends) > 1 and not any(move.writes for move in ends):
-            given = f"a step that ends an episode, with reward {shown(ends[0].reward)}"
+            given = f"a step that ends an episode, with reward {figure(ends[0].reward)}"
             yield Finding("no-update-at-end", given, "a move toward that reward", "no update")
 
     def _time_limits(self) -> Iterator[Finding]:
@@ -171,7 +186,7 @@ class Judge(Readings):
         # Where new states keep coming, a write may take no future because there is none yet.
         is_dense = all(step.arrival or step.move.is_last for step in self.right[100:])
         if cut and is_dense and not any(step.arrival for step in cut):
-            given, target = "a step that is truncated", f"a target of {shown(cut[0].probe.reward)}"
+            given, target = "a step that is truncated", f"a target of {figure(cut[0].probe.reward)}"
             yield Finding("time-limit-as-end", given, f"{target} + gamma × the next value", target)
 
     def _step_size(self, notes: list[str]) -> Iterator[Finding]:
@@ -190,14 +205,12 @@ class Judge(Readings):
         if not self.watch.marks.lowest or any(max(step.probe.ahead) < 0 for step in self.going):
             return
         width, visits = max(len(s.row) for s in self.steps), Counter(s.state for s in self.steps)
-        seen = {(step.state, step.action, step.arrival) for step in self.going}
-        lost, is_in_order, gamma = [], _followed(self.going) > MOSTLY, self.going[0].probe.gamma
+        lost, gamma = [], self.going[0].probe.gamma
         for step in (each for each in self.right if not each.arrival):
             arrival, row = step.other
-            is_next = is_in_order or (step.state, step.action, arrival) in seen
             # A move that has no cell yet is rightly worth 0.
             is_whole = len(row) == width or visits[arrival] >= FEWEST * len(row)
-            lost += [step] * (is_next and is_whole and max(row.values()) < 0)
+            lost += [step] * (arrival in step.soon and is_whole and max(row.values()) < 0)
         if len(lost) >= FEWEST:
             yield lost[-1].attempt.example("max-from-zero", gamma=gamma, terminated=False)
         elif len(self.going) < 0.9 * len(self.right):
@@ -213,14 +226,27 @@ class Judge(Readings):
             yield "changes its discount from step to step"
         if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in self.right):
             yield "may discount its reward too"
-        steps = self.going * self.knows_world
+        steps, paid = self.going * self.knows_world, {step.move.reward for step in self.right}
         if _share([s.probe.reward == s.move.total != s.move.reward for s in steps]) > SELDOM:
             yield "learns from the episode's total, and not from the step's reward"
+        if steps and len({s.probe.reward for s in self.right}) == 1 < len(paid):
+            yield "learns from one reward, whatever its world pays"
         # Its actions may have names of its own, but each should stand for one of the world's.
         pairs = Counter((step.action, step.move.action) for step in steps)
         usual = {action: count for (action, _), count in reversed(pairs.most_common())}
         if sum(usual.values()) < MOSTLY * len(steps):
             yield "updates other actions than those that it took"
+
+
+def _shown_by(draws: list[tuple[float, float]]) -> set[str]:
+    """The mistakes in choosing that the draws themselves bear out."""
+    below = [draw / epsilon for draw, epsilon in draws if 0 <= draw < epsilon]
+    shown = {
+        "always-explores": len(below) > (1 - STRAY) * len(draws) > 0 and median(below) > SELDOM,
+        "never-explores": {0, EPSILON} <= {epsilon for _, epsilon in draws[len(draws) // 2 :]},
+        "wrong-epsilon": any(draw < 0 for draw, _ in draws),  # as from a normal distribution
+    }
+    return {name for name in shown if shown[name]}
 
 
 def _followed(steps: list[Step]) -> float:
@@ -236,26 +262,7 @@ def _share(truths: list[bool]) -> float:
     return sum(truths) / max(len(truths), 1)
 
 
-def _unsettled(wrong: list[Step]) -> list[Step]:
-    """Many steps that weigh the old value and one next value as no alpha and gamma could."""
-    alike = defaultdict(list)
-    for step in (each for each in wrong if len(each.read) == 2 and each.old in each.read):
-        if step.following.state == step.other[0] != step.state:  # so it is no sweep of a model
-            alike[frozenset(step.numbers)].append(step)
-    if len(steps := max(alike.values(), key=len, default=[])) < FEWEST:
-        return []
-    cells = [(step.old, *step.read.keys() - {step.old}, 1) for step in steps]
-    (keep, future, _), misfit, *_ = np.linalg.lstsq(cells, [s.value for s in steps], rcond=None)
-    may_settle = -1e-4 < keep < 1 - 1e-6 and abs(future) < 1 - keep + 1e-4
-    return [] if may_settle or misfit.sum() > 1e-6 else steps
-
-
-def _follows_one_action(wrong: list[Step]) -> bool:
-    """It takes the next action's value, or often the worst. The best of some moves is neither."""
-    steps = [(step, *step.other) for step in wrong if step.other_rows]
-    nexts = [
-        s.following.state == at and row.get(s.following.action) in s.read for s, at, row in steps
-    ]
-    wide = [(step, row) for step, _, row in steps if len(row) > 2]
-    worsts = sum(min(row.values()) in step.read for step, row in wide)
-    return _share(nexts) > MOSTLY or worsts > sum(1 / (len(row) - 1) for _, row in wide) / 2
+def _takes_next_action(step: Step) -> bool:
+    """As SARSA does. The best of the moves that are on offer may look like any one action."""
+    state, row = step.other
+    return step.following.state == state and row.get(step.following.action) in step.read

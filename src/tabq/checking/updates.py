@@ -8,10 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from tabq.checking.attempts import Attempt, cut_to_integer, explained
 from tabq.checking.calling import Call, Subject
 from tabq.checking.findings import NO_END, Checked, Finding, Unchecked, error_words
-from tabq.checking.forms import Probe
+from tabq.checking.forms import Attempt, Probe, cut_to_integer, explained
 from tabq.checking.layouts import N_STATES, as_number, holds_integers, is_filled, is_table
 
 ENDS = ("terminated", "done", "going")
@@ -25,8 +24,11 @@ Run = tuple[Call, list[Attempt]]
 def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
     (call, going), found = _simplest(_runs(subject, algorithm))
     given = going[0].probes[0]
-    if found is None and _shapes_reward(call, given):
+    if found is None and 0 < _step(call, given, 1, 0) != given.alpha:
         raise Unchecked(f"{subject.name} adds to the reward or scales it, which may be meant.")
+    draws = algorithm == "sarsa" and found == [] and len(going[0].probes) > 1
+    if draws and not any(all(_turns_greedy(call, each, e) for each in going) for e in (0, 1)):
+        raise Unchecked(f"{subject.name} may not choose its next action from the next state's row.")
     findings = [_unexplained(going)] if found is None else _with_ends(call, going, found)
     # A table of its own that starts at 0 may stay so at the ends.
     is_zero = any(is_table(s.own) and not is_filled(s.own) for s in subject.around.holding("q"))
@@ -34,9 +36,8 @@ def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
     notes = [_RETURNS] * (call.returned is not None)
     notes += [NO_END] * (kept != findings or not call.takes(*ENDS))
     notes += [_ONE_FLAG] * (call.takes(*ENDS) and not call.takes("truncated", "terminated"))
-    used = going[0].right or given
     for name in ("alpha", "gamma"):
-        if (value := getattr(used, name)) != getattr(given, name):
+        if (value := getattr(going[0].right or given, name)) != getattr(given, name):
             notes.append(f"It was held to its own {name}, {value:g}.")
             if name in call.roles.values() and not call.takes("time", "visits"):
                 kept.append(going[0].example("ignored-setting", given))
@@ -141,8 +142,10 @@ def _step(call: Call, probe: Probe, reward: float, future: float) -> float:
     return round(abs(_tried(call, probe._replace(q=q, reward=reward)).value), 9)
 
 
-def _shapes_reward(call: Call, probe: Probe) -> bool:
-    return _step(call, probe, 0, 0) > 0 or 0 < _step(call, probe, 1, 0) != probe.alpha
+def _turns_greedy(call: Call, attempt: Attempt, epsilon: float) -> bool:
+    """SARSA that draws its own next action is Q-learning, at one end of epsilon's range."""
+    changes = _tried(call, attempt.probes[0]._replace(epsilon=epsilon)).changes
+    return bool(replace(attempt, changes=changes, algorithm="q-learning").right)
 
 
 def _unexplained(attempts: list[Attempt]) -> Finding:

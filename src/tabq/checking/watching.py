@@ -1,24 +1,31 @@
 """Watching a program run, and recording what each write to its table was computed from."""
 
 import operator
+import random
 import sys
 import traceback
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tabq.checking.choices import EPSILON
-from tabq.checking.instrumenting import WATCH
 from tabq.checking.layouts import as_number, holds_integers
-from tabq.checking.marks import Keys, Marks, Row
 from tabq.checking.roles import declared
 
-WRITES = 1200  # of one table in a period: enough for two of the longest usual time limits
+Keys = tuple[Any, ...]  # the table's identity, then the keys that lead into it
+Row = dict[Any, float]
+
+WATCH = "_tabq_"  # the name by which a program reaches its watch
+WRITES = 3000  # of one table in a period: enough to meet rare starts and ends
 ROUNDS = 400_000  # of loops and subscripts in a period
 PERIODS = 6  # that may end for their rounds
 _MOST_SOURCES = 24
+_LARGEST = 1e4  # a larger number stands for a forbidden move, and could not carry a mark
+_MOST_PARTS = 1000  # of tables, to remember
+_TIED, _NEGATIVE = 0.1, 0.4  # shares of the rows
 
 
 class Enough(BaseException):
@@ -49,6 +56,7 @@ class Write:
     numbers: set[float]  # the other numbers that went into it
     worked: set[float]  # those of them that the program had worked out
     named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
+    draw: tuple[float, float] | None  # the last since the write before, and its epsilon
     move: WorldStep
     callers: list[str]  # from the function that wrote it outwards
 
@@ -57,13 +65,101 @@ class Write:
         return [found for found in self.read.values() if found[0] != self.state]
 
 
+class Marks:
+    """A student's tables, with a number in each cell that tells which cell it is. Zeros hide most
+    mistakes, but a mark can be traced through any call that hands it on, such as `max`."""
+
+    def __init__(self) -> None:
+        self.tables: dict[int, Any] = {}
+        self.rows: dict[Keys, Row] = defaultdict(dict)
+        self.own: dict[Keys, Row] = defaultdict(dict)  # what the program had put in each cell
+        self.row_of: dict[float, Keys] = {}
+        self.lately_read: list[Keys] = []  # the last two rows
+        self.lowest = 0.0  # of the program's own values and rewards, which a mark stays near
+        self._cells: dict[Keys, dict[Any, tuple[Any, Any]]] = defaultdict(dict)
+        self._inside: dict[int, tuple[Any, Keys]] = {}  # the parts of tables that were read lately
+        self._rng = random.Random(0)
+
+    def keys(self, holder: Any, key: Any) -> Keys:
+        """Where `holder[key]` is. A cell's last key is its action, and `...` stands for several."""
+        above = self._inside.get(id(holder), (holder, (id(holder),)))[1]
+        is_split = isinstance(key, tuple) and not (isinstance(holder, dict) and above[1:])
+        parts = [*map(_plain, key if is_split else [key])]
+        if (frame := _frame(holder)) is None:
+            return (*above, *parts)
+        if holder.name.startswith("i"):  # by position
+            parts = [p if p is ... else axis[p] for p, axis in zip(parts, frame.axes, strict=False)]
+        return (id(frame), *parts)
+
+    def read(self, holder: Any, key: Any) -> Any:
+        """`holder[key]`. If that is in a table, its row is marked first."""
+        found, keys = holder[key], self.keys(holder, key)
+        if keys[0] in self.tables:
+            self._find_row(holder, key, found, keys)
+            found = holder[key]
+        if isinstance(found, dict | list) or getattr(found, "ndim", 0) > 0:
+            self._inside.pop(id(found), None)  # so that it becomes the newest
+            if len(self._inside) >= _MOST_PARTS:
+                del self._inside[next(iter(self._inside))]
+            self._inside[id(found)] = found, keys[: (*keys, ...).index(...)]
+        return found
+
+    def _find_row(self, holder: Any, key: Any, found: Any, keys: Keys) -> None:
+        if (frame := _frame(holder)) is not None and keys[1] is not ...:
+            self._adopt(keys[:2], {action: (frame.at, (keys[1], action)) for action in frame})
+        elif getattr(holder, "ndim", 0) > 1:
+            parts = key if isinstance(key, tuple) else (key,)
+            state = keys[: len(keys) - len(parts) + holder.ndim - 1]
+            if len(parts) >= holder.ndim - 1 and ... not in state:
+                self._adopt_row(state, getattr(holder, "A", holder)[parts[: holder.ndim - 1]])
+        elif isinstance(found, dict | list) or getattr(found, "ndim", 0) == 1:
+            self._adopt_row(keys, found if ... not in keys else [])
+        elif isinstance(holder, dict):
+            self._adopt(keys[:-1], {keys[-1]: (holder, key)})
+
+    def renew(self, state: Keys) -> None:
+        """New marks, so that the greedy action changes and the program wanders over its world."""
+        self._set(state, list(self._cells[state]), self._mark() * (self._rng.random() < _TIED))
+
+    def _adopt_row(self, state: Keys, row: Any) -> None:
+        keys = row if isinstance(row, dict) else range(len(row))
+        self._adopt(state, {_plain(key): (row, key) for key in keys})
+
+    def _adopt(self, state: Keys, cells: dict[Any, tuple[Any, Any]]) -> None:
+        """Mark the cells that are new, or that the program has set to something of its own."""
+        fresh = []
+        for action, (holder, key) in cells.items():
+            if (value := as_number(holder[key])) not in (None, self.rows[state].get(action)):
+                self._cells[state][action], self.own[state][action] = (holder, key), value or 0
+                self.lowest = min(self.lowest, (value or 0) * (abs(value or 0) < _LARGEST))
+                fresh.append(action)
+        self._set(state, fresh)
+        if self.rows[state] and self.lately_read[-1:] != [state]:
+            self.lately_read = [*self.lately_read[-1:], state]
+
+    def _set(self, state: Keys, actions: list[Any], tied: float = 0) -> None:
+        is_negative = actions and self.lowest and self._rng.random() < _NEGATIVE
+        scale = max(self.lowest / 5, -1) if is_negative else 1
+        for action in actions:
+            (holder, key), value = self._cells[state][action], self.own[state][action]
+            self.row_of.pop(self.rows[state].get(action, np.nan), None)
+            holder[key] = value + scale * (tied or self._mark()) * (abs(value) < _LARGEST)
+            self.rows[state][action] = float(holder[key])
+        self.row_of |= {v: state for a, v in self.rows[state].items() if v != self.own[state][a]}
+
+    def _mark(self) -> float:
+        """Exact in single precision, and unlike every other."""
+        mark = float(np.float32(self._rng.uniform(1, 9)))
+        return self._mark() if mark in self.row_of or -mark in self.row_of else mark
+
+
 class Watch:
     """What instrumented code calls. `is_enough` is given each table's writes when a period ends."""
 
     def __init__(self, is_enough: Callable[[list[Write]], bool]) -> None:
         self.is_enough, self.marks = is_enough, Marks()
         self.period = self.rounds = self.idle_periods = 0
-        self.is_on, self.is_done, self.has_world, self.sets_epsilon = True, False, False, False
+        self.is_on, self.is_done, self.has_world = True, False, False
         self.may_end = False  # or else its episodes only ever run out of steps
         self.writes: dict[int, list[Write]] = {}
         self.moves = [WorldStep()]
@@ -71,6 +167,8 @@ class Watch:
         self.cut: tuple[list[str], float] | None = None  # where an integer table cut a value
         self._sources: dict[float, set[float]] = {}
         self._sums: set[float] = set()
+        self._draws: set[float] = set()
+        self._draw: tuple[float, float] | None = None
 
     def is_past(self, period: int) -> bool:
         self.rounds += self.is_on
@@ -162,11 +260,14 @@ class Watch:
             if len(writes) >= WRITES:
                 self.close()
 
-    def explores(self, own: Any) -> Any:
-        """An epsilon. The program's own may start at 1, and hide its greedy choice."""
-        is_chance = self.is_on and 0.001 <= (as_number(own) or 0) <= 1
-        self.sets_epsilon |= is_chance
-        return EPSILON if is_chance else own
+    def explores(self, test: str, epsilon: Any, other: Any) -> Any:
+        """Compares epsilon with a new draw. Its own may start at 1, and hide its greedy choice."""
+        own, draw = as_number(epsilon), as_number(other)
+        if self.is_on and own is not None and draw is not None and draw not in self._draws:
+            epsilon = EPSILON if 0.001 <= own <= 1 and epsilon is not True else own
+            self._draws.add(draw)
+            self._draw = draw, epsilon
+        return getattr(operator, test)(epsilon, other)
 
     def stepped(self, reward: Any, ended: Any) -> None:
         if not self.has_world:
@@ -181,13 +282,15 @@ class Watch:
         worked = {n for n in numbers if n % 1 and n not in self._sources.get(n, {n})}
         worked |= {n for n in numbers if round(n, 4) != n}  # as by a call, such as a mean of marks
         marks.lowest = min(marks.lowest, 0, *numbers - self._sums)
-        read = {m: (at, dict(marks.rows[at])) for m in sources if (at := marks.row_of.get(m))}
+        given = (n for n in sources if n in self._sources.get(n, {n}))  # a sum may equal a mark
+        read = {m: (at, dict(marks.rows[at])) for m in given if (at := marks.row_of.get(m))}
         move.writes += 1
         callers, namespaces = _callers()
         other = next((at for at in reversed(marks.lately_read) if at != state), None)
         looked_at = (other, dict(marks.rows[other])) if other and other[0] == state[0] else None
         facts = value in self._sums, read, looked_at, numbers, worked, declared(namespaces)
-        return Write(state, action, dict(marks.rows[state]), value, *facts, move, callers)
+        draw, self._draw = self._draw, None
+        return Write(state, action, dict(marks.rows[state]), value, *facts, draw, move, callers)
 
 
 def _callers() -> tuple[list[str], list[dict[str, Any]]]:
@@ -196,3 +299,15 @@ def _callers() -> tuple[list[str], list[dict[str, Any]]]:
     frames = [frame for frame, _ in stack if WATCH in frame.f_builtins]
     names = [frame.f_code.co_qualname.rpartition("<locals>.")[2] for frame in frames]
     return names, [*(frame.f_locals for frame in frames), frames[0].f_globals]
+
+
+def _frame(holder: Any) -> Any:
+    """The data frame whose `loc`, `at` or the like this is."""
+    is_indexer = type(holder).__name__.endswith("Indexer")
+    return holder.obj if is_indexer and holder.obj.ndim == 2 else None
+
+
+def _plain(key: Any) -> Any:
+    if hasattr(key, "ndim") and key.shape in ((), (1,)):
+        return key.item()
+    return ... if isinstance(key, slice) or not isinstance(key, Hashable) else key
