@@ -2,6 +2,7 @@
 
 import random
 import textwrap
+from functools import partial
 
 import numpy as np
 import pytest
@@ -156,7 +157,7 @@ def test_a_table_that_is_passed_in_can_be_shown():
 
 
 @pytest.mark.parametrize(
-    ("given", "words"), [(3, "takes a function"), (max, "takes a function"), ([], "Give")]
+    ("given", "words"), [(3, "takes a function"), (max, "not written in Python"), ([], "Give")]
 )
 def test_what_cannot_be_checked_is_refused(given, words):
     with pytest.raises(tabq.TabqError, match=words):
@@ -178,11 +179,23 @@ def test_measuring_a_global_excuses_no_mistake(step, passes):
     assert tabq.check(defined(f"{head}{FUTURE}    Q[s, a] += {step}")).passed == passes
 
 
+def test_a_partial_keeps_its_own_table():
+    table = np.zeros((3, 2))
+    assert tabq.check(partial(defined(HEAD + FUTURE + STEP), table, alpha=1)).passed
+    assert not table.any()
+
+
 def test_the_checks_own_failure_to_call_is_no_mistake():
     code = HEAD + "    future = max(Q[s2, move] for move in s2.moves())\n" + STEP
     check = tabq.check(defined(code))
     assert (check.verdict, check.passed, check.mistakes) == ("could not be checked", False, [])
     assert "AttributeError" in check.error and str(check).count("Could not be checked") == 1
+
+
+def test_parameters_may_be_positional_only():
+    code = HEAD.replace("done,", "done, /,") + FUTURE + STEP
+    assert tabq.check(defined(code)).passed
+    assert tabq.check(defined(code.replace("gamma * ", ""))).mistakes == ["missing-gamma"]
 
 
 @pytest.mark.parametrize(("best", "mistakes"), [("max", []), ("argmax", ["argmax-for-max"])])
@@ -193,18 +206,19 @@ def test_the_checks_own_failure_to_call_is_no_mistake():
         ("s, a, r, s2, n_actions", "Q[s * n_actions + a]", "Q[s2 * n_actions :][:n_actions]"),
         ("s, a, r, s2", "Q[a, s]", "Q[:, s2]"),
         ("s, a, r, s2", "Q[s[0] * 9 + s[1], a]", "Q[s2[0] * 9 + s2[1]]"),
+        ("s, a, r, s2", "Q[states.index(s), a]", "Q[states.index(s2)]"),
         ("s, a, r, s2", "Q[s.lower(), a]", "[Q[s2.lower(), b] for b in range(4)]"),
         ("a, r, s", "Q[last_state, a]", "Q[s]"),
     ],
 )
 def test_other_ways_to_find_a_cell(parameters, cell, row, best, mistakes):
-    code = f"last_state = None\ndef update(Q, {parameters}, lr, gamma):\n"
+    code = f"states, last_state = list('abcdefg'), None\ndef update(Q, {parameters}, lr, gamma):\n"
     code += f"    {cell} += lr * (r + gamma * np.{best}({row}) - {cell})"
     check = tabq.check(defined(code))
     assert (check.mistakes, check.passed) == (mistakes, not mistakes)
 
 
-def test_a_class_is_given_an_agent():
+def test_a_method_may_be_taken_from_its_class():
     code = """
         class Agent:
             def __init__(self, n_states, n_actions):
@@ -212,9 +226,9 @@ def test_a_class_is_given_an_agent():
             def update(self, s, a, r, s2):
                 self.Q[s, a] += self.lr * (r + self.gamma * self.Q[s2].max() - self.Q[s, a])
         """
-    assert tabq.check(defined(code, "Agent")).passed
+    assert tabq.check(defined(code, "Agent").update).passed
     wrong = defined(code.replace("self.gamma * ", ""), "Agent")
-    assert tabq.check(wrong).mistakes == ["missing-gamma"]
+    assert tabq.check(wrong.update).mistakes == ["missing-gamma"]
 
 
 def test_a_state_that_is_kept_may_be_the_newer_one():

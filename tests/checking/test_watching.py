@@ -63,7 +63,7 @@ def test_any_table_is_watched(found, table, cell, best):
         ("pas * (gain + oubli * max", "pas * gain + (oubli * max", "misplaced-alpha"),
         ("oubli * max(cases[la]) -", "oubli * max(cases[la]) +", "wrong-sign"),
         ("+ oubli", "- oubli", "UNCHECKED"),  # right, if two players take turns
-        ("oubli * max", "3 * max", "UNCHECKED"),
+        ("oubli * max", "3 * max", "unknown"),
         ("max(cases[la])", "int(max(cases[la]))", "integer-table"),
         ("np.zeros((6, 3))", "np.zeros((6, 3), int)", "integer-table"),
         ("np.zeros((6, 3))", "np.random.rand(6, 3)", "bootstraps-past-end"),
@@ -99,7 +99,7 @@ def test_a_bin_may_hold_both_an_end_and_states_that_go_on(found, edge, verdict):
     code = code.replace("env.observation_space.n", "20").replace("Q[s", "Q[slot(s")
     code = re.sub(r"(slot\(s2?)", r"\1)", code)
     head = f"def slot(s): return int(s[2] / {edge} // 0.5) + 10\n"
-    assert found(head + code, writes=1500) == verdict
+    assert found(head + code, writes=400) == verdict
 
 
 def test_a_gamma_that_is_set_must_be_used(found):
@@ -164,7 +164,7 @@ for _ in range(1000):
     [
         ("max(values)", ""),
         ("max(0, *values)", "max-from-zero"),
-        ("q.get((new, random.choice(moves(new))), 0)", "UNCHECKED"),
+        ("q.get((new, random.choice(moves(new))), 0)", "sarsa-for-q-learning"),
     ],
 )
 def test_two_players_may_share_a_table(found, best, verdict):

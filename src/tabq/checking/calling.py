@@ -1,18 +1,14 @@
 """Calling a student's function with chosen numbers, however it takes them."""
 
-import copy
 import dis
 import inspect
 import random
 import re
-from argparse import Namespace
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import EnumType
+from functools import partial
 from itertools import product
-from numbers import Real
-from types import CellType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +17,8 @@ from tabq.checking.forms import Probe
 from tabq.checking.layouts import N_ACTIONS, Layout, first_row, is_filled, is_table, layouts
 from tabq.checking.roles import STEP, declared, readings, role_of, roles_of
 from tabq.checking.stand_ins import Absent, stand_ins
-from tabq.problems.simulators.source import codes_in, is_library, is_users
+from tabq.checking.surroundings import Surroundings
 
-_DEEPEST = 5  # through helpers and attributes, as in self.config.alpha
 _GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random)
 _ORDERS = (STEP, ("state", "action", "next_state", "reward"), (*STEP, "next_action"))
 _PACKINGS = [(*s, *ends) for s in _ORDERS for ends in (["done"], [], ["terminated", "truncated"])]
@@ -31,102 +26,17 @@ _KEPT = ("n_actions", "actions", "rng")  # as the student set them
 _READERS = "q|value|max|best|future|target|update"  # helpers that only use the table
 
 
-class Slot(NamedTuple):
-    """A variable that the function can see. Only one that exists is ever set."""
-
-    holder: Any  # a dict, a closure's cell, or an object
-    name: str
-    own: Any
-    taken_for: str | None = None  # a role that its name alone does not give it
-
-    def set(self, value: Any) -> None:
-        holder, name = self.holder, "cell_contents" if type(self.holder) is CellType else self.name
-        if isinstance(holder, dict):
-            holder[name] = value
-        else:  # a frozen dataclass too
-            (setattr if isinstance(holder, type) else object.__setattr__)(holder, name, value)
-
-    @property
-    def role(self) -> str | None:
-        """What the name stands for, if what it holds agrees."""
-        role, own = role_of(self.name), self.own
-        if self.taken_for or (role == "binning" and inspect.isroutine(own)):
-            return self.taken_for or role
-        if role in ("actions", "legal") and (inspect.isroutine(own) or role == "legal"):
-            return "legal"
-        is_open = own is None or isinstance(own, Absent)
-        if role in ("alpha", "gamma", "epsilon", "n_actions"):
-            return role if is_open or (isinstance(own, Real) and self.name != "e") else None
-        if role in ("q", "actions", "visits"):
-            is_listing = is_table(own) or isinstance(own, str | tuple | np.ndarray)
-            return role if is_open or is_listing else None
-        return role if role == "rng" and hasattr(type(own), "choice") else None
-
-
-class Surroundings:
-    """The globals, closures and attributes that a function's code and its helpers' name."""
-
-    def __init__(self, *starts: Any) -> None:
-        self.names: set[str] = set()
-        self.literals: set[Any] = set()
-        self.slots: dict[tuple[int, str], Slot] = {}
-        for start in starts * 3:  # each round may find more names to look for
-            self._follow(start, 0)
-
-    def holding(self, role: str | None) -> list[Slot]:
-        return [slot for slot in self.slots.values() if slot.role == role]
-
-    def take(self, slot: Slot, role: str) -> None:
-        self.slots[id(slot.holder), slot.name] = slot._replace(taken_for=role)
-
-    @contextmanager
-    def restored(self) -> Iterator[None]:
-        """Lend the function copies, so that a check leaves the student's work as it was."""
-        slots, holders = self.slots.values(), {key for key, _ in self.slots}
-        inherited = [s for s in slots if s.name not in getattr(s.holder, "__dict__", [s.name])]
-        try:
-            for slot in self.holding(None):
-                is_store = isinstance(slot.own, list | dict | set | deque | np.ndarray)
-                if is_store and id(slot.own) not in holders:
-                    slot.set(copy.copy(slot.own))
-            yield
-        finally:
-            for slot in slots:
-                slot.set(slot.own)
-            for slot in inherited:
-                delattr(slot.holder, slot.name)
-
-    def _follow(self, value: Any, depth: int) -> None:
-        found, names = [], sorted(self.names)
-        if inspect.isfunction(function := getattr(value, "__func__", value)):
-            shared, code = (function := inspect.unwrap(function)).__globals__, function.__code__
-            for part in () if depth and is_library(shared.get("__file__", "")) else codes_in(code):
-                self.names |= {*part.co_names, *(c for c in part.co_consts if isinstance(c, str))}
-                self.literals |= set(part.co_consts)
-                used = [op.argval for op in dis.get_instructions(part) if "GLOBAL" in op.opname]
-                found += [Slot(shared, name, shared[name]) for name in used if name in shared]
-            cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-            found += [Slot(cell, name, cell.cell_contents) for name, cell in cells]
-        elif isinstance(value, dict):
-            found = [Slot(value, name, value[name]) for name in names if name in value]
-        elif is_users(value, None) or isinstance(value, SimpleNamespace | Namespace):
-            held = [n for n in names if not isinstance(getattr(type(value), n, None), property)]
-            found = [Slot(value, n, getattr(value, n)) for n in held if hasattr(value, n)]
-        for slot in found:
-            self.slots.setdefault((id(slot.holder), slot.name), slot)
-            if slot.role is None and depth < _DEEPEST:
-                self._follow(slot.own, depth + 1)
-
-
 class Subject:
     """A function, and what it and the globals of its file, `module`, say about how to call it."""
 
     def __init__(self, function: Any, module: Mapping[str, Any], table: Any) -> None:
-        self.function = inner = getattr(function, "py_func", function)  # Numba freezes globals
+        self.function = getattr(function, "py_func", function)  # Numba freezes globals
+        inner = function.func if isinstance(function, partial) else self.function
         self.name = getattr(inner, "__qualname__", "function").rpartition("<locals>.")[2]
         every = inspect.signature(function).parameters.values()
         self.parameters = {p.name: p for p in every if "VAR" not in p.kind.name}
         self.required = [name for name, p in self.parameters.items() if p.default is p.empty]
+        self.by_place = [name for name, p in self.parameters.items() if p.kind is p.POSITIONAL_ONLY]
         self.around = Surroundings(inner, owner := getattr(inner, "__self__", None))
         self.declared = declared([getattr(inner, "__globals__", {}), {"self": owner}])
         self._seen = [*((s.name, s.own) for s in self.around.slots.values()), *module.items()]
@@ -173,7 +83,7 @@ class Subject:
             generators = _GENERATORS[: 3 if "rng" in roles.values() else 1]
             packings = _PACKINGS if "transition" in roles.values() else [()]
             for actions in self._action_sets():
-                fitting = layouts(self.table, actions)
+                fitting = layouts(self.table, actions, self.own("states"))
                 if "state_row" in roles.values():
                     fitting = (each for each in fitting if isinstance(each.states[0], tuple))
                 for rest in product(fitting, generators, packings):
@@ -223,7 +133,8 @@ class Call(NamedTuple):
                 if role not in _KEPT or isinstance(slot.own, Absent | None):
                     slot.set(values[role])
             given = {name: values[role] for name, role in self.roles.items()}
-            return subject.function(**given), values["q"]
+            by_place = [given.pop(name) for name in subject.by_place if name in given]
+            return subject.function(*by_place, **given), values["q"]
 
         with subject.around.restored():
             for slot in subject.around.holding("rng"):

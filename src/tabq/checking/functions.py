@@ -7,6 +7,8 @@ import random
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
+from functools import partial
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,22 +30,22 @@ _TRAIN = "Check a file that trains with it, so that it can be watched."
 
 
 def check_object(given: Any, algorithm: str, table: Any) -> Iterable[Checked]:
-    if inspect.isfunction(given) or inspect.ismethod(given) or hasattr(given, "py_func"):
-        return [check_function(given, algorithm, {}, table)]
+    if inspect.isroutine(given) or isinstance(given, partial) or hasattr(given, "py_func"):
+        return [check_function(_by_name(_bound(given)), algorithm, {}, table)]
     agent = new_agent(given, {}) if isinstance(given, type) else given
     methods = dict(inspect.getmembers(agent, inspect.ismethod))
     found = [n for job in ("update", "choice") for n in likeliest(methods, job, algorithm)[:1]]
-    if not found:
+    if not found and "__call__" not in methods:
         cause = f"It found no update in this {type(agent).__name__}."
         raise TabqError(f"check takes a function, an agent or Python files. {cause}")
-    return (check_function(methods[name], algorithm, {}, table) for name in found)
+    return (check_function(methods[name], algorithm, {}, table) for name in found or ["__call__"])
 
 
 def check_function(
     function: Any, algorithm: str, module: Mapping[str, Any], table: Any, is_whole: bool = True
 ) -> Checked:
     """`is_whole` says that the function has every name that it would have in its own program."""
-    roles = roles_of(names := [*inspect.signature(function).parameters])
+    roles = roles_of(names := _parameters(function))
     is_update = likeness("update", getattr(function, "__name__", ""), names, algorithm) > 0
     is_update |= bool({"reward", "alpha", "gamma"} & {*roles.values()})
     with undisturbed():
@@ -91,7 +93,7 @@ def likeliest(functions: Mapping[str, Any], job: str, algorithm: str) -> list[st
     """The names of those that look most like the one that does `job`, the last defined first."""
     scores = {}
     for name, function in functions.items():
-        score = likeness(job, name, [*inspect.signature(function).parameters], algorithm)
+        score = likeness(job, name, _parameters(function), algorithm)
         scores[name] = score + 2 * (score and job == "choice" and mentions_epsilon(function))
     return [name for name in reversed(scores) if scores[name] == max(1, *scores.values())]
 
@@ -111,6 +113,30 @@ def new_agent(kind: type, module: Mapping[str, Any]) -> Any:
     for name in {step.argval for step in steps if step.opname == "STORE_ATTR"} - {*dir(agent)}:
         setattr(agent, name, Absent())
     return agent
+
+
+def _bound(function: Any) -> Any:
+    """A method that was taken from its class, as in `Agent.update`, gets an agent."""
+    if not inspect.isfunction(function) or _parameters(function)[:1] != ["self"]:
+        return function
+    kind = function.__globals__.get(function.__qualname__.partition(".")[0])
+    agent = new_agent(kind, {}) if isinstance(kind, type) else SimpleNamespace()
+    return MethodType(function, agent)
+
+
+def _by_name(function: Any) -> Any:
+    """What a partial gives by position becomes defaults, so that a probe can replace it."""
+    if not isinstance(function, partial):
+        return function
+    given = dict(zip(_parameters(function.func), function.args, strict=False))
+    return partial(function.func, **given, **function.keywords)
+
+
+def _parameters(function: Any) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except ValueError:
+        raise TabqError(f"Cannot check {function!r}: it is not written in Python.") from None
 
 
 @contextmanager

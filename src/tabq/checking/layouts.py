@@ -61,11 +61,16 @@ class Layout(NamedTuple):
         return values.reshape(N_STATES, len(self.actions))
 
 
-def layouts(own: Any, actions: Sequence[Any]) -> Iterator[Layout]:
-    """Those that are like `own`, the student's table, as far as that is known."""
+def layouts(own: Any, actions: Sequence[Any], named: Any) -> Iterator[Layout]:
+    """Those that are like `own`, the student's table, as far as that is known.
+
+    `named` is their list of states, for a function that looks up a state's place in it.
+    """
     numbers = range(N_STATES)
     in_order: list[Sequence[Any]] = [numbers, range(1, N_STATES + 1)]
     in_order += [[(0, i) for i in numbers], [(i, 0) for i in numbers]]  # along a grid's edge
+    if isinstance(named, list | tuple) and len(named) >= N_STATES:
+        in_order.append(named[:N_STATES])
     pairs = [(i, (i + 1) % N_STATES, *[0] * (getattr(own, "ndim", 0) - 3)) for i in numbers]
     for kind in _KINDS:
         is_keyed = "dict" in kind or "frame" in kind

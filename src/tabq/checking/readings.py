@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tabq.checking.forms import ILLEGAL, Attempt, Probe
-from tabq.checking.watching import Keys, Row, Watch, Write
+from tabq.checking.attempts import Attempt
+from tabq.checking.forms import ILLEGAL, Probe
+from tabq.checking.marks import Keys, Row
+from tabq.checking.watching import Watch, Write
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import inspect
 import random
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -106,5 +107,9 @@ class StoredStep(dict[Any, int]):
 
     def __missing__(self, key: Any) -> int:
         return self.setdefault(key, random.randrange(2))
+
+    def __iter__(self) -> Iterator[int]:
+        caller = sys._getframe(1)  # as many as it is unpacked into
+        return (self[place] for place in range(caller.f_code.co_code[caller.f_lasti + 1]))
 
     __getattr__ = dict.__getitem__

@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from tabq.checking.attempts import cut_to_integer
 from tabq.checking.findings import NO_STEP_SIZE, Checked, Unchecked
-from tabq.checking.forms import cut_to_integer
 from tabq.checking.functions import check_function, likeliest, mentions_epsilon, new_agent
-from tabq.checking.programs import IMPORTING, Program, switch_on
+from tabq.checking.instrumenting import switch_on
+from tabq.checking.programs import IMPORTING, Program
 from tabq.checking.stand_ins import StoredStep, arguments_for
 from tabq.checking.traces import Judge
 from tabq.checking.watching import Watch, Write

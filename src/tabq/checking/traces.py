@@ -7,9 +7,11 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
+import numpy as np
+
+from tabq.checking.attempts import explained
 from tabq.checking.choices import EPSILON, Pick, judged
 from tabq.checking.findings import NO_END, NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked
-from tabq.checking.forms import explained
 from tabq.checking.readings import Readings, Step
 from tabq.reports.report import figure
 
@@ -75,7 +77,8 @@ class Judge(Readings):
         return picks if len(picks) > 200 else []
 
     def _mistakes(self) -> list[Finding]:
-        """Some write is no right sum. That may be another method, so only a known form counts."""
+        """Some write is no right sum. Since that may be another method, a mistake needs more proof:
+        a known form that accounts for the numbers, or weights under which no value can settle."""
         steps = [step for step in self.steps if not (self.moves and step.move.is_last)]
         # An argmax leaves no mark to trace, nor does a mean or a cell that is not there yet.
         traced = [step for step in steps if step.has_future and len({*step.other[1].values()}) > 1]
@@ -92,20 +95,21 @@ class Judge(Readings):
         sample = [step for each in (wrong, steps) for step in each[:: len(each) // SAMPLE + 1]]
         misses = len(sample) // (10 if is_traced else 4)  # the next state is then a guess
         attempts = [*map(self.narrowed, sample)]
-        found = (len(sample) >= FEWEST and explained(attempts, 2, misses)) or []
+        found = explained(attempts, 2, misses) if len(sample) >= FEWEST else []
+        if found is None:
+            return [self.narrowed(step).example("unknown") for step in _unsettled(wrong)[:1]]
         names = {finding.name for finding in found}
         if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
             return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
         is_wide = len(set().union(*self.tried.values())) > len(self.watch.marks.rows)
         shifts = [any(round(n, 4) != round(n, 9) for n in s.worked) for s in wrong]
-        is_sarsa = _share([_takes_next_action(s) for s in wrong if s.other_rows]) > MOSTLY
         turns = [replace(each, gammas=[-gamma for gamma in each.gammas]) for each in attempts]
         takes_turns = "wrong-sign" in names and explained(turns, len(names) - 1, misses) is not None
         may_be_right = (
-            ((names & _NEEDS_WORLD or takes_turns) and not self.knows_world)
+            ((names & _NEEDS_WORLD or takes_turns) and not (self.knows_world or _unsettled(wrong)))
             or (names & _NEEDS_ROWS and is_wide)
             or (names == {"missing-gamma"} and _share(shifts) > SELDOM)  # by an average reward
-            or ("sarsa-for-q-learning" in names and not is_sarsa)
+            or ("sarsa-for-q-learning" in names and not _follows_one_action(wrong))
         )
         return [] if may_be_right else found
 
@@ -262,7 +266,26 @@ def _share(truths: list[bool]) -> float:
     return sum(truths) / max(len(truths), 1)
 
 
-def _takes_next_action(step: Step) -> bool:
-    """As SARSA does. The best of the moves that are on offer may look like any one action."""
-    state, row = step.other
-    return step.following.state == state and row.get(step.following.action) in step.read
+def _unsettled(wrong: list[Step]) -> list[Step]:
+    """Many steps that weigh the old value and one next value as no alpha and gamma could."""
+    alike = defaultdict(list)
+    for step in (each for each in wrong if len(each.read) == 2 and each.old in each.read):
+        if step.following.state == step.other[0] != step.state:  # so it is no sweep of a model
+            alike[frozenset(step.numbers)].append(step)
+    if len(steps := max(alike.values(), key=len, default=[])) < FEWEST:
+        return []
+    cells = [(step.old, *step.read.keys() - {step.old}, 1) for step in steps]
+    (keep, future, _), misfit, *_ = np.linalg.lstsq(cells, [s.value for s in steps], rcond=None)
+    may_settle = -1e-4 < keep < 1 - 1e-6 and abs(future) < 1 - keep + 1e-4
+    return [] if may_settle or misfit.sum() > 1e-6 else steps
+
+
+def _follows_one_action(wrong: list[Step]) -> bool:
+    """It takes the next action's value, or often the worst. The best of some moves is neither."""
+    steps = [(step, *step.other) for step in wrong if step.other_rows]
+    nexts = [
+        s.following.state == at and row.get(s.following.action) in s.read for s, at, row in steps
+    ]
+    wide = [(step, row) for step, _, row in steps if len(row) > 2]
+    worsts = sum(min(row.values()) in step.read for step, row in wide)
+    return _share(nexts) > MOSTLY or worsts > sum(1 / (len(row) - 1) for _, row in wide) / 2

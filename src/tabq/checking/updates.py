@@ -8,9 +8,10 @@ from itertools import islice
 
 import numpy as np
 
+from tabq.checking.attempts import Attempt, cut_to_integer, explained
 from tabq.checking.calling import Call, Subject
 from tabq.checking.findings import NO_END, Checked, Finding, Unchecked, error_words
-from tabq.checking.forms import Attempt, Probe, cut_to_integer, explained
+from tabq.checking.forms import Probe
 from tabq.checking.layouts import N_STATES, as_number, holds_integers, is_filled, is_table
 
 ENDS = ("terminated", "done", "going")
@@ -24,7 +25,7 @@ Run = tuple[Call, list[Attempt]]
 def check_update(subject: Subject, algorithm: str) -> tuple[Call, Checked]:
     (call, going), found = _simplest(_runs(subject, algorithm))
     given = going[0].probes[0]
-    if found is None and 0 < _step(call, given, 1, 0) != given.alpha:
+    if found is None and _shapes_reward(call, given):
         raise Unchecked(f"{subject.name} adds to the reward or scales it, which may be meant.")
     draws = algorithm == "sarsa" and found == [] and len(going[0].probes) > 1
     if draws and not any(all(_turns_greedy(call, each, e) for each in going) for e in (0, 1)):
@@ -140,6 +141,10 @@ def _step(call: Call, probe: Probe, reward: float, future: float) -> float:
     q = np.zeros_like(probe.q)
     q[probe.next_state] = future
     return round(abs(_tried(call, probe._replace(q=q, reward=reward)).value), 9)
+
+
+def _shapes_reward(call: Call, probe: Probe) -> bool:
+    return _step(call, probe, 0, 0) > 0 or 0 < _step(call, probe, 1, 0) != probe.alpha
 
 
 def _turns_greedy(call: Call, attempt: Attempt, epsilon: float) -> bool:

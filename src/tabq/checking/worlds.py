@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import find_highest_version, make, parse_env_id
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.roles import role_of
@@ -46,6 +47,7 @@ class Observed(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = inner.observation_space, inner.action_space
         self.spec, self.env, self.seen, self.reward = inner.spec, self, inner.reset(seed=0)[0], 0.0
         self.steps = self.resets = self.episodes = self.ends = 0
+        self.beyond: Any = None  # what the next step is to give
         self.render = self.seed = lambda *_, **__: ""  # type: ignore[method-assign]
         self.action_space.seed(0)
 
@@ -56,17 +58,19 @@ class Observed(gymnasium.Env[Any, Any]):
     def reset(self, *_: Any, **__: Any) -> Any:
         self.episodes += bool(self.steps and self.watch.writes)  # of learning
         self.resets, self.steps, (self.seen, info) = self.resets + 1, 0, self.inner.reset()
-        self.watch.moves[-1].is_last = True
+        self.watch.moves[-1].is_last, self.beyond = True, None
         return (self.seen, info) if "pair" in self.order else self.seen
 
     def step(self, action: Any) -> Any:
         before, watch, self.steps = dict(vars(self.inner)), self.watch, self.steps + 1
-        seen, reward, terminated, _, info = self.inner.step(action)
-        jump, may_move = None, bool(watch.writes)
+        seen, reward, terminated, _, info = self.beyond or self.inner.step(action)
+        jump, may_move, self.beyond = None, watch.writes and not self.beyond, None
         # The first episode is kept going, to find whether the program ever meets the time limit.
         if may_move and not self.episodes and self.steps <= (self.limit or 0) <= _LONG:
             jump = (before, self.seen) if terminated else None
             self.limit = SHORT if self.steps == self.limit and self.steps > SHORT else self.limit
+        elif may_move and terminated and self.ends < 2 * _FEW:
+            jump = self._edge(before, action)
         elif may_move and (self.episodes > 3 or len(watch.moves) > _LONG) and self.ends < _FEW:
             jump = self.brink if (self.steps + SHORT * self.episodes) % (2 * SHORT) == 10 else None
         if jump:
@@ -83,6 +87,18 @@ class Observed(gymnasium.Env[Any, Any]):
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
         return tuple(parts[role] for role in self.order if role in parts)
+
+    def _edge(self, before: dict[str, Any], action: Any) -> tuple[dict[str, Any], Any] | None:
+        """A state just short of this end. One just past it follows, and may share its bin."""
+        if isinstance(self.observation_space, Box) and "state" in before:
+            world, start = copy.copy(self.inner), np.array(before["state"])
+            for back in np.linspace(0, 2, 64)[:, None] * (self.inner.state - start):
+                vars(world).update(before, state=start - back)
+                if not (step := world.step(action))[2]:
+                    return vars(world), step[0]
+                self.beyond = step
+        self.beyond = None
+        return None
 
     @cached_property
     def brink(self) -> tuple[dict[str, Any], Any] | None:

@@ -1,0 +1,81 @@
+"""Rewriting a program so that its sums, subscripts and loops pass through a `Watch`."""
+
+import ast
+import copy
+import re
+from typing import Any
+
+from tabq.checking.roles import role_of
+
+WATCH = "_tabq_"  # the name by which a program reaches its watch
+_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv"}
+_TESTS = {ast.Lt: ("lt", "gt"), ast.Gt: ("gt", "lt"), ast.LtE: ("le", "ge"), ast.GtE: ("ge", "le")}
+_CONVERTERS = ("int", "float", "round", "np.round", "np.around")
+_LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
+_TRAINS = re.compile(r"(?s)(\b(for|while) .*){2}\] \+?= |train\w*\(")  # loops that write, or a call
+_FLAG = re.compile(r"(?i)[\w.]*\b(is_?)?train(ing)?(_mode)?\b(?![(.])")
+
+
+class Instrumenter(ast.NodeTransformer):
+    """Passes sums, subscripts and loops through the watch. Every line keeps its number."""
+
+    def visit(self, node: ast.AST) -> Any:
+        match node := self.generic_visit(node):
+            case ast.BinOp(left, operator, right) if name := _OPERATORS.get(type(operator)):
+                return _call("apply", node, ast.Constant(name), left, right)
+            case ast.AugAssign(target, operator, value) if name := _OPERATORS.get(type(operator)):
+                change = ast.Constant(f"i{name}"), value
+                if isinstance(target, ast.Subscript):
+                    return _line("change", node, target.value, target.slice, *change)
+                (old := copy.copy(target)).ctx = ast.Load()
+                new = _call("apply", node, change[0], old, value)
+                return ast.copy_location(ast.Assign([target], new), node)
+            case ast.Assign([ast.Subscript(holder, key)], value):
+                return _line("write", node, value, holder, key)
+            case ast.Subscript(holder, key, ast.Load()):
+                return _call("read", node, holder, key)
+            case ast.Call(ast.Attribute(_, "get" | "setdefault") as method, [_, *_] as given, []):
+                return _call("look_up", node, method, *given)
+            case ast.Call(function, [_, *_] as given, []) if ast.unparse(function) in _CONVERTERS:
+                return _call("converted", node, function, *given)
+            case ast.Attribute(_, "ix"):  # as pandas once had
+                node.attr = "loc"
+            case ast.Compare(left, [test], [right]) if tests := _TESTS.get(type(test)):
+                for name, epsilon, other in ((tests[0], left, right), (tests[1], right, left)):
+                    label = getattr(epsilon, "id", None) or getattr(epsilon, "attr", "")
+                    if label != "e" and role_of(label) == "epsilon":
+                        return _call("explores", node, ast.Constant(name), epsilon, other)
+            case ast.Assign([ast.Tuple(parts)], ast.Call()):
+                # Such as `there, reward, done = move(here, action)`: a step of the world.
+                names = {role_of(part.id): part.id for part in parts if isinstance(part, ast.Name)}
+                if "reward" in names and (end := names.get("terminated") or names.get("done")):
+                    seen = (ast.Name(each, ast.Load()) for each in (names["reward"], end))
+                    return [node, _line("stepped", node, *seen)]
+            case ast.While() | ast.For(_, ast.Call() | ast.Name() | ast.Attribute()):  # no [a, b]
+                began = f"{WATCH}{node.lineno}"
+                for part in ast.walk(added := ast.parse(_LEAVING.format(WATCH, began))):
+                    ast.copy_location(part, node)
+                node.body.insert(0, added.body[1])
+                return [added.body[0], node]
+        return node
+
+
+def switch_on(tree: ast.Module) -> bool:
+    """Make each `if` take a branch that trains, or that loads no table. True if any changed."""
+    before = ast.unparse(tree)
+    for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
+        test, ways = ast.unparse(node.test), [ast.Module(w, []) for w in (node.body, node.orelse)]
+        gain, loss = (bool(_TRAINS.search(way)) - ("load" in way) for way in map(ast.unparse, ways))
+        if gain != loss and not re.search("__name__|done|termin", test):
+            test = str(gain > loss)
+        node.test = ast.parse(_FLAG.sub("True", test), mode="eval").body
+    return ast.unparse(tree) != before
+
+
+def _line(name: str, place: ast.AST, *arguments: ast.expr) -> ast.stmt:
+    return ast.copy_location(ast.Expr(_call(name, place, *arguments)), place)
+
+
+def _call(name: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+    method = ast.Attribute(ast.Name(WATCH, ast.Load()), name, ast.Load())
+    return ast.copy_location(ast.Call(method, list(arguments), []), place)

@@ -1,0 +1,48 @@
+"""Reading a student's file or notebook as a syntax tree of today's Python."""
+
+import ast
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tabq.checking.findings import Unchecked
+from tabq.problems.simulators.importing import cells_of, without_magics
+
+_PYTHON_2 = {  # in which many course templates are written
+    r"\bprint\b *(>>)?(?=[^\s=(#.,)])": "",  # what follows it is an expression
+    r"(?<=\d)L\b|\bx(?=range\()|(?<=\.)iter(?=items|keys|values)": "",
+    r"\braise (\w+),(.*)": r"raise \1(\2)",
+    r"\b(except [\w.]+), *(\w+):": r"\1 as \2:",
+    r"\.has_key\(": ".__contains__(",
+    r"(?<=[ (])[\w.]+\.(items|keys|values)\(\)": r"list(\g<0>)",
+}
+
+
+def parse(path: Path, notes: list[str]) -> ast.Module:
+    """Python 2 is translated, and a notebook's cell that is not Python is left out, with a note."""
+    try:
+        cells = [without_magics(cell) for cell in cells_of(path)]
+        for at, cell in enumerate(cells):
+            if _is_valid(cell) and not re.search(r"\b(xrange|has_key|iteritems)\(", cell):
+                continue
+            for old, new in _PYTHON_2.items():
+                cells[at] = re.sub(old, new, cells[at].expandtabs())
+            if _is_valid(cells[at]):
+                notes.append("It is in Python 2, which was translated.")
+            elif path.suffix.lower() == ".ipynb":
+                cells[at] = "\n" * cell.count("\n")
+                notes.append(f"The cell that starts {cell[:30]!r} is not Python, and was left out.")
+        return ast.parse("\n".join(cells), path.name)
+    except OSError as error:
+        raise Unchecked(f"Cannot read it: {error.strerror}.") from None
+    except SyntaxError as error:
+        place = f"Line {error.lineno}" if error.lineno else "It"
+        raise Unchecked(f"{place} is not valid Python: {error.msg}.") from None
+    except ValueError:
+        raise Unchecked("It is neither Python in UTF-8 nor a notebook.") from None
+
+
+def _is_valid(code: str) -> bool:
+    with suppress(SyntaxError):
+        return bool(ast.parse(code))
+    return False
