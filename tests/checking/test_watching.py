@@ -263,6 +263,7 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
         (GYM, "randint(4)", "randint(3)", "uneven-exploration"),
         (GYM, "< epsilon", "> epsilon", "inverted-epsilon"),
         (GYM, "Q[s] == Q[s].max()", "Q[s] == Q[s].min()", "min-for-max"),
+        (GYM, "alpha * (r", "(not terminated) * alpha * (r", "no-update-at-end"),
         (AS_END, "", "", "time-limit-as-end"),
         (AS_END, "range(1000)", "range(50)", ""),  # it stops before the time limit
         (UNTOLD, "", "", ""),  # a hole's values stay 0
@@ -345,3 +346,58 @@ def test_a_file_may_hold_two_algorithms(found):
     code += "def main():\n    one(); two()\nmain()"
     assert found(code, writes=150) == found(code, "sarsa", writes=150) == ""
     assert found(code, function="one", writes=150) == "sarsa-for-q-learning"
+
+
+RL_GLUE = """
+import numpy as np
+class Learner:
+    def agent_init(self, info):
+        self.n, self.epsilon, self.discount = info["num_actions"], info["epsilon"], info["discount"]
+        self.step_size, self.q = info["step_size"], np.zeros((info["num_states"], self.n))
+    def chances(self, s):
+        return self.epsilon / self.n + (1 - self.epsilon) * np.eye(self.n)[self.q[s].argmax()]
+    def agent_start(self, s):
+        self.last = s, np.random.choice(self.n, p=self.chances(s))
+        return self.last[1]
+    def agent_step(self, reward, s):
+        p, row = self.chances(s), self.q[s]
+        target = reward + self.discount * {future}
+        self.q[self.last] += self.step_size * (target - self.q[self.last])
+        return self.agent_start(s)
+    def agent_end(self, reward):
+        self.q[self.last] += self.step_size * (reward - self.q[self.last])
+"""
+
+
+@pytest.mark.parametrize(
+    ("future", "verdict"),
+    [
+        ("np.sum(p * row)", ""),
+        ("(p * row).sum()", ""),
+        ("np.dot(p, row)", ""),
+        ("(p @ row)", ""),
+        ("sum(a * b for a, b in zip(p, row))", ""),
+        ("row.mean()", "wrong-max"),
+        ("row.max()", "wrong-algorithm"),
+    ],
+)
+def test_an_expectation_is_followed_through_a_sum(found, future, verdict):
+    assert found(RL_GLUE.format(future=future), "expected-sarsa", writes=300) == verdict
+
+
+def test_an_agent_for_rl_glue_is_checked_at_its_ends_too(found):
+    code = RL_GLUE.format(future="row.max()")
+    assert found(code) == "ties-to-first"
+    at_end = code.replace("(reward - self.q[self.last])", "reward")
+    assert found(at_end) == "missing-minus-q ties-to-first"
+
+
+def test_a_mistake_beside_an_expectation_is_named(found):
+    code = RL_GLUE.format(future="p.dot(row)").replace("self.discount * p", "p")
+    assert found(code, "expected-sarsa", writes=300) == "missing-gamma"
+
+
+def test_a_program_for_the_gym_between_two_interfaces(found):
+    code = GYM.replace('-v1"', '-v1", new_step_api=True').replace("s, _ = env", "s = env")
+    assert "new_step_api" in code and "s = env.reset()" in code
+    assert found(code) == ""

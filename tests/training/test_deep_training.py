@@ -190,7 +190,7 @@ def test_pytorch_is_left_as_it_was(request):
     [
         ("Pendulum-v1", {}, "Discrete action space"),
         ("CartPole-v1", {"bins": 3}, "bins is for a table"),
-        ("CartPole-v1", {"observe": "pixels"}, "applies to a grid"),
+        ("CartPole-v1", {"observe": "pixels"}, "applies to a problem with a model"),
         ("CartPole-v1", {"out": "table.csv"}, "cannot be read out as a table"),
         ("Taxi-v4", {"observe": "pixels"}, "applies to a grid"),
         ("corridor", {"target_return": 1}, "has a model"),

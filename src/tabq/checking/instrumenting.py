@@ -5,15 +5,27 @@ import copy
 import re
 from typing import Any
 
+from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.roles import role_of
 
 WATCH = "_tabq_"  # the name by which a program reaches its watch
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv"}
 _TESTS = {ast.Lt: ("lt", "gt"), ast.Gt: ("gt", "lt"), ast.LtE: ("le", "ge"), ast.GtE: ("ge", "le")}
 _CONVERTERS = ("int", "float", "round", "np.round", "np.around")
+_TOTALS = ("sum", "dot", "mean", "inner")
 _LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
 _TRAINS = re.compile(r"(?s)(\b(for|while) .*){2}\] \+?= |train\w*\(")  # loops that write, or a call
 _FLAG = re.compile(r"(?i)[\w.]*\b(is_?)?train(ing)?(_mode)?\b(?![(.])")
+_RL_GLUE = """
+def episodes_of_{0}(env):
+    agent, sizes = {0}(), dict(num_states={1}, num_actions={2}, seed=0)
+    agent.agent_init(dict(sizes, epsilon=0.1, step_size=0.25, discount=0.9))
+    for _ in range(1000):
+        action, done = agent.agent_start(env.reset()), False
+        while not done:
+            state, reward, done = env.step(action)
+            action = agent.agent_end(reward) if done else agent.agent_step(reward, state)
+"""
 
 
 class Instrumenter(ast.NodeTransformer):
@@ -38,6 +50,10 @@ class Instrumenter(ast.NodeTransformer):
                 return _call("look_up", node, method, *given)
             case ast.Call(function, [_, *_] as given, []) if ast.unparse(function) in _CONVERTERS:
                 return _call("converted", node, function, *given)
+            case ast.Call(ast.Attribute(_, name) | ast.Name(name), given, []) if name in _TOTALS:
+                return _call("totalled", node, node.func, *given)
+            case ast.BinOp(left, ast.MatMult(), right):
+                return _call("dotted", node, left, right)
             case ast.Attribute(_, "ix"):  # as pandas once had
                 node.attr = "loc"
             case ast.Compare(left, [test], [right]) if tests := _TESTS.get(type(test)):
@@ -70,6 +86,13 @@ def switch_on(tree: ast.Module) -> bool:
             test = str(gain > loss)
         node.test = ast.parse(_FLAG.sub("True", test), mode="eval").body
     return ast.unparse(tree) != before
+
+
+def add_episodes(tree: ast.Module) -> None:
+    """An agent for RL-Glue learns in two methods, and its course supplies the loop around them."""
+    for kind in [node for node in tree.body if isinstance(node, ast.ClassDef)]:
+        if {"agent_step", "agent_end"} <= {getattr(node, "name", "") for node in kind.body}:
+            tree.body += ast.parse(_RL_GLUE.format(kind.name, N_STATES, N_ACTIONS)).body
 
 
 def _line(name: str, place: ast.AST, *arguments: ast.expr) -> ast.stmt:

@@ -27,7 +27,7 @@ import numpy as np
 import tabq
 from tabq.checking.findings import error_words
 from tabq.checking.functions import undisturbed
-from tabq.checking.instrumenting import WATCH, Instrumenter, switch_on
+from tabq.checking.instrumenting import WATCH, Instrumenter, add_episodes, switch_on
 from tabq.checking.parsing import parse
 from tabq.checking.stand_ins import Absent
 from tabq.checking.watching import Enough, Watch
@@ -50,6 +50,7 @@ class Program(Loader):
         self.path, self.watch, self.notes, self.failures = path, watch, list[str](), list[str]()
         self.tree, self.module = parse(path, self.notes), ModuleType("__main__")
         self.is_whole = not self.notes  # so a name that it lacks is the student's own slip
+        add_episodes(self.tree)
         self.corridor = Observed(Corridor(in_pairs), SHORT, watch, self.tree)
         self.notes += [_SWITCHED] * (is_switched and switch_on(self.tree))
         self._undo = ExitStack()

@@ -46,7 +46,7 @@ _ROLES = {
     "epsilon": "epsilon|eps|ε|e|egreedy|explor(e|ation)(rate|prob|probability|proba)?|exprate",
     "visits": "n(sa|visits|table)?|(visit|sa|stateaction)?counts?|(num)?visits",
     "time": "t|(n|num)?(episode|step)(num|number)?|ep|timestep|iteration",
-    "transition": "transition|experience|exp|sample|sars|sarsa",
+    "transition": "transition|trajectory|experience|exp|sample|sars|sarsa",
     "rng": "rng|(np)?random(state|gen|generator)?|gen|generator|rs|prng",
     "env": "env|environment",
     "settings": "(hyper)?param(eter)?s|config|cfg|conf|hp|settings|options|agent|learner",

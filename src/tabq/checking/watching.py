@@ -3,7 +3,7 @@
 import operator
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator, ValuesView
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,6 +121,24 @@ class Watch:
             return value
         return function(value.item() if getattr(value, "size", 0) == 1 else value, *digits)
 
+    def totalled(self, function: Any, *given: Any) -> Any:
+        """A sum or a mean over a row, as in Expected SARSA, carries that row's marks."""
+        given = tuple(list(each) if isinstance(each, Generator) else each for each in given)
+        result = function(*given)
+        if self.is_on and (value := as_number(result)):
+            rows = [getattr(function, "__self__", ()), *given]
+            rows = [
+                r for r in rows if isinstance(r, list | ValuesView) or getattr(r, "ndim", 0) == 1
+            ]
+            parts = {as_number(n) or 0 for row in rows if len(row) < _MOST_SOURCES for n in row}
+            sources = parts.union(*(self._sources.get(part, ()) for part in parts))
+            if marks := sources & self.marks.row_of.keys():
+                self._sources[value] = marks
+        return result
+
+    def dotted(self, left: Any, right: Any) -> Any:
+        return self.totalled(operator.matmul, left, right)
+
     def read(self, holder: Any, key: Any) -> Any:
         self.rounds += self.is_on
         return self.marks.read(holder, key) if self.is_on else holder[key]
@@ -153,10 +171,11 @@ class Watch:
         if keys[0] in marks.tables:
             state, action, writes = keys[:-1], keys[-1], self.writes.setdefault(keys[0], [])
             is_known = action in marks.rows[state]
-            # A write that only rounds the last one, or fills a new cell, is no step.
+            # A write that only rounds the last one, fills a new cell or ignores an end is no step.
             is_again = not writes or (writes[-1].state, writes[-1].action) == (state, action)
             is_again &= value not in self._sources or self._is_plain(value)
-            if value in self._sums or (is_known and not is_again):
+            is_idle = self.moves[-1].terminated and value == marks.rows[state].get(action)
+            if not is_idle and (value in self._sums or (is_known and not is_again)):
                 writes.append(self._record(state, action, value))
                 holder[key] = 0.0
                 marks.renew(state) if is_known else self.read(holder, key)

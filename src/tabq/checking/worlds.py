@@ -18,6 +18,7 @@ from tabq.checking.watching import Watch, WorldStep
 
 SHORT, _LONG = 20, 500  # time limits: one brought forward, and the longest that is waited for
 _FEW, _SEARCH = 4, 10_000  # with fewer ends, it jumps to the brink of one, sought for these steps
+_DROPPED = ("render_mode", "new_step_api")  # options for a display, or for an old Gym
 _RETURNED = {2: [], 3: ["done"], 4: ["done", "info"], 5: ["terminated", "truncated", "info"]}
 
 
@@ -123,7 +124,7 @@ def made(name: str, options: dict[str, Any]) -> tuple[Any, int | None]:
     spec = gymnasium.spec(name if name in gymnasium.registry else newest)
     if isinstance(spec.entry_point, str):
         spec.entry_point = re.sub(r"^gym\b", "gymnasium", spec.entry_point)
-    env = make(spec, **{key: value for key, value in options.items() if key != "render_mode"})
+    env = make(spec, **{key: value for key, value in options.items() if key not in _DROPPED})
     return env.unwrapped, getattr(env.spec, "max_episode_steps", None)
 
 
@@ -137,5 +138,6 @@ def _order(program: ast.AST) -> list[str]:
                 for at, role in enumerate(role_of(ast.unparse(part)) for part in parts):
                     if role in ("reward", "done") and role in order:
                         order.insert(at, order.pop(order.index(role)))
-    is_pair = "truncated" in order or re.search(r", \*?(_|info) = \S+reset", ast.unparse(program))
+    is_pair = "new_step_api" not in (text := ast.unparse(program)) and "truncated" in order
+    is_pair |= bool(re.search(r", \*?(_|info) = \S+reset", text))
     return order + ["pair"] * bool(is_pair)
