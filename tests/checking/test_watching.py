@@ -164,7 +164,7 @@ for _ in range(1000):
     [
         ("max(values)", ""),
         ("max(0, *values)", "max-from-zero"),
-        ("q.get((new, random.choice(moves(new))), 0)", "sarsa-for-q-learning"),
+        ("q.get((new, random.choice(moves(new))), 0)", "wrong-max"),
     ],
 )
 def test_two_players_may_share_a_table(found, best, verdict):

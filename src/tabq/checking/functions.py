@@ -63,7 +63,8 @@ def _doubts(call: Call, checked: Checked, is_file: bool, is_whole: bool) -> Iter
     """Why calls prove nothing, for or against it."""
     subject, around = call.subject, call.subject.around
     is_heir = isinstance(getattr(subject.function, "__self__", None), MissingBase)
-    fills = "dict" in call.layout.kind and around.names & {"uniform", "rand", "randn", "ones"}
+    adds_rows = "dict" in call.layout.kind and not hasattr(subject.table, "default_factory")
+    fills = adds_rows and around.names & {"uniform", "rand", "randn", "ones"}
     if checked.job == "update" and not checked.findings:
         if is_heir and not call.takes("gamma"):
             yield "takes no gamma, though its missing base class may set one"

@@ -111,10 +111,11 @@ class _Search:
         return getattr(agents[0], method) if method else self.names[name]
 
     def _drive(self, name: str) -> None:
-        """Start a loop that the file itself does not. An agent's empty lists get some steps."""
+        """Start a loop that the file itself does not. Empty lists that it only reads get steps."""
         function, watch = self._bound(name), self.program.watch
+        used = function.__code__.co_names
         for label, store in getattr(getattr(function, "__self__", None), "__dict__", {}).items():
-            if type(store) is list and not store and label in function.__code__.co_names:
+            if type(store) is list and not store and label in used and "append" not in used:
                 store += [StoredStep() for _ in range(200)]
         arguments = arguments_for(function, self.names)
         for _ in range(20):  # it may run one episode only

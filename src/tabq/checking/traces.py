@@ -109,8 +109,10 @@ class Judge(Readings):
             ((names & _NEEDS_WORLD or takes_turns) and not (self.knows_world or _unsettled(wrong)))
             or (names & _NEEDS_ROWS and is_wide)
             or (names == {"missing-gamma"} and _share(shifts) > SELDOM)  # by an average reward
-            or ("sarsa-for-q-learning" in names and not _follows_one_action(wrong))
         )
+        if "sarsa-for-q-learning" in names and not _takes_next_action(wrong):
+            found = [f._replace(name="wrong-max") if "sarsa" in f.name else f for f in found]
+            may_be_right = may_be_right or not _takes_worst_too(wrong)
         return [] if may_be_right else found
 
     def _own_row(self) -> Iterator[Finding]:
@@ -280,12 +282,16 @@ def _unsettled(wrong: list[Step]) -> list[Step]:
     return [] if may_settle or misfit.sum() > 1e-6 else steps
 
 
-def _follows_one_action(wrong: list[Step]) -> bool:
-    """It takes the next action's value, or often the worst. The best of some moves is neither."""
+def _takes_next_action(wrong: list[Step]) -> bool:
     steps = [(step, *step.other) for step in wrong if step.other_rows]
     nexts = [
         s.following.state == at and row.get(s.following.action) in s.read for s, at, row in steps
     ]
-    wide = [(step, row) for step, _, row in steps if len(row) > 2]
+    return _share(nexts) > MOSTLY
+
+
+def _takes_worst_too(wrong: list[Step]) -> bool:
+    """The best of the moves that are on offer may look like any one action, but is seldom last."""
+    wide = [(step, step.other[1]) for step in wrong if step.other_rows and len(step.other[1]) > 2]
     worsts = sum(min(row.values()) in step.read for step, row in wide)
-    return _share(nexts) > MOSTLY or worsts > sum(1 / (len(row) - 1) for _, row in wide) / 2
+    return worsts > sum(1 / (len(row) - 1) for _, row in wide) / 2
