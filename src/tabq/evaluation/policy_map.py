@@ -3,7 +3,9 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +23,8 @@ MOST_WORDS = 30  # along an axis whose values are not numbers
 Box = tuple[tuple[int, int], ...]  # the first and the last place along each axis
 
 
-class Axis(NamedTuple):
+@dataclass(frozen=True)
+class Axis:
     """One part of the state, and the values that it takes."""
 
     name: str
@@ -29,7 +32,7 @@ class Axis(NamedTuple):
     cut: Cut | None = None  # if the values number bins
     is_open: bool = False  # it may take values that were not met, so a rule never leaves it out
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         return all(map(is_number, self.values))
 
