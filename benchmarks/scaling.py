@@ -20,6 +20,13 @@ def first_use() -> Measured:
         return tabq("train", "FrozenLake-v1", NUMBA_CACHE_DIR=cache)
 
 
+def compared(seeds: int) -> Measured:
+    """Each round needs a new file, or it would resume the last one's."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "runs.csv")
+        return tabq("compare", "gridworld", "--steps", 1000, "--seeds", seeds, "--out", out)
+
+
 def timed(work: str, run: Measured) -> None:
     row(work, f"{run.wall:.2f} s")
 
@@ -55,11 +62,8 @@ def main(folder: Path) -> None:
         "steps: 1e8 to 1e9, on Taxi-v4",
         *(command("train", "Taxi-v4", "--steps", n) for n in (1e8, 1e9)),
     )
-    seeds = (("--seeds", n, "--out", folder / f"{n}.csv") for n in (10_000, 100_000))
-    grown(
-        "seeds: 1e4 to 1e5, of 1,000 steps",
-        *(command("compare", "gridworld", "--steps", 1000, *s) for s in seeds),
-    )
+    seeds = (partial(compared, count) for count in (10_000, 100_000))
+    grown("seeds: 1e4 to 1e5, of 1,000 steps", *medians(*seeds, rounds=3))
 
 
 if __name__ == "__main__":
