@@ -14,8 +14,17 @@ _PYTHON_2 = {  # in which many course templates are written
     r"\braise (\w+),(.*)": r"raise \1(\2)",
     r"\b(except [\w.]+), *(\w+):": r"\1 as \2:",
     r"\.has_key\(": ".__contains__(",
-    r"(?<=[ (])[\w.]+\.(items|keys|values)\(\)": r"list(\g<0>)",
 }
+_LISTS = re.compile(r"map|filter|zip|(?s:.*)\.(items|keys|values)")  # which Python 3 made lazy
+_TRANSLATED = "It is in Python 2, which was translated."
+
+
+class _Eager(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        listed = ast.List([ast.Starred(node, ast.Load())], ast.Load())
+        is_lazy = _LISTS.fullmatch(ast.unparse(node.func))
+        return ast.fix_missing_locations(ast.copy_location(listed, node)) if is_lazy else node
 
 
 def parse(path: Path, notes: list[str]) -> ast.Module:
@@ -28,11 +37,12 @@ def parse(path: Path, notes: list[str]) -> ast.Module:
             for old, new in _PYTHON_2.items():
                 cells[at] = re.sub(old, new, cells[at].expandtabs())
             if _is_valid(cells[at]):
-                notes.append("It is in Python 2, which was translated.")
+                notes.append(_TRANSLATED)
             elif path.suffix.lower() == ".ipynb":
                 cells[at] = "\n" * cell.count("\n")
                 notes.append(f"The cell that starts {cell[:30]!r} is not Python, and was left out.")
-        return ast.parse("\n".join(cells), path.name)
+        tree = ast.parse("\n".join(cells), path.name)
+        return _Eager().visit(tree) if _TRANSLATED in notes else tree
     except OSError as error:
         raise Unchecked(f"Cannot read it: {error.strerror}.") from None
     except SyntaxError as error:
