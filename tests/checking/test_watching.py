@@ -225,6 +225,8 @@ TOTAL = TOTAL.replace("a2 = pick(s2)", "a2 = pick(s2); total += r")
 COLUMNS = re.sub(r"Q\[(s2?)\]", r"Q[:, \1]", GYM.replace("Q[s, a]", "Q[a, s]"))
 COLUMNS = COLUMNS.replace("env.observation_space.n, env.action_space.n", "4, 16")
 UNTOLD = GYM.replace(" * (not terminated)", "")
+CLIFF = GYM.replace("FrozenLake", "CliffWalking")
+LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
 
 
 @pytest.mark.parametrize(
@@ -237,6 +239,8 @@ UNTOLD = GYM.replace(" * (not terminated)", "")
         (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * (r + Q[s2].max())", "misplaced-gamma"),
         (GYM, "- Q[s, a])", "- Q[s2, a])", "wrong-cell"),
         (GYM, "r + gamma", "r - gamma", "wrong-sign"),
+        (CLIFF, "(r + gamma", "(-r + gamma", "UNCHECKED"),  # right, if the world pays costs
+        (LATE, "(r + gamma", "(before + gamma", "UNCHECKED"),
         (GYM, " + gamma * Q[s2].max() * (not terminated)", "", "missing-future"),
         (GYM, "Q[s2].max()", "Q[s2, a2]", "sarsa-for-q-learning"),
         (GYM, "Q[s2].max()", "np.log(np.exp(Q[s2]).sum())", "UNCHECKED"),  # another method
@@ -294,12 +298,21 @@ def test_a_world_of_gymnasiums(found, code, old, new, verdict):
         ("np.random.rand()", "np.random.randn()", "wrong-epsilon"),
         ("def pick(s):", "def pick(s, epsilon=True):", "always-explores"),
         ("rand() < epsilon", "rand() < epsilon or episode < 5000", "UNCHECKED"),  # a warm-up
+        ("0.95, 1.0", "0.95, 1.05", "UNCHECKED"),  # as 0.05 + exp(-decay * episode) starts
         ("0.95, 1.0", "0.95, 0", "UNCHECKED"),  # which an experiment may try first
         ("a2 = pick(s2)", "a2 = pick(s2); r = 0.5", "UNCHECKED"),
     ],
 )
 def test_a_choice_is_accused_only_if_its_draws_show_the_mistake(found, old, new, verdict):
     assert found(GYM.replace(old, new), writes=1200) == verdict
+
+
+@pytest.mark.parametrize("change", ["error", "Q[s, a] - old"])
+def test_a_tolerance_called_eps_is_no_chance_of_exploring(found, change):
+    update = "old = Q[s, a]; error = r + gamma * Q[s2].max() * (not terminated) - old; "
+    update += f"Q[s, a] += alpha * error; has_risen = {change} > eps"
+    code = re.sub(r"Q\[s, a\] \+=.*", update, CLIFF).replace("< epsilon", "< 0.4")
+    assert found("eps = 0.001" + code, writes=1200) == ""
 
 
 @pytest.mark.parametrize(("used", "verdict"), [("", "never-explores"), ("a = ", "UNCHECKED")])
@@ -390,6 +403,8 @@ def test_an_agent_for_rl_glue_is_checked_at_its_ends_too(found):
     assert found(code) == "ties-to-first"
     at_end = code.replace("(reward - self.q[self.last])", "reward")
     assert found(at_end) == "missing-minus-q ties-to-first"
+    past_end = "(reward + self.discount * self.q[self.last[0]].max() - self"
+    assert found(code.replace("(reward - self", past_end)) == "UNCHECKED"
 
 
 def test_a_mistake_beside_an_expectation_is_named(found):
@@ -401,3 +416,4 @@ def test_a_program_for_the_gym_between_two_interfaces(found):
     code = GYM.replace('-v1"', '-v1", new_step_api=True').replace("s, _ = env", "s = env")
     assert "new_step_api" in code and "s = env.reset()" in code
     assert found(code) == ""
+    assert found(code.replace("s = env.reset()", "s, more = env.reset(return_info=True)")) == ""

@@ -156,6 +156,8 @@ class Judge(Readings):
         may_end &= all(step.arrival and step.following.is_sum for step in self.steps)
         if len(wrong) >= FEWEST_ENDS:
             yield wrong[0].attempt.example("bootstraps-past-end", terminated=True)
+        elif len(ends) >= FEWEST_ENDS and all(step.arrival == step.state for step in ends):
+            raise Unchecked("adds, at an end, the value of the state that it has just left")
         elif any(0 != step.probe.reward in own[step.arrival].values() for step in ends):
             raise Unchecked("may count the last reward twice, since a terminal state holds it too")
         elif may_end and not ends and len(filled & learned) > len(learned) / 2:
@@ -232,11 +234,18 @@ class Judge(Readings):
             yield "changes its discount from step to step"
         if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in self.right):
             yield "may discount its reward too"
-        steps, paid = self.going * self.knows_world, {step.move.reward for step in self.right}
+        if not self.knows_world:
+            return
+        steps, paid = self.going, [(s.probe.reward, s.move.reward) for s in self.right]
         if _share([s.probe.reward == s.move.total != s.move.reward for s in steps]) > SELDOM:
             yield "learns from the episode's total, and not from the step's reward"
-        if steps and len({s.probe.reward for s in self.right}) == 1 < len(paid):
+        if len({used for used, _ in paid}) == 1 < len({given for _, given in paid}):
             yield "learns from one reward, whatever its world pays"
+        if _share([used == -given for used, given in paid if used or given]) > MOSTLY:
+            yield "subtracts the reward, which is right only if it is a cost"
+        changes = [(used, last) for (_, last), (used, given) in pairwise(paid) if given != last]
+        if _share([used == last for used, last in changes]) > MOSTLY:
+            yield "learns from the reward of the step before"
         # Its actions may have names of its own, but each should stand for one of the world's.
         pairs = Counter((step.action, step.move.action) for step in steps)
         usual = {action: count for (action, _), count in reversed(pairs.most_common())}
@@ -246,7 +255,8 @@ class Judge(Readings):
 
 def _shown_by(draws: list[tuple[float, float]]) -> set[str]:
     """The mistakes in choosing that the draws themselves bear out."""
-    below = [draw / epsilon for draw, epsilon in draws if 0 <= draw < epsilon]
+    # An epsilon above 1 may be a percentage, or the start of a decay.
+    below = [draw / epsilon for draw, epsilon in draws if 0 <= draw < epsilon <= 1]
     shown = {
         "always-explores": len(below) > (1 - STRAY) * len(draws) > 0 and median(below) > SELDOM,
         "never-explores": {0, EPSILON} <= {epsilon for _, epsilon in draws[len(draws) // 2 :]},

@@ -180,6 +180,7 @@ class Watch:
                 holder[key] = 0.0
                 marks.renew(state) if is_known else self.read(holder, key)
                 marks.lately_read.clear()
+                self._draws |= self._sums  # so that its error is not taken for a new draw
             self._sources, self._sums = {}, set()
             if len(writes) >= WRITES:
                 self.close()
@@ -187,7 +188,9 @@ class Watch:
     def explores(self, test: str, epsilon: Any, other: Any) -> Any:
         """Compares epsilon with a new draw. Its own may start at 1, and hide its greedy choice."""
         own, draw = as_number(epsilon), as_number(other)
-        if self.is_on and own is not None and draw is not None and draw not in self._draws:
+        is_new = self.is_on and draw not in self._draws
+        # An error that comes from the table is no draw, and its `eps` is a tolerance.
+        if is_new and own is not None and draw is not None and self._is_plain(draw):
             epsilon = EPSILON if 0.001 <= own <= 1 and epsilon is not True else own
             self._draws.add(draw)
             self._draw = draw, epsilon

@@ -139,5 +139,5 @@ def _order(program: ast.AST) -> list[str]:
                     if role in ("reward", "done") and role in order:
                         order.insert(at, order.pop(order.index(role)))
     is_pair = "new_step_api" not in (text := ast.unparse(program)) and "truncated" in order
-    is_pair |= bool(re.search(r", \*?(_|info) = \S+reset", text))
+    is_pair |= bool(re.search(r", \*?(_|info) = \S+reset|return_info=True", text))
     return order + ["pair"] * bool(is_pair)
