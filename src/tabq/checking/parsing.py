@@ -10,12 +10,14 @@ from tabq.problems.simulators.importing import cells_of, without_magics
 
 _PYTHON_2 = {  # in which many course templates are written
     r"\bprint\b *(>>)?(?=[^\s=(#.,)])": "",  # what follows it is an expression
-    r"(?<=\d)L\b|\bx(?=range\()|(?<=\.)iter(?=items|keys|values)": "",
+    r"(?<=\d)L\b|\bx(?=range\()|(?<=\.)iter(?=(items|keys|values)\(\))": "",
     r"\braise (\w+),(.*)": r"raise \1(\2)",
     r"\b(except [\w.]+), *(\w+):": r"\1 as \2:",
     r"\.has_key\(": ".__contains__(",
 }
 _LISTS = re.compile(r"map|filter|zip|(?s:.*)\.(items|keys|values)")  # which Python 3 made lazy
+_WHOLE = "__import__('numbers').Integral"
+_DIVIDE = f"lambda a, b: a // b if isinstance(a, {_WHOLE}) and isinstance(b, {_WHOLE}) else a / b"
 _TRANSLATED = "It is in Python 2, which was translated."
 
 
@@ -27,10 +29,21 @@ class _Eager(ast.NodeTransformer):
         return ast.fix_missing_locations(ast.copy_location(listed, node)) if is_lazy else node
 
 
+class _Flooring(ast.NodeTransformer):
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.Div):
+            return node
+        for part in ast.walk(divide := ast.parse(_DIVIDE, mode="eval").body):
+            ast.copy_location(part, node)
+        return ast.copy_location(ast.Call(divide, [node.left, node.right], []), node)
+
+
 def parse(path: Path, notes: list[str]) -> ast.Module:
     """Python 2 is translated, and a notebook's cell that is not Python is left out, with a note."""
     try:
         cells = [without_magics(cell) for cell in cells_of(path)]
+        floors = False
         for at, cell in enumerate(cells):
             if _is_valid(cell) and not re.search(r"\b(xrange|has_key|iteritems)\(", cell):
                 continue
@@ -38,10 +51,13 @@ def parse(path: Path, notes: list[str]) -> ast.Module:
                 cells[at] = re.sub(old, new, cells[at].expandtabs())
             if _is_valid(cells[at]):
                 notes.append(_TRANSLATED)
+                floors |= not _is_valid(cell)  # or it may run on Python 3 as well
             elif path.suffix.lower() == ".ipynb":
                 cells[at] = "\n" * cell.count("\n")
                 notes.append(f"The cell that starts {cell[:30]!r} is not Python, and was left out.")
-        tree = ast.parse("\n".join(cells), path.name)
+        tree = ast.parse(code := "\n".join(cells), path.name)
+        if floors and not re.search(r"__future__ import [\w\s,(]*division", code):
+            tree = _Flooring().visit(tree)
         return _Eager().visit(tree) if _TRANSLATED in notes else tree
     except OSError as error:
         raise Unchecked(f"Cannot read it: {error.strerror}.") from None

@@ -33,6 +33,8 @@ class Judge(Readings):
         """`is_guessed` says that the world was a stand-in."""
         if any(step.other[0][0] != step.state[0] for step in self.steps):
             raise Unchecked("learns from a second table, which tabq does not check")
+        if self.steps and all(step.value == step.old for step in self.steps):
+            raise Unchecked("writes each value back unchanged, as with a step size of 0")
         notes: list[str] = []
         is_right = not self.wrong and sum(len({*s.probe.ahead}) > 1 for s in self.going) >= FEWEST
         if is_right:
@@ -251,6 +253,12 @@ class Judge(Readings):
         usual = {action: count for (action, _), count in reversed(pairs.most_common())}
         if sum(usual.values()) < MOSTLY * len(steps):
             yield "updates other actions than those that it took"
+        # If each observation stands for one state later on, it should at the start too.
+        later = {(step.move.observed, step.state) for step in steps if not step.move.is_first}
+        if len(state_of := dict(later)) == len(later):
+            firsts = [s for s in steps if s.move.is_first and s.move.observed in state_of]
+            if sum(s.state != state_of[s.move.observed] for s in firsts) >= FEWEST_ENDS:
+                yield "starts an episode from another state than the one that reset gave"
 
 
 def _shown_by(draws: list[tuple[float, float]]) -> set[str]:

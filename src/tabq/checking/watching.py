@@ -35,6 +35,8 @@ class WorldStep:
     writes: int = 0
     action: str = ""
     total: float = 0.0  # of the episode's rewards so far
+    observed: str = ""  # before the step
+    is_first: bool = False  # of its episode
 
 
 @dataclass

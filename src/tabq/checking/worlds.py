@@ -79,11 +79,12 @@ class Observed(gymnasium.Env[Any, Any]):
             seen, reward, terminated = jump[1], self.reward if terminated else reward, False
         truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
         self.ends += bool(terminated and (reward or self.reward))  # a reward of 0 hides mistakes
-        self.seen, self.reward = seen, reward
+        observed, self.seen, self.reward = str(self.seen), seen, reward
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
         is_told = truncated and "truncated" in self.order
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
+        move.observed, move.is_first = observed, self.steps == 1
         watch.moves.append(move)
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
