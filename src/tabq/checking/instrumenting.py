@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
+from tabq.checking.parsing import parsed_at
 from tabq.checking.roles import role_of
 
 WATCH = "_tabq_"  # the name by which a program reaches its watch
@@ -69,10 +70,9 @@ class Instrumenter(ast.NodeTransformer):
                     return [node, _line("stepped", node, *seen)]
             case ast.While() | ast.For(_, ast.Call() | ast.Name() | ast.Attribute()):  # no [a, b]
                 began = f"{WATCH}{node.lineno}"
-                for part in ast.walk(added := ast.parse(_LEAVING.format(WATCH, began))):
-                    ast.copy_location(part, node)
-                node.body.insert(0, added.body[1])
-                return [added.body[0], node]
+                before, inside = parsed_at(node, _LEAVING.format(WATCH, began))
+                node.body.insert(0, inside)
+                return [before, node]
         return node
 
 

@@ -4,6 +4,7 @@ import ast
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tabq.checking.findings import Unchecked
 from tabq.problems.simulators.importing import cells_of, without_magics
@@ -34,9 +35,8 @@ class _Flooring(ast.NodeTransformer):
         self.generic_visit(node)
         if not isinstance(node.op, ast.Div):
             return node
-        for part in ast.walk(divide := ast.parse(_DIVIDE, mode="eval").body):
-            ast.copy_location(part, node)
-        return ast.copy_location(ast.Call(divide, [node.left, node.right], []), node)
+        (divide,) = parsed_at(node, _DIVIDE)
+        return ast.copy_location(ast.Call(divide.value, [node.left, node.right], []), node)
 
 
 def parse(path: Path, notes: list[str]) -> ast.Module:
@@ -66,6 +66,13 @@ def parse(path: Path, notes: list[str]) -> ast.Module:
         raise Unchecked(f"{place} is not valid Python: {error.msg}.") from None
     except ValueError:
         raise Unchecked("It is neither Python in UTF-8 nor a notebook.") from None
+
+
+def parsed_at(place: ast.AST, code: str) -> list[Any]:
+    """Statements to add to a program, so that an error in them names the student's own line."""
+    for part in ast.walk(added := ast.parse(code)):
+        ast.copy_location(part, place)
+    return added.body
 
 
 def _is_valid(code: str) -> bool:

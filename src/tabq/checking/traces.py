@@ -236,8 +236,11 @@ class Judge(Readings):
             yield "changes its discount from step to step"
         if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in self.right):
             yield "may discount its reward too"
-        if not self.knows_world:
-            return
+        if self.knows_world:
+            yield from self._doubts_from_world()
+
+    def _doubts_from_world(self) -> Iterator[str]:
+        """Where the updates disagree with what the world paid, was asked to do, or showed."""
         steps, paid = self.going, [(s.probe.reward, s.move.reward) for s in self.right]
         if _share([s.probe.reward == s.move.total != s.move.reward for s in steps]) > SELDOM:
             yield "learns from the episode's total, and not from the step's reward"
