@@ -8,6 +8,7 @@ from typing import Any
 from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.parsing import parsed_at
 from tabq.checking.roles import role_of
+from tabq.checking.stand_ins import lent
 
 WATCH = "_tabq_"  # the name by which a program reaches its watch
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv"}
@@ -15,7 +16,10 @@ _TESTS = {ast.Lt: ("lt", "gt"), ast.Gt: ("gt", "lt"), ast.LtE: ("le", "ge"), ast
 _CONVERTERS = ("int", "float", "round", "np.round", "np.around")
 _TOTALS = ("sum", "dot", "mean", "inner")
 _LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
-_TRAINS = re.compile(r"(?s)(\b(for|while) .*){2}\] \+?= |train\w*\(")  # loops that write, or a call
+_TRAINS = re.compile(
+    r"(?s)(\b(for|while) .*){2}\] \+?= |(train|learn)\w*\("
+)  # loops that write, or a call
+_STOPS = re.compile(r"load|(?i:usage)")
 _FLAG = re.compile(r"(?i)[\w.]*\b(is_?)?train(ing)?(_mode)?\b(?![(.])")
 _RL_GLUE = """
 def episodes_of_{0}(env):
@@ -62,12 +66,15 @@ class Instrumenter(ast.NodeTransformer):
                     label = getattr(epsilon, "id", None) or getattr(epsilon, "attr", "")
                     if label != "e" and role_of(label) == "epsilon":
                         return _call("explores", node, ast.Constant(name), epsilon, other)
-            case ast.Assign([ast.Tuple(parts)], ast.Call()):
+            case ast.Assign([ast.Tuple(parts)], ast.Call(function)):
                 # Such as `there, reward, done = move(here, action)`: a step of the world.
-                names = {role_of(part.id): part.id for part in parts if isinstance(part, ast.Name)}
+                roles, lines = [role_of(ast.unparse(part)) for part in parts], [node]
+                names = {r: p.id for r, p in zip(roles, parts, strict=True) if type(p) is ast.Name}
+                if getattr(function, "attr", "") == "step":
+                    lines[:0] = parsed_at(node, f"{WATCH}.unpacked = {roles}")
                 if "reward" in names and (end := names.get("terminated") or names.get("done")):
-                    seen = (ast.Name(each, ast.Load()) for each in (names["reward"], end))
-                    return [node, _line("stepped", node, *seen)]
+                    lines += parsed_at(node, f"{WATCH}.stepped({names['reward']}, {end})")
+                return lines
             case ast.While() | ast.For(_, ast.Call() | ast.Name() | ast.Attribute()):  # no [a, b]
                 began = f"{WATCH}{node.lineno}"
                 before, inside = parsed_at(node, _LEAVING.format(WATCH, began))
@@ -81,11 +88,23 @@ def switch_on(tree: ast.Module) -> bool:
     before = ast.unparse(tree)
     for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
         test, ways = ast.unparse(node.test), [ast.Module(w, []) for w in (node.body, node.orelse)]
-        gain, loss = (bool(_TRAINS.search(way)) - ("load" in way) for way in map(ast.unparse, ways))
+        gain, loss = (
+            bool(_TRAINS.search(w)) - bool(_STOPS.search(w)) for w in map(ast.unparse, ways)
+        )
         if gain != loss and not re.search("__name__|done|termin", test):
             test = str(gain > loss)
         node.test = ast.parse(_FLAG.sub("True", test), mode="eval").body
     return ast.unparse(tree) != before
+
+
+def answer_prompts(tree: ast.Module) -> None:
+    """What is asked for, or read from the command line, suits the name that it is given."""
+    for line in (node for node in ast.walk(tree) if isinstance(node, ast.Assign)):
+        answer = lent(ast.unparse(line.targets[0]).rpartition(".")[2])
+        is_asked = re.search(r"^[\w(]*((raw_)?input\(|sys\.argv\[\d\])", ast.unparse(line.value))
+        if is_asked and type(answer) in (int, float):
+            (given,) = parsed_at(line, repr(answer if "(" in is_asked[0][:-1] else str(answer)))
+            line.value = given.value
 
 
 def add_episodes(tree: ast.Module) -> None:

@@ -38,7 +38,7 @@ class Marks:
         above = self._inside.get(id(holder), (holder, (id(holder),)))[1]
         is_split = isinstance(key, tuple) and not (isinstance(holder, dict) and above[1:])
         parts = [*map(_plain, key if is_split else [key])]
-        if (frame := _frame(holder)) is None:
+        if (frame := frame_of(holder)) is None:
             return (*above, *parts)
         if holder.name.startswith("i"):  # by position
             parts = [p if p is ... else axis[p] for p, axis in zip(parts, frame.axes, strict=False)]
@@ -58,7 +58,7 @@ class Marks:
         return found
 
     def _find_row(self, holder: Any, key: Any, found: Any, keys: Keys) -> None:
-        if (frame := _frame(holder)) is not None and keys[1] is not ...:
+        if (frame := frame_of(holder)) is not None and keys[1] is not ...:
             self._adopt(keys[:2], {action: (frame.at, (keys[1], action)) for action in frame})
         elif getattr(holder, "ndim", 0) > 1:
             parts = key if isinstance(key, tuple) else (key,)
@@ -106,7 +106,7 @@ class Marks:
         return self._mark() if mark in self.row_of or -mark in self.row_of else mark
 
 
-def _frame(holder: Any) -> Any:
+def frame_of(holder: Any) -> Any:
     """The data frame whose `loc`, `at` or the like this is."""
     is_indexer = type(holder).__name__.endswith("Indexer")
     return holder.obj if is_indexer and holder.obj.ndim == 2 else None

@@ -12,6 +12,7 @@ import random
 import re
 import sys
 import time
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.abc import Loader
@@ -27,20 +28,37 @@ import numpy as np
 import tabq
 from tabq.checking.findings import error_words
 from tabq.checking.functions import undisturbed
-from tabq.checking.instrumenting import WATCH, Instrumenter, add_episodes, switch_on
+from tabq.checking.instrumenting import WATCH, Instrumenter, add_episodes, answer_prompts, switch_on
 from tabq.checking.parsing import parse
-from tabq.checking.stand_ins import Absent
+from tabq.checking.roles import role_of
+from tabq.checking.stand_ins import Absent, old_pandas, parsed_arguments
 from tabq.checking.watching import Enough, Watch
-from tabq.checking.worlds import SHORT, Corridor, Observed, made
+from tabq.checking.worlds import Corridor, Observed, made, resets_to_pair
 from tabq.problems.simulators.source import is_library
 
 # Displays, logs and compilers, none of which the learning needs.
 _SILENCED = {"matplotlib", "pylab", "seaborn", "plotly", "pygame", "tkinter", "turtle", "cv2"}
-_SILENCED |= {"PIL", "imageio", "IPython", "tqdm", "wandb", "numba", "subprocess"}
+_SILENCED |= {
+    "PIL",
+    "imageio",
+    "IPython",
+    "tqdm",
+    "wandb",
+    "numba",
+    "subprocess",
+    "threading",
+    "Tkinter",
+}
+_SILENCED |= {"OpenGL"}
 _RETIRED = {"int": int, "float": float, "bool8": np.bool_, "Inf": np.inf, "NINF": -np.inf}
 IMPORTING = "<import>"  # among the callers of a write that another file made as it was imported
 _SWITCHED = "It does not train as it stands, so the check took the branches that do."
 _LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can fail
+
+
+class _Arguments(list[str]):
+    def __getitem__(self, at: Any) -> Any:
+        return "1" if isinstance(at, int) and at > 0 else super().__getitem__(at)
 
 
 class Program(Loader):
@@ -51,9 +69,10 @@ class Program(Loader):
         self.tree, self.module = parse(path, self.notes), ModuleType("__main__")
         self.is_whole = not self.notes  # so a name that it lacks is the student's own slip
         add_episodes(self.tree)
-        self.corridor = Observed(Corridor(in_pairs), SHORT, watch, self.tree)
+        answer_prompts(self.tree)
+        self.corridor = Observed(Corridor(in_pairs), watch)
         self.notes += [_SWITCHED] * (is_switched and switch_on(self.tree))
-        self._undo = ExitStack()
+        self._undo, self.text = ExitStack(), ""  # of all its modules so far
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -66,8 +85,11 @@ class Program(Loader):
             (os, {"system": Absent()}),  # as to clear the screen
             (random, {"sample": lambda items, k: sample(list(items), k)}),  # a set, as it once took
             (gymnasium, {"make": self._make}),
+            (gymnasium.envs, {"make": self._make}),
+            (ArgumentParser, {"parse_args": parsed_arguments}),
             (Absent, {"world": self.corridor}),
-            (sys, {"argv": [self.path.name], "meta_path": [self, *sys.meta_path]}),
+            (sys, {"argv": _Arguments([self.path.name]), "meta_path": [self, *sys.meta_path]}),
+            (sys, {"path": [*sys.path, str(self.path.parent)]}),
         ]
         with undisturbed(), self._undo, patch.dict(vars(tabq), lab=Absent(), check=Absent()):
             for holder, values in changes:
@@ -115,7 +137,9 @@ class Program(Loader):
         module.__builtins__ = vars(builtins) | lent | {"display": Absent()}  # type: ignore[attr-defined]
         is_main = module is self.module
         lines = (tree := copy.deepcopy(self.tree) if is_main else parse(path, [])).body
-        watch.may_end |= bool(re.search(r"\b(while|break)\b|done|termin", ast.unparse(tree)))
+        self.text += ast.unparse(tree)
+        watch.may_end = bool(re.search(r"\b(while|break)\b|done|termin", self.text))
+        watch.resets_to_pair = resets_to_pair(self.text)
         while lines and (line := lines.pop(0)):
             if is_main and isinstance(line, ast.If) and "__name__" in ast.unparse(line.test):
                 lines[:0] = line.body
@@ -129,18 +153,27 @@ class Program(Loader):
         try:
             if name.partition(".")[0] not in _SILENCED:
                 level = up if names and names.get("__package__") else 0
-                return __import__(
-                    re.sub(r"^gym\b", "gymnasium", name), names or {}, {}, taken, level
-                )
+                name = re.sub(r"^gym\b", "gymnasium", name)
+                module = __import__(name, names or {}, {}, taken, level)
+                if name == "pandas":
+                    self._undo.enter_context(old_pandas(module, ".ix[" in self.text))
+                gone = {each: Absent() for each in taken or () if not hasattr(module, each)}
+                is_retired = gone.keys() - {"*"} and is_library(module.__file__ or "")
+                return SimpleNamespace(**vars(module), **gone) if is_retired else module
         except Exception:
             self.notes.append(f"{name} could not be imported, so a stand-in took its place.")
         self.is_whole &= taken != ("*",)
-        used = re.findall(r"\b[A-Z]\w+", ast.unparse(self.tree)) * (name == "tkinter")
-        return SimpleNamespace(**dict.fromkeys(used, Absent())) if taken == ("*",) else Absent()
+        used = re.findall(r"\b(?:[A-Z]|gl)\w+", self.text) * (name.partition(".")[0] in _SILENCED)
+        shown = {each for each in used if not role_of(each)} - {*vars(builtins), *(names or ())}
+        return SimpleNamespace(**dict.fromkeys(shown, Absent())) if taken == ("*",) else Absent()
 
     def _make(self, id: Any, **options: Any) -> Any:
         try:
-            return Observed(*made(id, options), self.watch, self.tree)
+            env = made(id, options)
+            is_own = not is_library(
+                inspect.getfile(type(env.unwrapped))
+            )  # and so perhaps for the old Gym
+            return env.unwrapped if is_own else Observed(env, self.watch)
         except Exception:
             self.notes.append(f"{id} could not be made, so a small world took its place.")
             return Absent()

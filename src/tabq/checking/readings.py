@@ -38,9 +38,10 @@ class Readings:
         self.tried: dict[Keys, set[Any]] = defaultdict(set)
         is_begun = False  # by the write before, so that this one is only part of an update
         for at, (write, following) in enumerate(pairwise(writes)):
-            # A new cell may have been made, and marked, after its own row was searched.
+            # A new cell may have been made, and marked, after it or its own row was read.
             is_loop = len(write.read) > 1 and not write.other_rows
-            is_new = is_loop and write.action not in self.tried[write.state]
+            is_new = is_loop or write.row.get(write.action) not in write.read
+            is_new &= write.action not in self.tried[write.state]
             if write.is_sum and write.action in write.row and not (is_new or is_begun):
                 soon = {each.state for each in writes[at + 1 : at + 3]}
                 self.steps.append(Step(**vars(write), following=following, soon=soon))
@@ -50,6 +51,7 @@ class Readings:
         # The world's steps say something of the writes only if they come one for one.
         self.moves = watch.moves if all(move.writes < 2 for move in watch.moves) else []
         self.knows_world = bool(self.moves) and watch.has_world
+        self.stored = [w for w in writes if self.moves and w.move.is_last and not w.is_sum]
         self.right = [step for step in self.steps if self._is_right(step)]
         self.wrong = [step for step in self.steps if not step.attempt.right]
         self.going = [step for step in self.right if step.arrival]

@@ -4,14 +4,19 @@ import inspect
 import random
 import re
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.roles import role_of
+
+_LEARNS = "(?i)train|learn|^q"
 
 
 def stand_ins(actions: Sequence[Any] = range(N_ACTIONS)) -> dict[str, Any]:
@@ -56,7 +61,8 @@ class Absent(int):
         if name == "trange":
             return lambda *bounds, **_: Absent(range(*bounds))
         is_class = re.match("[A-Z][a-z]", name)
-        return Absent() if is_class else vars(self).get(str(role_of(name)), lent(name))
+        found = Absent() if is_class else vars(self).get(str(role_of(name)), lent(name))
+        return _Rate(found) if type(found) is float else found
 
     def __call__(self, first: Any = None, *_: Any, **__: Any) -> Any:
         """A decorator gives its function back, and a progress bar its items."""
@@ -79,6 +85,12 @@ class Absent(int):
     __exit__, __hash__ = __eq__, int.__hash__
 
 
+class _Rate(float):
+    """It may be a method after all, as `convert_alpha` is."""
+
+    __call__ = Absent()
+
+
 class MissingBase:
     """A base class that is not there might have set any attribute."""
 
@@ -94,12 +106,40 @@ def arguments_for(function: Callable[..., Any], own: Mapping[str, Any]) -> dict[
     """For each parameter with no default, the program's global of that name, or a stand-in."""
     every = inspect.signature(function).parameters.values()
     names = [p.name for p in every if p.default is p.empty and "VAR" not in p.kind.name]
-    # As a number, a stand-in would open whichever file of this process has that descriptor.
-    given = {name: "" if re.search("file|path", name.lower()) else lent(name) for name in names}
+    given = {name: _argument(name) for name in names}
     if isinstance(space := getattr(own.get("env"), "observation_space", None), Discrete):
         shape = space.n, own["env"].action_space.n
         given |= {name: np.zeros(shape) for name in names if role_of(name) == "q"}
     return given | {name: own[name] for name in names if name in own and not callable(own[name])}
+
+
+def parsed_arguments(parser: ArgumentParser, *_: Any, **__: Any) -> Namespace:
+    """Its defaults. A choice that has none is the one that learns, and the rest are stand-ins."""
+    for option in (each for each in parser._actions if each.default is None):
+        choices = sorted(option.choices or (), key=lambda c: not re.search(_LEARNS, str(c)))
+        if choices or option.required:
+            option.required, option.default = False, [*choices, _argument(option.dest)][0]
+    return parser.parse_known_args([])[0]
+
+
+def _argument(name: str) -> Any:
+    """As a number, a stand-in would open whichever file of this process has that descriptor."""
+    return "" if re.search("file|path", name.lower()) else lent(name)
+
+
+def old_pandas(pandas: Any, is_ancient: bool) -> ExitStack:
+    """With `append`, which works in place here so that the table stays the same one."""
+
+    def append(frame: Any, row: Any, **_: Any) -> Any:
+        frame.loc[len(frame) if getattr(row, "name", None) is None else row.name] = row * 1.0
+        return frame
+
+    (changes := ExitStack()).enter_context(
+        patch.object(pandas.DataFrame, "append", append, create=True)
+    )
+    if is_ancient:
+        changes.enter_context(patch.object(pandas.Series, "argmax", pandas.Series.idxmax))
+    return changes
 
 
 class StoredStep(dict[Any, int]):

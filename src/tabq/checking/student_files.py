@@ -3,6 +3,8 @@
 import ast
 import inspect
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,46 +23,81 @@ _DRAWS = "rand|rng|choice|sample|uniform|flip"
 _NONE = "Found no update. If there is one, name it with --function."
 
 
-def check_file(path: Path, algorithm: str, function: str | None) -> list[Checked]:
-    """Run in a process of its own, since the student's code may do anything."""
-    doubts, ways = [], [(False, False)]
+def check_file(
+    path: Path, algorithm: str, function: str | None, scripts: Sequence[Path] = ()
+) -> list[Checked]:
+    """Run in a process of its own, since the student's code may do anything.
+
+    Training of its own is the best evidence, then that of `scripts`, which import it.
+    """
+    search = partial(_searched, path.name, algorithm, function)
+    best = own = search(path)
+    for script in scripts:
+        if not best.is_trained:
+            best = max(best, search(script), key=lambda each: each.weight)
+    return best.checks(*[f"It was trained by {best.program.path.name}."] * (best is not own))
+
+
+def _searched(name: str, algorithm: str, function: str | None, script: Path) -> "_Search":
+    """The first way of running it that settles the matter, or else the plainest."""
+    searches, ways = [], [(False, False)]
     for in_pairs, is_switched in ways:
-        search = _Search(path, algorithm, function, in_pairs, is_switched)
+        searches.append(search := _Search(name, algorithm, function, script, in_pairs, is_switched))
         with (program := search.program).running():
-            search.run()
-        notes = [*dict.fromkeys(program.notes), *program.failures[:1]]
-        if search.found:
-            checks = min(search.found, key=search.is_other)
-            checks[0].notes.extend(note for note in notes if not note.startswith("Called"))
-            return checks
-        doubts.append(" ".join([*dict.fromkeys(search.doubts)][:2] or [_NONE, *notes[-2:]]))
-        if search.is_settled:
-            raise Unchecked(doubts[-1])
+            search.drive()
+            if script.name == name:
+                search.call()
+        if search.found or search.is_settled:
+            return search
         # A stand-in world's states may have to be pairs, and training may be switched off.
         ways += [(True, is_switched)] * (program.corridor.resets > 0 and not in_pairs)
-        ways += [(False, True)] * (len(doubts) == 1 and switch_on(program.tree))
-    raise Unchecked(doubts[0])
+        ways += [(False, True)] * (len(searches) == 1 and switch_on(program.tree))
+    return searches[0]
 
 
 class _Search:
     """It goes on past an update of another algorithm, since a file may have several."""
 
-    def __init__(self, path: Path, algorithm: str, function: str | None, *how: bool) -> None:
-        self.algorithm, self.function, self.is_settled = algorithm, function, False
-        self.program = Program(path, Watch(self._is_enough), *how)
+    def __init__(
+        self, name: str, algorithm: str, function: str | None, script: Path, *how: bool
+    ) -> None:
+        self.name, self.algorithm, self.function = name, algorithm, function
+        self.is_settled = self.is_trained = False  # the latter, in a world of the student's choice
+        self.program = Program(script, Watch(self._is_enough), *how)
         self.names = vars(self.program.module)
         self.found, self.doubts = list[list[Checked]](), list[str]()
 
-    def run(self) -> None:
-        named, watch, every = self.function, self.program.watch, self.program.functions()
-        defined = {n: f for n, f in every.items() if named in (None, n, n.partition(".")[2])}
-        for name, function in (defined or every).items():
+    @property
+    def weight(self) -> tuple[bool, ...]:
+        """As evidence. A mistake that was shown outweighs a doubt, but a mere pass does not."""
+        is_wrong = any(checks[0].findings for checks in self.found)
+        return self.is_trained and bool(self.found), is_wrong, self.is_trained, bool(self.found)
+
+    def checks(self, *more: str) -> list[Checked]:
+        notes = [*dict.fromkeys(self.program.notes), *self.program.failures[:1]]
+        if not self.found:
+            doubts = [*dict.fromkeys(self.doubts)][:2] or [_NONE, *notes[-2:]]
+            raise Unchecked(" ".join([*more, *doubts]))
+        checks = min(self.found, key=self.is_other)
+        checks[0].notes.extend(note for note in (*more, *notes) if not note.startswith("Called"))
+        return checks
+
+    def drive(self) -> None:
+        for name, function in (self._defined() or self.program.functions()).items():
             has_loop = "is_past" in inspect.unwrap(function).__code__.co_names
             is_idle = re.search(_NOT_TRAINING, name.rpartition(".")[2].lower())
-            if has_loop and (name == named or not is_idle) and not watch.is_done:
+            if (
+                has_loop
+                and (name == self.function or not is_idle)
+                and not self.program.watch.is_done
+            ):
                 self.program.attempt(self._drive, name)
+
+    def call(self) -> None:
+        named, watch, defined = self.function, self.program.watch, self._defined()
         if named and not (defined or self.found or self.doubts):
-            raise Unchecked(f"It defines no function called {named}.{suggestion(named, every)}")
+            hint = suggestion(named, self.program.functions())
+            raise Unchecked(f"It defines no function called {named}.{hint}")
         watch.is_on = False
         defined = {n: f for n, f in defined.items() if named or "reset" not in f.__code__.co_names}
         updates = list(defined)[-1:] if named else likeliest(defined, "update", self.algorithm)
@@ -70,7 +107,12 @@ class _Search:
             watched = f"{callers[0]} was watched until it wrote to its table."
             self.found.append([Checked(callers[0], "update", watched, [cut_to_integer(value)], [])])
         if not self.is_settled and (checks := self._called(updates, self.doubts)):
-            choices = [] if named else likeliest(defined, "choice", self.algorithm)[:1]
+            owner = checks[0].function.rpartition(".")[0]
+            near = {n: f for n, f in defined.items() if n.rpartition(".")[0] == owner}
+            choices = likeliest(near, "choice", self.algorithm) or likeliest(
+                defined, "choice", self.algorithm
+            )
+            choices = [] if named else choices[:1]
             chosen = self._called(choices, checks[0].notes)
             mistakes = [finding.name for each in chosen for finding in each.findings]
             if "never-explores" in mistakes and not mentions_epsilon(defined[choices[0]]):
@@ -91,17 +133,27 @@ class _Search:
         callers = {name for write in writes for name in write.callers}
         callers |= {name.rpartition(".")[2] for name in callers}
         watch, is_guessed = self.program.watch, self.program.corridor.resets > 0
+        if (
+            self.function not in {None, *callers}
+            or IMPORTING in callers
+            or self.name not in callers
+        ):
+            return False
         try:
-            if self.function in {None, *callers} and IMPORTING not in callers:
-                judge = Judge(writes, watch, self.algorithm)
-                self.found.append(judge.checks(writes[0].callers[0], is_guessed))
+            judge = Judge(writes, watch, self.algorithm)
+            self.found.append(judge.checks(writes[0].callers[0], is_guessed))
         except Unchecked as doubt:
             self.doubts.append(f"{writes[0].callers[0]} {doubt}.")
             # No call of its functions may pass a program whose own training is in doubt.
             self.is_settled |= not is_guessed and (len(writes) > 100 or bool(watch.error))
         is_found = not all(map(self.is_other, self.found))
         self.is_settled |= is_found
+        self.is_trained |= not is_guessed and (self.is_settled or bool(self.found))
         return is_found
+
+    def _defined(self) -> dict[str, Any]:
+        every = self.program.functions().items()
+        return {n: f for n, f in every if self.function in (None, n, n.partition(".")[2])}
 
     def _bound(self, name: str) -> Any:
         """The function, on the program's own agent if it made one."""

@@ -24,6 +24,7 @@ _NEEDS_WORLD = {"min-for-max", "missing-future"}
 _NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
 # Whether these are ever met depends on the world, so a stand-in for it cannot show them.
 _NEEDS_OWN_WORLD = {"time-limit-as-end", "max-from-zero", "missing-alpha"}
+_NOT_IN_STEP = "does not learn from the step that was just taken"
 
 
 class Judge(Readings):
@@ -120,7 +121,7 @@ class Judge(Readings):
     def _own_row(self) -> Iterator[Finding]:
         """A state with no way out rightly reads its own row, so only those that were left count."""
         steps = [step for step in self.steps if step.has_future or step.arrival]
-        left = sum(step.state != step.following.state for step in steps)
+        left = sum(step.state != step.following.state and not step.move.is_last for step in steps)
         if sum(bool(step.other_rows) for step in steps) < min(STRAY * len(steps), left / FEWEST):
             given, expected = f"{len(steps):,} steps", "a future from the next state's row"
             yield Finding("this-state-for-next", given, expected, "one from the row just left")
@@ -138,7 +139,7 @@ class Judge(Readings):
             # The state is never moved on, or has changed places with the next. Or it is a replay.
             stay = [s.state in (s.following.state, *dict(s.following.other_rows)) for s in inner]
             if _share(stay) < MOSTLY:
-                raise Unchecked("does not learn from the step that was just taken")
+                raise Unchecked(_NOT_IN_STEP)
             expected = "each update to be of the state that the step before had reached"
             yield Finding("wrong-cell", f"{len(inner):,} steps", expected, "another state's")
         elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
@@ -236,8 +237,26 @@ class Judge(Readings):
             yield "changes its discount from step to step"
         if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in self.right):
             yield "may discount its reward too"
+        yield from self._doubts_from_ends()
         if self.knows_world:
             yield from self._doubts_from_world()
+        elif len(self.moves) > 1:
+            inner = [step for step in self.going if not step.move.is_last]
+            if len(inner) > FEWEST and _share([s.arrival in s.soon for s in inner]) < SELDOM:
+                yield _NOT_IN_STEP
+
+    def _doubts_from_ends(self) -> Iterator[str]:
+        others = {(step.state, step.action) for step in self.going if step.move.is_real}
+        for write in self.stored:
+            value, reward = figure(write.value), figure(write.move.reward)
+            if value != reward:
+                yield f"stores {value} at an end, and not a step toward its reward of {reward}"
+            elif (write.state, write.action) in others:
+                yield "stores the last reward with no step size, for a move that may not end"
+        if len(self.going) == len(self.right):  # it takes no notice of ends
+            ends = [move for move in self.watch.moves if move.terminated and not move.observed]
+            if ends and not self.moves:
+                yield "ignores ends, though a terminal observation may share a row with others"
 
     def _doubts_from_world(self) -> Iterator[str]:
         """Where the updates disagree with what the world paid, was asked to do, or showed."""

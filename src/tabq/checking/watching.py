@@ -12,12 +12,13 @@ import numpy as np
 from tabq.checking.choices import EPSILON
 from tabq.checking.instrumenting import WATCH
 from tabq.checking.layouts import as_number, holds_integers
-from tabq.checking.marks import Keys, Marks, Row
+from tabq.checking.marks import Keys, Marks, Row, frame_of
 from tabq.checking.roles import declared
 
 WRITES = 3000  # of one table in a period: enough to meet rare starts and ends
 ROUNDS = 400_000  # of loops and subscripts in a period
 PERIODS = 6  # that may end for their rounds
+_FRAME_ROUNDS = 100  # that a subscript of a data frame counts as, being so much slower
 _MOST_SOURCES = 24
 
 
@@ -35,7 +36,7 @@ class WorldStep:
     writes: int = 0
     action: str = ""
     total: float = 0.0  # of the episode's rewards so far
-    observed: str = ""  # before the step
+    observed: str = ""  # before the step, if observations are discrete
     is_first: bool = False  # of its episode
 
 
@@ -53,7 +54,7 @@ class Write:
     named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
     draw: tuple[float, float] | None  # the last since the write before, and its epsilon
     move: WorldStep
-    callers: list[str]  # from the function that wrote it outwards
+    callers: list[str]  # from the function that wrote it outwards, and then their files
 
     @property
     def other_rows(self) -> list[tuple[Keys, Row]]:
@@ -68,6 +69,8 @@ class Watch:
         self.period = self.rounds = self.idle_periods = 0
         self.is_on, self.is_done, self.has_world = True, False, False
         self.may_end = False  # or else its episodes only ever run out of steps
+        self.unpacked: list[str | None] = [None] * 5  # the roles of what it takes from `step`
+        self.resets_to_pair = False  # or else to the observation alone, as in the old Gym
         self.writes: dict[int, list[Write]] = {}
         self.moves = [WorldStep()]
         self.error = ""  # what ended the period
@@ -142,7 +145,7 @@ class Watch:
         return self.totalled(operator.matmul, left, right)
 
     def read(self, holder: Any, key: Any) -> Any:
-        self.rounds += self.is_on
+        self.rounds += self.is_on * (_FRAME_ROUNDS if frame_of(holder) is not None else 1)
         return self.marks.read(holder, key) if self.is_on else holder[key]
 
     def look_up(self, method: Any, key: Any, *rest: Any) -> Any:
@@ -227,4 +230,5 @@ def _callers() -> tuple[list[str], list[dict[str, Any]]]:
     stack = traceback.walk_stack(sys._getframe())
     frames = [frame for frame, _ in stack if WATCH in frame.f_builtins]
     names = [frame.f_code.co_qualname.rpartition("<locals>.")[2] for frame in frames]
+    names += {frame.f_code.co_filename for frame in frames}
     return names, [*(frame.f_locals for frame in frames), frames[0].f_globals]

@@ -3,17 +3,15 @@
 import faulthandler
 import json
 import os
-import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tabq
 from tabq.checking.findings import error_words
+from tabq.checking.projects import copy_folder, importers
 from tabq.checking.student_files import check_file
 
-_MOST_FILES, _MOST_BYTES = 1000, 5_000_000  # to copy, and in each
 _CHANGES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"}
 _CHANGES |= {"os.chmod", "os.link", "os.symlink", "sqlite3.connect"}
 _REFUSED = {"os.system", "os.exec", "os.fork", "os.kill", "os.posix_spawn", "subprocess.Popen"}
@@ -25,18 +23,10 @@ def check(path: str, algorithm: str, function: str | None) -> object:
     file, home = Path(path).expanduser().absolute(), Path(sys.argv[1]).resolve() / "copy"
     above = [folder for folder in file.parents if folder.is_relative_to(Path.cwd())]
     sys.path += map(str, [home, *above, *file.parents[:2]])
-    beside = [each for pattern in ("[!.]*", "[!.]*/[!.]*") for each in file.parent.glob(pattern)]
-    home.mkdir()
-    for source in [file, *beside[:_MOST_FILES]]:
-        with suppress(OSError):
-            copy = home / source.relative_to(file.parent)
-            if source.is_dir():
-                copy.mkdir()
-            elif source == file or (source.is_file() and source.stat().st_size < _MOST_BYTES):
-                shutil.copyfile(source, copy)
+    copy_folder(file, home)
     os.chdir(home)
     sys.addaudithook(lambda event, details: _guard(home.parent, event, details))
-    return check_file(home / file.name, algorithm, function)
+    return check_file(home / file.name, algorithm, function, importers(file, home))
 
 
 def _guard(home: Path, event: str, details: tuple[Any, ...]) -> None:

@@ -1,6 +1,5 @@
 """The environment that a watched program steps, which soon shows it both kinds of end."""
 
-import ast
 import copy
 import random
 import re
@@ -13,7 +12,6 @@ from gymnasium.envs.registration import find_highest_version, make, parse_env_id
 from gymnasium.spaces import Box, Discrete
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
-from tabq.checking.roles import role_of
 from tabq.checking.watching import Watch, WorldStep
 
 SHORT, _LONG = 20, 500  # time limits: one brought forward, and the longest that is waited for
@@ -43,10 +41,11 @@ class Corridor(gymnasium.Env[Any, Any]):
 class Observed(gymnasium.Env[Any, Any]):
     """It returns what the program unpacks, so programs for the old Gym run too."""
 
-    def __init__(self, inner: Any, limit: int | None, watch: Watch, program: ast.AST) -> None:
-        self.inner, self.limit, self.watch, self.order = inner, limit, watch, _order(program)
+    def __init__(self, env: Any, watch: Watch) -> None:
+        self.inner, self.spec, self.watch = (inner := env.unwrapped), env.spec, watch
+        self.limit = self._max_episode_steps = env.spec.max_episode_steps if env.spec else SHORT
         self.observation_space, self.action_space = inner.observation_space, inner.action_space
-        self.spec, self.env, self.seen, self.reward = inner.spec, self, inner.reset(seed=0)[0], 0.0
+        self.env, self.seen, self.reward = self, inner.reset(seed=0)[0], 0.0
         self.steps = self.resets = self.episodes = self.ends = 0
         self.beyond: Any = None  # what the next step is to give
         self.render = self.seed = lambda *_, **__: ""  # type: ignore[method-assign]
@@ -60,7 +59,7 @@ class Observed(gymnasium.Env[Any, Any]):
         self.episodes += bool(self.steps and self.watch.writes)  # of learning
         self.resets, self.steps, (self.seen, info) = self.resets + 1, 0, self.inner.reset()
         self.watch.moves[-1].is_last, self.beyond = True, None
-        return (self.seen, info) if "pair" in self.order else self.seen
+        return (self.seen, info) if self.watch.resets_to_pair else self.seen
 
     def step(self, action: Any) -> Any:
         before, watch, self.steps = dict(vars(self.inner)), self.watch, self.steps + 1
@@ -79,16 +78,17 @@ class Observed(gymnasium.Env[Any, Any]):
             seen, reward, terminated = jump[1], self.reward if terminated else reward, False
         truncated = not terminated and self.steps >= (self.limit or self.steps + 1)
         self.ends += bool(terminated and (reward or self.reward))  # a reward of 0 hides mistakes
-        observed, self.seen, self.reward = str(self.seen), seen, reward
+        observed = str(self.seen) if isinstance(self.observation_space, Discrete) else ""
+        self.seen, self.reward = seen, reward
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
-        is_told = truncated and "truncated" in self.order
+        is_told = truncated and "truncated" in _order(watch.unpacked)
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
         move.observed, move.is_first = observed, self.steps == 1
         watch.moves.append(move)
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
-        return tuple(parts[role] for role in self.order if role in parts)
+        return tuple(parts[role] for role in _order(watch.unpacked))
 
     def _edge(self, before: dict[str, Any], action: Any) -> tuple[dict[str, Any], Any] | None:
         """A state just short of this end. One just past it follows, and may share its bin."""
@@ -118,27 +118,29 @@ class Observed(gymnasium.Env[Any, Any]):
         return None
 
 
-def made(name: str, options: dict[str, Any]) -> tuple[Any, int | None]:
-    """Gymnasium's environment, with no display, and its time limit. An old version is renewed."""
+def made(name: str, options: dict[str, Any]) -> Any:
+    """Gymnasium's environment, with no display. An old version is renewed."""
     space, stem, _ = parse_env_id(name)
     newest = f"{stem}-v{find_highest_version(space, stem)}"
     spec = gymnasium.spec(name if name in gymnasium.registry else newest)
     if isinstance(spec.entry_point, str):
         spec.entry_point = re.sub(r"^gym\b", "gymnasium", spec.entry_point)
-    env = make(spec, **{key: value for key, value in options.items() if key not in _DROPPED})
-    return env.unwrapped, getattr(env.spec, "max_episode_steps", None)
+    return make(spec, **{key: value for key, value in options.items() if key not in _DROPPED})
 
 
-def _order(program: ast.AST) -> list[str]:
-    """What the program takes from `step`, and "pair" if it takes two things from `reset`."""
-    order = ["next_state", "reward", *_RETURNED[5]]
-    for node in ast.walk(program):
-        match node:
-            case ast.Assign([ast.Tuple(parts)], ast.Call(ast.Attribute(_, "step"))):
-                order = ["next_state", "reward", *_RETURNED.get(len(parts), [])]
-                for at, role in enumerate(role_of(ast.unparse(part)) for part in parts):
-                    if role in ("reward", "done") and role in order:
-                        order.insert(at, order.pop(order.index(role)))
-    is_pair = "new_step_api" not in (text := ast.unparse(program)) and "truncated" in order
-    is_pair |= bool(re.search(r", \*?(_|info) = \S+reset|return_info=True", text))
-    return order + ["pair"] * bool(is_pair)
+def resets_to_pair(code: str) -> bool:
+    """Whether a program expects `reset` to give `info` too, as it has since `step` gave five."""
+    counts = {line.count(",") + 1 for line in re.findall(r"(.*,.*) = \S+\.step\(", code)}
+    is_new = "new_step_api" not in code and (5 in counts or not counts)
+    return is_new or bool(
+        re.search(r", \*?(_|info) = \S+reset|return_info=True|reset\(\)\[0", code)
+    )
+
+
+def _order(unpacked: list[str | None]) -> list[str]:
+    """What to return from `step`, for the names that the program gives to its results."""
+    order = ["next_state", "reward", *_RETURNED.get(len(unpacked), [])]
+    for at, role in enumerate(unpacked):
+        if role in ("reward", "done") and role in order:
+            order.insert(at, order.pop(order.index(role)))
+    return order
