@@ -179,3 +179,10 @@ def test_a_long_solve_tells_its_progress_and_can_be_stopped(kind):
     mdp = random_model(1400, SHAPES["anywhere"]) if kind == "mixed" else chain(*CHAINS["river"])
     with watching(stop), pytest.raises(KeyboardInterrupt):
         tabq.solve(mdp, average=True)
+
+
+def test_a_chain_with_long_jumps_is_factored_and_not_iterated(monkeypatch):
+    mdp = random_model(N, lambda states, draws: np.clip(states + draws % 41 - 20, 0, N - 1), 1, 9)
+    iterations = counted(monkeypatch, large_chains, "_iterate")
+    exact = spsolve((sparse.eye_array(N) - 0.9999 * matrix(mdp)).tocsc(), mdp.expected_reward)
+    assert tabq.solve(mdp, gamma=0.9999).value == pytest.approx(exact[0]) and not iterations

@@ -13,6 +13,7 @@ from tabq.problems.mdp import MDP
 from tabq.progress import tell_progress
 
 MOST_INNER_SWEEPS = 24
+WIDEST_BAND = 250  # new states a step, up to which a chain with long jumps is quicker to factor
 
 
 def mixes_well(mdp: MDP) -> bool:
@@ -34,7 +35,8 @@ def is_well_mixed(offsets: Ints, targets: Ints) -> bool:
         ]
         frontier = np.unique(ahead[~reached[ahead]])
         reached[frontier], total = True, total + len(frontier)
-        if total > max(300, 2 * (2 * steps + 1) ** 2):  # more than two squares of a map
+        is_wide = len(frontier) > WIDEST_BAND or total > len(reached) / 2
+        if is_wide and total > max(300, 2 * (2 * steps + 1) ** 2):  # more than two squares of a map
             return True
     return False
 
