@@ -68,7 +68,8 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
         (GYM, "(not terminated)", "terminated", "inverted-end"),
         (GYM, "Q[s, a]", "Q[s, a2]", "UNCHECKED"),
         (TOTAL, "(r + gamma", "(total + gamma", "UNCHECKED"),
-        (COLUMNS, "", "", "UNCHECKED"),
+        (COLUMNS, "", "", ""),
+        (COLUMNS, "gamma * Q", "Q", "missing-gamma"),
         (GYM.replace("(r + ", "(-r + "), ".max()", ".min()", "UNCHECKED"),  # costs
         (REPLAY, "", "", "UNCHECKED"),  # its writes cannot be matched with the world's steps
         (GYM, "s, a = s2, a2", "a = a2", "wrong-cell"),
@@ -218,11 +219,13 @@ def test_a_program_for_the_gym_between_two_interfaces(found):
     assert found(code.replace("s = env.reset()", "s, more = env.reset(return_info=True)")) == ""
 
 
-@pytest.mark.parametrize("world", ["FrozenLake-v1", "Taxi-v3"])
-def test_an_episode_must_start_where_reset_says(found, world):
+@pytest.mark.parametrize(
+    ("world", "verdict"), [("FrozenLake-v1", "UNCHECKED"), ("Taxi-v3", "stale-state")]
+)
+def test_an_episode_must_start_where_reset_says(found, world, verdict):
     code = "s = 0" + GYM.replace("FrozenLake-v1", world)
     assert found(code, writes=3000) == ""
-    assert found(code.replace("s, _ = env", "env"), writes=3000) == "UNCHECKED"
+    assert found(code.replace("s, _ = env", "env"), writes=3000) == verdict
 
 
 @pytest.mark.parametrize(("edge", "verdict"), [(0.20944, ""), (0.215, "bootstraps-past-end")])
@@ -233,3 +236,57 @@ def test_a_bin_may_hold_both_an_end_and_states_that_go_on(found, edge, verdict):
     code = re.sub(r"(slot\(s2?)", r"\1)", code)
     head = f"def slot(s): return int(s[2] / {edge} // 0.5) + 10\n"
     assert found(head + code, writes=400) == verdict
+
+
+def test_each_call_of_step_gets_what_it_unpacks(found):
+    wrapper = (
+        "def step(self, a):\n    s, r, ended, cut, _ = env.step(a)\n    return s, r, ended or cut\n"
+    )
+    wrapper += "mine = type('Mine', (), {'step': step})()\n"
+    code = CLIFF.replace("terminated, truncated, _ = env", "terminated = mine")
+    code = code.replace(" or truncated", "").replace('"human"', '"human", max_episode_steps=50')
+    assert found(wrapper + code.replace("ended or cut", "")) == "time-limit-as-end"
+    assert found(wrapper.replace(" or cut", "") + code) == ""
+
+
+def test_sarsa_takes_the_action_that_it_valued(found):
+    sarsa = GYM.replace("Q[s2].max()", "Q[s2, a2]")
+    assert found(sarsa, "sarsa") == ""
+    assert (
+        found(sarsa.replace("s, a = s2, a2", "s, a = s2, pick(s2)"), "sarsa")
+        == "next-action-not-taken"
+    )
+
+
+@pytest.mark.parametrize(
+    ("world", "stored", "verdict"),
+    [
+        ('"FrozenLake-v1", is_slippery=False', "r", ""),
+        ('"FrozenLake-v1", is_slippery=False', "5", "UNCHECKED"),
+        ('"FrozenLake-v1"', "r", "missing-alpha"),
+    ],
+)
+def test_a_value_that_is_stored_at_an_end(found, world, stored, verdict):
+    code = UNTOLD.replace(
+        "Q[s, a] +=", f"if terminated: Q[s, a] = {stored}\n        else: Q[s, a] +="
+    )
+    assert found(code.replace('"FrozenLake-v1"', world)) == verdict
+
+
+def test_a_replay_that_ignores_ends_is_right_only_if_they_have_rows_of_their_own(found):
+    twice = REPLAY.replace("seen.append", "for _ in 'ab': seen.append")
+    assert found(twice) == ""
+    binned = twice.replace("FrozenLake-v1", "CartPole-v1").replace("randint(4)", "randint(2)")
+    binned = binned.replace("env.observation_space.n", "4").replace("a2 =", "s2 = cut(s2); a2 =")
+    binned = binned.replace("    a = pick", "    s = cut(s); a = pick")
+    assert found("cut = lambda s: 2 * int(s[2] > 0) + int(s[3] > 0)\n" + binned) == "UNCHECKED"
+
+
+def test_a_warm_up_is_no_fault_in_the_choice(found):
+    for episodes in (30, 10**5):
+        assert (
+            found(
+                GYM.replace("if np.random.rand()", f"if episode < {episodes} or np.random.rand()")
+            )
+            == ""
+        )

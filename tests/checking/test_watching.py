@@ -199,8 +199,23 @@ def test_an_episode_may_be_learned_from_backwards(found):
 def test_a_sum_that_equals_a_mark_was_not_read_from_the_table(monkeypatch):
     monkeypatch.setattr(watching, "_callers", lambda: (["update"], []))
     watch, table = watching.Watch(lambda _: False), [[0.0, 0.0], [0.0, 0.0]]
-    watch.write(watch.apply("add", watch.apply("mul", 0.5, 3.0), 1.0), watch.read(table, 0), 0)
+    watch.write(watch.apply("add", watch.apply("mul", 0.5, 3.0), 1.0), watch.read(table, 0), 0, "Q")
     first, second = watch.read(table, 0)[0], watch.read(table, 1)[0]
     equal = watch.apply("add", first, second - first)
-    watch.write(watch.apply("add", equal, 0.25), watch.read(table, 0), 0)
+    watch.write(watch.apply("add", equal, 0.25), watch.read(table, 0), 0, "Q")
     assert equal == second and [*watch.writes[id(table)][-1].read] == [first]
+
+
+def test_a_world_that_never_moves_is_not_taken_for_a_wrong_row(found):
+    world = "def step(a):\n    global t; t += 1\n    return ici, a - 1.5, t % 20 == 0\nt = 0\n"
+    code = corridor(start="random.randrange(5)").replace("if la == 5", "if done")
+    code = code.replace("la, gain = avance(ici, choix)", "la, reward, done = step(choix)")
+    assert found(world + code.replace("(gain", "(reward")) == "UNCHECKED"
+
+
+def test_a_row_may_be_made_after_its_default_was_read(found):
+    update = "new = cases.get(ici, [0] * 3)[choix]; best = max(cases.get(la, [0])); "
+    update += (
+        "new += pas * (gain + oubli * best - new); cases.setdefault(ici, [0] * 3)[choix] = new"
+    )
+    assert found(corridor(table="{}", update=update)) == ""

@@ -43,6 +43,8 @@ ADVICE = {
     "missing-reward": "The reward is left out of the target.",
     "missing-future": "The next state's value is left out of the target.",
     "wrong-cell": "The wrong cell is used. Read and change Q[state, action], and change no other.",
+    "stale-state": "A new episode goes on from the old one's last state. Start it from the state "
+    "that reset returns.",
     "max-from-zero": "The search for the best value starts from 0, so it fails when every value "
     "is negative. Start from the first value, or from minus infinity.",
     "min-for-max": "The worst action is taken for the best.",
@@ -53,6 +55,8 @@ ADVICE = {
     "the best one's. If SARSA was meant, check it with the algorithm sarsa.",
     "q-learning-for-sarsa": "This is Q-learning: it uses the best next value. SARSA uses the value "
     "of the action that is taken next.",
+    "next-action-not-taken": "The target uses one next action, and another is then taken. Choose "
+    "it once, and carry it into the next step.",
     "wrong-algorithm": "The future is valued as another algorithm values it.",
     "no-change": "The table was not changed, and no new value was returned.",
     "inverted-epsilon": "Epsilon is used as the chance of being greedy. Most use it as the chance "

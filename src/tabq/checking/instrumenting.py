@@ -19,6 +19,7 @@ _LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
 _TRAINS = re.compile(
     r"(?s)(\b(for|while) .*){2}\] \+?= |(train|learn)\w*\("
 )  # loops that write, or a call
+_MAXIMUM = re.compile(r"max\(([\w.]+)\[(:, )?|([\w.]+)\[(:, )?[^\[\]]*\]\.(?:arg)?max\(")
 _STOPS = re.compile(r"load|(?i:usage)")
 _FLAG = re.compile(r"(?i)[\w.]*\b(is_?)?train(ing)?(_mode)?\b(?![(.])")
 _RL_GLUE = """
@@ -43,12 +44,12 @@ class Instrumenter(ast.NodeTransformer):
             case ast.AugAssign(target, operator, value) if name := _OPERATORS.get(type(operator)):
                 change = ast.Constant(f"i{name}"), value
                 if isinstance(target, ast.Subscript):
-                    return _line("change", node, target.value, target.slice, *change)
+                    return _line("change", node, target.value, target.slice, *change, _stem(target))
                 (old := copy.copy(target)).ctx = ast.Load()
                 new = _call("apply", node, change[0], old, value)
                 return ast.copy_location(ast.Assign([target], new), node)
-            case ast.Assign([ast.Subscript(holder, key)], value):
-                return _line("write", node, value, holder, key)
+            case ast.Assign([ast.Subscript(holder, key) as target], value):
+                return _line("write", node, value, holder, key, _stem(target))
             case ast.Subscript(holder, key, ast.Load()):
                 return _call("read", node, holder, key)
             case ast.Call(ast.Attribute(_, "get" | "setdefault") as method, [_, *_] as given, []):
@@ -59,8 +60,6 @@ class Instrumenter(ast.NodeTransformer):
                 return _call("totalled", node, node.func, *given)
             case ast.BinOp(left, ast.MatMult(), right):
                 return _call("dotted", node, left, right)
-            case ast.Attribute(_, "ix"):  # as pandas once had
-                node.attr = "loc"
             case ast.Compare(left, [test], [right]) if tests := _TESTS.get(type(test)):
                 for name, epsilon, other in ((tests[0], left, right), (tests[1], right, left)):
                     label = getattr(epsilon, "id", None) or getattr(epsilon, "attr", "")
@@ -97,6 +96,17 @@ def switch_on(tree: ast.Module) -> bool:
     return ast.unparse(tree) != before
 
 
+def turn_tables(tree: ast.Module) -> None:
+    """An array whose only maxima are over its first axis is used through a view with that last."""
+    searched = [(a or c, b or d) for a, b, c, d in _MAXIMUM.findall(ast.unparse(tree))]
+    turned = {name for name, _ in searched} - {name for name, first in searched if not first}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Subscript(array, ast.Tuple([action, *state])) if ast.unparse(array) in turned:
+                node.value = _call("turned", node, array)
+                node.slice = ast.Tuple([*state, action], ast.Load())
+
+
 def answer_prompts(tree: ast.Module) -> None:
     """What is asked for, or read from the command line, suits the name that it is given."""
     for line in (node for node in ast.walk(tree) if isinstance(node, ast.Assign)):
@@ -112,6 +122,15 @@ def add_episodes(tree: ast.Module) -> None:
     for kind in [node for node in tree.body if isinstance(node, ast.ClassDef)]:
         if {"agent_step", "agent_end"} <= {getattr(node, "name", "") for node in kind.body}:
             tree.body += ast.parse(_RL_GLUE.format(kind.name, N_STATES, N_ACTIONS)).body
+
+
+def _stem(cell: ast.Subscript) -> ast.expr:
+    """The name of what is subscripted, as `table` in `self.table.loc[state][action]`."""
+    names = re.findall(
+        r"\w+",
+        re.sub(rf"{WATCH}\.read\(", "", ast.unparse(cell)).replace("[", ",").partition(",")[0],
+    )
+    return ast.Constant([name for name in ["", *names] if name not in ("loc", "iloc", "at")][-1])
 
 
 def _line(name: str, place: ast.AST, *arguments: ast.expr) -> ast.stmt:

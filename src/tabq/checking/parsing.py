@@ -16,6 +16,10 @@ _PYTHON_2 = {  # in which many course templates are written
     r"\b(except [\w.]+), *(\w+):": r"\1 as \2:",
     r"\.has_key\(": ".__contains__(",
 }
+# Its argmax gave a label, as where one name is given either an argmax or a random action.
+_OLD_PANDAS = re.compile(
+    r"(?is)\.ix\[|\b(\w+) *= *\S+choice\(\S*\bactions\).*\1 *= *\w+\.argmax\(\)"
+)
 _LISTS = re.compile(r"map|filter|zip|(?s:.*)\.(items|keys|values)")  # which Python 3 made lazy
 _WHOLE = "__import__('numbers').Integral"
 _DIVIDE = f"lambda a, b: a // b if isinstance(a, {_WHOLE}) and isinstance(b, {_WHOLE}) else a / b"
@@ -55,7 +59,9 @@ def parse(path: Path, notes: list[str]) -> ast.Module:
             elif path.suffix.lower() == ".ipynb":
                 cells[at] = "\n" * cell.count("\n")
                 notes.append(f"The cell that starts {cell[:30]!r} is not Python, and was left out.")
-        tree = ast.parse(code := "\n".join(cells), path.name)
+        if "pandas" in (code := "\n".join(cells)) and _OLD_PANDAS.search(code):
+            code = code.replace(".ix[", ".loc[").replace(".argmax()", ".idxmax()")
+        tree = ast.parse(code, path.name)
         if floors and not re.search(r"__future__ import [\w\s,(]*division", code):
             tree = _Flooring().visit(tree)
         return _Eager().visit(tree) if _TRANSLATED in notes else tree

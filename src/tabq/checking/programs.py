@@ -28,10 +28,17 @@ import numpy as np
 import tabq
 from tabq.checking.findings import error_words
 from tabq.checking.functions import undisturbed
-from tabq.checking.instrumenting import WATCH, Instrumenter, add_episodes, answer_prompts, switch_on
+from tabq.checking.instrumenting import (
+    WATCH,
+    Instrumenter,
+    add_episodes,
+    answer_prompts,
+    switch_on,
+    turn_tables,
+)
 from tabq.checking.parsing import parse
 from tabq.checking.roles import role_of
-from tabq.checking.stand_ins import Absent, old_pandas, parsed_arguments
+from tabq.checking.stand_ins import Absent, append_row, parsed_arguments
 from tabq.checking.watching import Enough, Watch
 from tabq.checking.worlds import Corridor, Observed, made, resets_to_pair
 from tabq.problems.simulators.source import is_library
@@ -53,6 +60,7 @@ _SILENCED |= {"OpenGL"}
 _RETIRED = {"int": int, "float": float, "bool8": np.bool_, "Inf": np.inf, "NINF": -np.inf}
 IMPORTING = "<import>"  # among the callers of a write that another file made as it was imported
 _SWITCHED = "It does not train as it stands, so the check took the branches that do."
+_MOST_CALLBACKS = 20
 _LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can fail
 
 
@@ -87,7 +95,7 @@ class Program(Loader):
             (gymnasium, {"make": self._make}),
             (gymnasium.envs, {"make": self._make}),
             (ArgumentParser, {"parse_args": parsed_arguments}),
-            (Absent, {"world": self.corridor}),
+            (Absent, {"world": self.corridor, "callbacks": []}),
             (sys, {"argv": _Arguments([self.path.name]), "meta_path": [self, *sys.meta_path]}),
             (sys, {"path": [*sys.path, str(self.path.parent)]}),
         ]
@@ -99,6 +107,8 @@ class Program(Loader):
             random.seed(0)
             np.random.seed(0)
             self.exec_module(self.module)
+            for _ in Absent.callbacks[:_MOST_CALLBACKS]:
+                self.attempt(self._call_back)
             yield
 
     def functions(self) -> dict[str, Any]:
@@ -123,6 +133,14 @@ class Program(Loader):
         if self.watch.writes:
             self.watch.close(failure)
 
+    def _call_back(self) -> None:
+        """One callback, and then those that it schedules, as a game's timer does."""
+        waiting, period = Absent.callbacks, self.watch.period
+        first, others = waiting.pop(0), len(waiting)
+        first()
+        while len(waiting) > others and not self.watch.is_past(period):
+            waiting.pop()()
+
     def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
         if not (spec and str(spec.origin).endswith(".py")) or is_library(str(spec.origin)):
@@ -138,6 +156,7 @@ class Program(Loader):
         is_main = module is self.module
         lines = (tree := copy.deepcopy(self.tree) if is_main else parse(path, [])).body
         self.text += ast.unparse(tree)
+        turn_tables(tree)
         watch.may_end = bool(re.search(r"\b(while|break)\b|done|termin", self.text))
         watch.resets_to_pair = resets_to_pair(self.text)
         while lines and (line := lines.pop(0)):
@@ -156,7 +175,7 @@ class Program(Loader):
                 name = re.sub(r"^gym\b", "gymnasium", name)
                 module = __import__(name, names or {}, {}, taken, level)
                 if name == "pandas":
-                    self._undo.enter_context(old_pandas(module, ".ix[" in self.text))
+                    module.DataFrame.append = append_row
                 gone = {each: Absent() for each in taken or () if not hasattr(module, each)}
                 is_retired = gone.keys() - {"*"} and is_library(module.__file__ or "")
                 return SimpleNamespace(**vars(module), **gone) if is_retired else module

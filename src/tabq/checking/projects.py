@@ -1,9 +1,11 @@
 """The project around a student's file: a copy to run it in, and the scripts that import it."""
 
+import os
 import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tabq.checking.parsing import parse
 from tabq.errors import TabqError
@@ -21,6 +23,17 @@ def copy_folder(file: Path, home: Path) -> None:
                 copy.mkdir()
             elif source == file or _is_small(source):
                 shutil.copyfile(source, copy)
+
+
+def fetch_missing(root: Path, folders: list[Path], event: str, details: tuple[Any, ...]) -> None:
+    """An audit hook. A relative path, such as `../data/maze.txt`, may lead out of the copy."""
+    if event == "open" and isinstance(details[0], str) and not details[2] & os.O_CREAT:
+        wanted = Path(details[0])
+        for source in () if wanted.exists() else (folder / wanted for folder in folders):
+            if root in wanted.resolve().parents and _is_small(source):
+                wanted.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, wanted)
+                return
 
 
 def importers(file: Path, home: Path) -> list[Path]:

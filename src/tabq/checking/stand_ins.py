@@ -1,14 +1,14 @@
 """What is lent to a student's code in place of a display, a missing module or an argument."""
 
+import dis
 import inspect
 import random
 import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any
-from unittest.mock import patch
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -19,13 +19,23 @@ from tabq.checking.roles import role_of
 _LEARNS = "(?i)train|learn|^q"
 
 
+class ActionSpace(Discrete[np.int64]):
+    """Students give this name to a list of actions too."""
+
+    def __len__(self) -> int:
+        return int(self.n)
+
+    def __getitem__(self, place: int) -> int:
+        return range(self.n)[place]
+
+
 def stand_ins(actions: Sequence[Any] = range(N_ACTIONS)) -> dict[str, Any]:
     """A value for each role that says nothing about the step."""
     sizes = {
         "n_actions": len(actions),
         "n_states": N_STATES,
         "actions": list(actions),
-        "action_space": Discrete(len(actions), seed=0),
+        "action_space": ActionSpace(len(actions), seed=0),
         "observation_space": Discrete(N_STATES),
         "states": list(range(N_STATES)),
         "binning": lambda state, *_, **__: state,  # the check's states are the table's already
@@ -48,6 +58,7 @@ class Absent(int):
     """It accepts whatever is done with it, and as a number it suits any size."""
 
     world: Any = None  # whose `reset`, `step` and `action_space` it has
+    callbacks: ClassVar[list[Callable[[], Any]]] = []
 
     def __new__(cls, items: Any = None, **own: Any) -> "Absent":
         vars(new := super().__new__(cls, N_STATES)).update(own, _items=items)
@@ -64,13 +75,17 @@ class Absent(int):
         found = Absent() if is_class else vars(self).get(str(role_of(name)), lent(name))
         return _Rate(found) if type(found) is float else found
 
-    def __call__(self, first: Any = None, *_: Any, **__: Any) -> Any:
-        """A decorator gives its function back, and a progress bar its items."""
+    def __call__(self, first: Any = None, *given: Any, **named: Any) -> Any:
+        """A decorator gives its function back, and a progress bar its items. A function that is
+        handed to a timer, a button or a thread is kept, to be called."""
+        extra = named.get("args", given[1:])
+        Absent.callbacks += [partial(f, *extra) for f in (*given, *named.values()) if _is_own(f)]
         items = first if isinstance(first, range | list | Iterator) else None
         return first if inspect.isfunction(first) else Absent(items)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter([Absent(), Absent()] if self._items is None else self._items)
+        count = _unpacked()
+        return iter([Absent()] * (count or 2) if count or self._items is None else self._items)
 
     def __getitem__(self, key: Any) -> Any:
         return lent(key) if isinstance(key, str) else Absent()
@@ -127,19 +142,10 @@ def _argument(name: str) -> Any:
     return "" if re.search("file|path", name.lower()) else lent(name)
 
 
-def old_pandas(pandas: Any, is_ancient: bool) -> ExitStack:
-    """With `append`, which works in place here so that the table stays the same one."""
-
-    def append(frame: Any, row: Any, **_: Any) -> Any:
-        frame.loc[len(frame) if getattr(row, "name", None) is None else row.name] = row * 1.0
-        return frame
-
-    (changes := ExitStack()).enter_context(
-        patch.object(pandas.DataFrame, "append", append, create=True)
-    )
-    if is_ancient:
-        changes.enter_context(patch.object(pandas.Series, "argmax", pandas.Series.idxmax))
-    return changes
+def append_row(frame: Any, row: Any, **_: Any) -> Any:
+    """A data frame's retired `append`, but in place, so that the table stays the same one."""
+    frame.loc[len(frame) if getattr(row, "name", None) is None else row.name] = row * 1.0
+    return frame
 
 
 class StoredStep(dict[Any, int]):
@@ -149,7 +155,17 @@ class StoredStep(dict[Any, int]):
         return self.setdefault(key, random.randrange(2))
 
     def __iter__(self) -> Iterator[int]:
-        caller = sys._getframe(1)  # as many as it is unpacked into
-        return (self[place] for place in range(caller.f_code.co_code[caller.f_lasti + 1]))
+        return (self[place] for place in range(_unpacked()))
 
     __getattr__ = dict.__getitem__
+
+
+def _is_own(value: Any) -> bool:
+    return inspect.isfunction(value) or inspect.ismethod(value)
+
+
+def _unpacked() -> int:
+    """How many names the caller of `__iter__` unpacks into, if any."""
+    caller = sys._getframe(2)
+    operation, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+    return count if operation == dis.opmap["UNPACK_SEQUENCE"] else 0

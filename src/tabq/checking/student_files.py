@@ -132,7 +132,9 @@ class _Search:
     def _is_enough(self, writes: list[Write]) -> bool:
         callers = {name for write in writes for name in write.callers}
         callers |= {name.rpartition(".")[2] for name in callers}
+        states = {row for write in writes for row in (write.state, *dict(write.other_rows))}
         watch, is_guessed = self.program.watch, self.program.corridor.resets > 0
+        is_guessed |= len(states) == 1  # as where a stand-in for a canvas gives the position
         if (
             self.function not in {None, *callers}
             or IMPORTING in callers

@@ -16,6 +16,7 @@ from tabq.checking.readings import Readings, Step
 from tabq.reports.report import figure
 
 FEWEST, FEWEST_ENDS = 8, 3  # writes that show something, for it to count; ends are rarer
+_FEWEST_PICKS = 200
 SAMPLE = 16  # writes that a form must account for
 STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
 # Costs and two-player games make these right, and a reward may hide a sum.
@@ -41,12 +42,12 @@ class Judge(Readings):
         if is_right:
             findings = [*self._own_row()] or [*self._states(notes, is_guessed)]
             findings += [*self._step_size(notes), *self._negative_values()]
-        elif findings := self._mistakes():
+        elif findings := self._mistakes() or [*self._redrawn()]:
             findings += self._own_row()
         if is_guessed and findings and all(f.name in _NEEDS_OWN_WORLD for f in findings):
             raise Unchecked(f"has a mistake ({findings[0].name}) that its own world may never show")
         draws = [step.draw for step in self.steps if step.draw]
-        is_set = len(draws) > MOSTLY * len(self.steps)
+        is_set = len(draws) > min(MOSTLY * len(self.steps), 2 * _FEWEST_PICKS)
         choices = list(judged(picks, is_set)) if (picks := self._picks(is_set)) else []
         if all("min-for-max" in [f.name for f in each] for each in (findings, choices)):
             raise Unchecked("always takes the least value, which is right for costs")
@@ -59,6 +60,7 @@ class Judge(Readings):
         sure = {*STYLE, "min-for-max", *["uneven-exploration"] * (not is_guessed)}
         unsure = {finding.name for finding in choices} - sure - _shown_by(draws * is_set)
         is_slight = unsure == {"wrong-epsilon"} and median(epsilon for _, epsilon in draws) > 0
+        is_slight |= unsure == {"always-explores"} and not draws  # as in a warm-up
         if unsure and not (is_slight or findings or is_guessed):
             raise Unchecked(f"updates rightly, but its choices look wrong ({min(unsure)})")
         if unsure or not picks:
@@ -75,9 +77,11 @@ class Judge(Readings):
             return []
         # An action may be chosen before the last write, which renews the marks of its own row.
         moved = [step.following for step in self.steps if step.following.state != step.state]
+        if is_set and _share([bool(write.draw) for write in moved]) < MOSTLY:  # it has a warm-up
+            moved = [write for write in moved if write.draw]
         picks = [(self.legal(write.state, write.row), write.action) for write in moved]
         picks = [(row, action) for row, action in picks if len(row) > 1 and action in row]
-        return picks if len(picks) > 200 else []
+        return picks if len(picks) > _FEWEST_PICKS else []
 
     def _mistakes(self) -> list[Finding]:
         """Some write is no right sum. Since that may be another method, a mistake needs more proof:
@@ -118,6 +122,18 @@ class Judge(Readings):
             may_be_right = may_be_right or not _takes_worst_too(wrong)
         return [] if may_be_right else found
 
+    def _redrawn(self) -> Iterator[Finding]:
+        """SARSA's update, but for some other next action than the one that is then taken."""
+        is_often = len(self.wrong) > max(FEWEST, STRAY * len(self.steps))
+        is_in_order = _share([s.following.state == s.other[0] for s in self.steps]) > MOSTLY
+        if (
+            self.algorithm == "sarsa"
+            and is_often
+            and is_in_order
+            and all(map(_is_sarsa, self.wrong))
+        ):
+            yield self.narrowed(self.wrong[-1]).example("next-action-not-taken")
+
     def _own_row(self) -> Iterator[Finding]:
         """A state with no way out rightly reads its own row, so only those that were left count."""
         steps = [step for step in self.steps if step.has_future or step.arrival]
@@ -131,6 +147,8 @@ class Judge(Readings):
     def _states(self, notes: list[str], is_guessed: bool) -> Iterator[Finding]:
         moved = [step for step in self.going if step.arrival != step.state]
         inner = [step for step in moved if not step.move.is_last]
+        lasts = [step for step in moved if step.move.is_last and step.following.move.is_first]
+        lasts *= len(lasts) >= FEWEST
         is_inverted = all(step.move.is_last for step in self.going)
         if self.knows_world and is_inverted and len(self.right) > 2 * len(self.going):
             given, expected = "a step that goes on", "a target with the next state's value"
@@ -144,6 +162,9 @@ class Judge(Readings):
             yield Finding("wrong-cell", f"{len(inner):,} steps", expected, "another state's")
         elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
             raise Unchecked("never learns about the states that it reads")
+        elif self.knows_world and len({s.arrival for s in lasts}) > 1 and _followed(lasts) == 1:
+            given, expected = f"{len(lasts):,} resets", "an update of the state that reset gave"
+            yield Finding("stale-state", given, expected, "one of the last episode's last state")
         else:
             yield from self._past_ends(notes, is_guessed)
             yield from (*self._skipped_ends(), *self._time_limits())
@@ -209,6 +230,12 @@ class Judge(Readings):
             if outcomes.setdefault((step.state, step.action, not step.arrival), outcome) != outcome:
                 yield step.attempt.example("missing-alpha", alpha=0.25)
                 return
+        may_go_on = {(step.state, step.action) for step in self.going if step.move.is_real}
+        for write in [each for each in self.stored if (each.state, each.action) in may_go_on][:1]:
+            given = (
+                f"a value of {figure(write.row[write.action])}, for a move that ends only at times"
+            )
+            yield Finding("missing-alpha", given, "a step toward its reward", figure(write.value))
         notes += [NO_STEP_SIZE] * (len(whole) == len(self.right))
 
     def _negative_values(self) -> Iterator[Finding]:
@@ -246,13 +273,10 @@ class Judge(Readings):
                 yield _NOT_IN_STEP
 
     def _doubts_from_ends(self) -> Iterator[str]:
-        others = {(step.state, step.action) for step in self.going if step.move.is_real}
         for write in self.stored:
             value, reward = figure(write.value), figure(write.move.reward)
             if value != reward:
                 yield f"stores {value} at an end, and not a step toward its reward of {reward}"
-            elif (write.state, write.action) in others:
-                yield "stores the last reward with no step size, for a move that may not end"
         if len(self.going) == len(self.right):  # it takes no notice of ends
             ends = [move for move in self.watch.moves if move.terminated and not move.observed]
             if ends and not self.moves:
@@ -320,6 +344,13 @@ def _unsettled(wrong: list[Step]) -> list[Step]:
     (keep, future, _), misfit, *_ = np.linalg.lstsq(cells, [s.value for s in steps], rcond=None)
     may_settle = -1e-4 < keep < 1 - 1e-6 and abs(future) < 1 - keep + 1e-4
     return [] if may_settle or misfit.sum() > 1e-6 else steps
+
+
+def _is_sarsa(step: Step) -> bool:
+    """For any next action."""
+    probes = step.attempt.probes
+    others = [p._replace(next_action=action) for p in probes for action in range(p.q.shape[1])]
+    return bool(replace(step.attempt, probes=others).right)
 
 
 def _takes_next_action(wrong: list[Step]) -> bool:

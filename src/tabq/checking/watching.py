@@ -1,6 +1,7 @@
 """Watching a program run, and recording what each write to its table was computed from."""
 
 import operator
+import re
 import sys
 import traceback
 from collections.abc import Callable, Generator, ValuesView
@@ -13,13 +14,14 @@ from tabq.checking.choices import EPSILON
 from tabq.checking.instrumenting import WATCH
 from tabq.checking.layouts import as_number, holds_integers
 from tabq.checking.marks import Keys, Marks, Row, frame_of
-from tabq.checking.roles import declared
+from tabq.checking.roles import declared, role_of
 
 WRITES = 3000  # of one table in a period: enough to meet rare starts and ends
 ROUNDS = 400_000  # of loops and subscripts in a period
 PERIODS = 6  # that may end for their rounds
 _FRAME_ROUNDS = 100  # that a subscript of a data frame counts as, being so much slower
 _MOST_SOURCES = 24
+_NOT_VALUES = re.compile(r"(?i)^(?!.*q).*(polic|prob|\bpi\b)")  # marks would break their sum of 1
 
 
 class Enough(BaseException):
@@ -76,6 +78,7 @@ class Watch:
         self.error = ""  # what ended the period
         self.cut: tuple[list[str], float] | None = None  # where an integer table cut a value
         self._sources: dict[float, set[float]] = {}
+        self._turned: dict[int, tuple[Any, Any]] = {}
         self._sums: set[float] = set()
         self._draws: set[float] = set()
         self._draw: tuple[float, float] | None = None
@@ -144,6 +147,10 @@ class Watch:
     def dotted(self, left: Any, right: Any) -> Any:
         return self.totalled(operator.matmul, left, right)
 
+    def turned(self, array: Any) -> Any:
+        """Always the same view, since a table is known by its identity."""
+        return self._turned.setdefault(id(array), (array, np.moveaxis(array, 0, -1)))[1]
+
     def read(self, holder: Any, key: Any) -> Any:
         self.rounds += self.is_on * (_FRAME_ROUNDS if frame_of(holder) is not None else 1)
         return self.marks.read(holder, key) if self.is_on else holder[key]
@@ -157,17 +164,18 @@ class Watch:
             holder[key] = found
         return self.read(holder, key) if key in holder else found
 
-    def change(self, holder: Any, key: Any, name: str, value: Any) -> None:
-        self.write(self.apply(name, self.read(holder, key), value), holder, key)
+    def change(self, holder: Any, key: Any, name: str, value: Any, title: str) -> None:
+        self.write(self.apply(name, self.read(holder, key), value), holder, key, title)
 
-    def write(self, given: Any, holder: Any, key: Any) -> None:
-        if not self.is_on or (value := as_number(given)) is None:
+    def write(self, given: Any, holder: Any, key: Any, title: str) -> None:
+        if not self.is_on or _NOT_VALUES.search(title) or (value := as_number(given)) is None:
             holder[key] = given
             return
         keys, marks = self.marks.keys(holder, key), self.marks
-        # A table has two keys or more, and is given sums that have a fraction in them.
+        # A table has two keys or more, and is given sums. It is called Q, or they have a fraction.
         is_new = keys[0] not in marks.tables and len(keys) > 2 and value in self._sums
-        if is_new and any(0 < number < 1 for number in self._sources[value] - {value}):
+        numbers = self._sources[value] - {value} if is_new else set()
+        if is_new and (role_of(title) == "q" or any(0 < number < 1 for number in numbers)):
             if not holds_integers(holder):
                 marks.tables[keys[0]] = holder
             elif value % 1:

@@ -4,12 +4,13 @@ import faulthandler
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tabq
 from tabq.checking.findings import error_words
-from tabq.checking.projects import copy_folder, importers
+from tabq.checking.projects import copy_folder, fetch_missing, importers
 from tabq.checking.student_files import check_file
 
 _CHANGES = {"os.remove", "os.rename", "os.mkdir", "os.rmdir", "os.truncate", "shutil.rmtree"}
@@ -25,6 +26,7 @@ def check(path: str, algorithm: str, function: str | None) -> object:
     sys.path += map(str, [home, *above, *file.parents[:2]])
     copy_folder(file, home)
     os.chdir(home)
+    sys.addaudithook(partial(fetch_missing, home.parent, [file.parent, *above[-1:]]))
     sys.addaudithook(lambda event, details: _guard(home.parent, event, details))
     return check_file(home / file.name, algorithm, function, importers(file, home))
 
