@@ -277,10 +277,9 @@ class Judge(Readings):
             value, reward = figure(write.value), figure(write.move.reward)
             if value != reward:
                 yield f"stores {value} at an end, and not a step toward its reward of {reward}"
-        if len(self.going) == len(self.right):  # it takes no notice of ends
-            ends = [move for move in self.watch.moves if move.terminated and not move.observed]
-            if ends and not self.moves:
-                yield "ignores ends, though a terminal observation may share a row with others"
+        is_binned = self.watch.has_world and not self.watch.moves[-1].observed
+        if is_binned and not self.moves and len(self.going) == len(self.right):
+            yield "never left out the next value, though a terminal state may share its row"
 
     def _doubts_from_world(self) -> Iterator[str]:
         """Where the updates disagree with what the world paid, was asked to do, or showed."""
