@@ -218,3 +218,11 @@ def test_a_grade_counts_ties_and_lists_the_worst_states(tmp_path):
 def test_a_bad_table_is_refused(table):
     with pytest.raises(TabqError, match="table"):
         tabq.grade("gridworld", table)
+
+
+@pytest.mark.usefixtures("brief_evaluation")
+def test_a_refusal_to_resume_names_the_option_that_differs():
+    run = tabq.train("CartPole-v1", bins=3, steps=50)
+    with pytest.raises(TabqError, match="own state, or leave that out"):
+        tabq.train("CartPole-v1", resume=run, state=lambda seen: int(seen[2] > 0), steps=10)
+    assert tabq.train("CartPole-v1", resume=run, steps=10).steps == 60

@@ -38,7 +38,7 @@ class Recommendation(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Fit(PolicyResult):
-    """`value`, `low` and `high` come from held-out rows. `q` does not, and may flatter.
+    """`value`, `low` and `high` come from held-out rows. `q` does not, and may be optimistic.
 
     Where the log cannot support an interval, `low` and `high` are -inf and inf.
     """

@@ -62,7 +62,11 @@ class BaselineOption(TypedDict, total=False):
     ]
 
 
-class TrainSettings(RunSettings, BaselineOption, LimitOptions, OutputOptions, total=False):
+class TrainSettings(RunSettings, BaselineOption, OutputOptions, total=False):
+    subject_to: Annotated[
+        Any,
+        Setting("LIMIT", "Refused: only solve keeps a measure within a limit.", repeatable=True),
+    ]
     fallback: Annotated[
         Any,
         Setting(
@@ -111,8 +115,12 @@ class EvaluateSettings(Goal, Seeded, ProblemOptions, BaselineOption, total=False
     pass
 
 
-class GradeSettings(EvaluateSettings, LimitOptions, OutputOptions, total=False):
-    pass
+class GradeSettings(EvaluateSettings, LimitOptions, total=False):
+    out: Annotated[
+        Any,
+        Setting("FILE.csv", "Write the Q-table or, of several, a row for each.", repeatable=True),
+    ]
+    plot: Annotated[Any, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")]
 
 
 class TuneSettings(EvaluateSettings, total=False):

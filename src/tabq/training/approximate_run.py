@@ -118,7 +118,7 @@ class ApproximateRun(PolicyRun):
 
     @property
     def overestimation(self) -> float | None:
-        """The mean of max Q - V* over reachable states: above 0, it promises too much."""
+        """The mean of max Q - V* over reachable states: above 0, the values are too high."""
         if self.grader is None:
             return None
         values = self.grader.best.values

@@ -32,7 +32,7 @@ class LearnedStep(NamedTuple):
 
 
 class Experiment:
-    """Takes the arguments of `tabq.train`, but restarts and replays only if asked to.
+    """Takes the arguments of `tabq.train`, with exploring starts and replay off by default.
 
     With the same settings, and no changes, it learns the very same table.
     """
@@ -115,7 +115,7 @@ class Experiment:
         self.training, self._given = changed, given
 
     def copy(self) -> "Experiment":
-        """An experiment with the same past, whose future is its own."""
+        """An independent copy, which goes on from the same step."""
         twin = copy.copy(self)
         twin.training = _copy_of(self.training)
         return twin
