@@ -197,7 +197,7 @@ def test_an_episode_may_be_learned_from_backwards(found):
 
 
 def test_a_sum_that_equals_a_mark_was_not_read_from_the_table(monkeypatch):
-    monkeypatch.setattr(watching, "_callers", lambda: (["update"], []))
+    monkeypatch.setattr(watching, "_callers", lambda: (["update"], [], []))
     watch, table = watching.Watch(lambda _: False), [[0.0, 0.0], [0.0, 0.0]]
     watch.write(watch.apply("add", watch.apply("mul", 0.5, 3.0), 1.0), watch.read(table, 0), 0, "Q")
     first, second = watch.read(table, 0)[0], watch.read(table, 1)[0]

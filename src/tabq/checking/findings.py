@@ -11,6 +11,7 @@ from tabq.reports.report import figure
 STYLE = ("ties-to-first", "uneven-ties", "inverted-epsilon")  # learning works in spite of these
 NO_STEP_SIZE = "It has no step size, which suits only a world with no chance in it."
 NO_END = "It takes no notice of an end, which is right only if a terminal state's values stay 0."
+NO_CHOICE = "How it chooses its actions was not checked."
 ADVICE = {
     "bootstraps-past-end": "The next state's value is added after the episode has terminated. "
     "At an end, the target is the reward alone.",

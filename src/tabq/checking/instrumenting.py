@@ -16,9 +16,9 @@ _TESTS = {ast.Lt: ("lt", "gt"), ast.Gt: ("gt", "lt"), ast.LtE: ("le", "ge"), ast
 _CONVERTERS = ("int", "float", "round", "np.round", "np.around")
 _TOTALS = ("sum", "dot", "mean", "inner")
 _LEAVING = "{1} = {0}.period\nif {0}.is_past({1}): break"
-_TRAINS = re.compile(
-    r"(?s)(\b(for|while) .*){2}\] \+?= |(train|learn)\w*\("
-)  # loops that write, or a call
+# Loops that write, or a call.
+_TRAINS = re.compile(r"(?s)(\b(for|while) .*){2}\] \+?= |(train|learn)\w*\(")
+_ENDS = re.compile(r"(?i)done|termin|goal|finish|over\b|\bend")
 _MAXIMUM = re.compile(r"max\(([\w.]+)\[(:, )?|([\w.]+)\[(:, )?[^\[\]]*\]\.(?:arg)?max\(")
 _STOPS = re.compile(r"load|(?i:usage)")
 _FLAG = re.compile(r"(?i)[\w.]*\b(is_?)?train(ing)?(_mode)?\b(?![(.])")
@@ -85,12 +85,16 @@ class Instrumenter(ast.NodeTransformer):
 def switch_on(tree: ast.Module) -> bool:
     """Make each `if` take a branch that trains, or that loads no table. True if any changed."""
     before = ast.unparse(tree)
+    loops = (node for node in ast.walk(tree) if isinstance(node, ast.For | ast.While))
+    repeated = {node for loop in loops for node in ast.walk(loop)}
     for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
         test, ways = ast.unparse(node.test), [ast.Module(w, []) for w in (node.body, node.orelse)]
         gain, loss = (
             bool(_TRAINS.search(w)) - bool(_STOPS.search(w)) for w in map(ast.unparse, ways)
         )
-        if gain != loss and not re.search("__name__|done|termin", test):
+        # In a loop, a test is of the step, unless it names a mode.
+        is_of_step = _ENDS.search(test) or (node in repeated and "'" not in test)
+        if gain != loss and not is_of_step and "__name__" not in test:
             test = str(gain > loss)
         node.test = ast.parse(_FLAG.sub("True", test), mode="eval").body
     return ast.unparse(tree) != before
@@ -99,12 +103,20 @@ def switch_on(tree: ast.Module) -> bool:
 def turn_tables(tree: ast.Module) -> None:
     """An array whose only maxima are over its first axis is used through a view with that last."""
     searched = [(a or c, b or d) for a, b, c, d in _MAXIMUM.findall(ast.unparse(tree))]
-    turned = {name for name, _ in searched} - {name for name, first in searched if not first}
-    for node in ast.walk(tree):
-        match node:
-            case ast.Subscript(array, ast.Tuple([action, *state])) if ast.unparse(array) in turned:
-                node.value = _call("turned", node, array)
-                node.slice = ast.Tuple([*state, action], ast.Load())
+    by_column = {name for name, _ in searched} - {name for name, first in searched if not first}
+    for name in (each for each in by_column if not each.endswith("loc")):  # as of a data frame
+        cells = [
+            (node, node.slice.elts)
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple)
+            if ast.unparse(node.value) == name
+        ]
+        # A plot of one action searches a column too.
+        ends_in_action = any(role_of(ast.unparse(keys[-1])) == "action" for _, keys in cells)
+        if len({len(keys) for _, keys in cells}) == 1 and not ends_in_action:
+            for cell, (action, *state) in cells:
+                cell.value = _call("turned", cell, cell.value)
+                cell.slice = ast.Tuple([*state, action], ast.Load())
 
 
 def answer_prompts(tree: ast.Module) -> None:

@@ -38,35 +38,20 @@ from tabq.checking.instrumenting import (
 )
 from tabq.checking.parsing import parse
 from tabq.checking.roles import role_of
-from tabq.checking.stand_ins import Absent, append_row, parsed_arguments
+from tabq.checking.stand_ins import TYPED, Absent, Answer, CommandLine, append_row, parsed_arguments
 from tabq.checking.watching import Enough, Watch
 from tabq.checking.worlds import Corridor, Observed, made, resets_to_pair
 from tabq.problems.simulators.source import is_library
 
 # Displays, logs and compilers, none of which the learning needs.
 _SILENCED = {"matplotlib", "pylab", "seaborn", "plotly", "pygame", "tkinter", "turtle", "cv2"}
-_SILENCED |= {
-    "PIL",
-    "imageio",
-    "IPython",
-    "tqdm",
-    "wandb",
-    "numba",
-    "subprocess",
-    "threading",
-    "Tkinter",
-}
-_SILENCED |= {"OpenGL"}
+_SILENCED |= {"PIL", "imageio", "IPython", "tqdm", "wandb", "Tkinter", "OpenGL"}
+_SILENCED |= {"numba", "subprocess", "threading"}
 _RETIRED = {"int": int, "float": float, "bool8": np.bool_, "Inf": np.inf, "NINF": -np.inf}
 IMPORTING = "<import>"  # among the callers of a write that another file made as it was imported
 _SWITCHED = "It does not train as it stands, so the check took the branches that do."
 _MOST_CALLBACKS = 20
 _LAZY_HINTS = __future__.annotations.compiler_flag  # so that no type hint can fail
-
-
-class _Arguments(list[str]):
-    def __getitem__(self, at: Any) -> Any:
-        return "1" if isinstance(at, int) and at > 0 else super().__getitem__(at)
 
 
 class Program(Loader):
@@ -96,7 +81,7 @@ class Program(Loader):
             (gymnasium.envs, {"make": self._make}),
             (ArgumentParser, {"parse_args": parsed_arguments}),
             (Absent, {"world": self.corridor, "callbacks": []}),
-            (sys, {"argv": _Arguments([self.path.name]), "meta_path": [self, *sys.meta_path]}),
+            (sys, {"argv": CommandLine([self.path.name]), "meta_path": [self, *sys.meta_path]}),
             (sys, {"path": [*sys.path, str(self.path.parent)]}),
         ]
         with undisturbed(), self._undo, patch.dict(vars(tabq), lab=Absent(), check=Absent()):
@@ -108,7 +93,8 @@ class Program(Loader):
             np.random.seed(0)
             self.exec_module(self.module)
             for _ in Absent.callbacks[:_MOST_CALLBACKS]:
-                self.attempt(self._call_back)
+                with patch("os._exit", sys.exit):  # a button may quit
+                    self.attempt(self._call_back)
             yield
 
     def functions(self) -> dict[str, Any]:
@@ -151,7 +137,7 @@ class Program(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         path, watch = Path(str(module.__file__)), self.watch
-        lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: "5"}
+        lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: Answer(TYPED)}
         module.__builtins__ = vars(builtins) | lent | {"display": Absent()}  # type: ignore[attr-defined]
         is_main = module is self.module
         lines = (tree := copy.deepcopy(self.tree) if is_main else parse(path, [])).body
@@ -189,9 +175,7 @@ class Program(Loader):
     def _make(self, id: Any, **options: Any) -> Any:
         try:
             env = made(id, options)
-            is_own = not is_library(
-                inspect.getfile(type(env.unwrapped))
-            )  # and so perhaps for the old Gym
+            is_own = not is_library(inspect.getfile(type(env.unwrapped)))  # so perhaps for old Gym
             return env.unwrapped if is_own else Observed(env, self.watch)
         except Exception:
             self.notes.append(f"{id} could not be made, so a small world took its place.")

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,23 @@ from tabq.checking.parsing import parse
 from tabq.errors import TabqError
 
 _MOST_FILES, _MOST_BYTES = 1000, 5_000_000  # to copy, and in each
+_MOST_PROGRAMS = 50  # and folders in a folder: with more, it holds a whole class's work
 _MOST_SCRIPTS = 3
+_CODE = (".py", ".ipynb")
+_QUOTED_PATH = re.compile(rb"""["']((?:[\w -]+/)?[\w -]+\.\w+)\\?["']""")
 
 
 def copy_folder(file: Path, home: Path) -> None:
+    """Of a whole class's folder, only the files that this one names."""
     home.mkdir()
-    for source in [file, *_beside(file)]:
+    named = _QUOTED_PATH.findall(file.read_bytes()) if _is_small(file) else []
+    for source in [file, *(_beside(file) or {file.parent / name.decode() for name in named})]:
         with suppress(OSError):
             copy = home / source.relative_to(file.parent)
             if source.is_dir():
                 copy.mkdir()
             elif source == file or _is_small(source):
+                copy.parent.mkdir(exist_ok=True)
                 shutil.copyfile(source, copy)
 
 
@@ -36,29 +43,41 @@ def fetch_missing(root: Path, folders: list[Path], event: str, details: tuple[An
                 return
 
 
-def importers(file: Path, home: Path) -> list[Path]:
-    """The likeliest to train come first. One outside the file's folder must name that folder,
-    or it may be another student's, with a module of the same name."""
-    name, folder, found = re.escape(file.stem), re.escape(file.parent.name), []
-    for script in _beside(file) + _beside(file.parent):
-        is_inside = script.is_relative_to(file.parent)
-        pattern = (
-            rf"\b(import|from) [\w., ]*{'' if is_inside else folder + '(.| import )'}\b{name}\b"
-        )
-        with suppress(OSError, TabqError):
-            is_code = script.suffix in (".py", ".ipynb") and script != file and _is_small(script)
-            if is_code and re.search(pattern.encode(), script.read_bytes()) and parse(script, []):
-                found.append(home / script.relative_to(file.parent) if is_inside else script)
-    found = sorted(
-        {*found}, key=lambda script: (not re.search("(?i)train|main", script.name), script)
-    )
-    return found[:_MOST_SCRIPTS]
+def importers(file: Path, home: Path) -> Iterator[Path]:
+    """The likeliest to train come first. Nothing is read until the first is asked for."""
+    scripts = [each for each in {*_beside(file), *_beside(file.parent)} if _imports(each, file)]
+    scripts.sort(key=lambda script: (not re.search("(?i)train|main", script.name), script))
+    for script in scripts[:_MOST_SCRIPTS]:
+        is_copied = script.is_relative_to(file.parent)
+        yield home / script.relative_to(file.parent) if is_copied else script
+
+
+def _imports(script: Path, file: Path) -> bool:
+    """Another student may have a module of the same name. So a script must have none beside it,
+    and one outside the file's folder must name that folder."""
+    is_inside, namesake = script.is_relative_to(file.parent), script.with_name(file.name)
+    folder = "" if is_inside else rf"\b{re.escape(file.parent.name)}(\.| import )"
+    pattern = rf"\b(import|from) [\w., ]*{folder}\b{re.escape(file.stem)}\b"
+    with suppress(OSError, TabqError):
+        is_ours = script != file and (namesake == file or not namesake.exists())
+        if script.suffix in _CODE and is_ours and _is_small(script):
+            return bool(re.search(pattern.encode(), script.read_bytes()) and parse(script, []))
+    return False
 
 
 def _beside(path: Path) -> list[Path]:
-    every = [each for pattern in ("[!.]*", "[!.]*/[!.]*") for each in path.parent.glob(pattern)]
-    return every[:_MOST_FILES]
+    near = _listed(path.parent)
+    return [*near, *(each for folder in near for each in _listed(folder))][:_MOST_FILES]
+
+
+def _listed(folder: Path) -> list[Path]:
+    """Nothing in a whole class's folder, or each student's check would go through them all."""
+    with suppress(OSError):
+        every = [each for each in folder.iterdir() if not each.name.startswith(".")]
+        if sum(each.suffix in _CODE or each.is_dir() for each in every) <= _MOST_PROGRAMS:
+            return every
+    return []
 
 
 def _is_small(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size < _MOST_BYTES
+    return os.access(path, os.R_OK) and path.is_file() and path.stat().st_size < _MOST_BYTES

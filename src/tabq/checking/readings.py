@@ -12,6 +12,9 @@ from tabq.checking.forms import ILLEGAL, Probe
 from tabq.checking.marks import Keys, Row
 from tabq.checking.watching import Watch, Write
 
+FEWEST, FEWEST_ENDS = 8, 3  # writes that show something, for it to count; ends are rarer
+STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
+
 
 @dataclass
 class Step(Write):
@@ -51,7 +54,8 @@ class Readings:
         # The world's steps say something of the writes only if they come one for one.
         self.moves = watch.moves if all(move.writes < 2 for move in watch.moves) else []
         self.knows_world = bool(self.moves) and watch.has_world
-        self.stored = [w for w in writes if self.moves and w.move.is_last and not w.is_sum]
+        lasts = [w for w in writes if self.moves and w.move.is_last and not w.is_sum]
+        self.stored = [w for w in lasts if w.row.get(w.action) not in w.read]  # over the old value
         self.right = [step for step in self.steps if self._is_right(step)]
         self.wrong = [step for step in self.steps if not step.attempt.right]
         self.going = [step for step in self.right if step.arrival]
@@ -108,6 +112,10 @@ class Readings:
         paid += [-cost for cost in paid] + [0] * (is_end or not paid)
         probes = step.attempt.probes[:1] if is_end else step.attempt.probes[1:]
         return replace(step.attempt, probes=probes, alphas=rates, gammas=discounts, rewards=paid)
+
+
+def share(truths: list[bool]) -> float:
+    return sum(truths) / max(len(truths), 1)
 
 
 def _nexts(step: Step, row: Row) -> list[Any]:

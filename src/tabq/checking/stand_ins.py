@@ -17,6 +17,21 @@ from tabq.checking.layouts import N_ACTIONS, N_STATES
 from tabq.checking.roles import role_of
 
 _LEARNS = "(?i)train|learn|^q"
+TYPED = 5  # at any prompt
+
+
+class Answer(str):
+    """To a question that the check does not understand. As a float, it is likely to be a rate."""
+
+    def __float__(self) -> float:
+        return 0.3
+
+
+class CommandLine(list[str]):
+    """It has as many arguments as are asked for."""
+
+    def __getitem__(self, at: Any) -> Any:
+        return Answer(1) if isinstance(at, int) and at > 0 else super().__getitem__(at)
 
 
 class ActionSpace(Discrete[np.int64]):
@@ -133,7 +148,9 @@ def parsed_arguments(parser: ArgumentParser, *_: Any, **__: Any) -> Namespace:
     for option in (each for each in parser._actions if each.default is None):
         choices = sorted(option.choices or (), key=lambda c: not re.search(_LEARNS, str(c)))
         if choices or option.required:
-            option.required, option.default = False, [*choices, _argument(option.dest)][0]
+            value = [*choices, _argument(option.dest)][0]
+            is_rate = option.type is float and isinstance(value, Absent)
+            option.required, option.default = False, Answer(TYPED) if is_rate else value
     return parser.parse_known_args([])[0]
 
 
@@ -144,7 +161,8 @@ def _argument(name: str) -> Any:
 
 def append_row(frame: Any, row: Any, **_: Any) -> Any:
     """A data frame's retired `append`, but in place, so that the table stays the same one."""
-    frame.loc[len(frame) if getattr(row, "name", None) is None else row.name] = row * 1.0
+    label = len(frame) if getattr(row, "name", None) is None else row.name
+    frame.loc[label] = row if isinstance(row, dict) else row * 1.0
     return frame
 
 

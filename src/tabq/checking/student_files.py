@@ -3,13 +3,13 @@
 import ast
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tabq.checking.attempts import cut_to_integer
-from tabq.checking.findings import NO_STEP_SIZE, Checked, Unchecked
+from tabq.checking.findings import NO_CHOICE, NO_STEP_SIZE, Checked, Unchecked
 from tabq.checking.functions import check_function, likeliest, mentions_epsilon, new_agent
 from tabq.checking.instrumenting import switch_on
 from tabq.checking.programs import IMPORTING, Program
@@ -19,12 +19,14 @@ from tabq.checking.watching import Watch, Write
 from tabq.errors import suggestion
 
 _NOT_TRAINING = "test|plot|(?<!re)play|eval|render|show|print|visual|draw|save|load|__"
+_TRIES_OUT = re.compile("(?i)test|demo|debug")  # scripts, with values that training may never give
 _DRAWS = "rand|rng|choice|sample|uniform|flip"
+_ASKS = r"input\(|argv|add_argument|command=|\.bind\("  # of its user, for whom the check answers
 _NONE = "Found no update. If there is one, name it with --function."
 
 
 def check_file(
-    path: Path, algorithm: str, function: str | None, scripts: Sequence[Path] = ()
+    path: Path, algorithm: str, function: str | None, scripts: Iterable[Path] = ()
 ) -> list[Checked]:
     """Run in a process of its own, since the student's code may do anything.
 
@@ -32,10 +34,18 @@ def check_file(
     """
     search = partial(_searched, path.name, algorithm, function)
     best = own = search(path)
-    for script in scripts:
-        if not best.is_trained:
-            best = max(best, search(script), key=lambda each: each.weight)
-    return best.checks(*[f"It was trained by {best.program.path.name}."] * (best is not own))
+    for script in () if own.is_trained else scripts:
+        trial = search(script)
+        if not _TRIES_OUT.search(script.name) or (trial.found and not trial.is_wrong):
+            best = max(best, trial, key=lambda each: each.weight)
+        if best.is_trained and not best.is_other_algorithm:
+            break
+    checks = best.checks()
+    if len(checks) == 1 and best is not own and own.found:  # the script did not show its choices
+        checks += own.likeliest[1:]
+    if len(checks) > 1 and NO_CHOICE in checks[0].notes:
+        checks[0].notes.remove(NO_CHOICE)
+    return checks
 
 
 def _searched(name: str, algorithm: str, function: str | None, script: Path) -> "_Search":
@@ -68,19 +78,44 @@ class _Search:
         self.found, self.doubts = list[list[Checked]](), list[str]()
 
     @property
+    def likeliest(self) -> list[Checked]:
+        return min(self.found, key=self._may_be_other)
+
+    @property
+    def is_wrong(self) -> bool:
+        return any(checks[0].findings for checks in self.found)
+
+    @property
+    def is_other_algorithm(self) -> bool:
+        return bool(self.found) and self._names_other(self.likeliest[0])
+
+    @property
     def weight(self) -> tuple[bool, ...]:
         """As evidence. A mistake that was shown outweighs a doubt, but a mere pass does not."""
-        is_wrong = any(checks[0].findings for checks in self.found)
-        return self.is_trained and bool(self.found), is_wrong, self.is_trained, bool(self.found)
+        if self.is_other_algorithm and self.program.path.name != self.name:
+            return False, False, False, False, True  # the script is for another part of the file
+        return (
+            self.is_trained and bool(self.found),
+            self.is_wrong,
+            self.is_trained,
+            bool(self.found),
+        )
 
-    def checks(self, *more: str) -> list[Checked]:
-        notes = [*dict.fromkeys(self.program.notes), *self.program.failures[:1]]
+    def checks(self) -> list[Checked]:
+        program, script = self.program, self.program.path.name
+        notes = [*dict.fromkeys(program.notes), *program.failures[:1]]
+        origin = [f"It was trained by {script}."] * (script != self.name)
+        notes = [re.sub("^It", lambda _: script, note) for note in notes] if origin else notes
         if not self.found:
             doubts = [*dict.fromkeys(self.doubts)][:2] or [_NONE, *notes[-2:]]
-            raise Unchecked(" ".join([*more, *doubts]))
-        checks = min(self.found, key=self.is_other)
-        checks[0].notes.extend(note for note in (*more, *notes) if not note.startswith("Called"))
-        return checks
+            raise Unchecked(" ".join([*origin, *doubts]))
+        update = self.likeliest[0]
+        other = "(?i)q.?learn" if "sarsa" in self.algorithm else "(?i)sarsa"
+        has_menu = re.search(_ASKS, program.text) and re.search(other, program.text)
+        if self.is_trained and self.is_other_algorithm and update.findings and has_menu:
+            raise Unchecked(f"{update.function} ran another algorithm, which may be an option.")
+        update.notes.extend(note for note in (*origin, *notes) if not note.startswith("Called"))
+        return self.likeliest
 
     def drive(self) -> None:
         for name, function in (self._defined() or self.program.functions()).items():
@@ -97,7 +132,7 @@ class _Search:
         named, watch, defined = self.function, self.program.watch, self._defined()
         if named and not (defined or self.found or self.doubts):
             hint = suggestion(named, self.program.functions())
-            raise Unchecked(f"It defines no function called {named}.{hint}")
+            self.doubts.append(f"It defines no function called {named}.{hint}")
         watch.is_on = False
         defined = {n: f for n, f in defined.items() if named or "reset" not in f.__code__.co_names}
         updates = list(defined)[-1:] if named else likeliest(defined, "update", self.algorithm)
@@ -122,25 +157,29 @@ class _Search:
                 chosen *= "epsilon" in used and not re.search(_DRAWS, used.lower())
             self.found.append(checks + chosen)
 
-    def is_other(self, checks: list[Checked]) -> bool:
-        """It may be some other method, which the file compares with."""
-        name, _, _, findings, notes = checks[0]
-        is_named = ("sarsa" in name.lower()) > ("sarsa" in self.algorithm)
-        slips = (re.search("sarsa|algorithm|future", finding.name) for finding in findings)
-        return is_named or any(slips) or NO_STEP_SIZE in notes
+    def _names_other(self, update: Checked) -> bool:
+        is_named = ("sarsa" in update.function.lower()) > ("sarsa" in self.algorithm)
+        return is_named or any(re.search("sarsa|algorithm", f.name) for f in update.findings)
 
-    def _is_enough(self, writes: list[Write]) -> bool:
+    def _may_be_other(self, checks: list[Checked]) -> bool:
+        """It may be some other method, which the file compares with."""
+        is_simpler = any("future" in finding.name for finding in checks[0].findings)
+        return self._names_other(checks[0]) or is_simpler or NO_STEP_SIZE in checks[0].notes
+
+    def _is_asked_for(self, writes: list[Write]) -> bool:
+        """Whether the file made them, and not a script or an import, in the function named."""
         callers = {name for write in writes for name in write.callers}
         callers |= {name.rpartition(".")[2] for name in callers}
+        files, script = writes[0].files, self.program.path.name
+        is_ours = self.name in files and (script == self.name or script != files[0])
+        return is_ours and IMPORTING not in callers and self.function in {None, *callers}
+
+    def _is_enough(self, writes: list[Write]) -> bool:
+        if not self._is_asked_for(writes):
+            return False
         states = {row for write in writes for row in (write.state, *dict(write.other_rows))}
         watch, is_guessed = self.program.watch, self.program.corridor.resets > 0
         is_guessed |= len(states) == 1  # as where a stand-in for a canvas gives the position
-        if (
-            self.function not in {None, *callers}
-            or IMPORTING in callers
-            or self.name not in callers
-        ):
-            return False
         try:
             judge = Judge(writes, watch, self.algorithm)
             self.found.append(judge.checks(writes[0].callers[0], is_guessed))
@@ -148,7 +187,7 @@ class _Search:
             self.doubts.append(f"{writes[0].callers[0]} {doubt}.")
             # No call of its functions may pass a program whose own training is in doubt.
             self.is_settled |= not is_guessed and (len(writes) > 100 or bool(watch.error))
-        is_found = not all(map(self.is_other, self.found))
+        is_found = not all(map(self._may_be_other, self.found))
         self.is_settled |= is_found
         self.is_trained |= not is_guessed and (self.is_settled or bool(self.found))
         return is_found

@@ -2,30 +2,28 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 from typing import Any
 
-import numpy as np
-
-from tabq.checking.attempts import explained
 from tabq.checking.choices import EPSILON, Pick, judged
-from tabq.checking.findings import NO_END, NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked
-from tabq.checking.readings import Readings, Step
+from tabq.checking.doubts import NOT_IN_STEP, doubts
+from tabq.checking.findings import (
+    NO_CHOICE,
+    NO_END,
+    NO_STEP_SIZE,
+    STYLE,
+    Checked,
+    Finding,
+    Unchecked,
+)
+from tabq.checking.readings import FEWEST, FEWEST_ENDS, MOSTLY, SELDOM, STRAY, Readings, Step, share
+from tabq.checking.slips import slips
 from tabq.reports.report import figure
 
-FEWEST, FEWEST_ENDS = 8, 3  # writes that show something, for it to count; ends are rarer
 _FEWEST_PICKS = 200
-SAMPLE = 16  # writes that a form must account for
-STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
-# Costs and two-player games make these right, and a reward may hide a sum.
-_NEEDS_WORLD = {"min-for-max", "missing-future"}
-# A table with a column for each state makes these right.
-_NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
 # Whether these are ever met depends on the world, so a stand-in for it cannot show them.
-_NEEDS_OWN_WORLD = {"time-limit-as-end", "max-from-zero", "missing-alpha"}
-_NOT_IN_STEP = "does not learn from the step that was just taken"
+_NEEDS_OWN_WORLD = {"time-limit-as-end", "max-from-zero", "missing-alpha", "stale-state"}
 
 
 class Judge(Readings):
@@ -42,7 +40,7 @@ class Judge(Readings):
         if is_right:
             findings = [*self._own_row()] or [*self._states(notes, is_guessed)]
             findings += [*self._step_size(notes), *self._negative_values()]
-        elif findings := self._mistakes() or [*self._redrawn()]:
+        elif findings := slips(self):
             findings += self._own_row()
         if is_guessed and findings and all(f.name in _NEEDS_OWN_WORLD for f in findings):
             raise Unchecked(f"has a mistake ({findings[0].name}) that its own world may never show")
@@ -51,7 +49,7 @@ class Judge(Readings):
         choices = list(judged(picks, is_set)) if (picks := self._picks(is_set)) else []
         if all("min-for-max" in [f.name for f in each] for each in (findings, choices)):
             raise Unchecked("always takes the least value, which is right for costs")
-        if not findings and (doubt := next(self._doubts(is_right), None)):
+        if not findings and (doubt := next(doubts(self, is_right), None)):
             raise Unchecked(doubt)
         watched = f"{name} was watched while it made {len(self.steps):,} updates."
         notes += ["The check had filled its table with numbers of its own."] * bool(findings)
@@ -64,7 +62,7 @@ class Judge(Readings):
         if unsure and not (is_slight or findings or is_guessed):
             raise Unchecked(f"updates rightly, but its choices look wrong ({min(unsure)})")
         if unsure or not picks:
-            notes.append("How it chooses its actions was not checked.")
+            notes.append(NO_CHOICE)
             return [update]
         watched = f"{len(picks):,} of the actions that it chose were compared with its table."
         return [update, Checked(name, "choice", watched, choices, [])]
@@ -73,66 +71,15 @@ class Judge(Readings):
         """Its choices, if it learns from each at once, and has an epsilon that lets them show."""
         own = {epsilon for step in self.steps for epsilon in step.named["epsilon"]}
         is_plain = is_set or (own and all(0.05 <= epsilon <= 0.5 for epsilon in own))
-        if not is_plain or _share([step.arrival in step.soon for step in self.going]) < MOSTLY:
+        if not is_plain or share([step.arrival in step.soon for step in self.going]) < MOSTLY:
             return []
         # An action may be chosen before the last write, which renews the marks of its own row.
         moved = [step.following for step in self.steps if step.following.state != step.state]
-        if is_set and _share([bool(write.draw) for write in moved]) < MOSTLY:  # it has a warm-up
+        if is_set and share([bool(write.draw) for write in moved]) < MOSTLY:  # it has a warm-up
             moved = [write for write in moved if write.draw]
         picks = [(self.legal(write.state, write.row), write.action) for write in moved]
         picks = [(row, action) for row, action in picks if len(row) > 1 and action in row]
         return picks if len(picks) > _FEWEST_PICKS else []
-
-    def _mistakes(self) -> list[Finding]:
-        """Some write is no right sum. Since that may be another method, a mistake needs more proof:
-        a known form that accounts for the numbers, or weights under which no value can settle."""
-        steps = [step for step in self.steps if not (self.moves and step.move.is_last)]
-        # An argmax leaves no mark to trace, nor does a mean or a cell that is not there yet.
-        traced = [step for step in steps if step.has_future and len({*step.other[1].values()}) > 1]
-        is_traced = len(traced) >= min(len(steps) / 3, FEWEST)
-        steps = traced if is_traced else [s for s in steps if any(0 < n < 1 for n in s.numbers)]
-        wrong = [step for step in steps if not step.attempt.right]
-        if is_traced and len(wrong) <= STRAY * len(steps):
-            # The last step may have a line of its own, or be the only one that pays.
-            rare = [s for s in self.wrong if s.move.is_last or not self.moves]
-            rare = [s for s in rare if not s.has_future or max(s.other[1].values()) in s.read]
-            ends = [self.narrowed(step, is_end=not step.has_future) for step in rare[:SAMPLE]]
-            is_shown = max(FEWEST_ENDS, MOSTLY * len(self.wrong)) <= len(rare) < len(self.going) / 2
-            return (is_shown and explained(ends, 1)) or []
-        sample = [step for each in (wrong, steps) for step in each[:: len(each) // SAMPLE + 1]]
-        misses = len(sample) // (10 if is_traced else 4)  # the next state is then a guess
-        attempts = [*map(self.narrowed, sample)]
-        found = explained(attempts, 2, misses) if len(sample) >= FEWEST else []
-        if found is None:
-            return [self.narrowed(step).example("unknown") for step in _unsettled(wrong)[:1]]
-        names = {finding.name for finding in found}
-        if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
-            return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
-        is_wide = len(set().union(*self.tried.values())) > len(self.watch.marks.rows)
-        shifts = [any(round(n, 4) != round(n, 9) for n in s.worked) for s in wrong]
-        turns = [replace(each, gammas=[-gamma for gamma in each.gammas]) for each in attempts]
-        takes_turns = "wrong-sign" in names and explained(turns, len(names) - 1, misses) is not None
-        may_be_right = (
-            ((names & _NEEDS_WORLD or takes_turns) and not (self.knows_world or _unsettled(wrong)))
-            or (names & _NEEDS_ROWS and is_wide)
-            or (names == {"missing-gamma"} and _share(shifts) > SELDOM)  # by an average reward
-        )
-        if "sarsa-for-q-learning" in names and not _takes_next_action(wrong):
-            found = [f._replace(name="wrong-max") if "sarsa" in f.name else f for f in found]
-            may_be_right = may_be_right or not _takes_worst_too(wrong)
-        return [] if may_be_right else found
-
-    def _redrawn(self) -> Iterator[Finding]:
-        """SARSA's update, but for some other next action than the one that is then taken."""
-        is_often = len(self.wrong) > max(FEWEST, STRAY * len(self.steps))
-        is_in_order = _share([s.following.state == s.other[0] for s in self.steps]) > MOSTLY
-        if (
-            self.algorithm == "sarsa"
-            and is_often
-            and is_in_order
-            and all(map(_is_sarsa, self.wrong))
-        ):
-            yield self.narrowed(self.wrong[-1]).example("next-action-not-taken")
 
     def _own_row(self) -> Iterator[Finding]:
         """A state with no way out rightly reads its own row, so only those that were left count."""
@@ -156,8 +103,8 @@ class Judge(Readings):
         elif self.knows_world and len(inner) > FEWEST and _followed(inner) < SELDOM:
             # The state is never moved on, or has changed places with the next. Or it is a replay.
             stay = [s.state in (s.following.state, *dict(s.following.other_rows)) for s in inner]
-            if _share(stay) < MOSTLY:
-                raise Unchecked(_NOT_IN_STEP)
+            if share(stay) < MOSTLY:
+                raise Unchecked(NOT_IN_STEP)
             expected = "each update to be of the state that the step before had reached"
             yield Finding("wrong-cell", f"{len(inner):,} steps", expected, "another state's")
         elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
@@ -232,9 +179,8 @@ class Judge(Readings):
                 return
         may_go_on = {(step.state, step.action) for step in self.going if step.move.is_real}
         for write in [each for each in self.stored if (each.state, each.action) in may_go_on][:1]:
-            given = (
-                f"a value of {figure(write.row[write.action])}, for a move that ends only at times"
-            )
+            old = figure(write.row[write.action])
+            given = f"a value of {old}, for a move that ends only at times"
             yield Finding("missing-alpha", given, "a step toward its reward", figure(write.value))
         notes += [NO_STEP_SIZE] * (len(whole) == len(self.right))
 
@@ -254,57 +200,6 @@ class Judge(Readings):
         elif len(self.going) < 0.9 * len(self.right):
             raise Unchecked("never took a negative value for the best one")
 
-    def _doubts(self, is_right: bool) -> Iterator[str]:
-        """All but the first two are more often a mistake than not, but may be meant."""
-        if self.watch.error:
-            yield f"was stopped by {self.watch.error}"
-        if not is_right:
-            yield "changes its table in a way that is neither the update meant nor a known mistake"
-        if len(set().union(*({s.probe.gamma} - s.named["gamma"] for s in self.going))) >= FEWEST:
-            yield "changes its discount from step to step"
-        if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in self.right):
-            yield "may discount its reward too"
-        yield from self._doubts_from_ends()
-        if self.knows_world:
-            yield from self._doubts_from_world()
-        elif len(self.moves) > 1:
-            inner = [step for step in self.going if not step.move.is_last]
-            if len(inner) > FEWEST and _share([s.arrival in s.soon for s in inner]) < SELDOM:
-                yield _NOT_IN_STEP
-
-    def _doubts_from_ends(self) -> Iterator[str]:
-        for write in self.stored:
-            value, reward = figure(write.value), figure(write.move.reward)
-            if value != reward:
-                yield f"stores {value} at an end, and not a step toward its reward of {reward}"
-        is_binned = self.watch.has_world and not self.watch.moves[-1].observed
-        if is_binned and not self.moves and len(self.going) == len(self.right):
-            yield "never left out the next value, though a terminal state may share its row"
-
-    def _doubts_from_world(self) -> Iterator[str]:
-        """Where the updates disagree with what the world paid, was asked to do, or showed."""
-        steps, paid = self.going, [(s.probe.reward, s.move.reward) for s in self.right]
-        if _share([s.probe.reward == s.move.total != s.move.reward for s in steps]) > SELDOM:
-            yield "learns from the episode's total, and not from the step's reward"
-        if len({used for used, _ in paid}) == 1 < len({given for _, given in paid}):
-            yield "learns from one reward, whatever its world pays"
-        if _share([used == -given for used, given in paid if used or given]) > MOSTLY:
-            yield "subtracts the reward, which is right only if it is a cost"
-        changes = [(used, last) for (_, last), (used, given) in pairwise(paid) if given != last]
-        if _share([used == last for used, last in changes]) > MOSTLY:
-            yield "learns from the reward of the step before"
-        # Its actions may have names of its own, but each should stand for one of the world's.
-        pairs = Counter((step.action, step.move.action) for step in steps)
-        usual = {action: count for (action, _), count in reversed(pairs.most_common())}
-        if sum(usual.values()) < MOSTLY * len(steps):
-            yield "updates other actions than those that it took"
-        # If each observation stands for one state later on, it should at the start too.
-        later = {(step.move.observed, step.state) for step in steps if not step.move.is_first}
-        if len(state_of := dict(later)) == len(later):
-            firsts = [s for s in steps if s.move.is_first and s.move.observed in state_of]
-            if sum(s.state != state_of[s.move.observed] for s in firsts) >= FEWEST_ENDS:
-                yield "starts an episode from another state than the one that reset gave"
-
 
 def _shown_by(draws: list[tuple[float, float]]) -> set[str]:
     """The mistakes in choosing that the draws themselves bear out."""
@@ -320,48 +215,8 @@ def _shown_by(draws: list[tuple[float, float]]) -> set[str]:
 
 def _followed(steps: list[Step]) -> float:
     """How often the next write is to the state that this one led to."""
-    return _share([step.following.state == step.arrival for step in steps])
+    return share([step.following.state == step.arrival for step in steps])
 
 
 def _is_timed(ends: list[Step], lengths: dict[int, int]) -> bool:
     return max(Counter(lengths.get(id(step)) for step in ends).values()) > len(ends) / 2
-
-
-def _share(truths: list[bool]) -> float:
-    return sum(truths) / max(len(truths), 1)
-
-
-def _unsettled(wrong: list[Step]) -> list[Step]:
-    """Many steps that weigh the old value and one next value as no alpha and gamma could."""
-    alike = defaultdict(list)
-    for step in (each for each in wrong if len(each.read) == 2 and each.old in each.read):
-        if step.following.state == step.other[0] != step.state:  # so it is no sweep of a model
-            alike[frozenset(step.numbers)].append(step)
-    if len(steps := max(alike.values(), key=len, default=[])) < FEWEST:
-        return []
-    cells = [(step.old, *step.read.keys() - {step.old}, 1) for step in steps]
-    (keep, future, _), misfit, *_ = np.linalg.lstsq(cells, [s.value for s in steps], rcond=None)
-    may_settle = -1e-4 < keep < 1 - 1e-6 and abs(future) < 1 - keep + 1e-4
-    return [] if may_settle or misfit.sum() > 1e-6 else steps
-
-
-def _is_sarsa(step: Step) -> bool:
-    """For any next action."""
-    probes = step.attempt.probes
-    others = [p._replace(next_action=action) for p in probes for action in range(p.q.shape[1])]
-    return bool(replace(step.attempt, probes=others).right)
-
-
-def _takes_next_action(wrong: list[Step]) -> bool:
-    steps = [(step, *step.other) for step in wrong if step.other_rows]
-    nexts = [
-        s.following.state == at and row.get(s.following.action) in s.read for s, at, row in steps
-    ]
-    return _share(nexts) > MOSTLY
-
-
-def _takes_worst_too(wrong: list[Step]) -> bool:
-    """The best of the moves that are on offer may look like any one action, but is seldom last."""
-    wide = [(step, step.other[1]) for step in wrong if step.other_rows and len(step.other[1]) > 2]
-    worsts = sum(min(row.values()) in step.read for step, row in wide)
-    return worsts > sum(1 / (len(row) - 1) for _, row in wide) / 2

@@ -56,7 +56,8 @@ class Write:
     named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
     draw: tuple[float, float] | None  # the last since the write before, and its epsilon
     move: WorldStep
-    callers: list[str]  # from the function that wrote it outwards, and then their files
+    callers: list[str]  # from the function that wrote it outwards
+    files: list[str]  # in which they are
 
     @property
     def other_rows(self) -> list[tuple[Keys, Row]]:
@@ -225,18 +226,19 @@ class Watch:
         given = (n for n in sources if n in self._sources.get(n, {n}))  # a sum may equal a mark
         read = {m: (at, dict(marks.rows[at])) for m in given if (at := marks.row_of.get(m))}
         move.writes += 1
-        callers, namespaces = _callers()
+        callers, files, namespaces = _callers()
         other = next((at for at in reversed(marks.lately_read) if at != state), None)
         looked_at = (other, dict(marks.rows[other])) if other and other[0] == state[0] else None
         facts = value in self._sums, read, looked_at, numbers, worked, declared(namespaces)
         draw, self._draw = self._draw, None
-        return Write(state, action, dict(marks.rows[state]), value, *facts, draw, move, callers)
+        row = dict(marks.rows[state])
+        return Write(state, action, row, value, *facts, draw, move, callers, files)
 
 
-def _callers() -> tuple[list[str], list[dict[str, Any]]]:
-    """The program's functions that are running, by the names that `function` takes."""
+def _callers() -> tuple[list[str], list[str], list[dict[str, Any]]]:
+    """The program's running functions, by the names that `function` takes; files; variables."""
     stack = traceback.walk_stack(sys._getframe())
     frames = [frame for frame, _ in stack if WATCH in frame.f_builtins]
     names = [frame.f_code.co_qualname.rpartition("<locals>.")[2] for frame in frames]
-    names += {frame.f_code.co_filename for frame in frames}
-    return names, [*(frame.f_locals for frame in frames), frames[0].f_globals]
+    files = [frame.f_code.co_filename for frame in frames]
+    return names, files, [*(frame.f_locals for frame in frames), frames[0].f_globals]
