@@ -197,3 +197,17 @@ def test_a_whole_class_is_neither_copied_nor_searched_for_each_file(tmp_path):
     copy_folder(folder / "agent.py", tmp_path / "copy")
     assert {file.name for file in (tmp_path / "copy").iterdir()} == {"agent.py", "maze.txt"}
     assert not [*importers(folder / "agent.py", tmp_path / "copy")]
+
+
+def test_a_program_that_seeds_itself_from_the_system_gets_one_verdict(found, capsys):
+    start = "random.seed(); np.random.seed(); y = np.random.randint(50, 99) / 100\n"
+    reports = set()
+    for _ in range(2):
+        assert found(WALK.replace(" - Q[here, move]", "") + start + "show()") == "missing-minus-q"
+        reports.add(capsys.readouterr().out)
+    assert len(reports) == 1
+
+
+def test_a_few_right_updates_are_called_few(found, capsys):
+    assert found(WALK.replace("999", "6") + "show()") == "UNCHECKED"
+    assert "too few updates" in capsys.readouterr().out

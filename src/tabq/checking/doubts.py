@@ -14,7 +14,9 @@ def doubts(run: Readings, is_right: bool) -> Iterator[str]:
     """All but the first two are more often a mistake than not, but may be meant."""
     if run.watch.error:
         yield f"was stopped by {run.watch.error}"
-    if not is_right:
+    if not is_right and run.going and not run.wrong:
+        yield "made too few updates that show which next value it takes"
+    elif not is_right:
         yield "changes its table in a way that is neither the update meant nor a known mistake"
     if len(set().union(*({s.probe.gamma} - s.named["gamma"] for s in run.going))) >= FEWEST:
         yield "changes its discount from step to step"

@@ -70,10 +70,12 @@ class Program(Loader):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Runs it. Nothing waits, shows or depends on the clock, and every draw is seeded."""
-        clock, seeded, sample = itertools.count(0, 0.001), np.random.default_rng, random.sample
+        clock, seeds = itertools.count(0, 0.001), itertools.count()
+        seed, sample = random.seed, random.sample
         changes: list[tuple[Any, dict[str, Any]]] = [
             (time, {"sleep": Absent(), "time": lambda: next(clock)}),
-            (np.random, {"default_rng": lambda seed=None: seeded(0 if seed is None else seed)}),
+            (np.random.bit_generator, {"randbits": lambda _: next(seeds)}),  # NumPy's entropy
+            (random, {"seed": lambda a=None, *_: a is None or seed(a)}),
             (np, _RETIRED),
             (os, {"system": Absent()}),  # as to clear the screen
             (random, {"sample": lambda items, k: sample(list(items), k)}),  # a set, as it once took
