@@ -61,9 +61,9 @@ def test_an_agent_is_judged_in_the_script_that_trains_it(tmp_path, monkeypatch):
 
 def test_only_scripts_that_import_this_very_file_are_run(tmp_path):
     files = {f"{who}/agent.py": AGENT for who in ("ann", "bo")} | {"bo/train.py": "import agent"}
-    files |= {"ann/a.py": "import os, agent", "ann/train.py": "from agent import *"}
+    files |= {"ann/a.py": "import os, train", "ann/train.py": "from agent import *"}
     files |= {"ann/other.py": "from agents import agent2", "ann/torn.py": "import agent\n("}
-    files |= {"all.py": "from ann import agent"}
+    files |= {"all.py": "from ann import agent", "ann/a/a.py": "from cloud.agent import agent"}
     write(tmp_path, files)
     found = importers(tmp_path / "ann/agent.py", tmp_path / "ann")
     assert [script.name for script in found] == ["train.py", "all.py", "a.py"]

@@ -1,5 +1,6 @@
 """The project around a student's file: a copy to run it in, and the scripts that import it."""
 
+import ast
 import os
 import re
 import shutil
@@ -44,8 +45,10 @@ def fetch_missing(root: Path, folders: list[Path], event: str, details: tuple[An
 
 
 def importers(file: Path, home: Path) -> Iterator[Path]:
-    """The likeliest to train come first. Nothing is read until the first is asked for."""
-    scripts = [each for each in {*_beside(file), *_beside(file.parent)} if _imports(each, file)]
+    """Directly or through one other, the likeliest to train first. Nothing is read until then."""
+    near = {*_beside(file), *_beside(file.parent)} - {file}
+    direct = {each for each in near if _imports(each, file)}
+    scripts = [*direct, *(s for s in near - direct if any(_imports(s, each) for each in direct))]
     scripts.sort(key=lambda script: (not re.search("(?i)train|main", script.name), script))
     for script in scripts[:_MOST_SCRIPTS]:
         is_copied = script.is_relative_to(file.parent)
@@ -55,14 +58,24 @@ def importers(file: Path, home: Path) -> Iterator[Path]:
 def _imports(script: Path, file: Path) -> bool:
     """Another student may have a module of the same name. So a script must have none beside it,
     and one outside the file's folder must name that folder."""
-    is_inside, namesake = script.is_relative_to(file.parent), script.with_name(file.name)
-    folder = "" if is_inside else rf"\b{re.escape(file.parent.name)}(\.| import )"
-    pattern = rf"\b(import|from) [\w., ]*{folder}\b{re.escape(file.stem)}\b"
+    namesake, whole = script.with_name(file.name), file.with_suffix("").parts
+    fewest = 1 if script.is_relative_to(file.parent) else 2
     with suppress(OSError, TabqError):
-        is_ours = script != file and (namesake == file or not namesake.exists())
-        if script.suffix in _CODE and is_ours and _is_small(script):
-            return bool(re.search(pattern.encode(), script.read_bytes()) and parse(script, []))
+        is_ours = namesake == file or not namesake.exists()
+        is_code = is_ours and script.suffix in _CODE and _is_small(script)
+        if is_code and os.fsencode(file.stem) in script.read_bytes():
+            paths = {tuple(name.strip(".").split(".")) for name in _imported(parse(script, []))}
+            return any(len(path) >= fewest and whole[-len(path) :] == path for path in paths)
     return False
+
+
+def _imported(program: ast.Module) -> Iterator[str]:
+    for node in ast.walk(program):
+        match node:
+            case ast.Import(names):
+                yield from (each.name for each in names)
+            case ast.ImportFrom(module, names):
+                yield from (module or "", *(f"{module or ''}.{each.name}" for each in names))
 
 
 def _beside(path: Path) -> list[Path]:

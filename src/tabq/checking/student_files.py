@@ -20,6 +20,7 @@ from tabq.errors import suggestion
 
 _NOT_TRAINING = "test|plot|(?<!re)play|eval|render|show|print|visual|draw|save|load|__"
 _TRIES_OUT = re.compile("(?i)test|demo|debug")  # scripts, with values that training may never give
+_FEW_WRITES = 100  # which cannot put a program in doubt
 _DRAWS = "rand|rng|choice|sample|uniform|flip"
 _ASKS = r"input\(|argv|add_argument|command=|\.bind\("  # of its user, for whom the check answers
 _NONE = "Found no update. If there is one, name it with --function."
@@ -94,12 +95,8 @@ class _Search:
         """As evidence. A mistake that was shown outweighs a doubt, but a mere pass does not."""
         if self.is_other_algorithm and self.program.path.name != self.name:
             return False, False, False, False, True  # the script is for another part of the file
-        return (
-            self.is_trained and bool(self.found),
-            self.is_wrong,
-            self.is_trained,
-            bool(self.found),
-        )
+        is_found = bool(self.found)
+        return self.is_trained and is_found, self.is_wrong, self.is_trained, is_found
 
     def checks(self) -> list[Checked]:
         program, script = self.program, self.program.path.name
@@ -121,11 +118,8 @@ class _Search:
         for name, function in (self._defined() or self.program.functions()).items():
             has_loop = "is_past" in inspect.unwrap(function).__code__.co_names
             is_idle = re.search(_NOT_TRAINING, name.rpartition(".")[2].lower())
-            if (
-                has_loop
-                and (name == self.function or not is_idle)
-                and not self.program.watch.is_done
-            ):
+            is_wanted = name == self.function or not is_idle
+            if has_loop and is_wanted and not self.program.watch.is_done:
                 self.program.attempt(self._drive, name)
 
     def call(self) -> None:
@@ -144,10 +138,8 @@ class _Search:
         if not self.is_settled and (checks := self._called(updates, self.doubts)):
             owner = checks[0].function.rpartition(".")[0]
             near = {n: f for n, f in defined.items() if n.rpartition(".")[0] == owner}
-            choices = likeliest(near, "choice", self.algorithm) or likeliest(
-                defined, "choice", self.algorithm
-            )
-            choices = [] if named else choices[:1]
+            choosing = partial(likeliest, job="choice", algorithm=self.algorithm)
+            choices = [] if named else (choosing(near) or choosing(defined))[:1]
             chosen = self._called(choices, checks[0].notes)
             mistakes = [finding.name for each in chosen for finding in each.findings]
             if "never-explores" in mistakes and not mentions_epsilon(defined[choices[0]]):
@@ -186,7 +178,7 @@ class _Search:
         except Unchecked as doubt:
             self.doubts.append(f"{writes[0].callers[0]} {doubt}.")
             # No call of its functions may pass a program whose own training is in doubt.
-            self.is_settled |= not is_guessed and (len(writes) > 100 or bool(watch.error))
+            self.is_settled |= not is_guessed and (len(writes) > _FEW_WRITES or bool(watch.error))
         is_found = not all(map(self._may_be_other, self.found))
         self.is_settled |= is_found
         self.is_trained |= not is_guessed and (self.is_settled or bool(self.found))
@@ -211,7 +203,7 @@ class _Search:
             if type(store) is list and not store and label in used and "append" not in used:
                 store += [StoredStep() for _ in range(200)]
         arguments = arguments_for(function, self.names)
-        for _ in range(20):  # it may run one episode only
+        for _ in range(_FEW_WRITES):  # it may take one episode only, or one step
             function(**arguments)
             if not watch.writes:
                 return
