@@ -211,3 +211,28 @@ def test_a_program_that_seeds_itself_from_the_system_gets_one_verdict(found, cap
 def test_a_few_right_updates_are_called_few(found, capsys):
     assert found(WALK.replace("999", "6") + "show()") == "UNCHECKED"
     assert "too few updates" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["mc_prediction", "estimate"])
+def test_an_average_of_returns_beside_the_update_is_not_judged(found, name):
+    code = f"""
+import random, numpy as np
+from collections import defaultdict
+def {name}(gamma=1.0):
+    V, total, count = (defaultdict(float) for _ in range(3))
+    for _ in range(600):
+        s = random.randrange(30), random.randrange(10)
+        total[s] += gamma * random.choice([-1.0, 1.0])
+        count[s] += 1
+        V[s] = total[s] / count[s]
+def learn(alpha=0.3, gamma=0.9):
+    Q, s = np.zeros((6, 2)), 0
+    for _ in range(300):
+        s2 = (s + 2 * (a := random.randrange(2)) - 1) % 6
+        Q[s, a] += alpha * (s2 - 2 + gamma * Q[s2].max() - Q[s, a])
+        s = s2
+{name}()
+learn()
+"""
+    assert found(code) == ""
+    assert found(code.replace("gamma * Q", "Q")) == "missing-gamma"

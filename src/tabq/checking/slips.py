@@ -46,6 +46,8 @@ def _by_form(run: Readings) -> list[Finding]:
     if found is None:
         return [run.narrowed(step).example("unknown") for step in _unsettled(wrong)[:1]]
     names = {finding.name for finding in found}
+    if "argmax-for-max" not in names and not any(step.read for step in sample):
+        return []  # it takes nothing from its table, as with an average of returns
     if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
         return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
     is_wide = len(set().union(*run.tried.values())) > len(run.watch.marks.rows)

@@ -21,6 +21,7 @@ from tabq.errors import suggestion
 _NOT_TRAINING = "test|plot|(?<!re)play|eval|render|show|print|visual|draw|save|load|__"
 _TRIES_OUT = re.compile("(?i)test|demo|debug")  # scripts, with values that training may never give
 _FEW_WRITES = 100  # which cannot put a program in doubt
+_MONTE_CARLO = re.compile(r"(?i:monte|(^|[._])mc($|[._]))|MC[A-Z]")  # which courses set beside TD
 _DRAWS = "rand|rng|choice|sample|uniform|flip"
 _ASKS = r"input\(|argv|add_argument|command=|\.bind\("  # of its user, for whom the check answers
 _NONE = "Found no update. If there is one, name it with --function."
@@ -164,6 +165,7 @@ class _Search:
         callers |= {name.rpartition(".")[2] for name in callers}
         files, script = writes[0].files, self.program.path.name
         is_ours = self.name in files and (script == self.name or script != files[0])
+        is_ours &= bool(self.function or not _MONTE_CARLO.search(writes[0].callers[0]))
         return is_ours and IMPORTING not in callers and self.function in {None, *callers}
 
     def _is_enough(self, writes: list[Write]) -> bool:
