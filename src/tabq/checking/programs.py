@@ -38,7 +38,14 @@ from tabq.checking.instrumenting import (
 )
 from tabq.checking.parsing import parse
 from tabq.checking.roles import role_of
-from tabq.checking.stand_ins import TYPED, Absent, Answer, CommandLine, append_row, parsed_arguments
+from tabq.checking.stand_ins import (
+    TYPED,
+    Absent,
+    CommandLine,
+    TypedText,
+    append_row,
+    parsed_arguments,
+)
 from tabq.checking.watching import Enough, Watch
 from tabq.checking.worlds import Corridor, Observed, made, resets_to_pair
 from tabq.problems.simulators.source import is_library
@@ -139,7 +146,7 @@ class Program(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         path, watch = Path(str(module.__file__)), self.watch
-        lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: Answer(TYPED)}
+        lent = {WATCH: watch, "__import__": self._import, "input": lambda *_: TypedText(TYPED)}
         module.__builtins__ = vars(builtins) | lent | {"display": Absent()}  # type: ignore[attr-defined]
         is_main = module is self.module
         lines = (tree := copy.deepcopy(self.tree) if is_main else parse(path, [])).body

@@ -20,7 +20,7 @@ _LEARNS = "(?i)train|learn|^q"
 TYPED = 5  # at any prompt
 
 
-class Answer(str):
+class TypedText(str):
     """To a question that the check does not understand. As a float, it is likely to be a rate."""
 
     def __float__(self) -> float:
@@ -31,7 +31,7 @@ class CommandLine(list[str]):
     """It has as many arguments as are asked for."""
 
     def __getitem__(self, at: Any) -> Any:
-        return Answer(1) if isinstance(at, int) and at > 0 else super().__getitem__(at)
+        return TypedText(1) if isinstance(at, int) and at > 0 else super().__getitem__(at)
 
 
 class ActionSpace(Discrete[np.int64]):
@@ -150,7 +150,7 @@ def parsed_arguments(parser: ArgumentParser, *_: Any, **__: Any) -> Namespace:
         if choices or option.required:
             value = [*choices, _argument(option.dest)][0]
             is_rate = option.type is float and isinstance(value, Absent)
-            option.required, option.default = False, Answer(TYPED) if is_rate else value
+            option.required, option.default = False, TypedText(TYPED) if is_rate else value
     return parser.parse_known_args([])[0]
 
 
