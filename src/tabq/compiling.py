@@ -15,6 +15,8 @@ import numba
 import numpy as np
 from filelock import FileLock
 from numba.core.caching import NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
@@ -23,8 +25,7 @@ Class = TypeVar("Class", bound=type)
 
 # Python allocates and kernels only compute, so they skip reference counting (_nrt), which would
 # take most of their time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _IMPORT = re.compile(rb"(?:from|import) tabq([\w.]*)")
 PATIENCE = 0.05  # seconds
 FEW_NUMBERS, FEW_PASSES = 2000, 100
@@ -110,9 +111,35 @@ def interpreted(kernel: Function) -> Function:
     return np.errstate(over="ignore")(getattr(kernel, "py_func", kernel))
 
 
+class _HelperCode(JITCodeLibrary):  # type: ignore[misc]
+    """A helper runs only inside a kernel, and is optimised there. Optimising it alone and giving
+    it machine code of its own would take a tenth of all the time spent compiling."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # which its callers link in
+        # LLVM makes no machine code for a function that is "available externally".
+        linkages = {"linkonce_odr": self._shared_module, "available_externally": self._final_module}
+        for linkage, module in linkages.items():
+            for function in module.functions:
+                is_local = function.linkage.name in ("internal", "private")
+                if not (function.is_declaration or is_local):
+                    function.linkage = linkage
+
+
+class _HelperCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _HelperCode(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+_HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_HELPER_OPTIONS |= {"pipeline_class": _HelperCompiler}
+
+
 def inlined(function: Function) -> Function:
     """Let compiled code call this helper. From Python it runs as written."""
-    return cast(Function, register_jitable(**HELPER_OPTIONS)(function))
+    return cast(Function, register_jitable(**_HELPER_OPTIONS)(function))
 
 
 def inlined_method(method: Function, name: str = "") -> Function:
@@ -130,7 +157,7 @@ def inlined_method(method: Function, name: str = "") -> Function:
     if name not in _method_names:
         _method_names.add(name)
         tuples = numba.types.BaseNamedTuple
-        overload_method(tuples, name, jit_options=HELPER_OPTIONS, strict=False)(of_own_class)
+        overload_method(tuples, name, jit_options=_HELPER_OPTIONS, strict=False)(of_own_class)
     return method
 
 
