@@ -235,4 +235,5 @@ def learn(alpha=0.3, gamma=0.9):
 learn()
 """
     assert found(code) == ""
+    assert found(code.replace("learn(", "learn_mc(")) == ""  # as for MountainCar
     assert found(code.replace("gamma * Q", "Q")) == "missing-gamma"

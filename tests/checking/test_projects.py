@@ -64,9 +64,11 @@ def test_only_scripts_that_import_this_very_file_are_run(tmp_path):
     files |= {"ann/a.py": "import os, train", "ann/train.py": "from agent import *"}
     files |= {"ann/other.py": "from agents import agent2", "ann/torn.py": "import agent\n("}
     files |= {"all.py": "from ann import agent", "ann/a/a.py": "from cloud.agent import agent"}
+    files |= {"ann/__init__.py": "from .agent import Agent", "main.py": "from ann import Agent"}
     write(tmp_path, files)
+    names = ["train.py", "all.py", "__init__.py", "main.py", "a.py"]
     found = importers(tmp_path / "ann/agent.py", tmp_path / "ann")
-    assert [script.name for script in found] == ["train.py", "all.py", "a.py"]
+    assert [script.name for script in found] == names
 
 
 @pytest.mark.parametrize(

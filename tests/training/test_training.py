@@ -223,6 +223,10 @@ def test_a_bad_table_is_refused(table):
 @pytest.mark.usefixtures("brief_evaluation")
 def test_a_refusal_to_resume_names_the_option_that_differs():
     run = tabq.train("CartPole-v1", bins=3, steps=50)
-    with pytest.raises(TabqError, match="own state, or leave that out"):
+    with pytest.raises(TabqError, match="version of it: state changed"):
         tabq.train("CartPole-v1", resume=run, state=lambda seen: int(seen[2] > 0), steps=10)
     assert tabq.train("CartPole-v1", resume=run, steps=10).steps == 60
+    maps = [{"desc": np.array([list("SF"), list(row)], "c")} for row in ("FG", "HG")]
+    run = tabq.train("FrozenLake-v1", env_arg=maps[0], steps=50)
+    with pytest.raises(TabqError, match="env_arg changed"):
+        tabq.train("FrozenLake-v1", env_arg=maps[1], resume=run, steps=10)

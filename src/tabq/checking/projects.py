@@ -45,27 +45,28 @@ def fetch_missing(root: Path, folders: list[Path], event: str, details: tuple[An
 
 
 def importers(file: Path, home: Path) -> Iterator[Path]:
-    """Directly or through one other, the likeliest to train first. Nothing is read until then."""
-    near = {*_beside(file), *_beside(file.parent)} - {file}
-    direct = {each for each in near if _imports(each, file)}
-    scripts = [*direct, *(s for s in near - direct if any(_imports(s, each) for each in direct))]
-    scripts.sort(key=lambda script: (not re.search("(?i)train|main", script.name), script))
-    for script in scripts[:_MOST_SCRIPTS]:
+    """The scripts that import it, and then those that import them. Nothing is read until then."""
+    near = sorted({*_beside(file), *_beside(file.parent)} - {file})
+    near.sort(key=lambda script: not re.search("(?i)train|main", script.name))
+    direct = [script for script in near if _imports(script, file)]
+    further = [s for s in near if s not in direct and any(_imports(s, each) for each in direct)]
+    for script in direct[:_MOST_SCRIPTS] + further[:_MOST_SCRIPTS]:
         is_copied = script.is_relative_to(file.parent)
         yield home / script.relative_to(file.parent) if is_copied else script
 
 
 def _imports(script: Path, file: Path) -> bool:
     """Another student may have a module of the same name. So a script must have none beside it,
-    and one outside the file's folder must name that folder."""
-    namesake, whole = script.with_name(file.name), file.with_suffix("").parts
-    fewest = 1 if script.is_relative_to(file.parent) else 2
+    and one outside the module's folder must name that folder."""
+    module = file.parent if file.stem == "__init__" else file.with_suffix("")
+    namesake = script.with_name(f"{module.name}.py")
+    fewest = 1 if script.is_relative_to(module.parent) else 2
     with suppress(OSError, TabqError):
         is_ours = namesake == file or not namesake.exists()
         is_code = is_ours and script.suffix in _CODE and _is_small(script)
-        if is_code and os.fsencode(file.stem) in script.read_bytes():
+        if is_code and os.fsencode(module.name) in script.read_bytes():
             paths = {tuple(name.strip(".").split(".")) for name in _imported(parse(script, []))}
-            return any(len(path) >= fewest and whole[-len(path) :] == path for path in paths)
+            return any(len(p) >= fewest and module.parts[-len(p) :] == p for p in paths)
     return False
 
 

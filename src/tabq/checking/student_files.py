@@ -165,7 +165,10 @@ class _Search:
         callers |= {name.rpartition(".")[2] for name in callers}
         files, script = writes[0].files, self.program.path.name
         is_ours = self.name in files and (script == self.name or script != files[0])
-        is_ours &= bool(self.function or not _MONTE_CARLO.search(writes[0].callers[0]))
+        bootstraps = any(at[0] == w.state[0] for w in writes for at, _ in w.other_rows)
+        is_ours &= bool(
+            self.function or bootstraps or not _MONTE_CARLO.search(writes[0].callers[0])
+        )
         return is_ours and IMPORTING not in callers and self.function in {None, *callers}
 
     def _is_enough(self, writes: list[Write]) -> bool:

@@ -63,10 +63,7 @@ class BaselineOption(TypedDict, total=False):
 
 
 class TrainSettings(RunSettings, BaselineOption, OutputOptions, total=False):
-    subject_to: Annotated[
-        Any,
-        Setting("LIMIT", "Refused: only solve keeps a measure within a limit.", repeatable=True),
-    ]
+    subject_to: Annotated[Any, Setting("LIMIT", "Refused: only solve can keep to a limit.")]
     fallback: Annotated[
         Any,
         Setting(

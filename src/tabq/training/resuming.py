@@ -92,8 +92,9 @@ def _reopened(run: PolicyRun, source: Any, options: dict[str, Any]) -> Problem:
     is_reshaped = not problem.has_model and plain(run.options | changes) != plain(run.options)
     if is_reshaped or not (_is_alike(run.problem, problem) and run.attach(problem)):
         other = "a different version of it" if problem.name == name else problem.name
-        if changed := [key for key, value in changes.items() if value != run.options.get(key)]:
-            other += f". Give the saved run's own {' and '.join(changed)}, or leave that out"
+        changed = [key for key in changes if plain(changes[key]) != plain(run.options.get(key))]
+        if changed and problem.name == name:
+            other += f": {' and '.join(changed)} changed"
         raise TabqError(f"The saved run was trained on {name}, and cannot go on with {other}.")
     return problem
 
