@@ -136,13 +136,18 @@ def add_episodes(tree: ast.Module) -> None:
             tree.body += ast.parse(_RL_GLUE.format(kind.name, N_STATES, N_ACTIONS)).body
 
 
-def _stem(cell: ast.Subscript) -> ast.expr:
+def _stem(cell: ast.expr) -> ast.expr:
     """The name of what is subscripted, as `table` in `self.table.loc[state][action]`."""
-    names = re.findall(
-        r"\w+",
-        re.sub(rf"{WATCH}\.read\(", "", ast.unparse(cell)).replace("[", ",").partition(",")[0],
-    )
-    return ast.Constant([name for name in ["", *names] if name not in ("loc", "iloc", "at")][-1])
+    match cell:
+        case ast.Subscript(holder) | ast.Attribute(holder, "loc" | "iloc" | "at"):
+            return _stem(holder)
+        case ast.Call(ast.Attribute(_, "read"), [holder, _]):  # a subscript, once instrumented
+            return _stem(holder)
+        case ast.Call(function):
+            return _stem(function)
+        case ast.Attribute(_, name) | ast.Name(name):
+            return ast.Constant(name)
+    return ast.Constant("")
 
 
 def _line(name: str, place: ast.AST, *arguments: ast.expr) -> ast.stmt:

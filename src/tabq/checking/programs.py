@@ -176,10 +176,12 @@ class Program(Loader):
                 return SimpleNamespace(**vars(module), **gone) if is_retired else module
         except Exception:
             self.notes.append(f"{name} could not be imported, so a stand-in took its place.")
-        self.is_whole &= taken != ("*",)
+        if taken != ("*",):
+            return Absent()
+        self.is_whole = False
         used = re.findall(r"\b(?:[A-Z]|gl)\w+", self.text) * (name.partition(".")[0] in _SILENCED)
         shown = {each for each in used if not role_of(each)} - {*vars(builtins), *(names or ())}
-        return SimpleNamespace(**dict.fromkeys(shown, Absent())) if taken == ("*",) else Absent()
+        return SimpleNamespace(**dict.fromkeys(shown, Absent()))
 
     def _make(self, id: Any, **options: Any) -> Any:
         try:

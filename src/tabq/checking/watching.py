@@ -150,7 +150,9 @@ class Watch:
 
     def turned(self, array: Any) -> Any:
         """Always the same view, since a table is known by its identity."""
-        return self._turned.setdefault(id(array), (array, np.moveaxis(array, 0, -1)))[1]
+        if id(array) not in self._turned:
+            self._turned[id(array)] = array, np.moveaxis(array, 0, -1)
+        return self._turned[id(array)][1]
 
     def read(self, holder: Any, key: Any) -> Any:
         self.rounds += self.is_on * (_FRAME_ROUNDS if frame_of(holder) is not None else 1)

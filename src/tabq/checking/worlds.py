@@ -81,14 +81,15 @@ class Observed(gymnasium.Env[Any, Any]):
         observed = str(self.seen) if isinstance(self.observation_space, Discrete) else ""
         self.seen, self.reward = seen, reward
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
-        is_told = truncated and "truncated" in _order(watch.unpacked)
+        order = _order(watch.unpacked)
+        is_told = truncated and "truncated" in order
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
         move.observed, move.is_first = observed, self.steps == 1
         watch.moves.append(move)
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
-        return tuple(parts[role] for role in _order(watch.unpacked))
+        return tuple(parts[role] for role in order)
 
     def _edge(self, before: dict[str, Any], action: Any) -> tuple[dict[str, Any], Any] | None:
         """A state just short of this end. One just past it follows, and may share its bin."""

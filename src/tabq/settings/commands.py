@@ -18,7 +18,13 @@ from tabq.settings.problems import (
 )
 
 
-class OutputOptions(TypedDict, total=False):
+class PlotOption(TypedDict, total=False):
+    plot: Annotated[
+        str | os.PathLike[str] | None, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")
+    ]
+
+
+class OutputOptions(PlotOption, total=False):
     out: Annotated[
         str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None,
         Setting(
@@ -27,9 +33,6 @@ class OutputOptions(TypedDict, total=False):
             "module with act(state) (.py).",
             repeatable=True,
         ),
-    ]
-    plot: Annotated[
-        str | os.PathLike[str] | None, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")
     ]
 
 
@@ -77,14 +80,13 @@ class TrainSettings(RunSettings, BaselineOption, OutputOptions, total=False):
     ]
 
 
-class ManyRuns(Seeded, total=False):
+class ManyRuns(Seeded, PlotOption, total=False):
     workers: Annotated[int, Setting("N", "How many cores to use. Default: all.", whole(1, 4096))]
     scheduler: Annotated[Any, Setting("ADDRESS", "Run on the Dask cluster at this address.")]
     out: Annotated[
         Any,
         Setting("FILE.csv", "A row for each run. The same command resumes.", repeatable=True),
     ]
-    plot: Annotated[Any, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")]
 
 
 class ManySeeds(ManyRuns, total=False):
@@ -112,15 +114,14 @@ class EvaluateSettings(Goal, Seeded, ProblemOptions, BaselineOption, total=False
     pass
 
 
-class GradeSettings(EvaluateSettings, LimitOptions, total=False):
+class GradeSettings(EvaluateSettings, LimitOptions, PlotOption, total=False):
     out: Annotated[
         Any,
         Setting("FILE.csv", "Write the Q-table or, of several, a row for each.", repeatable=True),
     ]
-    plot: Annotated[Any, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")]
 
 
-class TuneSettings(EvaluateSettings, total=False):
+class TuneSettings(EvaluateSettings, PlotOption, total=False):
     param: Annotated[
         str | Iterable[str] | Mapping[str, Any],
         Setting(
@@ -147,7 +148,6 @@ class TuneSettings(EvaluateSettings, total=False):
             repeatable=True,
         ),
     ]
-    plot: Annotated[Any, Setting("FILE", "Write a plot, as .png, .svg or .pdf.")]
 
 
 ALGORITHMS = {"q-learning": "Q-learning", "sarsa": "SARSA", "expected-sarsa": "Expected SARSA"}
