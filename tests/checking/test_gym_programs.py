@@ -56,7 +56,7 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
         (GYM, "gamma * Q", "gamma**t * Q", "UNCHECKED"),
         (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * Q[s2].max() + r - 0.01", "UNCHECKED"),
         (UNTOLD.replace("- Q[s, a])", "- Q[s, a], -1, 1)"), "* (r", "* np.clip(r", "UNCHECKED"),
-        (GYM.replace(" - Q[s, a]", ""), "Q[s, a] +=", "Q[s, a] *= 0.9; Q[s, a] +=", "UNCHECKED"),
+        (GYM.replace(" - Q[s, a]", ""), "Q[s, a] +=", "Q[s, a] *= 0.9; Q[s, a] +=", ""),
         (UNTOLD.replace("a])\n", "a]), 3)\n"), "+= alpha", "= np.round(Q[s, a] + alpha", ""),
         (GYM, "gamma * Q", "gamma * gamma * Q", "UNCHECKED"),  # right, for two steps at a time
         (
@@ -72,7 +72,7 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
         (COLUMNS, "gamma * Q", "Q", "missing-gamma"),
         (GYM.replace("(r + ", "(-r + "), ".max()", ".min()", "UNCHECKED"),  # costs
         (REPLAY, "", "", "UNCHECKED"),  # its writes cannot be matched with the world's steps
-        (GYM, "s, a = s2, a2", "a = a2", "wrong-cell"),
+        (GYM, "s, a = s2, a2", "a = a2", "stale-state"),
         (GYM, "a2 = pick(s2)", "a2 = pick(s2)\n        if terminated: break", "no-update-at-end"),
         (GYM, "randint(4)", "randint(3)", "uneven-exploration"),
         (GYM, "< epsilon", "> epsilon", "inverted-epsilon"),

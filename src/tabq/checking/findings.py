@@ -44,8 +44,8 @@ ADVICE = {
     "missing-reward": "The reward is left out of the target.",
     "missing-future": "The next state's value is left out of the target.",
     "wrong-cell": "The wrong cell is used. Read and change Q[state, action], and change no other.",
-    "stale-state": "A new episode goes on from the old one's last state. Start it from the state "
-    "that reset returns.",
+    "stale-state": "The state that is updated is out of date. Set it to the next state after "
+    "each step, and to the state that reset returns at each start.",
     "max-from-zero": "The search for the best value starts from 0, so it fails when every value "
     "is negative. Start from the first value, or from minus infinity.",
     "min-for-max": "The worst action is taken for the best.",
@@ -119,4 +119,6 @@ def error_words(error: BaseException) -> str:
     steps = traceback.extract_tb(error.__traceback__)
     own = [step for step in steps if step.filename == "<string>" or not is_library(step.filename)]
     lines = [step.lineno for step in own if step.filename == own[0].filename]
-    return f"{type(error).__name__}: {error}"[:300] + (f" (line {lines[-1]})" if lines else "")
+    return f"{type(error).__name__}: {error}".partition("\n")[0][:300] + (
+        f" (line {lines[-1]})" if lines else ""
+    )

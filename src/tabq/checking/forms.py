@@ -56,7 +56,7 @@ def parts(p: Probe, algorithm: str) -> list[Part]:
     strays = [there[p.action], there[p.next_action], there[best]]
     strays += [here[p.next_action], here[best_here], here[best]]
     keep: Part = {"": [old], "overwrites-q": [0], "adds-q-twice": [2 * old]}
-    keep |= {"wrong-cell": strays, "misplaced-gamma": [gamma * old]}
+    keep |= {"wrong-cell": strays}
     rate: Part = {"": [alpha], "missing-alpha": [1], "wrong-sign": [-alpha]}
     rate |= {"misplaced-alpha": [1 - alpha], "swapped-alpha-gamma": [gamma]}
     paid: Part = {"": [reward], "missing-reward": [0], "wrong-sign": [-reward]}

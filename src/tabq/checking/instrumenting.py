@@ -3,6 +3,7 @@
 import ast
 import copy
 import re
+from itertools import pairwise
 from typing import Any
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
@@ -48,8 +49,9 @@ class Instrumenter(ast.NodeTransformer):
                 (old := copy.copy(target)).ctx = ast.Load()
                 new = _call("apply", node, change[0], old, value)
                 return ast.copy_location(ast.Assign([target], new), node)
-            case ast.Assign([ast.Subscript(holder, key) as target], value):
-                return _line("write", node, value, holder, key, _stem(target))
+            case ast.Assign([*_, ast.Subscript(holder, key) as target] as targets, value):
+                if len({*map(ast.unparse, targets)}) == 1:
+                    return _line("write", node, value, holder, key, _stem(target))
             case ast.Subscript(holder, key, ast.Load()):
                 return _call("read", node, holder, key)
             case ast.Call(ast.Attribute(_, "get" | "setdefault") as method, [_, *_] as given, []):
@@ -117,6 +119,20 @@ def turn_tables(tree: ast.Module) -> None:
             for cell, (action, *state) in cells:
                 cell.value = _call("turned", cell, cell.value)
                 cell.slice = ast.Tuple([*state, action], ast.Load())
+
+
+def join_writes(tree: ast.Module) -> None:
+    """`cell *= keep` and then `cell += step` are one update, and become one write."""
+    blocks = (b for node in ast.walk(tree) for _, b in ast.iter_fields(node) if type(b) is list)
+    for block in blocks:
+        for pair in pairwise(block[:]):
+            match pair:
+                case ast.AugAssign(ast.Subscript(), ast.Mult()), ast.AugAssign(_, ast.Add()):
+                    cell, again = (ast.unparse(line.target) for line in pair)
+                    keep, step = (ast.unparse(line.value) for line in pair)
+                    if cell == again and cell not in step:
+                        joined = parsed_at(pair[1], f"{cell} = {cell} * ({keep}) + ({step})")
+                        block[(at := block.index(pair[0])) : at + 2] = joined
 
 
 def answer_prompts(tree: ast.Module) -> None:

@@ -114,4 +114,5 @@ def _form(table: Any) -> str:
         return f"dict of {_form(first_row(table))}"
     if isinstance(table, list | Real):
         return "list" if isinstance(table, list) else "number"
+    table = np.asarray(table) if isinstance(table, np.matrix) else table
     return f"{type(table).__name__} {min(table.ndim, 3)}" if hasattr(table, "ndim") else ""

@@ -67,7 +67,7 @@ class Marks:
                 self._adopt_row(state, getattr(holder, "A", holder)[parts[: holder.ndim - 1]])
         elif isinstance(found, dict | list) or getattr(found, "ndim", 0) == 1:
             self._adopt_row(keys, found if ... not in keys else [])
-        elif isinstance(holder, dict):
+        elif isinstance(holder, dict) and len(keys) > 2:
             self._adopt(keys[:-1], {keys[-1]: (holder, key)})
 
     def renew(self, state: Keys) -> None:

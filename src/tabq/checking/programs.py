@@ -33,6 +33,7 @@ from tabq.checking.instrumenting import (
     Instrumenter,
     add_episodes,
     answer_prompts,
+    join_writes,
     switch_on,
     turn_tables,
 )
@@ -152,6 +153,7 @@ class Program(Loader):
         lines = (tree := copy.deepcopy(self.tree) if is_main else parse(path, [])).body
         self.text += ast.unparse(tree)
         turn_tables(tree)
+        join_writes(tree)
         watch.may_end = bool(re.search(r"\b(while|break)\b|done|termin", self.text))
         watch.resets_to_pair = resets_to_pair(self.text)
         while lines and (line := lines.pop(0)):
@@ -179,6 +181,8 @@ class Program(Loader):
         if taken != ("*",):
             return Absent()
         self.is_whole = False
+        if name == "pylab":
+            return SimpleNamespace(**vars(np.random) | {"random": np.random} | vars(np))
         used = re.findall(r"\b(?:[A-Z]|gl)\w+", self.text) * (name.partition(".")[0] in _SILENCED)
         shown = {each for each in used if not role_of(each)} - {*vars(builtins), *(names or ())}
         return SimpleNamespace(**dict.fromkeys(shown, Absent()))

@@ -32,12 +32,19 @@ class Step(Write):
         self.attempt: Attempt
         self.probe: Probe  # the numbers that make it right, if it is
 
+    @property
+    def is_followed(self) -> bool:
+        """By a write to the state that it led to."""
+        return self.following.state == self.arrival
+
 
 class Readings:
     """The writes to one table that are steps of learning, and what is known of their world."""
 
-    def __init__(self, writes: list[Write], watch: Watch, algorithm: str) -> None:
-        self.watch, self.algorithm, self.steps = watch, algorithm, list[Step]()
+    def __init__(self, writes: list[Write], watch: Watch, algorithm: str, is_guessed: bool) -> None:
+        """`is_guessed` says that the world was a stand-in."""
+        self.watch, self.algorithm, self.is_guessed = watch, algorithm, is_guessed
+        self.steps: list[Step] = []
         self.tried: dict[Keys, set[Any]] = defaultdict(set)
         is_begun = False  # by the write before, so that this one is only part of an update
         for at, (write, following) in enumerate(pairwise(writes)):

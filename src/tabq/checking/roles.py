@@ -102,6 +102,12 @@ def declared(namespaces: Iterable[Mapping[str, Any]]) -> dict[str, set[float]]:
     return found
 
 
+def says_over(namespaces: Iterable[Mapping[str, Any]]) -> bool:
+    """Whether a variable such as `done` or `game_over` is true."""
+    true = (name for names in namespaces for name in names if names[name] is True)
+    return any(role_of(name) in ("done", "terminated") for name in true)
+
+
 def readings(
     job: str, names: Sequence[str], required: Collection[str], remembered: Collection[str]
 ) -> Iterator[dict[str, str]]:

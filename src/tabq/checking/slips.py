@@ -20,10 +20,6 @@ _NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-fo
 
 
 def slips(run: Readings) -> list[Finding]:
-    return _by_form(run) or _redrawn(run)
-
-
-def _by_form(run: Readings) -> list[Finding]:
     """Some write is no right sum. Since that may be another method, a mistake needs more proof:
     a known form that accounts for the numbers, or weights under which no value can settle."""
     steps = [step for step in run.steps if not (run.moves and step.move.is_last)]
@@ -33,12 +29,23 @@ def _by_form(run: Readings) -> list[Finding]:
     steps = traced if is_traced else [s for s in steps if any(0 < n < 1 for n in s.numbers)]
     wrong = [step for step in steps if not step.attempt.right]
     if is_traced and len(wrong) <= STRAY * len(steps):
-        # The last step may have a line of its own, or be the only one that pays.
-        rare = [s for s in run.wrong if s.move.is_last or not run.moves]
-        rare = [s for s in rare if not s.has_future or max(s.other[1].values()) in s.read]
-        ends = [run.narrowed(step, is_end=not step.has_future) for step in rare[:SAMPLE]]
-        is_shown = max(FEWEST_ENDS, MOSTLY * len(run.wrong)) <= len(rare) < len(run.going) / 2
-        return (is_shown and explained(ends, 1)) or []
+        return _at_last_steps(run)
+    return _at_most_steps(run, steps, wrong, is_traced) or _redrawn(run)
+
+
+def _at_last_steps(run: Readings) -> list[Finding]:
+    """The last step may have a line of its own, or be the only one that pays."""
+    rare = [s for s in run.wrong if s.move.is_last or not run.moves]
+    rare = [s for s in rare if not s.has_future or max(s.other[1].values()) in s.read]
+    ends = [run.narrowed(step, is_end=not step.has_future) for step in rare[:SAMPLE]]
+    is_shown = max(FEWEST_ENDS, MOSTLY * len(run.wrong)) <= len(rare) < len(run.going) / 2
+    found = (is_shown and explained(ends, 1)) or []
+    return [each for each in found if each.name not in _NEEDS_ROWS]  # a policy may start uniform
+
+
+def _at_most_steps(
+    run: Readings, steps: list[Step], wrong: list[Step], is_traced: bool
+) -> list[Finding]:
     sample = [step for each in (wrong, steps) for step in each[:: len(each) // SAMPLE + 1]]
     misses = len(sample) // (10 if is_traced else 4)  # the next state is then a guess
     attempts = [*map(run.narrowed, sample)]
@@ -50,19 +57,24 @@ def _by_form(run: Readings) -> list[Finding]:
         return []  # it takes nothing from its table, as with an average of returns
     if names == {"misplaced-alpha"} and not any(step.old in step.read for step in wrong):
         return [found[0]._replace(name="overwrites-q")]  # the same sum, but with no bracket
-    is_wide = len(set().union(*run.tried.values())) > len(run.watch.marks.rows)
-    shifts = [any(round(n, 4) != round(n, 9) for n in s.worked) for s in wrong]
     turns = [replace(each, gammas=[-gamma for gamma in each.gammas]) for each in attempts]
     takes_turns = "wrong-sign" in names and explained(turns, len(names) - 1, misses) is not None
-    may_be_right = (
-        ((names & _NEEDS_WORLD or takes_turns) and not (run.knows_world or _unsettled(wrong)))
+    if _may_be_meant(run, names | ({"min-for-max"} if takes_turns else set()), wrong):
+        return []
+    if "sarsa-for-q-learning" in names and not _takes_next_action(wrong):
+        renamed = [f._replace(name="wrong-max") if "sarsa" in f.name else f for f in found]
+        return renamed if _takes_worst_too(wrong) else []
+    return found
+
+
+def _may_be_meant(run: Readings, names: set[str], wrong: list[Step]) -> bool:
+    is_wide = len(set().union(*run.tried.values())) > len(run.watch.marks.rows)
+    shifts = [any(round(n, 4) != round(n, 9) for n in step.worked) for step in wrong]
+    return bool(
+        (names & _NEEDS_WORLD and not (run.knows_world or _unsettled(wrong)))
         or (names & _NEEDS_ROWS and is_wide)
         or (names == {"missing-gamma"} and share(shifts) > SELDOM)  # by an average reward
     )
-    if "sarsa-for-q-learning" in names and not _takes_next_action(wrong):
-        found = [f._replace(name="wrong-max") if "sarsa" in f.name else f for f in found]
-        may_be_right = may_be_right or not _takes_worst_too(wrong)
-    return [] if may_be_right else found
 
 
 def _redrawn(run: Readings) -> list[Finding]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tabq.checking.attempts import cut_to_integer
-from tabq.checking.findings import NO_CHOICE, NO_STEP_SIZE, Checked, Unchecked
+from tabq.checking.findings import NO_CHOICE, NO_END, NO_STEP_SIZE, Checked, Unchecked
 from tabq.checking.functions import check_function, likeliest, mentions_epsilon, new_agent
 from tabq.checking.instrumenting import switch_on
 from tabq.checking.programs import IMPORTING, Program
@@ -24,6 +24,7 @@ _FEW_WRITES = 100  # which cannot put a program in doubt
 _MONTE_CARLO = re.compile(r"(?i:monte|(^|[._])mc($|[._]))|MC[A-Z]")  # which courses set beside TD
 _DRAWS = "rand|rng|choice|sample|uniform|flip"
 _ASKS = r"input\(|argv|add_argument|command=|\.bind\("  # of its user, for whom the check answers
+_NAMES = "(?i)q_?learn", "(?i)sarsa"
 _NONE = "Found no update. If there is one, name it with --function."
 
 
@@ -105,12 +106,10 @@ class _Search:
         origin = [f"It was trained by {script}."] * (script != self.name)
         notes = [re.sub("^It", lambda _: script, note) for note in notes] if origin else notes
         if not self.found:
-            doubts = [*dict.fromkeys(self.doubts)][:2] or [_NONE, *notes[-2:]]
-            raise Unchecked(" ".join([*origin, *doubts]))
+            doubts = [*dict.fromkeys(self.doubts)][:2] or [_NONE]
+            raise Unchecked(" ".join([*origin, *doubts, *notes[-2:] * (not self.is_trained)]))
         update = self.likeliest[0]
-        other = "(?i)q.?learn" if "sarsa" in self.algorithm else "(?i)sarsa"
-        has_menu = re.search(_ASKS, program.text) and re.search(other, program.text)
-        if self.is_trained and self.is_other_algorithm and update.findings and has_menu:
+        if self.is_trained and self.is_other_algorithm and update.findings and self._has_both():
             raise Unchecked(f"{update.function} ran another algorithm, which may be an option.")
         update.notes.extend(note for note in (*origin, *notes) if not note.startswith("Called"))
         return self.likeliest
@@ -150,6 +149,23 @@ class _Search:
                 chosen *= "epsilon" in used and not re.search(_DRAWS, used.lower())
             self.found.append(checks + chosen)
 
+    def _has_both(self) -> bool:
+        """Whether the program offers both algorithms, and what ran is not named for this one."""
+        meant, other = _NAMES[:: -1 if "sarsa" in self.algorithm else 1]
+        text, function = self.program.text, self.likeliest[0].function.rpartition(".")[2]
+        is_asked = re.search(_ASKS, text) and re.search(other.replace("_", "."), text)
+        is_written = re.search(meant, text) and re.search(other, text)
+        return bool(is_asked or (is_written and not re.search(meant, function)))
+
+    def _is_used(self, function: str) -> bool:
+        """Whether the file's own loops or functions call it."""
+        body = self.program.tree.body
+        lines = [*body, *(m for kind in body if isinstance(kind, ast.ClassDef) for m in kind.body)]
+        blocks = (b for b in lines if isinstance(b, ast.For | ast.While | ast.If | ast.FunctionDef))
+        used = (b for b in blocks if not re.search(_NOT_TRAINING, getattr(b, "name", "").lower()))
+        call = rf"(?<!def )\b{function.rpartition('.')[2]}\("
+        return any(re.search(call, ast.unparse(block)) for block in used)
+
     def _names_other(self, update: Checked) -> bool:
         is_named = ("sarsa" in update.function.lower()) > ("sarsa" in self.algorithm)
         return is_named or any(re.search("sarsa|algorithm", f.name) for f in update.findings)
@@ -178,8 +194,8 @@ class _Search:
         watch, is_guessed = self.program.watch, self.program.corridor.resets > 0
         is_guessed |= len(states) == 1  # as where a stand-in for a canvas gives the position
         try:
-            judge = Judge(writes, watch, self.algorithm)
-            self.found.append(judge.checks(writes[0].callers[0], is_guessed))
+            judge = Judge(writes, watch, self.algorithm, is_guessed)
+            self.found.append(judge.checks(writes[0].callers[0]))
         except Unchecked as doubt:
             self.doubts.append(f"{writes[0].callers[0]} {doubt}.")
             # No call of its functions may pass a program whose own training is in doubt.
@@ -219,6 +235,8 @@ class _Search:
             try:
                 function, is_whole = self._bound(name), self.program.is_whole
                 checked = check_function(function, self.algorithm, self.names, None, is_whole)
+                if NO_END in checked.notes and not checked.findings and self._is_used(name):
+                    raise Unchecked(f"{name} ignores ends, and its training could not be watched.")
                 return [checked._replace(function=name)]
             except (Unchecked, TypeError) as doubt:  # an abstract class gives no agent
                 doubts.append(str(doubt))

@@ -1,23 +1,23 @@
 """Judging a watched program: by its writes one at a time, and then by what they show together."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import suppress
 from statistics import median
 from typing import Any
 
 from tabq.checking.choices import EPSILON, Pick, judged
 from tabq.checking.doubts import NOT_IN_STEP, doubts
+from tabq.checking.ends import at_ends
 from tabq.checking.findings import (
     NO_CHOICE,
-    NO_END,
     NO_STEP_SIZE,
     STYLE,
     Checked,
     Finding,
     Unchecked,
 )
-from tabq.checking.readings import FEWEST, FEWEST_ENDS, MOSTLY, SELDOM, STRAY, Readings, Step, share
+from tabq.checking.readings import FEWEST, MOSTLY, SELDOM, STRAY, Readings, Step, share
 from tabq.checking.slips import slips
 from tabq.reports.report import figure
 
@@ -29,19 +29,22 @@ _NEEDS_OWN_WORLD = {"time-limit-as-end", "max-from-zero", "missing-alpha", "stal
 class Judge(Readings):
     """A doubt raises `Unchecked`, with the rest of a sentence about the function."""
 
-    def checks(self, name: str, is_guessed: bool) -> list[Checked]:
-        """`is_guessed` says that the world was a stand-in."""
+    def checks(self, name: str) -> list[Checked]:
         if any(step.other[0][0] != step.state[0] for step in self.steps):
             raise Unchecked("learns from a second table, which tabq does not check")
         if self.steps and all(step.value == step.old for step in self.steps):
             raise Unchecked("writes each value back unchanged, as with a step size of 0")
-        notes: list[str] = []
-        is_right = not self.wrong and sum(len({*s.probe.ahead}) > 1 for s in self.going) >= FEWEST
-        if is_right:
-            findings = [*self._own_row()] or [*self._states(notes, is_guessed)]
+        notes, is_guessed = list[str](), self.is_guessed
+        is_shown = sum(len({*step.probe.ahead}) > 1 for step in self.going) >= FEWEST
+        if is_right := is_shown and not self.wrong:
+            findings = [*self._own_row()] or [*self._order()] or [*at_ends(self, notes)]
             findings += [*self._step_size(notes), *self._negative_values()]
         elif findings := slips(self):
             findings += self._own_row()
+        elif is_shown and sum(bool(step.other_rows) for step in self.going) > len(self.wrong):
+            # Most writes are right sums, and those may show a mistake by themselves.
+            with suppress(Unchecked):
+                findings = [*self._order()] or [*at_ends(self, notes)]
         if is_guessed and findings and all(f.name in _NEEDS_OWN_WORLD for f in findings):
             raise Unchecked(f"has a mistake ({findings[0].name}) that its own world may never show")
         draws = [step.draw for step in self.steps if step.draw]
@@ -91,86 +94,38 @@ class Judge(Readings):
 
     # Each write is a right sum. These are the mistakes that only several together show.
 
-    def _states(self, notes: list[str], is_guessed: bool) -> Iterator[Finding]:
+    def _order(self) -> Iterator[Finding]:
+        """Whether each update is of the state that the step before had reached."""
         moved = [step for step in self.going if step.arrival != step.state]
         inner = [step for step in moved if not step.move.is_last]
         lasts = [step for step in moved if step.move.is_last and step.following.move.is_first]
-        lasts *= len(lasts) >= FEWEST
+        steps, expected = f"{len(inner):,} steps", "an update of the state that was reached"
         is_inverted = all(step.move.is_last for step in self.going)
         if self.knows_world and is_inverted and len(self.right) > 2 * len(self.going):
             given, expected = "a step that goes on", "a target with the next state's value"
             yield Finding("inverted-end", given, expected, "the reward alone, unless it terminated")
-        elif self.knows_world and len(inner) > FEWEST and _followed(inner) < SELDOM:
-            # The state is never moved on, or has changed places with the next. Or it is a replay.
-            stay = [s.state in (s.following.state, *dict(s.following.other_rows)) for s in inner]
-            if share(stay) < MOSTLY:
+        elif len(self.moves) > 1 and len(inner) > FEWEST and _followed(inner) < SELDOM:
+            is_last_row = [step.state in dict(step.following.other_rows) for step in inner]
+            is_turned = [step.arrival[:0:-1] == step.following.state[1:] for step in inner]
+            if share([step.state == step.following.state for step in inner]) > MOSTLY:
+                yield Finding("stale-state", steps, expected, "one of the same state again")
+            elif self.knows_world and share(is_last_row) > MOSTLY:
+                yield Finding("wrong-cell", steps, expected, "the state and the next one swapped")
+            elif share(is_turned) > MOSTLY:
+                yield Finding("wrong-cell", steps, expected, "a next state with its parts swapped")
+            elif self.knows_world:  # it may be a replay
                 raise Unchecked(NOT_IN_STEP)
-            expected = "each update to be of the state that the step before had reached"
-            yield Finding("wrong-cell", f"{len(inner):,} steps", expected, "another state's")
         elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
             raise Unchecked("never learns about the states that it reads")
-        elif self.knows_world and len({s.arrival for s in lasts}) > 1 and _followed(lasts) == 1:
+        elif self.knows_world and len(lasts) >= FEWEST and _followed(lasts) == 1:
             given, expected = f"{len(lasts):,} resets", "an update of the state that reset gave"
-            yield Finding("stale-state", given, expected, "one of the last episode's last state")
-        else:
-            yield from self._past_ends(notes, is_guessed)
-            yield from (*self._skipped_ends(), *self._time_limits())
-
-    def _past_ends(self, notes: list[str], is_guessed: bool) -> Iterator[Finding]:
-        ends, learned = self._ends_with_a_future(), {step.state for step in self.steps}
-        own = self.watch.marks.own
-        filled = {state for state, row in own.items() if any(row.values())}
-        # If only the ends were filled by the program, they hold its rewards.
-        not_zero = (filled if filled & learned else set()) | (set() if is_guessed else learned)
-        wrong = [step for step in ends if step.arrival in not_zero]
-        may_end = self.watch.may_end and not self.knows_world
-        may_end &= all(step.arrival and step.following.is_sum for step in self.steps)
-        if len(wrong) >= FEWEST_ENDS:
-            yield wrong[0].attempt.example("bootstraps-past-end", terminated=True)
-        elif len(ends) >= FEWEST_ENDS and all(step.arrival == step.state for step in ends):
-            raise Unchecked("adds, at an end, the value of the state that it has just left")
-        elif any(0 != step.probe.reward in own[step.arrival].values() for step in ends):
-            raise Unchecked("may count the last reward twice, since a terminal state holds it too")
-        elif may_end and not ends and len(filled & learned) > len(learned) / 2:
-            raise Unchecked("met no end, and its table does not start at 0")
-        elif ends or may_end:
-            notes.append(NO_END)
-
-    def _ends_with_a_future(self) -> list[Step]:
-        """In a world of its own, an end is a state or a reward after which episodes stop."""
-        if self.knows_world or (stops := 1 - _followed(self.going)) >= SELDOM:
-            return [step for step in self.going if self.moves and step.move.terminated]
-        groups: dict[Any, list[Step]] = defaultdict(list)
-        for step in self.going:
-            groups[step.probe.reward].append(step)
-            groups[step.arrival].append(step)
-        ends = [group for group in groups.values() if stops ** len(group) < 1e-5]  # not by chance
-        # A reward that comes after one number of steps may be a penalty at a time limit.
-        stopped = [at for at, s in enumerate(self.going) if s.following.state != s.arrival]
-        lengths = {id(self.going[at]): at - before for before, at in pairwise([-1, *stopped])}
-        ends = [g for g in ends if len({s.arrival for s in g}) == 1 or not _is_timed(g, lengths)]
-        return [step for group in ends if _followed(group) < SELDOM for step in group]
-
-    def _skipped_ends(self) -> Iterator[Finding]:
-        learned = {move.reward for move in self.moves if move.writes}
-        last = [move for before, move in pairwise(self.moves) if before.writes and move.is_last]
-        # A last step that was only cut short, and paid nothing new, may be skipped.
-        ends = [move for move in last if move.terminated or move.reward not in learned]
-        if len(ends) > 1 and not any(move.writes for move in ends):
-            given = f"a step that ends an episode, with reward {figure(ends[0].reward)}"
-            yield Finding("no-update-at-end", given, "a move toward that reward", "no update")
-
-    def _time_limits(self) -> Iterator[Finding]:
-        cut = [step for step in self.right if self.moves and step.move.truncated]
-        # Where new states keep coming, a write may take no future because there is none yet.
-        is_dense = all(step.arrival or step.move.is_last for step in self.right[100:])
-        if cut and is_dense and not any(step.arrival for step in cut):
-            given, target = "a step that is truncated", f"a target of {figure(cut[0].probe.reward)}"
-            yield Finding("time-limit-as-end", given, f"{target} + gamma × the next value", target)
+            if len({step.arrival for step in lasts}) > 1:
+                yield Finding("stale-state", given, expected, "one of the state before the reset")
 
     def _step_size(self, notes: list[str]) -> Iterator[Finding]:
         """With none, only a world where each move has one outcome can be learned."""
         whole = [s for s in self.right if s.probe.alpha == 1 and 1 not in s.named["alpha"]]
+        whole = [s for s in whole if not (s.old in s.read and 1 in s.numbers)]  # as a decay starts
         outcomes: dict[Any, Any] = {}
         for step in (each for each in whole if each.move.is_real):
             outcome = step.probe.reward, step.arrival
@@ -214,9 +169,4 @@ def _shown_by(draws: list[tuple[float, float]]) -> set[str]:
 
 
 def _followed(steps: list[Step]) -> float:
-    """How often the next write is to the state that this one led to."""
-    return share([step.following.state == step.arrival for step in steps])
-
-
-def _is_timed(ends: list[Step], lengths: dict[int, int]) -> bool:
-    return max(Counter(lengths.get(id(step)) for step in ends).values()) > len(ends) / 2
+    return share([step.is_followed for step in steps])

@@ -14,7 +14,7 @@ from tabq.checking.choices import EPSILON
 from tabq.checking.instrumenting import WATCH
 from tabq.checking.layouts import as_number, holds_integers
 from tabq.checking.marks import Keys, Marks, Row, frame_of
-from tabq.checking.roles import declared, role_of
+from tabq.checking.roles import declared, role_of, says_over
 
 WRITES = 3000  # of one table in a period: enough to meet rare starts and ends
 ROUNDS = 400_000  # of loops and subscripts in a period
@@ -56,6 +56,7 @@ class Write:
     named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
     draw: tuple[float, float] | None  # the last since the write before, and its epsilon
     move: WorldStep
+    is_over: bool  # its episode, says the world or a variable such as `done`
     callers: list[str]  # from the function that wrote it outwards
     files: list[str]  # in which they are
 
@@ -116,11 +117,12 @@ class Watch:
             return result  # such as a count
         parts |= {1 / float(right)} if "div" in name and as_number(right) else set()
         sources = parts.union(*(self._sources.get(part, ()) for part in parts))
-        if len(sources) > _MOST_SOURCES:
-            sources = parts | (sources & self.marks.row_of.keys())
+        marks, plain = sources & self.marks.row_of.keys(), set(filter(self._is_plain, sources))
         if not value or (value in sources and self._is_plain(value)):
-            sources = set(filter(self._is_plain, sources))  # the table has cancelled out
-        self._sources[value] = sources
+            marks = set()  # the table has cancelled out
+        # A long calculation, as of a shaped reward, counts as its result alone.
+        is_long = len(plain) > (_MOST_SOURCES if marks else _MOST_SOURCES / 2)
+        self._sources[value] = marks | (plain & parts if is_long else plain)
         self._sums |= {value} if is_sum or (name == "mul" and parts & self._sums) else set()
         return result
 
@@ -233,8 +235,8 @@ class Watch:
         looked_at = (other, dict(marks.rows[other])) if other and other[0] == state[0] else None
         facts = value in self._sums, read, looked_at, numbers, worked, declared(namespaces)
         draw, self._draw = self._draw, None
-        row = dict(marks.rows[state])
-        return Write(state, action, row, value, *facts, draw, move, callers, files)
+        row, is_over = dict(marks.rows[state]), move.is_last or says_over(namespaces)
+        return Write(state, action, row, value, *facts, draw, move, is_over, callers, files)
 
 
 def _callers() -> tuple[list[str], list[str], list[dict[str, Any]]]:

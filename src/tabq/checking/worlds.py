@@ -65,10 +65,13 @@ class Observed(gymnasium.Env[Any, Any]):
         before, watch, self.steps = dict(vars(self.inner)), self.watch, self.steps + 1
         seen, reward, terminated, _, info = self.beyond or self.inner.step(action)
         jump, may_move, self.beyond = None, watch.writes and not self.beyond, None
-        # The first episode is kept going, to find whether the program ever meets the time limit.
-        if may_move and not self.episodes and self.steps <= (self.limit or 0) <= _LONG:
+        if may_move and SHORT < self.steps == self.limit <= _LONG:
+            self.limit = SHORT  # now that the program has shown that it waits for it
+        # One episode is kept going, to find whether the program ever meets the time limit. If it
+        # were the first, the program might think its problem solved, and stop.
+        held = {0: SHORT, _FEW: self.limit or 0}.get(self.episodes, 0)
+        if may_move and self.steps <= held <= _LONG:
             jump = (before, self.seen) if terminated else None
-            self.limit = SHORT if self.steps == self.limit and self.steps > SHORT else self.limit
         elif may_move and terminated and self.ends < 2 * _FEW:
             jump = self._edge(before, action)
         elif may_move and (self.episodes > 3 or len(watch.moves) > _LONG) and self.ends < _FEW:
