@@ -77,6 +77,25 @@ def test_a_setting_that_the_check_chose_is_no_mistake(found, start):
     assert found(WALK + start) == "UNCHECKED"
 
 
+def test_a_program_with_both_algorithms_may_run_only_the_other(found):
+    code = WALK + "def q_learning(): show()\nmode = 'sarsa'\nshow()"
+    assert found(code) == "UNCHECKED"
+    assert found(code.replace("def q_learning(): show()", "")) == "sarsa-for-q-learning"
+
+
+def test_a_sarsa_that_seldom_explores_is_not_taken_for_q_learning(found):
+    code = "import random\ndef update(Q, s, a, r, s2, alpha, gamma):\n"
+    code += "    a2 = random.randrange(4) if random.random() < 0.05 else Q[s2].argmax()\n"
+    code += "    Q[s, a] += alpha * (r + gamma * Q[s2, a2] - Q[s, a])\n    return a2"
+    assert found(code, "sarsa") == "UNCHECKED"
+
+
+def test_an_update_that_ignores_ends_is_not_passed_apart_from_its_own_training(found):
+    train = "def train(agent):\n    for step in open('missing'): agent.update(*step)"
+    assert found(AGENT) == found(AGENT + train.replace("train", "test_it")) == ""
+    assert found(AGENT + train) == "UNCHECKED"
+
+
 def test_switching_training_on_leaves_the_test_for_an_end_alone(found):
     code = """
 import random, numpy as np

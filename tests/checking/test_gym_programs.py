@@ -264,6 +264,7 @@ def test_sarsa_takes_the_action_that_it_valued(found):
         ('"FrozenLake-v1", is_slippery=False', "r", ""),
         ('"FrozenLake-v1", is_slippery=False', "5", "UNCHECKED"),
         ('"FrozenLake-v1"', "r", "missing-alpha"),
+        ('"CliffWalking-v1"', "0", "missing-reward"),
     ],
 )
 def test_a_value_that_is_stored_at_an_end(found, world, stored, verdict):
@@ -279,7 +280,10 @@ def test_a_replay_that_ignores_ends_is_right_only_if_they_have_rows_of_their_own
     binned = twice.replace("FrozenLake-v1", "CartPole-v1").replace("randint(4)", "randint(2)")
     binned = binned.replace("env.observation_space.n", "4").replace("a2 =", "s2 = cut(s2); a2 =")
     binned = binned.replace("    a = pick", "    s = cut(s); a = pick")
-    assert found("cut = lambda s: 2 * int(s[2] > 0) + int(s[3] > 0)\n" + binned) == "UNCHECKED"
+    assert (
+        found("cut = lambda s: 2 * int(s[2] > 0) + int(s[3] > 0)\n" + binned)
+        == "bootstraps-past-end"
+    )
 
 
 def test_a_warm_up_is_no_fault_in_the_choice(found):

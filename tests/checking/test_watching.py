@@ -219,3 +219,65 @@ def test_a_row_may_be_made_after_its_default_was_read(found):
         "new += pas * (gain + oubli * best - new); cases.setdefault(ici, [0] * 3)[choix] = new"
     )
     assert found(corridor(table="{}", update=update)) == ""
+
+
+GRID = """
+import random, numpy as np
+Q, alpha, gamma = np.zeros((4, 4, 4)), 0.1, 0.9
+def step(action):
+    global at
+    at = tuple(np.clip(np.add(at, [(0, 1), (1, 0), (0, -1), (-1, 0)][action]), 0, 3))
+    return at, -1, at == (3, 3)
+for _ in range(200):
+    here = at = (0, 0); done = False
+    while not done:
+        a = random.randrange(4)
+        there, reward, done = step(a)
+        Q[here][a] += alpha * (reward + gamma * Q[there].max() - Q[here][a])
+        here = there
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("", "", ""),
+        ("here = there", "pass", "stale-state"),
+        ("Q[there]", "Q[there[::-1]]", "wrong-cell"),
+        ("Q[here][a] +=", "Q[here][a] = Q[here][a] =", "overwrites-q"),
+    ],
+)
+def test_each_update_follows_the_step_before(found, old, new, verdict):
+    assert found(GRID.replace(old, new)) == verdict
+
+
+@pytest.mark.parametrize(("future", "verdict"), [("max", ""), ("argmax", "argmax-for-max")])
+def test_an_update_may_take_two_lines(found, future, verdict):
+    update = "cases[ici][choix] *= 1 - pas; "
+    update += f"cases[ici][choix] += pas * (gain + oubli * np.{future}(cases[la]))"
+    assert found(corridor(update=update)) == verdict
+
+
+def test_a_step_size_may_start_at_one(found):
+    update = RIGHT.replace("pas *", "0.9 ** (_ // 20) *")
+    assert found(corridor(update=update, move="random.randrange(3)")) == ""
+
+
+def test_a_reward_may_be_a_long_calculation(found):
+    shaping = " + ".join(f"{k / 7:.2f} * (la + {k / 3:.2f})" for k in range(1, 9))
+    assert found(corridor("(gain + oubli", f"(gain * 0.5 + {shaping} + oubli")) == ""
+
+
+def test_a_data_frame_may_grow_by_concatenation(found):
+    grow = "for at in {ici, la} - {*cases.index}: "
+    grow += "cases = pd.concat([cases, pd.DataFrame(np.zeros((1, 3)), index=[at])])\n        "
+    update = "cases.loc[ici, choix] += pas * (gain + oubli * cases.loc[la].max(){})"
+    for old, verdict in ((" - cases.loc[ici, choix]", ""), ("", "missing-minus-q")):
+        code = corridor(table="pd.DataFrame(np.zeros((1, 3)))", update=grow + update.format(old))
+        assert found("import pandas as pd" + code, writes=150) == verdict
+
+
+def test_a_dict_may_give_zero_for_a_row_that_it_lacks(found):
+    grow = "for at in (ici, la): cases[at] = cases[at] or [0.0] * 3\n        "
+    code = corridor(table="defaultdict(int)", update=grow + RIGHT)
+    assert found("from collections import *" + code) == ""

@@ -42,8 +42,11 @@ def _past_ends(run: Readings, notes: list[str]) -> Iterator[Finding]:
 
 def _ends_with_a_future(run: Readings) -> list[Step]:
     """In a world of its own, an episode stops where it says so, or goes on from another state."""
-    if run.knows_world:
-        return [step for step in run.going if step.move.terminated]
+    if run.knows_world or any(step.paid_by for step in run.going):
+        moves = (step.paid_by or (step.move if run.knows_world else None) for step in run.going)
+        return [
+            step for step, move in zip(run.going, moves, strict=True) if move and move.terminated
+        ]
     steps = run.going
     said = _true_ends(steps, [step.is_over for step in steps], MOSTLY)
     # Two players, or a replay, often go on from another state too.
@@ -92,7 +95,10 @@ def _skipped(run: Readings) -> Iterator[Finding]:
     last = [move for before, move in pairwise(run.moves) if before.writes and move.is_last]
     # A last step that was only cut short, and paid nothing new, may be skipped.
     ends = [move for move in last if move.terminated or move.reward not in learned]
-    if len(ends) > 1 and not any(move.writes for move in ends):
+    # A learner that lags a step behind writes at the end too, but about the step before.
+    lags = all(s.paid_by and s.paid_by is not s.move for s in run.steps) and not run.stored
+    lags &= not any(step.paid_by and step.paid_by.is_last for step in run.steps)
+    if len(ends) > 1 and (lags or not any(move.writes for move in ends)):
         given = f"a step that ends an episode, with reward {figure(ends[0].reward)}"
         yield Finding("no-update-at-end", given, "a move toward that reward", "no update")
 

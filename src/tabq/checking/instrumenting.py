@@ -60,6 +60,8 @@ class Instrumenter(ast.NodeTransformer):
                 return _call("converted", node, function, *given)
             case ast.Call(ast.Attribute(_, name) | ast.Name(name), given, []) if name in _TOTALS:
                 return _call("totalled", node, node.func, *given)
+            case ast.Call(ast.Attribute(_, "concat"), [ast.List([_, _]) as frames], []):
+                return _call("joined", node, node.func, frames)
             case ast.BinOp(left, ast.MatMult(), right):
                 return _call("dotted", node, left, right)
             case ast.Compare(left, [test], [right]) if tests := _TESTS.get(type(test)):

@@ -181,8 +181,6 @@ class Program(Loader):
         if taken != ("*",):
             return Absent()
         self.is_whole = False
-        if name == "pylab":
-            return SimpleNamespace(**vars(np.random) | {"random": np.random} | vars(np))
         used = re.findall(r"\b(?:[A-Z]|gl)\w+", self.text) * (name.partition(".")[0] in _SILENCED)
         shown = {each for each in used if not role_of(each)} - {*vars(builtins), *(names or ())}
         return SimpleNamespace(**dict.fromkeys(shown, Absent()))

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import EnumType
 from numbers import Real
 from types import CellType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -99,6 +100,8 @@ class Surroundings:
             found += [Slot(cell, name, cell.cell_contents) for name, cell in cells]
         elif isinstance(value, dict):
             found = [Slot(value, name, value[name]) for name in names if name in value]
+        elif isinstance(value, EnumType):
+            pass  # whose members cannot be set
         elif is_users(value, None) or isinstance(value, SimpleNamespace | Namespace):
             held = [n for n in names if not isinstance(getattr(type(value), n, None), property)]
             found = [Slot(value, n, getattr(value, n)) for n in held if hasattr(value, n)]

@@ -124,8 +124,8 @@ def _widened(call: Call, attempts: list[Attempt], is_loose: bool) -> Iterator[At
     gammas = [g for g in (_step(call, first, 0, 1) / (shown[0.25] or 1), *numbers) if 0 < g < 1]
     gammas += [] if call.takes("gamma") or call.subject.declared["gamma"] - {1} else [1.0]
     gammas *= not call.takes("gamma") or (is_loose and "gamma" in call.roles.values())
-    again = (_tried(call, first._replace(seed=seed)).value for seed in range(1, 20))
-    draws = call.takes("epsilon") and any(value != attempts[0].value for value in again)
+    again = (_tried(call, first._replace(seed=seed)).value for seed in range(1, 100))
+    draws = any(value != attempts[0].value for value in again)
     # A function that is not told of an end may know some states to be ends, such as its goal.
     going = [each for each in attempts if _step(call, each.probes[0]._replace(state=5), 0, 1)]
     for attempt in going if len(going) > 4 and not call.takes(*ENDS) else attempts:

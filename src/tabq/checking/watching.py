@@ -56,6 +56,7 @@ class Write:
     named: dict[str, set[float]]  # what it calls alpha, gamma and epsilon
     draw: tuple[float, float] | None  # the last since the write before, and its epsilon
     move: WorldStep
+    paid_by: WorldStep | None  # the step whose very reward it added to a value, however long after
     is_over: bool  # its episode, says the world or a variable such as `done`
     callers: list[str]  # from the function that wrote it outwards
     files: list[str]  # in which they are
@@ -77,6 +78,7 @@ class Watch:
         self.resets_to_pair = False  # or else to the observation alone, as in the old Gym
         self.writes: dict[int, list[Write]] = {}
         self.moves = [WorldStep()]
+        self.payments: dict[int, WorldStep] = {}  # by the identity of their rewards
         self.error = ""  # what ended the period
         self.cut: tuple[list[str], float] | None = None  # where an integer table cut a value
         self._sources: dict[float, set[float]] = {}
@@ -84,6 +86,7 @@ class Watch:
         self._sums: set[float] = set()
         self._draws: set[float] = set()
         self._draw: tuple[float, float] | None = None
+        self._paid_by: WorldStep | None = None
 
     def is_past(self, period: int) -> bool:
         self.rounds += self.is_on
@@ -102,6 +105,7 @@ class Watch:
         for writes in filter(None, self.writes.values()):
             self.is_done |= self.is_enough(writes)
         self.period, self.rounds, self.writes, self.moves = self.period + 1, 0, {}, [WorldStep()]
+        self.payments.clear()
 
     def apply(self, name: str, left: Any, right: Any) -> Any:
         result, is_sum = getattr(operator, name)(left, right), name.endswith(("add", "sub"))
@@ -120,6 +124,8 @@ class Watch:
         marks, plain = sources & self.marks.row_of.keys(), set(filter(self._is_plain, sources))
         if not value or (value in sources and self._is_plain(value)):
             marks = set()  # the table has cancelled out
+        if is_sum and marks:
+            self._paid_by = self.payments.get(id(left), self.payments.get(id(right), self._paid_by))
         # A long calculation, as of a shaped reward, counts as its result alone.
         is_long = len(plain) > (_MOST_SOURCES if marks else _MOST_SOURCES / 2)
         self._sources[value] = marks | (plain & parts if is_long else plain)
@@ -149,6 +155,14 @@ class Watch:
 
     def dotted(self, left: Any, right: Any) -> Any:
         return self.totalled(operator.matmul, left, right)
+
+    def joined(self, concat: Any, frames: list[Any]) -> Any:
+        """Rows are added to a table in place, since a table is known by its identity."""
+        if id(frames[0]) not in self.marks.tables:
+            return concat(frames)
+        for label, row in concat(frames[1:]).iterrows():
+            frames[0].loc[label] = row * 1.0
+        return frames[0]
 
     def turned(self, array: Any) -> Any:
         """Always the same view, since a table is known by its identity."""
@@ -234,9 +248,10 @@ class Watch:
         other = next((at for at in reversed(marks.lately_read) if at != state), None)
         looked_at = (other, dict(marks.rows[other])) if other and other[0] == state[0] else None
         facts = value in self._sums, read, looked_at, numbers, worked, declared(namespaces)
-        draw, self._draw = self._draw, None
+        draw, paid_by, self._draw, self._paid_by = self._draw, self._paid_by, None, None
         row, is_over = dict(marks.rows[state]), move.is_last or says_over(namespaces)
-        return Write(state, action, row, value, *facts, draw, move, is_over, callers, files)
+        when = draw, move, paid_by, is_over
+        return Write(state, action, row, value, *facts, *when, callers, files)
 
 
 def _callers() -> tuple[list[str], list[str], list[dict[str, Any]]]:

@@ -87,9 +87,11 @@ class Observed(gymnasium.Env[Any, Any]):
         order = _order(watch.unpacked)
         is_told = truncated and "truncated" in order
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
+        reward = reward * 1.0 if isinstance(reward, float) else reward  # an object of its own
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
         move.observed, move.is_first = observed, self.steps == 1
         watch.moves.append(move)
+        watch.payments |= {id(reward): move} if isinstance(reward, float) else {}
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
         return tuple(parts[role] for role in order)
