@@ -87,7 +87,7 @@ def test_a_sarsa_that_seldom_explores_is_not_taken_for_q_learning(found):
     code = "import random\ndef update(Q, s, a, r, s2, alpha, gamma):\n"
     code += "    a2 = random.randrange(4) if random.random() < 0.05 else Q[s2].argmax()\n"
     code += "    Q[s, a] += alpha * (r + gamma * Q[s2, a2] - Q[s, a])\n    return a2"
-    assert found(code, "sarsa") == "UNCHECKED"
+    assert found(code, "sarsa") == ""
 
 
 def test_an_update_that_ignores_ends_is_not_passed_apart_from_its_own_training(found):

@@ -43,10 +43,8 @@ def _past_ends(run: Readings, notes: list[str]) -> Iterator[Finding]:
 def _ends_with_a_future(run: Readings) -> list[Step]:
     """In a world of its own, an episode stops where it says so, or goes on from another state."""
     if run.knows_world or any(step.paid_by for step in run.going):
-        moves = (step.paid_by or (step.move if run.knows_world else None) for step in run.going)
-        return [
-            step for step, move in zip(run.going, moves, strict=True) if move and move.terminated
-        ]
+        ends = (step for step in run.going if (step.paid_by or step.move).terminated)
+        return [step for step in ends if step.paid_by or run.knows_world]
     steps = run.going
     said = _true_ends(steps, [step.is_over for step in steps], MOSTLY)
     # Two players, or a replay, often go on from another state too.

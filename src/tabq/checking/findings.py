@@ -119,6 +119,5 @@ def error_words(error: BaseException) -> str:
     steps = traceback.extract_tb(error.__traceback__)
     own = [step for step in steps if step.filename == "<string>" or not is_library(step.filename)]
     lines = [step.lineno for step in own if step.filename == own[0].filename]
-    return f"{type(error).__name__}: {error}".partition("\n")[0][:300] + (
-        f" (line {lines[-1]})" if lines else ""
-    )
+    words = f"{type(error).__name__}: {error}".partition("\n")[0][:300]
+    return words + (f" (line {lines[-1]})" if lines else "")

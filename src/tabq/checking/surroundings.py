@@ -100,10 +100,9 @@ class Surroundings:
             found += [Slot(cell, name, cell.cell_contents) for name, cell in cells]
         elif isinstance(value, dict):
             found = [Slot(value, name, value[name]) for name in names if name in value]
-        elif isinstance(value, EnumType):
-            pass  # whose members cannot be set
         elif is_users(value, None) or isinstance(value, SimpleNamespace | Namespace):
             held = [n for n in names if not isinstance(getattr(type(value), n, None), property)]
+            held *= not isinstance(value, EnumType)  # whose members cannot be set
             found = [Slot(value, n, getattr(value, n)) for n in held if hasattr(value, n)]
         for slot in found:
             self.slots.setdefault((id(slot.holder), slot.name), slot)

@@ -9,14 +9,7 @@ from typing import Any
 from tabq.checking.choices import EPSILON, Pick, judged
 from tabq.checking.doubts import NOT_IN_STEP, doubts
 from tabq.checking.ends import at_ends
-from tabq.checking.findings import (
-    NO_CHOICE,
-    NO_STEP_SIZE,
-    STYLE,
-    Checked,
-    Finding,
-    Unchecked,
-)
+from tabq.checking.findings import NO_CHOICE, NO_STEP_SIZE, STYLE, Checked, Finding, Unchecked
 from tabq.checking.readings import FEWEST, MOSTLY, SELDOM, STRAY, Readings, Step, share
 from tabq.checking.slips import slips
 from tabq.reports.report import figure
