@@ -88,5 +88,34 @@ def test_an_end_is_known_however_late_it_is_learned_from(found, learns):
     assert found(POLE.format(goes_on="1", learns=learns)) == "bootstraps-past-end"
 
 
+def test_an_error_that_is_only_logged_does_not_end_the_next_step(found):
+    learns = "learn(*step[:2], r / 2, *step[3:]); kept.append(r + Q[s].max())"
+    assert found(POLE.format(goes_on="(not ended)", learns=learns)) == ""
+
+
+def test_a_learner_may_lag_across_a_reset(found):
+    code = POLE.format(goes_on="(not ended)", learns=LAGGING).replace("None, 0", "before, 0")
+    assert found("before = None" + code) == "UNCHECKED"
+
+
+def test_an_exit_cell_may_be_learned_from_after_the_episode_is_over(found):
+    code = GAME.format(over="place in (0, 12)", goes_on="1").replace("(4, 2)", "(13, 2)")
+    code = code.replace("random.randrange(4)", "place").replace("place % 4", "place")
+    leave = "Q[place, turn] += alpha * (5 - Q[place, turn]); place, age = 6, 0"
+    assert found(code.replace("over: place, age = 6, 0", f"over: {leave}"), writes=1500) == ""
+
+
+def test_the_last_of_a_fixed_series_is_a_time_limit(found):
+    code = """
+import random, numpy as np
+Q, moves = np.zeros((2, 2)), [0.5, -0.25, 1.5, 0.75, -1, 2, -2, 1.25]
+for _ in range(200):
+    for before, move in zip(moves, moves[1:]):
+        s, a, s2 = int(before > 1), random.randrange(2), int(move > 1)
+        Q[s, a] += 0.1 * (a * move + 0.9 * Q[s2].max() - Q[s, a])
+"""
+    assert found(code) == ""
+
+
 def test_a_learner_that_lags_must_catch_up_at_the_end(found):
     assert found(POLE.format(goes_on="(not ended)", learns=LAGGING)) == "no-update-at-end"

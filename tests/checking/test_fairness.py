@@ -83,6 +83,12 @@ def test_a_program_with_both_algorithms_may_run_only_the_other(found):
     assert found(code.replace("def q_learning(): show()", "")) == "sarsa-for-q-learning"
 
 
+def test_the_next_of_two_actions_is_not_taken_for_the_worst(found):
+    code = "import numpy as np\nQ = np.zeros((6, 2))\ndef update(s, a, r, s2, a2):\n"
+    code += "    Q[s, a] += 0.1 * (r + 0.9 * Q[s2, a2] - Q[s, a])"
+    assert found(code) == "sarsa-for-q-learning"
+
+
 def test_a_sarsa_that_seldom_explores_is_not_taken_for_q_learning(found):
     code = "import random\ndef update(Q, s, a, r, s2, alpha, gamma):\n"
     code += "    a2 = random.randrange(4) if random.random() < 0.05 else Q[s2].argmax()\n"

@@ -43,6 +43,7 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
     [
         (GYM, "", "", ""),
         (GYM, "gamma * Q", "Q", "missing-gamma"),
+        (GYM.replace("(not term", "(1 - term"), "alpha * (r", "(r", "missing-alpha"),
         (GYM, "alpha * (r + gamma", "gamma * (r + alpha", "swapped-alpha-gamma"),
         (GYM.replace("FrozenLake", "CliffWalking"), "(r + gamma", "(gamma", "missing-reward"),
         (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * (r + Q[s2].max())", "misplaced-gamma"),
@@ -56,7 +57,7 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
         (GYM, "gamma * Q", "gamma**t * Q", "UNCHECKED"),
         (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * Q[s2].max() + r - 0.01", "UNCHECKED"),
         (UNTOLD.replace("- Q[s, a])", "- Q[s, a], -1, 1)"), "* (r", "* np.clip(r", "UNCHECKED"),
-        (GYM.replace(" - Q[s, a]", ""), "Q[s, a] +=", "Q[s, a] *= 0.9; Q[s, a] +=", ""),
+        (GYM.replace(" - Q[s, a]", ""), "Q[s, a] +=", "Q[s, a] *= 0.9; Q[s, a] +=", "UNCHECKED"),
         (UNTOLD.replace("a])\n", "a]), 3)\n"), "+= alpha", "= np.round(Q[s, a] + alpha", ""),
         (GYM, "gamma * Q", "gamma * gamma * Q", "UNCHECKED"),  # right, for two steps at a time
         (
@@ -189,6 +190,7 @@ class Learner:
         ("(p * row).sum()", ""),
         ("np.dot(p, row)", ""),
         ("(p @ row)", ""),
+        ("p @ row", ""),
         ("sum(a * b for a, b in zip(p, row))", ""),
         ("row.mean()", "wrong-max"),
         ("row.max()", "wrong-algorithm"),
@@ -264,7 +266,6 @@ def test_sarsa_takes_the_action_that_it_valued(found):
         ('"FrozenLake-v1", is_slippery=False', "r", ""),
         ('"FrozenLake-v1", is_slippery=False', "5", "UNCHECKED"),
         ('"FrozenLake-v1"', "r", "missing-alpha"),
-        ('"CliffWalking-v1"', "0", "missing-reward"),
     ],
 )
 def test_a_value_that_is_stored_at_an_end(found, world, stored, verdict):

@@ -251,11 +251,30 @@ def test_each_update_follows_the_step_before(found, old, new, verdict):
     assert found(GRID.replace(old, new)) == verdict
 
 
-@pytest.mark.parametrize(("future", "verdict"), [("max", ""), ("argmax", "argmax-for-max")])
-def test_an_update_may_take_two_lines(found, future, verdict):
-    update = "cases[ici][choix] *= 1 - pas; "
-    update += f"cases[ici][choix] += pas * (gain + oubli * np.{future}(cases[la]))"
-    assert found(corridor(update=update)) == verdict
+def test_every_action_of_a_state_may_be_sampled_in_turn(found):
+    code = GRID.replace("a = random.randrange(4)", "a, at = (a + 1) % 4, here")
+    code = code.replace("here = there", "here = here if a else there")
+    assert found("a = 3" + code) == "UNCHECKED"
+
+
+@pytest.mark.parametrize(
+    ("added", "verdict"),
+    [
+        ("pas * (gain + oubli * best)", ""),
+        ("pas * (gain + oubli * np.argmax(row))", "argmax-for-max"),
+        ("pas * (gain + oubli * cases[la].max())", "UNCHECKED"),  # wrong, where it stays put
+        ("pas * gain; cases[ici][choix] += pas * oubli * best", "UNCHECKED"),
+    ],
+)
+def test_an_update_may_take_two_lines(found, added, verdict):
+    update = "best = max(row := list(cases[la])); cases[ici][choix] *= 1 - pas; "
+    assert found(corridor(update=f"{update}cases[ici][choix] += {added}")) == verdict
+
+
+def test_an_update_in_parts_is_not_accused_of_lacking_them(found):
+    update = "best = max(cases[la]); cases[ici][choix] += pas * (gain - cases[ici][choix])\n"
+    update += "        if la < 5: cases[ici][choix] += pas * oubli * best"
+    assert found(corridor(update=update)) == "UNCHECKED"
 
 
 def test_a_step_size_may_start_at_one(found):
@@ -268,13 +287,9 @@ def test_a_reward_may_be_a_long_calculation(found):
     assert found(corridor("(gain + oubli", f"(gain * 0.5 + {shaping} + oubli")) == ""
 
 
-def test_a_data_frame_may_grow_by_concatenation(found):
-    grow = "for at in {ici, la} - {*cases.index}: "
-    grow += "cases = pd.concat([cases, pd.DataFrame(np.zeros((1, 3)), index=[at])])\n        "
-    update = "cases.loc[ici, choix] += pas * (gain + oubli * cases.loc[la].max(){})"
-    for old, verdict in ((" - cases.loc[ici, choix]", ""), ("", "missing-minus-q")):
-        code = corridor(table="pd.DataFrame(np.zeros((1, 3)))", update=grow + update.format(old))
-        assert found("import pandas as pd" + code, writes=150) == verdict
+@pytest.mark.parametrize("table", ["[[0.0] * 3] * 6", "dict.fromkeys(range(6), np.zeros(3))"])
+def test_each_state_needs_a_row_of_its_own(found, table):
+    assert found(corridor(table=table)) == "shared-rows"
 
 
 def test_a_dict_may_give_zero_for_a_row_that_it_lacks(found):

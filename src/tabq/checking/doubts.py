@@ -1,6 +1,5 @@
 """Why a watched program that shows no mistake is still not shown to be right."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -17,7 +16,7 @@ def doubts(run: Readings, is_right: bool) -> Iterator[str]:
     if not is_right and run.going and not run.wrong:
         yield "made too few updates that show which next value it takes"
     elif not is_right:
-        yield "changes its table in a way that is neither the update meant nor a known mistake"
+        yield "changes its table in a way that tabq cannot match to the update or to a mistake"
     if len(set().union(*({s.probe.gamma} - s.named["gamma"] for s in run.going))) >= FEWEST:
         yield "changes its discount from step to step"
     if any(1 in s.numbers and s.probe.reward in s.named["gamma"] - {1} for s in run.right):
@@ -54,10 +53,7 @@ def _from_world(run: Readings) -> Iterator[str]:
     changes = [(used, last) for (_, last), (used, given) in pairwise(paid) if given != last]
     if share([used == last for used, last in changes]) > MOSTLY:
         yield "learns from the reward of the step before"
-    # Its actions may have names of its own, but each should stand for one of the world's.
-    pairs = Counter((step.action, step.move.action) for step in steps)
-    usual = {action: count for (action, _), count in reversed(pairs.most_common())}
-    if sum(usual.values()) < MOSTLY * len(steps):
+    if run.lags:
         yield "updates other actions than those that it took"
     # If each observation stands for one state later on, it should at the start too.
     later = {(step.move.observed, step.state) for step in steps if not step.move.is_first}

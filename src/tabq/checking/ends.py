@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from tabq.checking.findings import NO_END, Finding, Unchecked
@@ -13,8 +13,7 @@ _CHANCE = 1e-5  # that steps of one kind would all stop their episodes by accide
 
 
 def at_ends(run: Readings, notes: list[str]) -> Iterator[Finding]:
-    for mistakes in (_past_ends(run, notes), _skipped(run), _time_limits(run), _stored(run)):
-        yield from mistakes
+    return chain(_past_ends(run, notes), _skipped(run), _time_limits(run))
 
 
 def _past_ends(run: Readings, notes: list[str]) -> Iterator[Finding]:
@@ -44,9 +43,11 @@ def _ends_with_a_future(run: Readings) -> list[Step]:
     """In a world of its own, an episode stops where it says so, or goes on from another state."""
     if run.knows_world or any(step.paid_by for step in run.going):
         ends = (step for step in run.going if (step.paid_by or step.move).terminated)
-        return [step for step in ends if step.paid_by or run.knows_world]
+        return [step for step in ends if step.paid_by or (run.knows_world and not run.lags)]
     steps = run.going
-    said = _true_ends(steps, [step.is_over for step in steps], MOSTLY)
+    # An exit cell may be learned from once the episode is said to be over.
+    overs = [s.is_over and not (s.is_followed and s.following.is_over) for s in steps]
+    said = _true_ends(steps, overs, MOSTLY)
     # Two players, or a replay, often go on from another state too.
     ends = said or _true_ends(steps, [not step.is_followed for step in steps], SELDOM)
     is_in_order = share([s.is_followed for s in steps if s.arrival != s.state]) > SELDOM
@@ -62,12 +63,12 @@ def _true_ends(steps: list[Step], stops: list[bool], most: float) -> list[Step]:
         kinds[step.probe.reward].append(at)
         kinds[step.arrival].append(at)
     lengths = {at: at - last for last, at in pairwise([-1, *(i for i, s in enumerate(stops) if s)])}
-    ends: set[int] = set()
+    ends, learned = set[int](), {step.state for step in steps}
     for alike in kinds.values():
         goes_on = share([not stops[at] for at in alike])
-        # A reward that comes after one number of steps may be a penalty at a time limit.
+        # A reward or an ordinary state that comes after one number of steps may be a time limit's.
         is_timed = max(Counter(map(lengths.get, alike)).values()) > len(alike) / 2
-        is_timed &= len({steps[at].arrival for at in alike}) > 1
+        is_timed &= any(steps[at].arrival in learned for at in alike)
         if goes_on < SELDOM * (1 - usual) and usual ** len(alike) < _CHANCE and not is_timed:
             ends.update(alike)
     return [steps[at] for at in sorted(ends)]
@@ -94,9 +95,8 @@ def _skipped(run: Readings) -> Iterator[Finding]:
     # A last step that was only cut short, and paid nothing new, may be skipped.
     ends = [move for move in last if move.terminated or move.reward not in learned]
     # A learner that lags a step behind writes at the end too, but about the step before.
-    lags = all(s.paid_by and s.paid_by is not s.move for s in run.steps) and not run.stored
-    lags &= not any(step.paid_by and step.paid_by.is_last for step in run.steps)
-    if len(ends) > 1 and (lags or not any(move.writes for move in ends)):
+    is_behind = run.lags and all(s.paid_by and not s.paid_by.is_last for s in run.steps)
+    if len(ends) > 1 and ((is_behind and not run.stored) or not any(move.writes for move in ends)):
         given = f"a step that ends an episode, with reward {figure(ends[0].reward)}"
         yield Finding("no-update-at-end", given, "a move toward that reward", "no update")
 
@@ -105,13 +105,6 @@ def _time_limits(run: Readings) -> Iterator[Finding]:
     cut = [step for step in run.right if run.moves and step.move.truncated]
     # Where new states keep coming, a write may take no future because there is none yet.
     is_dense = all(step.arrival or step.move.is_last for step in run.right[100:])
-    if cut and is_dense and not any(step.arrival for step in cut):
+    if cut and is_dense and not run.lags and not any(step.arrival for step in cut):
         given, target = "a step that is truncated", f"a target of {figure(cut[0].probe.reward)}"
         yield Finding("time-limit-as-end", given, f"{target} + gamma × the next value", target)
-
-
-def _stored(run: Readings) -> Iterator[Finding]:
-    """Any other number that is put in place of the old value may be a shaped reward."""
-    if run.knows_world and run.stored and all(w.value == 0 != w.move.reward for w in run.stored):
-        given = f"a step that ends an episode, with reward {figure(run.stored[0].move.reward)}"
-        yield Finding("missing-reward", given, "a move toward that reward", "0, stored as it is")

@@ -10,7 +10,7 @@ from tabq.reports.report import figure
 
 STYLE = ("ties-to-first", "uneven-ties", "inverted-epsilon")  # learning works in spite of these
 NO_STEP_SIZE = "It has no step size, which suits only a world with no chance in it."
-NO_END = "It takes no notice of an end, which is right only if a terminal state's values stay 0."
+NO_END = "It may add a terminal state's value. That is right if there is none, or if it stays 0."
 NO_CHOICE = "How it chooses its actions was not checked."
 ADVICE = {
     "bootstraps-past-end": "The next state's value is added after the episode has terminated. "
@@ -23,7 +23,8 @@ ADVICE = {
     "often the one that matters.",
     "argmax-for-max": "The target uses argmax, the best action's number. It needs max, that "
     "action's value. Of a dict, take max(row.values()): max(row) is a key.",
-    "this-state-for-next": "The future is read from this state's row. Read the next state's.",
+    "this-state-for-next": "The future is read from the row that is updated. Read the next "
+    "state's. If the world changes its state in place, copy it before the step.",
     "missing-gamma": "The next state's value is not discounted. Multiply it by gamma.",
     "misplaced-gamma": "Gamma is in the wrong place. It multiplies the next state's value, once, "
     "and nothing else.",
@@ -44,6 +45,8 @@ ADVICE = {
     "missing-reward": "The reward is left out of the target.",
     "missing-future": "The next state's value is left out of the target.",
     "wrong-cell": "The wrong cell is used. Read and change Q[state, action], and change no other.",
+    "shared-rows": "Several states have one row between them, as after [[0] * n] * m. Make a new "
+    "row for each state.",
     "stale-state": "The state that is updated is out of date. Set it to the next state after "
     "each step, and to the state that reset returns at each start.",
     "max-from-zero": "The search for the best value starts from 0, so it fails when every value "

@@ -3,7 +3,6 @@
 import ast
 import copy
 import re
-from itertools import pairwise
 from typing import Any
 
 from tabq.checking.layouts import N_ACTIONS, N_STATES
@@ -60,8 +59,6 @@ class Instrumenter(ast.NodeTransformer):
                 return _call("converted", node, function, *given)
             case ast.Call(ast.Attribute(_, name) | ast.Name(name), given, []) if name in _TOTALS:
                 return _call("totalled", node, node.func, *given)
-            case ast.Call(ast.Attribute(_, "concat"), [ast.List([_, _]) as frames], []):
-                return _call("joined", node, node.func, frames)
             case ast.BinOp(left, ast.MatMult(), right):
                 return _call("dotted", node, left, right)
             case ast.Compare(left, [test], [right]) if tests := _TESTS.get(type(test)):
@@ -127,14 +124,14 @@ def join_writes(tree: ast.Module) -> None:
     """`cell *= keep` and then `cell += step` are one update, and become one write."""
     blocks = (b for node in ast.walk(tree) for _, b in ast.iter_fields(node) if type(b) is list)
     for block in blocks:
-        for pair in pairwise(block[:]):
-            match pair:
-                case ast.AugAssign(ast.Subscript(), ast.Mult()), ast.AugAssign(_, ast.Add()):
-                    cell, again = (ast.unparse(line.target) for line in pair)
-                    keep, step = (ast.unparse(line.value) for line in pair)
-                    if cell == again and cell not in step:
-                        joined = parsed_at(pair[1], f"{cell} = {cell} * ({keep}) + ({step})")
-                        block[(at := block.index(pair[0])) : at + 2] = joined
+        for at in reversed(range(len(block))):
+            match block[at : at + 2]:
+                case ast.AugAssign(ast.Subscript() as cell, ast.Mult(), keep), line:
+                    old, (again, _, step) = ast.unparse(cell), ast.unparse(line).partition(" += ")
+                    # A step that reads the table might find the cell half changed.
+                    if old == again and f"{old.partition('[')[0]}[" not in step:
+                        joined = f"{old} = {old} * ({ast.unparse(keep)}) + ({step})"
+                        block[at : at + 2] = parsed_at(line, joined)
 
 
 def answer_prompts(tree: ast.Module) -> None:

@@ -6,7 +6,7 @@ can be traced through any call that hands it on, such as `max`.
 
 import random
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,14 @@ class Marks:
     def renew(self, state: Keys) -> None:
         """New marks, so that the greedy action changes and the program wanders over its world."""
         self._set(state, list(self._cells[state]), self._mark() * (self._rng.random() < _TIED))
+
+    def shared(self, states: Collection[Keys]) -> list[str]:
+        """Two of these states whose row is one object, if most of them share a row."""
+        alike = defaultdict(list)
+        for state in states:
+            cells = frozenset((id(holder), key) for holder, key in self._cells[state].values())
+            alike[cells or state].append(", ".join(map(str, state[1:])))
+        return max(alike.values(), key=len)[:2] if 0 < 2 * len(alike) <= len(states) else []
 
     def _adopt_row(self, state: Keys, row: Any) -> None:
         keys = row if isinstance(row, dict) else range(len(row))

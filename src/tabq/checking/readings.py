@@ -1,7 +1,8 @@
 """Reading each write of a watched program as a step of learning, from all that it may have used."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
 
@@ -20,6 +21,7 @@ STRAY, SELDOM, MOSTLY = 0.02, 0.3, 0.7  # shares of the writes
 class Step(Write):
     following: Write
     soon: set[Keys]  # the states of the next two writes, since players may take turns
+    is_twice: bool  # the write before or after it is to the same cell
     arrival: Keys = ()  # whose value it rightly took
 
     def __post_init__(self) -> None:
@@ -46,18 +48,17 @@ class Readings:
         self.watch, self.algorithm, self.is_guessed = watch, algorithm, is_guessed
         self.steps: list[Step] = []
         self.tried: dict[Keys, set[Any]] = defaultdict(set)
-        is_begun = False  # by the write before, so that this one is only part of an update
         for at, (write, following) in enumerate(pairwise(writes)):
             # A new cell may have been made, and marked, after it or its own row was read.
             is_loop = len(write.read) > 1 and not write.other_rows
             is_new = is_loop or write.row.get(write.action) not in write.read
             is_new &= write.action not in self.tried[write.state]
-            if write.is_sum and write.action in write.row and not (is_new or is_begun):
+            if write.is_sum and write.action in write.row and not is_new:
                 soon = {each.state for each in writes[at + 1 : at + 3]}
-                self.steps.append(Step(**vars(write), following=following, soon=soon))
+                beside = [(each.state, each.action) for each in (writes[at - 1], following)]
+                is_twice = (write.state, write.action) in beside
+                self.steps.append(Step(*vars(write).values(), following, soon, is_twice))
             self.tried[write.state].add(write.action)
-            is_again = (write.state, write.action) == (following.state, following.action)
-            is_begun = is_again and not write.is_sum
         # The world's steps say something of the writes only if they come one for one.
         self.moves = watch.moves if all(move.writes < 2 for move in watch.moves) else []
         self.knows_world = bool(self.moves) and watch.has_world
@@ -66,6 +67,13 @@ class Readings:
         self.right = [step for step in self.steps if self._is_right(step)]
         self.wrong = [step for step in self.steps if not step.attempt.right]
         self.going = [step for step in self.right if step.arrival]
+
+    @cached_property
+    def lags(self) -> bool:
+        """Its actions may have names of its own, but each should stand for one of the world's."""
+        pairs = Counter((step.action, step.move.action) for step in self.going)
+        usual = {action: count for (action, _), count in reversed(pairs.most_common())}
+        return self.knows_world and sum(usual.values()) < MOSTLY * len(self.going)
 
     def legal(self, state: Keys, row: Row, *used: float) -> Row:
         """A move may be forbidden in a state, unless the program makes it or reads its value."""
@@ -78,7 +86,7 @@ class Readings:
         not_alphas = {1 - alpha for alpha in alphas & numbers if alpha < 0.5} | gammas
         not_gammas = {gamma * gamma for gamma in gammas & numbers} | alphas
         rates = _fractions(numbers - (not_alphas - alphas))
-        discounts = _fractions(numbers - (not_gammas - gammas))[::-1]
+        discounts = _fractions(numbers - not_gammas | gammas)[::-1]
         may_replace = 1 in alphas or (not alphas and (len(step.read) < 2 or 1 in numbers))
         rates += [1.0] * (may_replace or not step.read)
         discounts += [1.0] * (not gammas or 1 in gammas or not step.has_future)

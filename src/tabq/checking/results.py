@@ -146,7 +146,7 @@ class Checks(_Rows):
         counts = Counter(name for check in files for name in check.mistakes).most_common()
         if shared := [(name, str(count)) for name, count in counts if count > 1]:
             page.tables.append(Listing("Common mistakes", ("mistake", "files"), [*shared]))
-        page.notes += ["--details gives a worked example of each mistake."] * bool(counts)
+        page.notes += ["With --details, each mistake has a worked example."] * bool(counts)
         said = (f"{r['file']}: {r[k]}" for r in self.rows() for k in ("examples", "notes") if r[k])
         title, details = f"Check of {counted(len(files), 'file')}", [Section(notes=[*said])]
         return Report(title, f"as {ALGORITHMS[files[0].algorithm]}", [page], lambda: details)

@@ -28,6 +28,8 @@ def slips(run: Readings) -> list[Finding]:
     is_traced = len(traced) >= min(len(steps) / 3, FEWEST)
     steps = traced if is_traced else [s for s in steps if any(0 < n < 1 for n in s.numbers)]
     wrong = [step for step in steps if not step.attempt.right]
+    if share([step.is_twice for step in wrong or run.wrong]) > MOSTLY:
+        return []  # each may be a part of one update
     if is_traced and len(wrong) <= STRAY * len(steps):
         return _at_last_steps(run)
     return _at_most_steps(run, steps, wrong, is_traced) or _redrawn(run)
@@ -84,7 +86,8 @@ def _redrawn(run: Readings) -> list[Finding]:
     is_often &= len({step.following.state for step in wrong}) > 2  # and not only at a new start
     is_in_order = share([step.following.state == step.other[0] for step in run.steps]) > MOSTLY
     if run.algorithm == "sarsa" and is_often and is_in_order and all(map(_is_sarsa, wrong)):
-        return [run.narrowed(wrong[-1]).example("next-action-not-taken")]
+        found = run.narrowed(wrong[-1]).example("next-action-not-taken")
+        return [found._replace(got=f"{found.got}, from another action's value")]
     return []
 
 

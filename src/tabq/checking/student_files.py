@@ -152,7 +152,8 @@ class _Search:
     def _has_both(self) -> bool:
         """Whether the program offers both algorithms, and what ran is not named for this one."""
         meant, other = _NAMES[:: -1 if "sarsa" in self.algorithm else 1]
-        text, function = self.program.text, self.likeliest[0].function.rpartition(".")[2]
+        text = re.sub(r'(?s)""".*?"""', "", self.program.text)
+        function = self.likeliest[0].function.rpartition(".")[2]
         is_asked = re.search(_ASKS, text) and re.search(other.replace("_", "."), text)
         is_written = re.search(meant, text) and re.search(other, text)
         return bool(is_asked or (is_written and not re.search(meant, function)))
@@ -163,7 +164,7 @@ class _Search:
         lines = [*body, *(m for kind in body if isinstance(kind, ast.ClassDef) for m in kind.body)]
         blocks = (b for b in lines if isinstance(b, ast.For | ast.While | ast.If | ast.FunctionDef))
         used = (b for b in blocks if not re.search(_NOT_TRAINING, getattr(b, "name", "").lower()))
-        call = rf"(?<!def )\b{function.rpartition('.')[2]}\("
+        call = rf"(?<!def )\b{function.rpartition('.')[2]}\((\*|.*,)"  # not a dict's update
         return any(re.search(call, ast.unparse(block)) for block in used)
 
     def _names_other(self, update: Checked) -> bool:

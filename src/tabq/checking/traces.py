@@ -27,6 +27,10 @@ class Judge(Readings):
             raise Unchecked("learns from a second table, which tabq does not check")
         if self.steps and all(step.value == step.old for step in self.steps):
             raise Unchecked("writes each value back unchanged, as with a step size of 0")
+        if shared := self.watch.marks.shared(self.tried):
+            given, got = f"an update of state {shared[0]}", f"the same change in state {shared[1]}"
+            finding = Finding("shared-rows", given, "no change in another state", got)
+            return [Checked(name, "update", f"{name} was watched.", [finding], [])]
         notes, is_guessed = list[str](), self.is_guessed
         is_shown = sum(len({*step.probe.ahead}) > 1 for step in self.going) >= FEWEST
         if is_right := is_shown and not self.wrong:
@@ -48,7 +52,7 @@ class Judge(Readings):
         if not findings and (doubt := next(doubts(self, is_right), None)):
             raise Unchecked(doubt)
         watched = f"{name} was watched while it made {len(self.steps):,} updates."
-        notes += ["The check had filled its table with numbers of its own."] * bool(findings)
+        notes += ["The check had filled your table with numbers of its own."] * bool(findings)
         update = Checked(name, "update", watched, findings, notes)
         # Other findings may come of rules for exploring that the watch does not see.
         sure = {*STYLE, "min-for-max", *["uneven-exploration"] * (not is_guessed)}
@@ -83,7 +87,7 @@ class Judge(Readings):
         left = sum(step.state != step.following.state and not step.move.is_last for step in steps)
         if sum(bool(step.other_rows) for step in steps) < min(STRAY * len(steps), left / FEWEST):
             given, expected = f"{len(steps):,} steps", "a future from the next state's row"
-            yield Finding("this-state-for-next", given, expected, "one from the row just left")
+            yield Finding("this-state-for-next", given, expected, "one from the row being updated")
 
     # Each write is a right sum. These are the mistakes that only several together show.
 
@@ -100,7 +104,7 @@ class Judge(Readings):
         elif len(self.moves) > 1 and len(inner) > FEWEST and _followed(inner) < SELDOM:
             is_last_row = [step.state in dict(step.following.other_rows) for step in inner]
             is_turned = [step.arrival[:0:-1] == step.following.state[1:] for step in inner]
-            if share([step.state == step.following.state for step in inner]) > MOSTLY:
+            if all(s.state == s.following.state or s.move.is_last for s in self.going):
                 yield Finding("stale-state", steps, expected, "one of the same state again")
             elif self.knows_world and share(is_last_row) > MOSTLY:
                 yield Finding("wrong-cell", steps, expected, "the state and the next one swapped")
@@ -110,7 +114,7 @@ class Judge(Readings):
                 raise Unchecked(NOT_IN_STEP)
         elif len(self.tried) < 2 or not any(self.tried.get(step.arrival) for step in moved):
             raise Unchecked("never learns about the states that it reads")
-        elif self.knows_world and len(lasts) >= FEWEST and _followed(lasts) == 1:
+        elif self.knows_world and not self.lags and len(lasts) >= FEWEST and _followed(lasts) == 1:
             given, expected = f"{len(lasts):,} resets", "an update of the state that reset gave"
             if len({step.arrival for step in lasts}) > 1:
                 yield Finding("stale-state", given, expected, "one of the state before the reset")
@@ -118,7 +122,8 @@ class Judge(Readings):
     def _step_size(self, notes: list[str]) -> Iterator[Finding]:
         """With none, only a world where each move has one outcome can be learned."""
         whole = [s for s in self.right if s.probe.alpha == 1 and 1 not in s.named["alpha"]]
-        whole = [s for s in whole if not (s.old in s.read and 1 in s.numbers)]  # as a decay starts
+        if len(whole) < len(self.right):  # a decay may start at 1
+            whole = [s for s in whole if not (s.old in s.read and 1 in s.numbers)]
         outcomes: dict[Any, Any] = {}
         for step in (each for each in whole if each.move.is_real):
             outcome = step.probe.reward, step.arrival

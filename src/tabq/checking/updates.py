@@ -57,7 +57,8 @@ def _probes(call: Call) -> Iterator[Probe]:
         q[arrival, best] = q.max() + 1 + count % 2
         if count % 3 == 1:
             q -= q.max() + 1
-        action, other = (2 * count) % n_actions if count % 2 else count // 2 % n_actions, best - 1
+        action = (2 * count) % n_actions if count % 2 else count // 2 % n_actions
+        other = best - (count != 5)  # or, of two actions, the next would always be the worst
         rates = (0.25, 0.8) if count < len(steps) else (0.3, 0.5)
         yield Probe(q, state, action, float(reward), arrival, other % n_actions, *rates, seed=count)
     yield Probe(np.zeros((N_STATES, n_actions)), 0, 1, 1.0, 1)

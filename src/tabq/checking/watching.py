@@ -86,12 +86,12 @@ class Watch:
         self._sums: set[float] = set()
         self._draws: set[float] = set()
         self._draw: tuple[float, float] | None = None
-        self._paid_by: WorldStep | None = None
+        self._paid_by: dict[float, WorldStep] = {}
 
     def is_past(self, period: int) -> bool:
         self.rounds += self.is_on
         if len(self._sources) > ROUNDS / 10:
-            self._sources, self._sums = {}, set()
+            self._sources, self._sums, self._paid_by = {}, set(), {}
         if self.rounds > ROUNDS:
             self.idle_periods += 1
             self.close()
@@ -124,8 +124,9 @@ class Watch:
         marks, plain = sources & self.marks.row_of.keys(), set(filter(self._is_plain, sources))
         if not value or (value in sources and self._is_plain(value)):
             marks = set()  # the table has cancelled out
-        if is_sum and marks:
-            self._paid_by = self.payments.get(id(left), self.payments.get(id(right), self._paid_by))
+        paid = [self.payments.get(id(each)) for each in (left, right) if is_sum]
+        if marks and (move := next(filter(None, [*paid, *map(self._paid_by.get, parts)]), None)):
+            self._paid_by[value] = move
         # A long calculation, as of a shaped reward, counts as its result alone.
         is_long = len(plain) > (_MOST_SOURCES if marks else _MOST_SOURCES / 2)
         self._sources[value] = marks | (plain & parts if is_long else plain)
@@ -155,14 +156,6 @@ class Watch:
 
     def dotted(self, left: Any, right: Any) -> Any:
         return self.totalled(operator.matmul, left, right)
-
-    def joined(self, concat: Any, frames: list[Any]) -> Any:
-        """Rows are added to a table in place, since a table is known by its identity."""
-        if id(frames[0]) not in self.marks.tables:
-            return concat(frames)
-        for label, row in concat(frames[1:]).iterrows():
-            frames[0].loc[label] = row * 1.0
-        return frames[0]
 
     def turned(self, array: Any) -> Any:
         """Always the same view, since a table is known by its identity."""
@@ -213,7 +206,7 @@ class Watch:
                 marks.renew(state) if is_known else self.read(holder, key)
                 marks.lately_read.clear()
                 self._draws |= self._sums  # so that its error is not taken for a new draw
-            self._sources, self._sums = {}, set()
+            self._sources, self._sums, self._paid_by = {}, set(), {}
             if len(writes) >= WRITES:
                 self.close()
 
@@ -248,9 +241,9 @@ class Watch:
         other = next((at for at in reversed(marks.lately_read) if at != state), None)
         looked_at = (other, dict(marks.rows[other])) if other and other[0] == state[0] else None
         facts = value in self._sums, read, looked_at, numbers, worked, declared(namespaces)
-        draw, paid_by, self._draw, self._paid_by = self._draw, self._paid_by, None, None
+        draw, self._draw = self._draw, None
         row, is_over = dict(marks.rows[state]), move.is_last or says_over(namespaces)
-        when = draw, move, paid_by, is_over
+        when = draw, move, self._paid_by.get(value), is_over
         return Write(state, action, row, value, *facts, *when, callers, files)
 
 
