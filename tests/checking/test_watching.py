@@ -253,7 +253,7 @@ def test_each_update_follows_the_step_before(found, old, new, verdict):
 
 def test_every_action_of_a_state_may_be_sampled_in_turn(found):
     code = GRID.replace("a = random.randrange(4)", "a, at = (a + 1) % 4, here")
-    code = code.replace("here = there", "here = here if a else there")
+    code = code.replace("here = there", "here = here if a else divmod(random.randrange(15), 4)")
     assert found("a = 3" + code) == "UNCHECKED"
 
 
