@@ -258,6 +258,8 @@ def test_sarsa_takes_the_action_that_it_valued(found):
         found(sarsa.replace("s, a = s2, a2", "s, a = s2, pick(s2)"), "sarsa")
         == "next-action-not-taken"
     )
+    endless = sarsa.replace("FrozenLake-v1", "Taxi-v3").replace(" or truncated", "")
+    assert found(endless.replace("s2, a2\n", "s2, pick(s2)\n"), "sarsa") == "next-action-not-taken"
 
 
 @pytest.mark.parametrize(

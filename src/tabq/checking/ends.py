@@ -104,7 +104,7 @@ def _skipped(run: Readings) -> Iterator[Finding]:
 def _time_limits(run: Readings) -> Iterator[Finding]:
     cut = [step for step in run.right if run.moves and step.move.truncated]
     # Where new states keep coming, a write may take no future because there is none yet.
-    is_dense = all(step.arrival or step.move.is_last for step in run.right[100:])
+    is_dense = all(s.arrival or s.move.is_last or s.move.truncated for s in run.right[100:])
     if cut and is_dense and not run.lags and not any(step.arrival for step in cut):
         given, target = "a step that is truncated", f"a target of {figure(cut[0].probe.reward)}"
         yield Finding("time-limit-as-end", given, f"{target} + gamma × the next value", target)

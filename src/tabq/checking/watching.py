@@ -86,7 +86,7 @@ class Watch:
         self._sums: set[float] = set()
         self._draws: set[float] = set()
         self._draw: tuple[float, float] | None = None
-        self._paid_by: dict[float, WorldStep] = {}
+        self._paid_by: dict[float, WorldStep | None] = {}
 
     def is_past(self, period: int) -> bool:
         self.rounds += self.is_on
@@ -120,13 +120,17 @@ class Watch:
         if is_sum and not (parts & self._sources.keys() or parts & self.marks.row_of.keys()):
             return result  # such as a count
         parts |= {1 / float(right)} if "div" in name and as_number(right) else set()
-        sources = parts.union(*(self._sources.get(part, ()) for part in parts))
-        marks, plain = sources & self.marks.row_of.keys(), set(filter(self._is_plain, sources))
-        if not value or (value in sources and self._is_plain(value)):
-            marks = set()  # the table has cancelled out
-        paid = [self.payments.get(id(each)) for each in (left, right) if is_sum]
-        if marks and (move := next(filter(None, [*paid, *map(self._paid_by.get, parts)]), None)):
-            self._paid_by[value] = move
+        marks, plain = set[float](), set[float]()
+        for part in parts:
+            sources = self._sources.get(part, set())
+            own = self.marks.row_of.keys() & (part, *sources)
+            marks |= own
+            plain |= sources - own if own else {part, *sources}
+        if not value or value in plain:
+            marks.clear()  # the table has cancelled out
+        if marks and self.payments:
+            paid = [self.payments.get(id(each)) for each in (left, right) if is_sum]
+            self._paid_by[value] = next(filter(None, [*paid, *map(self._paid_by.get, parts)]), None)
         # A long calculation, as of a shaped reward, counts as its result alone.
         is_long = len(plain) > (_MOST_SOURCES if marks else _MOST_SOURCES / 2)
         self._sources[value] = marks | (plain & parts if is_long else plain)

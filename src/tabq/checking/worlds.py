@@ -86,6 +86,7 @@ class Observed(gymnasium.Env[Any, Any]):
         watch.has_world, watch.rounds, done = True, watch.rounds + 20, terminated or truncated
         order = _order(watch.unpacked)
         is_told = truncated and "truncated" in order
+        watch.moves[-1].is_last &= self.steps == 1 or watch.moves[-1].terminated  # or it went on
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
         reward = reward * 1.0 if isinstance(reward, float) else reward  # an object of its own
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
