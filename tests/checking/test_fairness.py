@@ -83,6 +83,14 @@ def test_a_program_with_both_algorithms_may_run_only_the_other(found):
     assert found(code.replace("def q_learning(): show()", "")) == "sarsa-for-q-learning"
 
 
+@pytest.mark.parametrize("function", [None, "train"])
+def test_an_error_that_stops_training_is_reported(found, capsys, function):
+    code = WALK.replace("show", "train").replace("+= a *", "+= rate *") + "train()"
+    assert found(code, function=function) == "UNCHECKED"
+    said = capsys.readouterr().out
+    assert "name 'rate' is not defined (line 9)" in said and "--function" not in said
+
+
 def test_the_next_of_two_actions_is_not_taken_for_the_worst(found):
     code = "import numpy as np\nQ = np.zeros((6, 2))\ndef update(s, a, r, s2, a2):\n"
     code += "    Q[s, a] += 0.1 * (r + 0.9 * Q[s2, a2] - Q[s, a])"
@@ -100,6 +108,7 @@ def test_an_update_that_ignores_ends_is_not_passed_apart_from_its_own_training(f
     train = "def train(agent):\n    for step in open('missing'): agent.update(*step)"
     assert found(AGENT) == found(AGENT + train.replace("train", "test_it")) == ""
     assert found(AGENT + train) == "UNCHECKED"
+    assert found((AGENT + train.replace("*step", "step")).replace("update", "learn")) == "UNCHECKED"
 
 
 def test_switching_training_on_leaves_the_test_for_an_end_alone(found):

@@ -44,6 +44,7 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
         (GYM, "", "", ""),
         (GYM, "gamma * Q", "Q", "missing-gamma"),
         (GYM.replace("(not term", "(1 - term"), "alpha * (r", "(r", "missing-alpha"),
+        (GYM.replace("alpha", "pace"), "pace * (r", "1 / (1 + episode // 999) * (r", ""),
         (GYM, "alpha * (r + gamma", "gamma * (r + alpha", "swapped-alpha-gamma"),
         (GYM.replace("FrozenLake", "CliffWalking"), "(r + gamma", "(gamma", "missing-reward"),
         (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * (r + Q[s2].max())", "misplaced-gamma"),
@@ -259,7 +260,8 @@ def test_sarsa_takes_the_action_that_it_valued(found):
         == "next-action-not-taken"
     )
     endless = sarsa.replace("FrozenLake-v1", "Taxi-v3").replace(" or truncated", "")
-    assert found(endless.replace("s2, a2\n", "s2, pick(s2)\n"), "sarsa") == "next-action-not-taken"
+    endless = endless.replace("s2, a2\n", "s2, pick(s2)\n").replace("< epsilon", "< 0.1")
+    assert found(endless, "sarsa", writes=2000) == "next-action-not-taken"
 
 
 @pytest.mark.parametrize(

@@ -292,6 +292,30 @@ def test_each_state_needs_a_row_of_its_own(found, table):
     assert found(corridor(table=table)) == "shared-rows"
 
 
+def test_a_table_may_look_up_one_row_for_several_keys(found):
+    code = """
+import random
+class Table:
+    rows = [[0.0, 0.0] for _ in range(6)]
+    def __getitem__(self, place): return self.rows[int(place)]
+Q, s = Table(), 0.5
+for _ in range(2000):
+    a, s2 = random.randrange(2), random.uniform(0, 6)
+    Q[s][a] += 0.1 * (a + 0.9 * max(Q[s2]) - Q[s][a])
+    s = s2
+"""
+    assert found(code) == ""
+
+
+@pytest.mark.parametrize(("start", "verdict"), [(0.0, ""), (1.0, "bootstraps-past-end")])
+def test_a_data_frame_may_grow_by_being_copied(found, start, verdict):
+    update = "for at in sorted({ici, la} - {*cases.index}): "
+    update += f"cases = pd.concat([cases, pd.DataFrame([[{start}] * 3], index=[at])])\n        "
+    update += RIGHT.replace("cases[ici][", "cases.loc[ici, ").replace("cases[la", "cases.loc[la")
+    code = corridor(table=f"pd.DataFrame([[{start}] * 3])", update=update)
+    assert found("import pandas as pd" + code) == verdict
+
+
 def test_a_dict_may_give_zero_for_a_row_that_it_lacks(found):
     grow = "for at in (ici, la): cases[at] = cases[at] or [0.0] * 3\n        "
     code = corridor(table="defaultdict(int)", update=grow + RIGHT)

@@ -42,8 +42,8 @@ def _past_ends(run: Readings, notes: list[str]) -> Iterator[Finding]:
 def _ends_with_a_future(run: Readings) -> list[Step]:
     """In a world of its own, an episode stops where it says so, or goes on from another state."""
     if run.knows_world or any(step.paid_by for step in run.going):
-        ends = (step for step in run.going if (step.paid_by or step.move).terminated)
-        return [step for step in ends if step.paid_by or (run.knows_world and not run.lags)]
+        last = (step for step in run.going if (step.paid_by or step.move).terminated)
+        return [step for step in last if step.paid_by or (run.knows_world and not run.lags)]
     steps = run.going
     # An exit cell may be learned from once the episode is said to be over.
     overs = [s.is_over and not (s.is_followed and s.following.is_over) for s in steps]

@@ -82,7 +82,8 @@ def _doubts(call: Call, checked: Checked, is_file: bool, is_whole: bool) -> Iter
         doubtful |= {"missing-alpha"}
     for mistake, _, _, got in checked.findings:
         if mistake == "crashes":
-            if not (is_whole and got.startswith(("NameError", "UnboundLocal", "NotImplemented"))):
+            is_slip = is_whole and got.startswith(("NameError", "UnboundLocal", "NotImplemented"))
+            if not (is_slip and {*call.roles.values()} - {"env"}):  # or it is a whole training run
                 yield f"raised {got} on the check's own arguments"
         elif not call.takes("q", "row", "value", "settings"):
             yield "uses no table that the check can find"

@@ -7,6 +7,7 @@ can be traced through any call that hands it on, such as `max`.
 import random
 from collections import defaultdict
 from collections.abc import Collection, Hashable
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ Row = dict[Any, float]
 
 _LARGEST = 1e4  # a larger number stands for a forbidden move, and could not carry a mark
 _MOST_PARTS = 1000  # of tables, to remember
+_TOP = 20  # rows of a data frame, in which to look for marks
 _TIED, _NEGATIVE = 0.1, 0.4  # shares of the rows
 
 
@@ -31,6 +33,8 @@ class Marks:
         self.lowest = 0.0  # of the program's own values and rewards, which a mark stays near
         self._cells: dict[Keys, dict[Any, tuple[Any, Any]]] = defaultdict(dict)
         self._inside: dict[int, tuple[Any, Keys]] = {}  # the parts of tables that were read lately
+        self._frames: dict[int, tuple[Any, int]] = {}  # each with the identity of its table
+        self._looked_up: set[int] = set()  # tables whose own method may give two keys one row
         self._rng = random.Random(0)
 
     def keys(self, holder: Any, key: Any) -> Keys:
@@ -42,12 +46,16 @@ class Marks:
             return (*above, *parts)
         if holder.name.startswith("i"):  # by position
             parts = [p if p is ... else axis[p] for p, axis in zip(parts, frame.axes, strict=False)]
-        return (id(frame), *parts)
+        if id(frame) not in self._frames:  # it grows by being copied, with its marks
+            marked = (self.row_of.get(as_number(n) or 0) for n in frame.head(_TOP).to_numpy().flat)
+            self._frames[id(frame)] = frame, next(filter(None, marked), (id(frame),))[0]
+        return (self._frames[id(frame)][1], *parts)
 
     def read(self, holder: Any, key: Any) -> Any:
         """`holder[key]`. If that is in a table, its row is marked first."""
         found, keys = holder[key], self.keys(holder, key)
         if keys[0] in self.tables:
+            self._looked_up |= {keys[0]} if isfunction(type(holder).__getitem__) else set()
             self._find_row(holder, key, found, keys)
             found = holder[key]
         if isinstance(found, dict | list) or getattr(found, "ndim", 0) > 0:
@@ -77,7 +85,7 @@ class Marks:
     def shared(self, states: Collection[Keys]) -> list[str]:
         """Two of these states whose row is one object, if most of them share a row."""
         alike = defaultdict(list)
-        for state in states:
+        for state in (each for each in states if each[0] not in self._looked_up):
             cells = frozenset((id(holder), key) for holder, key in self._cells[state].values())
             alike[cells or state].append(", ".join(map(str, state[1:])))
         return max(alike.values(), key=len)[:2] if 0 < 2 * len(alike) <= len(states) else []
@@ -91,9 +99,11 @@ class Marks:
         fresh = []
         for action, (holder, key) in cells.items():
             if (value := as_number(holder[key])) not in (None, self.rows[state].get(action)):
-                self._cells[state][action], self.own[state][action] = (holder, key), value or 0
+                self.own[state][action] = value or 0
                 self.lowest = min(self.lowest, (value or 0) * (abs(value or 0) < _LARGEST))
                 fresh.append(action)
+            if value is not None:
+                self._cells[state][action] = holder, key
         self._set(state, fresh)
         if self.rows[state] and self.lately_read[-1:] != [state]:
             self.lately_read = [*self.lately_read[-1:], state]

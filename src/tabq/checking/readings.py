@@ -57,7 +57,9 @@ class Readings:
                 soon = {each.state for each in writes[at + 1 : at + 3]}
                 beside = [(each.state, each.action) for each in (writes[at - 1], following)]
                 is_twice = (write.state, write.action) in beside
-                self.steps.append(Step(*vars(write).values(), following, soon, is_twice))
+                self.steps.append(
+                    Step(**vars(write), following=following, soon=soon, is_twice=is_twice)
+                )
             self.tried[write.state].add(write.action)
         # The world's steps say something of the writes only if they come one for one.
         self.moves = watch.moves if all(move.writes < 2 for move in watch.moves) else []

@@ -25,6 +25,8 @@ _MONTE_CARLO = re.compile(r"(?i:monte|(^|[._])mc($|[._]))|MC[A-Z]")  # which cou
 _DRAWS = "rand|rng|choice|sample|uniform|flip"
 _ASKS = r"input\(|argv|add_argument|command=|\.bind\("  # of its user, for whom the check answers
 _NAMES = "(?i)q_?learn", "(?i)sarsa"
+_OTHER = "ran another algorithm, which may be an option. To check that one, use --algorithm."
+_STOPPED = "It made no update that the check could see."
 _NONE = "Found no update. If there is one, name it with --function."
 
 
@@ -105,12 +107,16 @@ class _Search:
         notes = [*dict.fromkeys(program.notes), *program.failures[:1]]
         origin = [f"It was trained by {script}."] * (script != self.name)
         notes = [re.sub("^It", lambda _: script, note) for note in notes] if origin else notes
+        failure = [each for each in notes if "raised" in each and "Called" not in each]
         if not self.found:
-            doubts = [*dict.fromkeys(self.doubts)][:2] or [_NONE]
-            raise Unchecked(" ".join([*origin, *doubts, *notes[-2:] * (not self.is_trained)]))
+            doubts = [*dict.fromkeys(self.doubts)][:2] or [_STOPPED if failure else _NONE]
+            news = [
+                n for n in notes[-2:] if n.rpartition(" raised ")[2][:-1] not in "".join(doubts)
+            ]
+            raise Unchecked(" ".join([*origin, *doubts, *news * (not self.is_trained)]))
         update = self.likeliest[0]
         if self.is_trained and self.is_other_algorithm and update.findings and self._has_both():
-            raise Unchecked(f"{update.function} ran another algorithm, which may be an option.")
+            raise Unchecked(" ".join([f"{update.function} {_OTHER}", *failure]))
         update.notes.extend(note for note in (*origin, *notes) if not note.startswith("Called"))
         return self.likeliest
 
@@ -164,7 +170,8 @@ class _Search:
         lines = [*body, *(m for kind in body if isinstance(kind, ast.ClassDef) for m in kind.body)]
         blocks = (b for b in lines if isinstance(b, ast.For | ast.While | ast.If | ast.FunctionDef))
         used = (b for b in blocks if not re.search(_NOT_TRAINING, getattr(b, "name", "").lower()))
-        call = rf"(?<!def )\b{function.rpartition('.')[2]}\((\*|.*,)"  # not a dict's update
+        name = function.rpartition(".")[2]
+        call = rf"(?<!def )\b{name}\(" + r"(\*|.*,)" * (name == "update")  # not a dict's update
         return any(re.search(call, ast.unparse(block)) for block in used)
 
     def _names_other(self, update: Checked) -> bool:

@@ -28,6 +28,8 @@ class Judge(Readings):
         if self.steps and all(step.value == step.old for step in self.steps):
             raise Unchecked("writes each value back unchanged, as with a step size of 0")
         if shared := self.watch.marks.shared(self.tried):
+            if not any(step.has_future for step in self.steps):  # as in a count of visits
+                raise Unchecked("reads no next value, and its states share their rows")
             given, got = f"an update of state {shared[0]}", f"the same change in state {shared[1]}"
             finding = Finding("shared-rows", given, "no change in another state", got)
             return [Checked(name, "update", f"{name} was watched.", [finding], [])]
@@ -122,8 +124,7 @@ class Judge(Readings):
     def _step_size(self, notes: list[str]) -> Iterator[Finding]:
         """With none, only a world where each move has one outcome can be learned."""
         whole = [s for s in self.right if s.probe.alpha == 1 and 1 not in s.named["alpha"]]
-        if len(whole) < len(self.right):  # a decay may start at 1
-            whole = [s for s in whole if not (s.old in s.read and 1 in s.numbers)]
+        whole *= not self.watch.has_whole_step  # a decay may stay at 1 for as long as is watched
         outcomes: dict[Any, Any] = {}
         for step in (each for each in whole if each.move.is_real):
             outcome = step.probe.reward, step.arrival
