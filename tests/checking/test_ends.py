@@ -95,7 +95,7 @@ def test_an_error_that_is_only_logged_does_not_end_the_next_step(found):
 
 def test_a_learner_may_lag_across_a_reset(found):
     code = POLE.format(goes_on="(not ended)", learns=LAGGING).replace("None, 0", "before, 0")
-    assert found("before = None" + code, writes=3000) == "UNCHECKED"
+    assert found("before = None" + code.replace("475", "999"), writes=2000) == "UNCHECKED"
 
 
 def test_an_exit_cell_may_be_learned_from_after_the_episode_is_over(found):

@@ -45,6 +45,12 @@ LATE = "r = 0" + CLIFF.replace("s2, r, term", "before = r; s2, r, term")
         (GYM, "gamma * Q", "Q", "missing-gamma"),
         (GYM.replace("(not term", "(1 - term"), "alpha * (r", "(r", "missing-alpha"),
         (GYM.replace("alpha", "pace"), "pace * (r", "1 / (1 + episode // 999) * (r", ""),
+        (
+            GYM.replace("alpha * ", "").replace("alpha", "_"),
+            "a])\n",
+            "a]) / (1 + episode // 999)\n",
+            "",
+        ),
         (GYM, "alpha * (r + gamma", "gamma * (r + alpha", "swapped-alpha-gamma"),
         (GYM.replace("FrozenLake", "CliffWalking"), "(r + gamma", "(gamma", "missing-reward"),
         (UNTOLD, "(r + gamma * Q[s2].max()", "(gamma * (r + Q[s2].max())", "misplaced-gamma"),

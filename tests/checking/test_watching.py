@@ -316,6 +316,16 @@ def test_a_data_frame_may_grow_by_being_copied(found, start, verdict):
     assert found("import pandas as pd" + code) == verdict
 
 
+def test_a_copy_of_a_table_is_not_the_table(found):
+    shown = "    if _ % 5 == 4: [pd.DataFrame(cases).loc[at].max() for at in range(6)]"
+    frame = corridor(
+        table="pd.DataFrame(np.zeros((6, 3)))", update=RIGHT.replace("cases", "cases.loc")
+    )
+    frame = frame.replace("ici][choix", "ici, choix")
+    for code in (corridor() + shown, frame + shown.replace("pd.DataFrame(cases)", "cases.copy()")):
+        assert found("import pandas as pd" + code) == ""
+
+
 def test_a_dict_may_give_zero_for_a_row_that_it_lacks(found):
     grow = "for at in (ici, la): cases[at] = cases[at] or [0.0] * 3\n        "
     code = corridor(table="defaultdict(int)", update=grow + RIGHT)

@@ -33,7 +33,7 @@ class Marks:
         self.lowest = 0.0  # of the program's own values and rewards, which a mark stays near
         self._cells: dict[Keys, dict[Any, tuple[Any, Any]]] = defaultdict(dict)
         self._inside: dict[int, tuple[Any, Keys]] = {}  # the parts of tables that were read lately
-        self._frames: dict[int, tuple[Any, int]] = {}  # each with the identity of its table
+        self._frames: dict[int, tuple[Any, Any]] = {}  # each with the identity of its table
         self._looked_up: set[int] = set()  # tables whose own method may give two keys one row
         self._rng = random.Random(0)
 
@@ -48,7 +48,10 @@ class Marks:
             parts = [p if p is ... else axis[p] for p, axis in zip(parts, frame.axes, strict=False)]
         if id(frame) not in self._frames:  # it grows by being copied, with its marks
             marked = (self.row_of.get(as_number(n) or 0) for n in frame.head(_TOP).to_numpy().flat)
-            self._frames[id(frame)] = frame, next(filter(None, marked), (id(frame),))[0]
+            table = next(filter(None, marked), (None,))[0]
+            sizes = [each.size for each, its in self._frames.values() if its == table]
+            has_grown = sizes and frame.size > max(sizes)  # unlike a snapshot, or a display
+            self._frames[id(frame)] = frame, table if has_grown else id(frame)
         return (self._frames[id(frame)][1], *parts)
 
     def read(self, holder: Any, key: Any) -> Any:

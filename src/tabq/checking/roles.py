@@ -41,7 +41,7 @@ _ROLES = {
     "truncated": "(is|was)?(truncated|trunc|truncation|timeout|timedout)",
     "done": "(is|episode|game)?(done|d|end|ended|finished|over|final)(flag)?",
     "going": "notdone|nonterminal|notterminal|notterminated",
-    "alpha": "(learning)?alpha|alfa|α|lr|learn(ing)?rate(a|alpha)?|stepsize|eta|lrate",
+    "alpha": "(learning)?alpha|alfa|α|lr|(current)?learn(ing)?rate(a|alpha)?|stepsize|eta|lrate",
     "gamma": "gamma|gama|γ|discount(factor|rate|ing)?(g|gamma)?|df|rewarddecay|g",
     "epsilon": "epsilon|eps|ε|e|egreedy|explor(e|ation)(rate|prob|probability|proba)?|exprate",
     "visits": "n(sa|visits|table)?|(visit|sa|stateaction)?counts?|(num)?visits",

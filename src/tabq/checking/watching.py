@@ -74,7 +74,7 @@ class Watch:
         self.period = self.rounds = self.idle_periods = 0
         self.is_on, self.is_done, self.has_world = True, False, False
         self.may_end = False  # or else its episodes only ever run out of steps
-        self.has_whole_step = False  # it has multiplied an error or a target by a step size of 1
+        self.has_whole_step = False  # it has scaled an error or a target by a step size of 1
         self.unpacked: list[str | None] = [None] * 5  # the roles of what it takes from `step`
         self.resets_to_pair = False  # or else to the observation alone, as in the old Gym
         self.writes: dict[int, list[Write]] = {}
@@ -129,7 +129,8 @@ class Watch:
             plain |= sources - own if own else {part, *sources}
         if not value or value in plain:
             marks.clear()  # the table has cancelled out
-        self.has_whole_step |= name == "mul" and 1 in parts and bool(parts - {1} & self._sums)
+        is_scaled = name.endswith(("mul", "div"))
+        self.has_whole_step |= is_scaled and 1 in parts and bool(parts - {1} & self._sums)
         if marks and self.payments:
             paid = [self.payments.get(id(each)) for each in (left, right) if is_sum]
             self._paid_by[value] = next(filter(None, [*paid, *map(self._paid_by.get, parts)]), None)
