@@ -95,6 +95,7 @@ def test_an_error_that_is_only_logged_does_not_end_the_next_step(found):
 
 def test_a_learner_may_lag_across_a_reset(found):
     code = POLE.format(goes_on="(not ended)", learns=LAGGING).replace("None, 0", "before, 0")
+    code = code.replace("2 * int(x[2] > 0) + int(x[3] > 0)", "int(4 * x[3]) % 4")
     assert found("before = None" + code.replace("475", "999"), writes=2000) == "UNCHECKED"
 
 

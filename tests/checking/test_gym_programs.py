@@ -265,9 +265,10 @@ def test_sarsa_takes_the_action_that_it_valued(found):
         found(sarsa.replace("s, a = s2, a2", "s, a = s2, pick(s2)"), "sarsa")
         == "next-action-not-taken"
     )
-    endless = sarsa.replace("FrozenLake-v1", "Taxi-v3").replace(" or truncated", "")
-    endless = endless.replace("s2, a2\n", "s2, pick(s2)\n").replace("< epsilon", "< 0.1")
-    assert found(endless, "sarsa", writes=2000) == "next-action-not-taken"
+    endless = sarsa.replace('FrozenLake-v1"', 'Taxi-v3", max_episode_steps=20')
+    endless = endless.replace(" or truncated", "")
+    endless = endless.replace("s2, a2\n", "s2, pick(s2)\n")
+    assert found(endless, "sarsa") == "next-action-not-taken"
 
 
 @pytest.mark.parametrize(
