@@ -118,5 +118,19 @@ for _ in range(200):
     assert found(code) == ""
 
 
+@pytest.mark.parametrize("episodes", [1, 2])
+def test_too_few_ends_are_no_pass(found, episodes):
+    code = POLE.format(goes_on="1", learns="learn(*step)").replace("500", str(episodes), 1)
+    assert found(code) in ("UNCHECKED", "bootstraps-past-end")
+
+
+def test_a_game_may_pay_only_at_its_end(found):
+    code = GAME.format(over="place in (0, 12)", goes_on="1").replace("(pay + gamma", "(gamma")
+    code = code.replace(
+        "Q[seen, turn] +=", "if game_over: Q[seen, turn] = pay\n    else: Q[seen, turn] +="
+    )
+    assert found(code) == "UNCHECKED"
+
+
 def test_a_learner_that_lags_must_catch_up_at_the_end(found):
     assert found(POLE.format(goes_on="(not ended)", learns=LAGGING)) == "no-update-at-end"

@@ -258,6 +258,11 @@ def test_each_call_of_step_gets_what_it_unpacks(found):
     assert found(wrapper.replace(" or cut", "") + code) == ""
 
 
+def test_a_next_value_that_cannot_be_traced_is_no_mistake(found):
+    code = CLIFF.replace("Q[s2].max()", "Q[s2, a2]").replace("- Q[s, a])", "- Q)[s, a]")
+    assert found(code, "sarsa") == "UNCHECKED"
+
+
 def test_sarsa_takes_the_action_that_it_valued(found):
     sarsa = GYM.replace("Q[s2].max()", "Q[s2, a2]")
     assert found(sarsa, "sarsa") == ""

@@ -251,6 +251,14 @@ def test_each_update_follows_the_step_before(found, old, new, verdict):
     assert found(GRID.replace(old, new)) == verdict
 
 
+def test_the_moves_on_offer_may_index_the_first_axis(found):
+    code = GRID.replace("Q[here][a]", "Q[a, here[0], here[1]]")
+    assert (
+        found(code.replace("Q[there].max()", "max(Q[[0, 1, 2, 3], there[0], there[1]])"))
+        == "UNCHECKED"
+    )
+
+
 def test_every_action_of_a_state_may_be_sampled_in_turn(found):
     code = GRID.replace("a = random.randrange(4)", "a, at = (a + 1) % 4, here")
     code = code.replace("here = there", "here = here if a else divmod(random.randrange(15), 4)")

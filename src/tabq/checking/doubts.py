@@ -36,7 +36,7 @@ def _from_ends(run: Readings) -> Iterator[str]:
         if value != reward:
             yield f"stores {value} at an end, and not a step toward its reward of {reward}"
     is_binned = run.watch.has_world and not run.watch.moves[-1].observed
-    has_ended = any(move.terminated for move in run.moves)
+    has_ended = run.moves and any(step.move.terminated for step in run.steps)
     if is_binned and not has_ended and len(run.going) == len(run.right):
         yield "never left out the next value, though a terminal state may share its row"
 

@@ -33,8 +33,8 @@ def _past_ends(run: Readings, notes: list[str]) -> Iterator[Finding]:
         raise Unchecked("may count the last reward twice, since a terminal state holds it too")
     elif may_end and not ends and len(filled & learned) > len(learned) / 2:
         raise Unchecked("met no end, and its table does not start at 0")
-    elif may_end and not ends and any(step.arrival in not_zero for step in _likely_ends(run)):
-        raise Unchecked("may add the value of a terminal state that shares its row with others")
+    elif wrong or (may_end and not ends and any(s.arrival in not_zero for s in _likely_ends(run))):
+        raise Unchecked("may add the value of a terminal state whose row is not 0")
     elif ends or may_end:
         notes.append(NO_END)
 

@@ -29,6 +29,7 @@ class Marks:
         self.rows: dict[Keys, Row] = defaultdict(dict)
         self.own: dict[Keys, Row] = defaultdict(dict)  # what the program had put in each cell
         self.row_of: dict[float, Keys] = {}
+        self.is_crossed = False  # a grid of rows was read along its first axis, as of actions
         self.lately_read: list[Keys] = []  # the last two rows
         self.lowest = 0.0  # of the program's own values and rewards, which a mark stays near
         self._cells: dict[Keys, dict[Any, tuple[Any, Any]]] = defaultdict(dict)
@@ -74,6 +75,7 @@ class Marks:
         elif getattr(holder, "ndim", 0) > 1:
             parts = key if isinstance(key, tuple) else (key,)
             state = keys[: len(keys) - len(parts) + holder.ndim - 1]
+            self.is_crossed |= holder.ndim > 2 and keys[1] is ... and ... not in keys[2:]
             if len(parts) >= holder.ndim - 1 and ... not in state:
                 self._adopt_row(state, getattr(holder, "A", holder)[parts[: holder.ndim - 1]])
         elif isinstance(found, dict | list) or getattr(found, "ndim", 0) == 1:

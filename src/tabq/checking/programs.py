@@ -56,6 +56,7 @@ _SILENCED = {"matplotlib", "pylab", "seaborn", "plotly", "pygame", "tkinter", "t
 _SILENCED |= {"PIL", "imageio", "IPython", "tqdm", "wandb", "Tkinter", "OpenGL"}
 _SILENCED |= {"numba", "subprocess", "threading"}
 _RETIRED = {"int": int, "float": float, "bool8": np.bool_, "Inf": np.inf, "NINF": -np.inf}
+_RETIRED |= {"product": np.prod, "float_": np.float64, "NaN": np.nan}
 IMPORTING = "<import>"  # among the callers of a write that another file made as it was imported
 _SWITCHED = "It does not train as it stands, so the check took the branches that do."
 _MOST_CALLBACKS = 20

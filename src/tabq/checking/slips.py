@@ -13,8 +13,8 @@ from tabq.checking.stand_ins import TYPED
 
 SAMPLE = 16  # writes that a form must account for
 _LENT = {TYPED, N_STATES}  # numbers that may be the check's own answer, or a stand-in
-# Costs and two-player games make these right, and a reward may hide a sum.
-_NEEDS_WORLD = {"min-for-max", "missing-future"}
+# Costs, two players and games that pay only at the end make these right. A reward may hide a sum.
+_NEEDS_WORLD = {"min-for-max", "missing-future", "missing-reward"}
 # A table with a column for each state makes these right.
 _NEEDS_ROWS = {"sarsa-for-q-learning", "wrong-max", "wrong-cell", "this-state-for-next"}
 
@@ -30,6 +30,9 @@ def slips(run: Readings) -> list[Finding]:
     wrong = [step for step in steps if not step.attempt.right]
     if share([step.is_twice for step in wrong or run.wrong]) > MOSTLY:
         return []  # each may be a part of one update
+    is_discounted = any(sum(0 < n < 1 for n in step.numbers) > 1 for step in steps)
+    if not (run.wrong or run.knows_world or is_discounted):
+        return []  # each may be the last of its episode
     if is_traced and len(wrong) <= STRAY * len(steps):
         return _at_last_steps(run)
     return _at_most_steps(run, steps, wrong, is_traced) or _redrawn(run)
@@ -74,7 +77,7 @@ def _may_be_meant(run: Readings, names: set[str], wrong: list[Step]) -> bool:
     shifts = [any(round(n, 4) != round(n, 9) for n in step.worked) for step in wrong]
     return bool(
         (names & _NEEDS_WORLD and not (run.knows_world or _unsettled(wrong)))
-        or (names & _NEEDS_ROWS and is_wide)
+        or (names & _NEEDS_ROWS and (is_wide or run.watch.marks.is_crossed))
         or (names == {"missing-gamma"} and share(shifts) > SELDOM)  # by an average reward
     )
 

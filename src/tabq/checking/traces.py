@@ -25,6 +25,8 @@ class Judge(Readings):
     def checks(self, name: str) -> list[Checked]:
         if any(step.other[0][0] != step.state[0] for step in self.steps):
             raise Unchecked("learns from a second table, which tabq does not check")
+        if self.watch.is_lost:
+            raise Unchecked("does arithmetic on its whole table, which tabq cannot follow")
         if self.steps and all(step.value == step.old for step in self.steps):
             raise Unchecked("writes each value back unchanged, as with a step size of 0")
         if shared := self.watch.marks.shared(self.tried):

@@ -74,6 +74,7 @@ class Watch:
         self.period = self.rounds = self.idle_periods = 0
         self.is_on, self.is_done, self.has_world = True, False, False
         self.may_end = False  # or else its episodes only ever run out of steps
+        self.is_lost = False  # a marked number has gone into arithmetic on a whole table
         self.has_whole_step = False  # it has scaled an error or a target by a step size of 1
         self.unpacked: list[str | None] = [None] * 5  # the roles of what it takes from `step`
         self.resets_to_pair = False  # or else to the observation alone, as in the old Gym
@@ -111,6 +112,9 @@ class Watch:
     def apply(self, name: str, left: Any, right: Any) -> Any:
         result, is_sum = getattr(operator, name)(left, right), name.endswith(("add", "sub"))
         if self.is_on and type(result) is np.ndarray and name[0] != "i":  # as in max(gamma * row)
+            for one, other in ((left, right), (right, left)):
+                is_table = id(one) in self.marks.tables and np.ndim(one) > 1
+                self.is_lost |= is_table and not self._is_plain(as_number(other) or 0)
             is_row = 1 < result.size < _MOST_SOURCES and result.dtype.kind == "f"
             for pair in np.broadcast(left, right) if is_row else ():
                 if not all(map(self._is_plain, pair)):
