@@ -30,7 +30,7 @@ def slips(run: Readings) -> list[Finding]:
     wrong = [step for step in steps if not step.attempt.right]
     if share([step.is_twice for step in wrong or run.wrong]) > MOSTLY:
         return []  # each may be a part of one update
-    is_discounted = any(sum(0 < n < 1 for n in step.numbers) > 1 for step in steps)
+    is_discounted = any(s.worked or sum(0 < n < 1 for n in s.numbers) > 1 for s in steps)
     if not (run.wrong or run.knows_world or is_discounted):
         return []  # each may be the last of its episode
     if is_traced and len(wrong) <= STRAY * len(steps):
