@@ -47,19 +47,24 @@ class Marks:
             return (*above, *parts)
         if holder.name.startswith("i"):  # by position
             parts = [p if p is ... else axis[p] for p, axis in zip(parts, frame.axes, strict=False)]
-        if id(frame) not in self._frames:  # it grows by being copied, with its marks
+        return (self._identity(frame), *parts)
+
+    def _identity(self, frame: Any) -> Any:
+        """A data frame grows by being copied, and the marks in the copy say which table it is."""
+        if id(frame) not in self._frames:
             marked = (self.row_of.get(as_number(n) or 0) for n in frame.head(_TOP).to_numpy().flat)
             table = next(filter(None, marked), (None,))[0]
             sizes = [each.size for each, its in self._frames.values() if its == table]
             has_grown = sizes and frame.size > max(sizes)  # unlike a snapshot, or a display
             self._frames[id(frame)] = frame, table if has_grown else id(frame)
-        return (self._frames[id(frame)][1], *parts)
+        return self._frames[id(frame)][1]
 
     def read(self, holder: Any, key: Any) -> Any:
         """`holder[key]`. If that is in a table, its row is marked first."""
         found, keys = holder[key], self.keys(holder, key)
         if keys[0] in self.tables:
-            self._looked_up |= {keys[0]} if isfunction(type(holder).__getitem__) else set()
+            if isfunction(type(holder).__getitem__):
+                self._looked_up.add(keys[0])
             self._find_row(holder, key, found, keys)
             found = holder[key]
         if isinstance(found, dict | list) or getattr(found, "ndim", 0) > 0:

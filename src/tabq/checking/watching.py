@@ -93,7 +93,7 @@ class Watch:
     def is_past(self, period: int) -> bool:
         self.rounds += self.is_on
         if len(self._sources) > ROUNDS / 10:
-            self._sources, self._sums, self._paid_by = {}, set(), {}
+            self._forget()
         if self.rounds > ROUNDS:
             self.idle_periods += 1
             self.close()
@@ -111,14 +111,8 @@ class Watch:
 
     def apply(self, name: str, left: Any, right: Any) -> Any:
         result, is_sum = getattr(operator, name)(left, right), name.endswith(("add", "sub"))
-        if self.is_on and type(result) is np.ndarray and name[0] != "i":  # as in max(gamma * row)
-            for one, other in ((left, right), (right, left)):
-                is_table = id(one) in self.marks.tables and np.ndim(one) > 1
-                self.is_lost |= is_table and not self._is_plain(as_number(other) or 0)
-            is_row = 1 < result.size < _MOST_SOURCES and result.dtype.kind == "f"
-            for pair in np.broadcast(left, right) if is_row else ():
-                if not all(map(self._is_plain, pair)):
-                    self.apply(name, *pair)
+        if self.is_on and type(result) is np.ndarray and name[0] != "i":
+            self._follow_array(name, left, right, result)
         if not self.is_on or type(result) is int or (value := as_number(result)) is None:
             return result
         parts = {part for part in (as_number(left), as_number(right)) if part is not None}
@@ -217,7 +211,7 @@ class Watch:
                 marks.renew(state) if is_known else self.read(holder, key)
                 marks.lately_read.clear()
                 self._draws |= self._sums  # so that its error is not taken for a new draw
-            self._sources, self._sums, self._paid_by = {}, set(), {}
+            self._forget()
             if len(writes) >= WRITES:
                 self.close()
 
@@ -235,6 +229,20 @@ class Watch:
     def stepped(self, reward: Any, ended: Any) -> None:
         if not self.has_world:
             self.moves.append(WorldStep(as_number(reward) or 0, is_last=bool(as_number(ended))))
+
+    def _follow_array(self, name: str, left: Any, right: Any, result: Any) -> None:
+        """A row's marks are followed one by one, as in max(gamma * row). A table's are lost."""
+        for one, other in ((left, right), (right, left)):
+            is_table = id(one) in self.marks.tables and np.ndim(one) > 1
+            self.is_lost |= is_table and not self._is_plain(as_number(other) or 0)
+        is_row = 1 < result.size < _MOST_SOURCES and result.dtype.kind == "f"
+        for pair in np.broadcast(left, right) if is_row else ():
+            if not all(map(self._is_plain, pair)):
+                self.apply(name, *pair)
+
+    def _forget(self) -> None:
+        """What each number was computed from."""
+        self._sources, self._sums, self._paid_by = {}, set(), {}
 
     def _is_plain(self, number: float) -> bool:
         return self.marks.row_of.keys().isdisjoint({number, *self._sources.get(number, ())})

@@ -88,11 +88,13 @@ class Observed(gymnasium.Env[Any, Any]):
         is_told = truncated and "truncated" in order
         watch.moves[-1].is_last &= self.steps == 1 or watch.moves[-1].terminated  # or it went on
         total = reward + (0 if watch.moves[-1].is_last else watch.moves[-1].total)
-        reward = reward * 1.0 if isinstance(reward, float) else reward  # an object of its own
+        if is_float := isinstance(reward, float):
+            reward = reward * 1.0  # an object of its own, by which an update is traced to this step
         move = WorldStep(reward, terminated, is_told, done, not jump, 0, str(action), total)
         move.observed, move.is_first = observed, self.steps == 1
         watch.moves.append(move)
-        watch.payments |= {id(reward): move} if isinstance(reward, float) else {}
+        if is_float:
+            watch.payments[id(reward)] = move
         parts = {"next_state": seen, "reward": reward, "done": done, "info": info}
         parts |= {"terminated": terminated, "truncated": truncated}
         return tuple(parts[role] for role in order)
